@@ -1,0 +1,1 @@
+//! Layout advice, false sharing, profile comparison and layout checks.

@@ -1,0 +1,1 @@
+//! Saved profiles, and profiles as pprof, folded stacks and Parquet.

@@ -1,0 +1,1 @@
+//! Follows typed values through machine instructions to the members they access.

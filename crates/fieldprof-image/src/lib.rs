@@ -1,0 +1,1 @@
+//! ELF files, symbols, address spaces and the search for debug info.

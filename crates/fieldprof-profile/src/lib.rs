@@ -1,0 +1,1 @@
+//! Turns samples into hot struct members.

@@ -1,0 +1,1 @@
+//! Types, struct layouts and variable locations from DWARF or BTF.

@@ -1,0 +1,8 @@
+//! `annotate`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`annotate` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `completions`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`completions` is not written yet")
+}

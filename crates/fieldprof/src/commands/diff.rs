@@ -1,0 +1,8 @@
+//! `diff`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`diff` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `doctor`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`doctor` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `explain`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`explain` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `export`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`export` is not written yet")
+}

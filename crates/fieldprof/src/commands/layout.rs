@@ -1,0 +1,8 @@
+//! `layout`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`layout` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `man`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`man` is not written yet")
+}

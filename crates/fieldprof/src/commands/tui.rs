@@ -1,0 +1,8 @@
+//! `tui`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`tui` is not written yet")
+}

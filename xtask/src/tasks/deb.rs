@@ -1,0 +1,8 @@
+//! `deb`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`deb` is not written yet")
+}

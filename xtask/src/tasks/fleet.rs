@@ -1,0 +1,8 @@
+//! `fleet`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`fleet` is not written yet")
+}

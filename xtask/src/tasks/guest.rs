@@ -1,0 +1,8 @@
+//! `guest`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`guest` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `packages`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`packages` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `pahole`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`pahole` is not written yet")
+}

@@ -1,0 +1,8 @@
+//! `speedups`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("`speedups` is not written yet")
+}
