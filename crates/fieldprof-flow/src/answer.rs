@@ -1,0 +1,259 @@
+//! What the analysis of one function yields.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fieldprof_types::{MemberPath, TypeId};
+
+/// Every memory access of one function.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Analysis {
+    /// By address.
+    pub instructions: Vec<Instruction>,
+    /// By address.
+    pub blocks: Vec<Block>,
+    /// By address, at most one for an instruction. Pushes, pops and returns are among them.
+    pub accesses: Vec<Access>,
+    /// The calls to `memcpy`, `strlen`, lock functions and their like, by address. Each is given as
+    /// the access that the routine makes for its caller.
+    pub routine_calls: Vec<RoutineCall>,
+}
+
+/// One machine instruction.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Instruction {
+    /// Its link-time address.
+    pub address: u64,
+    /// Its length in bytes.
+    pub length: u8,
+    pub(crate) traits: crate::effect::Traits,
+    /// The general registers that it writes, one bit for each DWARF number.
+    pub(crate) writes: u16,
+}
+
+/// A run of instructions that is entered only at its top.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Block {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// The blocks that lead here, as indexes.
+    pub predecessors: Vec<u32>,
+    /// The first block of the innermost loop that holds this one.
+    pub loop_header: Option<u32>,
+    /// For a loop's first block, the first block of the loop around that loop.
+    pub outer_loop: Option<u32>,
+}
+
+/// What one instruction does to memory.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Access {
+    /// The instruction's link-time address.
+    pub address: u64,
+    /// Index of its block.
+    pub block: u32,
+    /// Whether it writes. A read-modify-write does, and so does a copy.
+    pub is_store: bool,
+    /// Whether it is a locked read-modify-write.
+    pub is_atomic: bool,
+    /// Whether it is a `rep` string instruction.
+    pub is_repeated: bool,
+    /// Bytes; 0 if not known.
+    pub width: u32,
+    /// How the instruction forms the address.
+    pub operand: Operand,
+    /// What it touches; for a copy, the destination.
+    pub target: Result<Target, Reason>,
+    /// What a copy or comparison of two objects reads, if that is known.
+    pub source: Option<Box<Target>>,
+}
+
+/// The parts of a memory operand. Registers go by their DWARF numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Operand {
+    /// The base register.
+    pub base: Option<u8>,
+    /// The index register.
+    pub index: Option<u8>,
+    /// What the index is multiplied by.
+    pub scale: u8,
+    /// The constant.
+    pub displacement: i64,
+    /// What the sum counts from.
+    pub origin: Origin,
+}
+
+/// What an operand's address counts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// Zero: the sum is the run-time address.
+    #[default]
+    Absolute,
+    /// The load bias: the sum is a link-time address.
+    Image,
+    /// The thread pointer.
+    Thread,
+    /// The kernel's per-cpu base.
+    Cpu,
+    /// Something that sampled registers do not tell, such as the lanes of a gather.
+    Unknown,
+}
+
+/// The object and member that an access touches.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Target {
+    /// The outermost type known, resolved; for an array, its element. It may be no aggregate.
+    pub ty: TypeId,
+    /// The first member touched. Its text is empty if `ty` has no members.
+    pub member: MemberPath,
+    /// The other members that a wide access covers.
+    pub also: Vec<MemberPath>,
+    /// Whether a variable index into a member array was counted as 0.
+    pub is_indexed: bool,
+    /// Where the object lives.
+    pub storage: Storage,
+    /// The variable that is the object or points to it.
+    pub variable: Option<Arc<str>>,
+    /// Equal for the accesses of this function that go through the same object.
+    pub object: u64,
+    /// The kind of evidence for the type.
+    pub evidence: Evidence,
+}
+
+/// Where an object lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Storage {
+    /// Anywhere: it was reached through a pointer.
+    Pointer,
+    /// In this function's frame.
+    Stack,
+    /// In a global or static variable.
+    Global,
+    /// In a thread-local variable.
+    Thread,
+    /// In a per-cpu variable.
+    Cpu,
+}
+
+/// Kinds of evidence, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// The debug info places a variable there.
+    Variable,
+    /// Earlier instructions carried the type there.
+    Forward,
+    /// A later use of the value shows its type.
+    Backward,
+}
+
+/// A call to a routine that works on memory which its caller names.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RoutineCall {
+    /// The routine, such as `memcpy`.
+    pub name: &'static str,
+    /// Where the call returns to.
+    pub return_address: u64,
+    /// What the routine touches. Its address is the call's.
+    pub access: Access,
+}
+
+/// Why an address has no type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The instruction touches no memory.
+    NoMemoryAccess,
+    /// A spill slot, saved register, return address or stack argument.
+    Stack,
+    /// The stack protector's canary.
+    StackCanary,
+    /// A literal, jump table, vtable or GOT slot that the compiler made.
+    CompilerData,
+    /// A static address at which the debug info has no variable.
+    UnknownGlobal,
+    /// No type reaches the register that holds the address.
+    UntrackedRegister,
+    /// The address comes from a `void *` that nothing gives a type.
+    VoidPointer,
+    /// The pointer's target is only declared in the debug info.
+    IncompleteType,
+    /// The access does not fit the type that the pointer has.
+    OutsideType,
+    /// The evidence names different types.
+    ConflictingTypes,
+    /// Different accesses lead to the sampled instruction.
+    AmbiguousPredecessor,
+    /// The sample is on a function's first instruction, and its caller is not known.
+    UnknownCaller,
+    /// The code has no debug info.
+    NoDebugInfo,
+    /// The debug info has lines but no types.
+    LineTablesOnly,
+    /// The function's debug info cannot be read.
+    BadDebugInfo,
+    /// No function is known at the address.
+    NoFunction,
+    /// The bytes are no instruction that the decoder knows.
+    Undecodable,
+    /// The function is beyond the stated limits.
+    TooLarge,
+    /// The code is for a processor that is not decoded.
+    UnsupportedArchitecture,
+}
+
+/// How a sample's address relates to the instruction that caused it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Skid {
+    /// It is that instruction.
+    Exact,
+    /// It is the instruction executed next.
+    OneInstruction,
+    /// An interrupt took the sample once the stalled instruction was done.
+    Interrupt,
+}
+
+/// What a sample is charged to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Blame<'a> {
+    /// An access of this function.
+    Access {
+        /// The access.
+        access: &'a Access,
+        /// Whether the cause may as well be one of `earlier_stores`, or another way here.
+        is_approximate: bool,
+        /// The stores just before a blamed store, nearest first.
+        earlier_stores: Vec<&'a Access>,
+        /// Whether the sampled registers still give the access's address.
+        registers_hold: bool,
+    },
+    /// The call that led here: ask [`Analysis::call_returning_to`] of the caller.
+    Caller,
+    /// No access.
+    Nothing {
+        /// The instruction to list the sample under.
+        address: u64,
+        /// Why.
+        reason: Reason,
+    },
+}
+
+/// One link in the chain of evidence for an access.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The instruction at which it holds.
+    pub address: u64,
+    /// What is learnt there, as a sentence without its full stop.
+    pub text: String,
+}

@@ -1,0 +1,185 @@
+//! What a type is, whichever format described it.
+
+use std::sync::Arc;
+
+/// Names a type within one binary. The number says where the type is described, so it does not
+/// depend on the order in which types are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(pub u64);
+
+impl TypeId {
+    /// `void`, and whatever cannot be read.
+    pub const VOID: Self = Self(0);
+}
+
+/// The types of one binary, read on demand. No method fails: what cannot be read is `void`.
+pub trait TypeGraph: Sync {
+    /// The type as it is described.
+    fn get(&self, id: TypeId) -> &Type;
+
+    /// The type under any typedefs and qualifiers. A declaration gives way to its definition, if
+    /// the binary has exactly one by that name.
+    fn resolve(&self, id: TypeId) -> TypeId;
+
+    /// A hash of the resolved type's name and structure: equal for copies of one definition in
+    /// different units or builds. Pointer members count by their target's name only.
+    fn identity(&self, id: TypeId) -> u64;
+
+    /// The type as its language spells it: `struct rq`, `re2::DFA::State`, `char *`. A nameless
+    /// aggregate goes by its typedef.
+    fn name(&self, id: TypeId) -> Arc<str>;
+
+    /// The virtual function in a slot of a C++ class's primary vtable, inherited or its own.
+    fn virtual_method(&self, class: TypeId, slot: u64) -> Option<Signature>;
+}
+
+/// One type.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Type {
+    /// Its own name, with namespaces but without `struct`.
+    pub name: Option<Arc<str>>,
+    /// Bytes. Typedefs and qualified types have their target's; unknown is 0.
+    pub size: u64,
+    /// An alignment that the debug info states.
+    pub stated_alignment: Option<u64>,
+    /// What it is made of.
+    pub kind: Kind,
+}
+
+/// The kinds of type.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// `void`, or a type that cannot be read.
+    Void,
+    /// An integer, character, boolean or pointer to member.
+    Integer,
+    /// A real or complex floating-point number.
+    Float,
+    /// An enumeration without fields.
+    Enumeration,
+    /// A pointer to the given type.
+    Pointer(TypeId),
+    /// A C++ reference to the given type.
+    Reference(TypeId),
+    /// One dimension of an array or vector.
+    Array {
+        /// The element's type.
+        element: TypeId,
+        /// `None` for a flexible array.
+        count: Option<u64>,
+    },
+    /// A struct, class, union, or Rust enum with fields.
+    Aggregate(Aggregate),
+    /// An aggregate whose members are not described here.
+    Declaration(Keyword),
+    /// Another name for the given type.
+    Typedef(TypeId),
+    /// The given type with `const`, `volatile`, `restrict` or `_Atomic`.
+    Qualified(&'static str, TypeId),
+    /// What a function pointer points to.
+    Function(Signature),
+}
+
+/// How an aggregate is declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Keyword {
+    /// `struct`
+    Struct,
+    /// `class`
+    Class,
+    /// `union`
+    Union,
+    /// A Rust `enum`.
+    Enum,
+}
+
+/// The source language of a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Language {
+    /// C, and languages that are not listed.
+    C,
+    /// C++
+    Cpp,
+    /// Rust
+    Rust,
+}
+
+/// A type with members.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aggregate {
+    /// How it is declared.
+    pub keyword: Keyword,
+    /// The language that declares it.
+    pub language: Language,
+    /// Ordered by offset, then as declared. Static members are left out.
+    pub members: Box<[Member]>,
+    /// Whether calls pass it by address whatever its size, as for a C++ class with a destructor.
+    pub passed_by_reference: bool,
+}
+
+/// A part of an aggregate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    /// `None` for anonymous members and base classes. Rust's tuple fields are `0`, `1` and so on,
+    /// an enum's tag is `(discriminant)` and a vtable pointer is `_vptr`.
+    pub name: Option<Arc<str>>,
+    /// Its type.
+    pub ty: TypeId,
+    /// Bits from the start of the aggregate.
+    pub bit_offset: u64,
+    /// The width of a bitfield, or else the size of the type; 0 for a flexible array.
+    pub bit_size: u64,
+    /// An alignment that the debug info states.
+    pub stated_alignment: Option<u64>,
+    /// What kind of part it is.
+    pub role: Role,
+}
+
+impl Member {
+    /// The byte in which it starts.
+    pub fn offset(&self) -> u64 {
+        self.bit_offset / 8
+    }
+
+    /// The first byte that lies wholly after it.
+    pub fn end(&self) -> u64 {
+        self.bit_offset.saturating_add(self.bit_size).div_ceil(8)
+    }
+}
+
+/// The kinds of member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    /// An ordinary data member.
+    Field,
+    /// A bitfield.
+    Bitfield,
+    /// A C++ base class. Later members may lie in its tail padding.
+    Base,
+    /// A virtual base class. Its place is that in a complete object of this very class.
+    VirtualBase {
+        /// Where, from the vtable pointer's target, the base's real offset is stored.
+        vtable_offset: i64,
+    },
+    /// A C++ vtable pointer.
+    VtablePointer,
+    /// A Rust enum's tag.
+    Discriminant,
+    /// A variant of a Rust enum: a struct at offset 0 that overlaps the other variants.
+    Variant {
+        /// The tag's value; `None` for the variant whose own field holds the tag as a niche.
+        tag: Option<u64>,
+    },
+}
+
+/// What a function takes and returns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    /// `void` if it returns nothing.
+    pub result: TypeId,
+    /// In order, with `this` first.
+    pub parameters: Box<[TypeId]>,
+}
