@@ -1,0 +1,231 @@
+//! The profile that every view renders.
+
+mod counts;
+mod row;
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+pub use counts::{Counts, Level, Memory};
+pub use row::{Context, EarlierStore, Hit, Member, Row, Source, Storage, Subject};
+
+/// Samples by instruction and member. Every sample is in exactly one row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The events that have samples. Their figures are never summed.
+    pub events: Vec<Event>,
+    /// The binaries that were sampled.
+    pub builds: Vec<Build>,
+    /// The types that rows name.
+    pub types: Vec<ProfiledType>,
+    /// The reasons that rows give for naming none.
+    pub reasons: Vec<Unknown>,
+    /// In an order that depends on the samples alone.
+    pub rows: Vec<Row>,
+    /// Samples that the kernel dropped.
+    pub lost: u64,
+    /// How often the kernel paused sampling because it took too long.
+    pub throttled: u64,
+    /// Samples that a filter left out.
+    pub filtered: u64,
+    /// What limits the profile, each as a sentence with its remedy.
+    pub warnings: Vec<String>,
+}
+
+/// What was sampled. Its figures are the sums of its rows'.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Event {
+    /// As perf spells it.
+    pub name: String,
+    /// Whether it is a clock, whose period is in nanoseconds.
+    pub is_timer: bool,
+    /// The number of samples.
+    pub samples: u64,
+    /// Their summed period.
+    pub period: u64,
+    /// Samples taken on the instruction that caused them.
+    pub exact: u64,
+    /// Samples taken one instruction later. The rest have unknown skid.
+    pub constant_skid: u64,
+    /// The other members of its group, in the order of [`Counts::counters`].
+    pub counters: Vec<String>,
+}
+
+impl Event {
+    /// Samples that an interrupt took some time after their cause.
+    pub fn unknown_skid(&self) -> u64 {
+        self.samples.saturating_sub(self.exact).saturating_sub(self.constant_skid)
+    }
+
+    /// The share of this event's summed period; of its samples, if they have no period.
+    pub fn percent(&self, counts: &Counts) -> f64 {
+        match (self.period, self.samples) {
+            (0, 0) => 0.0,
+            (0, samples) => 100.0 * counts.samples as f64 / samples as f64,
+            (period, _) => 100.0 * counts.period as f64 / period as f64,
+        }
+    }
+}
+
+/// One build of one binary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Build {
+    /// The path in the recording.
+    pub path: String,
+    /// In hexadecimal.
+    pub build_id: Option<String>,
+}
+
+impl Build {
+    /// The last part of its path.
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(&self.path)
+    }
+}
+
+/// A type, told from others by its name and structure together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ProfiledType {
+    /// As its language spells it.
+    pub name: Arc<str>,
+    /// A hash of its name and structure: equal in builds whose layouts agree.
+    pub identity: u64,
+    /// Bytes.
+    pub size: u64,
+    /// Whether it has members, unlike `int` or `char *`.
+    pub is_aggregate: bool,
+}
+
+/// Why samples have no type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// For scripts: `no_debug_info`.
+    pub key: String,
+    /// For readers: `no debug info`.
+    pub label: String,
+    /// What would give them a type, if anything would.
+    pub remedy: Option<String>,
+}
+
+/// The rows of one event that have the same key.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Group<'a, K> {
+    /// Index into [`Profile::events`].
+    pub event: usize,
+    /// What the rows have in common.
+    pub key: K,
+    /// Their sum.
+    pub counts: Counts,
+    /// Hottest first.
+    pub rows: Vec<&'a Row>,
+}
+
+impl<'a, K: Hash + Eq + Clone> Group<'a, K> {
+    /// Sums rows by event and key, leaving out those without a key. The groups are ordered by
+    /// event, then hottest first, then by their first row.
+    pub fn all(rows: impl IntoIterator<Item = &'a Row>, key: impl Fn(&'a Row) -> Option<K>) -> Vec<Self> {
+        let mut places = HashMap::new();
+        let mut groups = Vec::new();
+        for row in rows {
+            let Some(key) = key(row) else { continue };
+            let place = *places.entry((row.event, key)).or_insert_with_key(|(event, key)| {
+                let rows = Vec::with_capacity(1);
+                groups.push(Self { event: *event, key: key.clone(), counts: Counts::default(), rows });
+                groups.len() - 1
+            });
+            groups[place].counts.add(&row.counts);
+            groups[place].rows.push(row);
+        }
+        for group in &mut groups {
+            group.rows.sort_by_key(|row| std::cmp::Reverse(row.counts.heat()));
+        }
+        groups.sort_by(|a, b| a.event.cmp(&b.event).then(b.counts.heat().cmp(&a.counts.heat())));
+        groups
+    }
+}
+
+impl Profile {
+    /// The number of samples, of all events.
+    pub fn samples(&self) -> u64 {
+        self.events.iter().fold(0, |sum, event| sum.saturating_add(event.samples))
+    }
+
+    /// Sums the rows by event and key: see [`Group::all`].
+    pub fn group<'a, K: Hash + Eq + Clone>(
+        &'a self,
+        key: impl Fn(&'a Row) -> Option<K>,
+    ) -> Vec<Group<'a, K>> {
+        Group::all(&self.rows, key)
+    }
+
+    /// The type that a row names.
+    pub fn type_of(&self, row: &Row) -> Option<&ProfiledType> {
+        self.types.get(row.hit()?.ty)
+    }
+
+    /// Why a row names no type.
+    pub fn reason_of(&self, row: &Row) -> Option<&Unknown> {
+        match row.subject {
+            Subject::Unknown(reason) => self.reasons.get(reason),
+            Subject::Hit(_) => None,
+        }
+    }
+
+    /// The binary that holds a row's instruction.
+    pub fn build_of(&self, row: &Row) -> Option<&Build> {
+        self.builds.get(row.build?)
+    }
+
+    /// Keeps the rows that `keep` accepts, and counts the other samples as filtered.
+    pub fn retain(&mut self, keep: impl Fn(&Self, &Row) -> bool) {
+        let before = self.samples();
+        let mut rows = std::mem::take(&mut self.rows);
+        rows.retain(|row| keep(self, row));
+        self.rows = rows;
+        self.recount();
+        self.filtered = self.filtered.saturating_add(before.saturating_sub(self.samples()));
+    }
+
+    /// Sets each event's figures to the sums of its rows'.
+    pub fn recount(&mut self) {
+        let mut sums = vec![Counts::default(); self.events.len()];
+        for row in &self.rows {
+            if let Some(sum) = sums.get_mut(row.event) {
+                sum.add(&row.counts);
+            }
+        }
+        for (event, sum) in self.events.iter_mut().zip(sums) {
+            (event.samples, event.period) = (sum.samples, sum.period);
+            (event.exact, event.constant_skid) = (sum.exact, sum.constant_skid);
+        }
+    }
+
+    /// Whether every index in a row is within its list. Views rely on this, so check it of a
+    /// profile that was read from a file.
+    pub fn is_consistent(&self) -> bool {
+        self.rows.iter().all(|row| {
+            self.events.get(row.event).is_some_and(|event| row.counts.counters.len() <= event.counters.len())
+                && row.build.is_none_or(|build| build < self.builds.len())
+                && (self.type_of(row).is_some() || self.reason_of(row).is_some())
+        })
+    }
+}
+
+/// Lets stored profiles leave out what is empty.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

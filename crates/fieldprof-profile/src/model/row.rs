@@ -1,0 +1,181 @@
+//! The samples of one instruction, and what they are charged to.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Level, is_default};
+
+/// The samples of one event that are charged to one instruction and member.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Row {
+    /// Index into [`Profile::events`](super::Profile::events).
+    pub event: usize,
+    /// Index into [`Profile::builds`](super::Profile::builds); `None` outside any mapping.
+    pub build: Option<usize>,
+    /// The blamed instruction's link-time address. If the binary is not at hand, its file offset;
+    /// outside any file, 0.
+    pub address: u64,
+    /// The function that holds the instruction, demangled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub function: Option<Arc<str>>,
+    /// That function's link-time address.
+    pub function_entry: u64,
+    /// In AT&T syntax; with [`Detail::instructions`](crate::Detail::instructions).
+    #[serde(skip_serializing_if = "is_default")]
+    pub instruction: Option<Box<str>>,
+    /// With [`Detail::sources`](crate::Detail::sources).
+    #[serde(skip_serializing_if = "is_default")]
+    pub source: Option<Source>,
+    /// The member, or why there is none.
+    pub subject: Subject,
+    /// The routine, such as `memcpy`, in which the samples fell. The instruction is the call to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub via: Option<Arc<str>>,
+    /// The stores just before an approximately blamed store, nearest first. Any may be the cause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_stores: Vec<EarlierStore>,
+    /// What a [`Split`](crate::Split) tells apart.
+    #[serde(skip_serializing_if = "is_default")]
+    pub context: Option<Arc<Context>>,
+    /// The figures.
+    pub counts: Counts,
+}
+
+impl Row {
+    /// The member, if one is known.
+    pub fn hit(&self) -> Option<&Hit> {
+        match &self.subject {
+            Subject::Hit(hit) => Some(hit),
+            Subject::Unknown(_) => None,
+        }
+    }
+}
+
+/// What a row's samples are charged to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// A member of a type.
+    Hit(Hit),
+    /// Nothing: an index into [`Profile::reasons`](super::Profile::reasons).
+    Unknown(usize),
+}
+
+impl Default for Subject {
+    fn default() -> Self {
+        Self::Unknown(0)
+    }
+}
+
+/// An access to a known type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Index into [`Profile::types`](super::Profile::types): the outermost type known.
+    pub ty: usize,
+    /// The member that the samples count for.
+    pub member: Member,
+    /// Bytes accessed; 0 if not known.
+    pub width: u32,
+    /// The other members that a wide access covers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub also: Vec<Member>,
+    /// Whether a variable index into a member array was counted as 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_indexed: bool,
+    /// Where the object lives.
+    #[serde(skip_serializing_if = "is_default")]
+    pub storage: Storage,
+    /// The variable that is the object or points to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub variable: Option<Arc<str>>,
+}
+
+/// A member at any depth of a type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Member {
+    /// Bytes from the start of the outermost type.
+    pub offset: u64,
+    /// Its path, such as `work.arg`; empty in a type without members.
+    pub field: String,
+    /// Its position among the members at each level, passing through arrays.
+    pub indexes: Vec<u32>,
+}
+
+/// Where an object lives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Storage {
+    /// Anywhere: it was reached through a pointer.
+    #[default]
+    Pointer,
+    /// In the function's frame.
+    Stack,
+    /// In a global or static variable.
+    Global,
+    /// In a thread-local variable.
+    Thread,
+    /// In a per-cpu variable.
+    Cpu,
+}
+
+/// A line of source code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Source {
+    /// The path when it was compiled.
+    pub file: Arc<str>,
+    /// From 1.
+    pub line: u32,
+}
+
+impl Source {
+    /// `name.c:12`
+    pub fn short(&self) -> String {
+        format!("{}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.line)
+    }
+}
+
+/// A store that may have stalled the one that is blamed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EarlierStore {
+    /// Its link-time address.
+    pub address: u64,
+    /// The name of the type that it writes, if that is known.
+    pub type_name: Option<Arc<str>>,
+    /// The member that it writes.
+    pub member: Member,
+}
+
+/// Where samples were taken, and what served them. Only what a [`Split`](crate::Split) names is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Context {
+    /// The thread's name.
+    pub comm: Option<Arc<str>>,
+    /// The process.
+    pub pid: Option<u32>,
+    /// The thread.
+    pub tid: Option<u32>,
+    /// The processor.
+    pub cpu: Option<u32>,
+    /// Where the data came from.
+    pub level: Option<Level>,
+    /// Whether the line came from another core's cache, modified or by a peer transfer.
+    pub contended: Option<bool>,
+    /// Whether the address missed the TLB.
+    pub tlb_miss: Option<bool>,
+    /// Whether the access was locked.
+    pub locked: Option<bool>,
+}

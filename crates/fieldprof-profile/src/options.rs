@@ -1,0 +1,69 @@
+//! What to put in a profile.
+
+use std::ops::RangeInclusive;
+
+/// The parts of a profile that cost time, and that not every view needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Detail {
+    /// Each type's layout.
+    pub layouts: bool,
+    /// Each row's source line.
+    pub sources: bool,
+    /// Each row's instruction as text.
+    pub instructions: bool,
+    /// What else tells rows apart.
+    pub split: Split,
+}
+
+impl Detail {
+    /// Layouts, source lines and instructions.
+    pub fn all() -> Self {
+        Self { layouts: true, sources: true, instructions: true, split: Split::default() }
+    }
+
+    /// Layouts alone.
+    pub fn layouts() -> Self {
+        Self { layouts: true, ..Self::default() }
+    }
+}
+
+/// The parts of [`Context`](crate::Context) that tell rows apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Split {
+    /// The thread's name.
+    pub comm: bool,
+    /// The process.
+    pub pid: bool,
+    /// The thread.
+    pub tid: bool,
+    /// The processor.
+    pub cpu: bool,
+    /// Cache level, snoop, TLB and lock.
+    pub data_source: bool,
+}
+
+/// Which samples count. An empty list accepts everything.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Filter {
+    /// Events, by name, with or without modifiers.
+    pub events: Vec<String>,
+    /// Binaries, by path or file name.
+    pub binaries: Vec<String>,
+    /// Functions, by name, with or without parameters.
+    pub functions: Vec<String>,
+    /// Threads, by name.
+    pub comms: Vec<String>,
+    /// Processes.
+    pub pids: Vec<u32>,
+    /// Threads.
+    pub tids: Vec<u32>,
+    /// Processors.
+    pub cpus: Vec<RangeInclusive<u32>>,
+    /// Times in nanoseconds, by the recording's clock.
+    pub times: Vec<RangeInclusive<u64>>,
+    /// Whether only exact samples count.
+    pub exact_only: bool,
+}

@@ -1,0 +1,112 @@
+//! JSON output: one object with the schema's version, and a line for each item of its lists.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+const SCHEMA: u32 = 1;
+
+/// Prints a struct or map, with `"schema"` as its first key.
+pub fn print(body: &impl Serialize) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Document<T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    super::stream(|out| {
+        let mut serializer = serde_json::Serializer::with_formatter(&mut *out, Outline::default());
+        Document { schema: SCHEMA, body }.serialize(&mut serializer)?;
+        out.write_all(b"\n")
+    })
+}
+
+/// An address as `"0x…"`, since JSON's numbers cannot hold one.
+#[derive(Clone, Copy, Debug)]
+pub struct Hex(pub u64);
+
+impl Serialize for Hex {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:#x}", self.0))
+    }
+}
+
+/// Breaks lines in the two outermost levels only.
+#[derive(Default)]
+struct Outline {
+    depth: usize,
+    is_empty: bool,
+}
+
+impl Outline {
+    const LEVELS: usize = 2;
+
+    fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
+        self.depth += 1;
+        self.is_empty = true;
+        out.write_all(bracket)
+    }
+
+    fn item<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.is_empty = false;
+        match (first, self.depth <= Self::LEVELS) {
+            (true, true) => self.break_line(out),
+            (false, true) => out.write_all(b",").and_then(|()| self.break_line(out)),
+            (true, false) => Ok(()),
+            (false, false) => out.write_all(b", "),
+        }
+    }
+
+    fn close<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
+        self.depth -= 1;
+        if !std::mem::take(&mut self.is_empty) && self.depth < Self::LEVELS {
+            self.break_line(out)?;
+        }
+        out.write_all(bracket)
+    }
+
+    fn break_line<W: ?Sized + Write>(&self, out: &mut W) -> io::Result<()> {
+        out.write_all(&b"\n    "[..1 + 2 * self.depth])
+    }
+}
+
+impl serde_json::ser::Formatter for Outline {
+    fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b"[")
+    }
+
+    fn begin_array_value<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.item(out, first)
+    }
+
+    fn end_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b"]")
+    }
+
+    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b"{")
+    }
+
+    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.item(out, first)
+    }
+
+    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(b": ")
+    }
+
+    fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b"}")
+    }
+
+    /// JSON allows some characters that a terminal acts on.
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        if fragment.is_ascii() {
+            return out.write_all(fragment.as_bytes());
+        }
+        fragment.chars().try_for_each(|character| match super::text::is_active(character) {
+            true => write!(out, "\\u{:04x}", u32::from(character)),
+            false => write!(out, "{character}"),
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! How commands print. Going through here keeps names as text, pages long output and stays quiet
+//! on a closed pipe.
+
+pub mod csv;
+pub mod file;
+pub mod json;
+mod pager;
+pub mod progress;
+pub mod table;
+pub mod terminal;
+pub mod text;
+
+use std::fmt;
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::process::ExitCode;
+
+pub use pager::page;
+
+/// The value of `--format`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+}
+
+pub type Stdout = BufWriter<StdoutLock<'static>>;
+
+/// Writes to standard output, without a pager.
+pub fn stream(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .map_err(|error| anyhow::Error::new(error).context("cannot write the output"))
+}
+
+/// Prints a warning on standard error.
+pub fn warn(message: impl fmt::Display) {
+    note(format_args!("warning: {message}"));
+}
+
+/// Prints a remark on standard error.
+pub fn note(message: impl fmt::Display) {
+    let message = message.to_string();
+    let lines: Vec<_> = message.lines().map(text::safe).collect();
+    progress::erase();
+    // With standard error gone there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "fieldprof: {}", lines.join("\n"));
+}
+
+/// A mistake in the command line that the parser cannot see. It ends with status 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// Reports the error that ended a command, and gives the exit status.
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    note(format_args!("{error:#}"));
+    if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+}
