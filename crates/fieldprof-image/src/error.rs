@@ -1,0 +1,65 @@
+//! Why a binary or its debug info cannot be used.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::BuildId;
+
+/// The result of this crate's operations.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a binary or its debug info cannot be used. Each message names the file and what to do.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    /// A path given by the user does not exist.
+    #[error("{path} does not exist")]
+    NoSuchFile { path: PathBuf },
+    /// A recorded file is nowhere to be found.
+    #[error("{path} is missing; {remedy}")]
+    Missing { path: PathBuf, remedy: String },
+    /// The file is not the build that was recorded.
+    #[error(
+        "{path} is not the build that was recorded (build id {}, recorded {recorded}); {remedy}",
+        found.as_ref().map_or("none".into(), BuildId::to_string)
+    )]
+    BuildIdDiffers { path: PathBuf, recorded: BuildId, found: Option<BuildId>, remedy: String },
+    /// The file is something other than ELF.
+    #[error("{path} is not an ELF file; expected a program, a library, vmlinux or a kernel module")]
+    NotElf { path: PathBuf },
+    /// The file cannot be opened or read.
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: String },
+    /// The file's contents are invalid or beyond a limit.
+    #[error("{path} is damaged: {cause}; rebuild it or copy it again")]
+    Damaged { path: PathBuf, cause: String },
+    /// The file is valid, but of a kind that is not read.
+    #[error("{path} is not supported: {cause}")]
+    Unsupported { path: PathBuf, cause: String },
+    /// The mapping has no file behind it.
+    #[error("{path} is memory with no binary behind it, such as generated code")]
+    NoBinary { path: PathBuf },
+    /// The recording does not say where the kernel was loaded.
+    #[error(
+        "the recording hides the kernel's address; record again as root or after \
+         `sysctl kernel.kptr_restrict=0`, or pass that boot's /proc/kallsyms with --kallsyms"
+    )]
+    KernelAddressHidden,
+    /// A binary could not be kept in the build cache.
+    #[error("cannot keep a copy of {path}: {cause}")]
+    NotCached { path: PathBuf, cause: String },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::NoSuchFile { path: path.into() },
+            _ => Self::Unreadable { path: path.into(), cause: error.to_string() },
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, cause: impl ToString) -> Self {
+        Self::Damaged { path: path.into(), cause: cause.to_string() }
+    }
+}

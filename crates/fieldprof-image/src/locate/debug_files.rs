@@ -1,0 +1,182 @@
+//! Finding the files that hold an image's debug info: separate, supplementary and split.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::LocatorOptions;
+use super::options::{SYSTEM_DEBUG_DIR, under};
+use crate::elf::ElfFile;
+use crate::{Error, Image};
+
+/// What an image needs in order to look for its debug info later.
+pub(crate) struct DebugSearch {
+    /// `None` for an image that must not touch the file system.
+    options: Option<Arc<LocatorOptions>>,
+    /// The binary's path when it was recorded. The image may be a copy from elsewhere.
+    recorded_path: PathBuf,
+    /// The root directory of the process that mapped it.
+    process_root: Option<PathBuf>,
+    /// Further files that may be the debug file, if their build id says so.
+    pub(super) hints: Vec<PathBuf>,
+}
+
+impl DebugSearch {
+    pub fn new(options: &Arc<LocatorOptions>, recorded_path: &Path, process_root: Option<PathBuf>) -> Self {
+        let options = Some(options.clone());
+        Self { options, recorded_path: recorded_path.into(), process_root, hints: Vec::new() }
+    }
+
+    pub fn standard(path: &Path) -> Self {
+        Self::new(&Arc::default(), path, None)
+    }
+
+    pub fn nowhere() -> Self {
+        Self { options: None, recorded_path: PathBuf::new(), process_root: None, hints: Vec::new() }
+    }
+
+    /// The separate debug file of an image that has no DWARF of its own.
+    pub fn debug_file(&self, image: &Image) -> Option<ElfFile> {
+        let options = self.options.as_deref()?;
+        let link = image.file.debug_link();
+        let linked_name = link.and_then(|(name, _)| path_of(name).file_name());
+        let mut places = self.hints.clone();
+        if let Some(build_id) = image.build_id() {
+            places.extend(options.places_by_build_id(build_id));
+            places.extend(self.process_debug_root().map(|root| root.join(build_id.link(".debug"))));
+        }
+        if let Some(name) = self.recorded_path.file_name() {
+            places.extend(self.places_named(options, image, &with_suffix(name, ".debug")));
+            places.extend(self.places_named(options, image, name));
+        }
+        let linked_places = linked_name.map_or(Vec::new(), |name| self.places_named(options, image, name));
+
+        let is_same_build = |file: &ElfFile| match (image.build_id(), &file.build_id) {
+            (Some(wanted), Some(found)) => wanted == found,
+            _ => link.is_some_and(|(_, checksum)| crc32(&file.bytes) == checksum),
+        };
+        let mut symbols_only = None;
+        let mut problem = None;
+        for place in linked_places.iter().chain(&places).filter(|place| *place != image.path()) {
+            match ElfFile::open(place) {
+                Ok(file) if is_same_build(&file) && file.has_dwarf() => return Some(file),
+                Ok(file) if is_same_build(&file) => {
+                    let has_symbols = file.section(".symtab").is_some();
+                    symbols_only = symbols_only.or(has_symbols.then_some(file));
+                }
+                Ok(_) if linked_places.contains(place) => {
+                    let (place, binary) = (place.display(), self.recorded_path.display());
+                    problem.get_or_insert(format!(
+                        "{place} is the debug info of another build of {binary}, so it is not used; \
+                         name a directory that holds the right one with --debug-dir"
+                    ));
+                }
+                Err(error @ Error::Damaged { .. }) => drop(problem.get_or_insert(error.to_string())),
+                _ => {}
+            }
+        }
+        problem.into_iter().for_each(|problem| image.warn(problem));
+        symbols_only
+    }
+
+    /// The file into which dwz moved the DWARF that `debug_file` shares with others.
+    pub fn supplement(&self, image: &Image, debug_file: &ElfFile) -> Option<ElfFile> {
+        let (name, id) = debug_file.supplement_link()?;
+        let name = path_of(name);
+        let found = self.options.as_deref().and_then(|options| {
+            let real_path = debug_file.path.canonicalize().ok();
+            let mut directories = self.directories(options, image);
+            directories
+                .extend([Some(&debug_file.path), real_path.as_ref()].into_iter().flatten().map(parent));
+            let mut places = vec![options.rooted(name)];
+            places.extend(directories.iter().map(|directory| directory.join(name)));
+            places.extend(self.process_root.iter().map(|root| under(root, name)));
+            let in_debug_root = name.strip_prefix(SYSTEM_DEBUG_DIR).unwrap_or(name);
+            places.extend(options.debug_roots().iter().map(|root| under(root, in_debug_root)));
+            places.extend(name.file_name().iter().flat_map(|name| self.places_named(options, image, name)));
+            places.extend(options.places_by_build_id(&id));
+            places.iter().filter_map(|place| ElfFile::open(place).ok()).find(|file| file.is_supplement(&id))
+        });
+        if found.is_none() {
+            image.warn(format!(
+                "{} keeps part of its debug info in {} (build id {id}), which is missing; \
+                 name a directory that holds it with --debug-dir",
+                debug_file.path.display(),
+                name.display(),
+            ));
+        }
+        found
+    }
+
+    /// The `.dwp` file of an image. Its units are matched by id, so a stale one does no harm.
+    pub fn package(&self, image: &Image) -> Option<ElfFile> {
+        let options = self.options.as_deref()?;
+        let names = [Some(&*self.recorded_path), Some(image.path()), image.debug_path()];
+        let names = names.into_iter().filter_map(|path| Some(with_suffix(path?.file_name()?, ".dwp")));
+        let cached = options.cache.iter().zip(image.build_id()).map(|(cache, id)| cache.package_place(id));
+        let places = cached.chain(names.flat_map(|name| self.places_named(options, image, &name)));
+        places
+            .filter_map(|place| ElfFile::open(&place).ok())
+            .find(|file| file.section(".debug_cu_index").is_some())
+    }
+
+    /// Where a `.dwo` file may be: where it was written, or moved along with the binary.
+    pub fn split_unit_paths(&self, image: &Image, name: &Path, directory: Option<&Path>) -> Vec<PathBuf> {
+        let Some(options) = self.options.as_deref() else { return Vec::new() };
+        let written = directory.unwrap_or(Path::new("")).join(name);
+        let mut places = vec![options.rooted(&written), written.clone()];
+        places.extend(self.process_root.iter().map(|root| under(root, &written)));
+        for base in self.directories(options, image).iter().chain(&options.debug_dirs) {
+            places.extend([under(base, &written), base.join(name)]);
+            places.extend(name.file_name().map(|name| base.join(name)));
+        }
+        places
+    }
+
+    /// The directories that the binary is or was in.
+    fn directories(&self, options: &LocatorOptions, image: &Image) -> Vec<PathBuf> {
+        let mut paths = vec![image.path().into(), options.rooted(&self.recorded_path)];
+        paths.extend(image.path().canonicalize());
+        paths.extend(self.process_root.iter().map(|root| under(root, &self.recorded_path)));
+        let mut directories: Vec<_> = paths.iter().map(parent).collect();
+        directories.dedup();
+        directories
+    }
+
+    /// Where a debugger would look for a file of this name that belongs to the image.
+    fn places_named(&self, options: &LocatorOptions, image: &Image, name: &OsStr) -> Vec<PathBuf> {
+        let mut places = Vec::new();
+        for directory in self.directories(options, image) {
+            places.extend([directory.join(name), directory.join(".debug").join(name)]);
+        }
+        let installed = [Some(self.recorded_path.clone()), image.path().canonicalize().ok()];
+        for root in options.debug_roots().into_iter().chain(self.process_debug_root()) {
+            places.extend(installed.iter().flatten().map(|path| under(&root, parent(path)).join(name)));
+            places.push(root.join(name));
+        }
+        places
+    }
+
+    fn process_debug_root(&self) -> Option<PathBuf> {
+        Some(under(self.process_root.as_ref()?, SYSTEM_DEBUG_DIR))
+    }
+}
+
+fn path_of(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+fn parent(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().parent().unwrap_or(Path::new("")).into()
+}
+
+fn with_suffix(name: &OsStr, suffix: &str) -> std::ffi::OsString {
+    [name, suffix.as_ref()].into_iter().collect()
+}
+
+fn crc32(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}

@@ -1,0 +1,111 @@
+//! Finding the binary that a recording names, and its debug info.
+
+mod cache;
+mod debug_files;
+mod kernel;
+mod options;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use cache::BuildCache;
+pub(crate) use debug_files::DebugSearch;
+use options::under;
+pub use options::{Download, LocatorOptions, Progress};
+
+use crate::elf::ElfFile;
+use crate::{Backing, BuildId, Error, Image, MappedFile, Result};
+
+/// Finds binaries and their debug info. It never returns another build than the recorded one.
+///
+/// Each call opens the file anew, so keep the result.
+pub struct Locator {
+    options: Arc<LocatorOptions>,
+    modules: kernel::ModuleIndex,
+}
+
+impl Locator {
+    /// A locator that searches where `options` say.
+    pub fn new(options: LocatorOptions) -> Self {
+        Self { options: Arc::new(options), modules: Default::default() }
+    }
+
+    /// Opens a file that the user named.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Arc<Image>> {
+        let path = path.as_ref();
+        Ok(Arc::new(Image::new(ElfFile::open(path)?, DebugSearch::new(&self.options, path, None))))
+    }
+
+    /// Finds the binary behind a recorded mapping: a program, a library, the kernel or a module.
+    pub fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>> {
+        let image = match mapped.backing {
+            Backing::File | Backing::Vdso => self.find_file(mapped),
+            Backing::Kernel => self.find_kernel(mapped),
+            Backing::Module => self.find_module(mapped),
+            _ => Err(Error::NoBinary { path: mapped.path.clone() }),
+        };
+        image.map(Arc::new)
+    }
+
+    fn find_file(&self, mapped: &MappedFile) -> Result<Image> {
+        let options = &self.options;
+        let path = without_deleted_mark(&mapped.path);
+        let root = mapped.pid.map(|pid| PathBuf::from(format!("/proc/{pid}/root")));
+        let mut places = Vec::new();
+        if mapped.backing == Backing::File {
+            places.push(options.rooted(path));
+            places.extend(options.symfs.iter().filter_map(|symfs| Some(symfs.join(path.file_name()?))));
+        }
+        // Anywhere else, only the build id can tell that it is the same file.
+        if let Some(build_id) = &mapped.build_id {
+            places.extend(root.iter().map(|root| under(root, path)));
+            places.push(path.into());
+            places.extend(options.debug_dirs.iter().filter_map(|dir| Some(dir.join(path.file_name()?))));
+            places.extend(options.places_by_build_id(build_id));
+        }
+        let remedy =
+            "record again, or name a directory that holds the recorded build with --symfs or --debug-dir";
+        let file = self.first_match(path, mapped.build_id.as_ref(), places, remedy)?;
+        Ok(Image::new(file, DebugSearch::new(options, path, root)))
+    }
+
+    /// The first of `places` that holds the code of the recorded build.
+    fn first_match(
+        &self,
+        name: &Path,
+        recorded: Option<&BuildId>,
+        places: impl IntoIterator<Item = PathBuf>,
+        remedy: &str,
+    ) -> Result<ElfFile> {
+        let mut failure = None;
+        for (index, place) in places.into_iter().enumerate() {
+            match open_build(&place, recorded, remedy) {
+                Ok(file) if !file.is_debug_only() => return Ok(file),
+                Ok(_) | Err(Error::NoSuchFile { .. }) => {}
+                // Most places are guesses, which need not be readable.
+                Err(Error::Unreadable { .. }) if index > 0 => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        Err(failure.unwrap_or_else(|| Error::Missing { path: name.into(), remedy: remedy.into() }))
+    }
+}
+
+/// Opens a file, unless it is known to be another build than the `recorded` one.
+fn open_build(path: &Path, recorded: Option<&BuildId>, remedy: &str) -> Result<ElfFile> {
+    let file = ElfFile::open(path)?;
+    match recorded {
+        Some(recorded) if !file.is_build(recorded) => Err(Error::BuildIdDiffers {
+            path: path.into(),
+            recorded: recorded.clone(),
+            found: file.build_id,
+            remedy: remedy.into(),
+        }),
+        _ => Ok(file),
+    }
+}
+
+/// The kernel appends a mark to the path of a file that was removed or replaced after it was opened.
+fn without_deleted_mark(path: &Path) -> &Path {
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path, Path::new)
+}

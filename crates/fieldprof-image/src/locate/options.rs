@@ -1,0 +1,115 @@
+//! Where to search.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::BuildCache;
+use crate::BuildId;
+
+/// Where distributions install debug info.
+pub(super) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
+
+/// How far a download from a debuginfod server has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Download<'a> {
+    /// The binary that it is for.
+    pub name: &'a Path,
+    /// The bytes received so far.
+    pub received: u64,
+    /// The size that the server announced.
+    pub total: Option<u64>,
+    /// Whether this is the last report, on success or failure.
+    pub finished: bool,
+}
+
+/// Told about downloads, possibly from several threads.
+pub type Progress = Arc<dyn Fn(Download<'_>) + Send + Sync>;
+
+/// Where a [`Locator`](crate::Locator) searches. The default is the system's directories alone.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct LocatorOptions {
+    /// A directory that stands for the recorded machine's root.
+    pub symfs: Option<PathBuf>,
+    /// Further directories of binaries and debug files, by name or under `.build-id`.
+    pub debug_dirs: Vec<PathBuf>,
+    /// The kernel image.
+    pub vmlinux: Option<PathBuf>,
+    /// A copy of `/proc/kallsyms` from the recorded boot.
+    pub kallsyms: Option<PathBuf>,
+    /// The recorded kernel's release, as `uname -r` prints it.
+    pub kernel_release: Option<String>,
+    /// The copies that `fieldprof record` keeps.
+    pub cache: Option<BuildCache>,
+    /// perf's build-id cache.
+    pub perf_cache: Option<PathBuf>,
+    /// Told about downloads.
+    pub progress: Option<Progress>,
+}
+
+impl LocatorOptions {
+    /// The user's caches, and the servers in `DEBUGINFOD_URLS`.
+    pub fn from_env() -> Self {
+        Self {
+            cache: BuildCache::from_env(),
+            perf_cache: path_from_env("PERF_BUILDID_DIR")
+                .or_else(|| Some(path_from_env("HOME")?.join(".debug"))),
+            ..Self::default()
+        }
+    }
+
+    /// Where a path of the recorded machine is here.
+    pub(super) fn rooted(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        self.symfs.as_ref().map_or(path.into(), |symfs| under(symfs, path))
+    }
+
+    /// The directories that are laid out like `/usr/lib/debug`, the user's first.
+    pub(super) fn debug_roots(&self) -> Vec<PathBuf> {
+        let mut roots = self.debug_dirs.clone();
+        roots.extend(self.symfs.iter().flat_map(|symfs| [under(symfs, SYSTEM_DEBUG_DIR), symfs.clone()]));
+        roots.push(SYSTEM_DEBUG_DIR.into());
+        roots
+    }
+
+    /// The local files that may be this build's binary or debug file.
+    pub(super) fn places_by_build_id(&self, build_id: &BuildId) -> Vec<PathBuf> {
+        let mut places = Vec::new();
+        for id in build_id.spellings() {
+            for root in self.debug_roots() {
+                places.extend([root.join(id.link("")), root.join(id.link(".debug"))]);
+            }
+            places.push(self.rooted("/usr/lib").join(id.link("")));
+            places.extend(self.cache.iter().flat_map(|cache| cache.places(&id)));
+            // An unpacked `perf archive` is a cache too. Old versions of perf link straight to the file.
+            for cache in self.perf_cache.iter().chain(&self.debug_dirs).chain(&self.symfs) {
+                places.extend(["/elf", "/debug", "/vdso", ""].map(|file| cache.join(id.link(file))));
+            }
+        }
+        places
+    }
+}
+
+/// `path` inside `root`, which no `..` can leave.
+pub(super) fn under(root: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut inside = PathBuf::new();
+    for component in path.as_ref().components() {
+        match component {
+            Component::Normal(name) => inside.push(name),
+            Component::ParentDir => drop(inside.pop()),
+            _ => {}
+        }
+    }
+    root.join(inside)
+}
+
+pub(super) fn path_from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The user's directory for caches.
+pub(super) fn cache_home() -> Option<PathBuf> {
+    path_from_env("XDG_CACHE_HOME").or_else(|| Some(path_from_env("HOME")?.join(".cache")))
+}

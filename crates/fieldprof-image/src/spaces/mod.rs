@@ -1,0 +1,218 @@
+//! Which file each process, and the kernel, has at each address, as a recording unfolds.
+
+mod backing;
+mod ranges;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+pub use backing::Backing;
+pub(crate) use backing::{KERNEL_NAME, module_name};
+use ranges::Ranges;
+
+use crate::BuildId;
+
+/// One mapping, as a recording states it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mapping<'a> {
+    /// The first address.
+    pub start: u64,
+    /// The length in bytes.
+    pub length: u64,
+    /// The file offset of `start`. For the kernel, the run-time address of the symbol in its name.
+    pub offset: u64,
+    /// A path, or a name such as `[heap]`, `//anon`, `[xfs]` or `[kernel.kallsyms]_text`.
+    pub name: &'a [u8],
+    /// The file's build id; empty if the mapping carries none.
+    pub build_id: &'a [u8],
+    /// Whether it holds code.
+    pub executable: bool,
+    /// Whether writes are seen by other processes.
+    pub shared: bool,
+}
+
+/// Identifies a [`MappedFile`]. Ids count up from 0 in order of first appearance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(u32);
+
+impl FileId {
+    /// The id as an index into a table.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What one or more mappings show: a build of a file, or a kind of memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MappedFile {
+    /// The recorded path or name. The kernel's is `[kernel.kallsyms]`.
+    pub path: PathBuf,
+    /// The recorded build id.
+    pub build_id: Option<BuildId>,
+    /// What kind of memory it is.
+    pub backing: Backing,
+    /// The first process that mapped it, in whose mount namespace the path is valid.
+    pub pid: Option<u32>,
+    /// For the kernel, the symbol that offsets count from; `None` if the recording hides its address.
+    pub(crate) anchor: Option<String>,
+}
+
+impl MappedFile {
+    /// A file that a process mapped, for a caller that has no [`AddressSpaces`].
+    pub fn new(path: impl Into<PathBuf>, build_id: Option<BuildId>, pid: Option<u32>) -> Self {
+        Self { path: path.into(), build_id, backing: Backing::File, pid, anchor: None }
+    }
+}
+
+/// What lies at a run-time address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location {
+    /// What is mapped there.
+    pub file: FileId,
+    /// The offset to give [`Image::address_of_offset`](crate::Image::address_of_offset).
+    pub offset: u64,
+    /// Whether writes there are seen by other processes.
+    pub shared: bool,
+}
+
+impl Location {
+    fn advanced(self, distance: u64) -> Self {
+        Self { offset: self.offset.wrapping_add(distance), ..self }
+    }
+}
+
+/// The address spaces of all processes and of the kernel. Feed it events in time order.
+#[derive(Default)]
+pub struct AddressSpaces {
+    files: Vec<MappedFile>,
+    ids: HashMap<(PathBuf, Option<BuildId>, Backing), FileId>,
+    /// Files whose mappings carried no build id, by path.
+    unidentified: HashMap<PathBuf, Vec<FileId>>,
+    listed_build_ids: HashMap<PathBuf, BuildId>,
+    /// A child shares its parent's map until either changes it.
+    processes: HashMap<u32, Arc<Ranges>>,
+    kernel: Ranges,
+    modules: Ranges,
+    generated: Ranges,
+}
+
+impl AddressSpaces {
+    /// Address spaces with nothing mapped.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// States the build of a file whose mappings, earlier or later, carry no build id.
+    pub fn set_build_id(&mut self, name: &[u8], build_id: &[u8]) {
+        let Some(build_id) = BuildId::new(build_id) else { return };
+        let path = path_of(name);
+        for id in self.unidentified.remove(path).unwrap_or_default() {
+            self.files[id.index()].build_id = Some(build_id.clone());
+        }
+        self.listed_build_ids.insert(path.into(), build_id);
+    }
+
+    /// A process has mapped something, replacing whatever was there.
+    pub fn map(&mut self, pid: u32, mapping: &Mapping<'_>) -> FileId {
+        let backing = Backing::in_process(&String::from_utf8_lossy(mapping.name), mapping.executable);
+        let file = self.intern(path_of(mapping.name), mapping.build_id, backing, Some(pid));
+        // Old kernels state the vdso's address as its offset.
+        let offset = if backing == Backing::Vdso { 0 } else { mapping.offset };
+        let range = mapping.start..mapping.start.saturating_add(mapping.length);
+        let ranges = Arc::make_mut(self.processes.entry(pid).or_default());
+        ranges.insert(range, Location { file, offset, shared: mapping.shared });
+        file
+    }
+
+    /// The kernel itself, a module, or generated code (a BPF program, a trampoline) is at this place.
+    pub fn map_kernel(&mut self, mapping: &Mapping<'_>) -> FileId {
+        let name = String::from_utf8_lossy(mapping.name);
+        let backing = Backing::in_kernel(&name);
+        let path = if backing == Backing::Kernel { Path::new(KERNEL_NAME) } else { path_of(mapping.name) };
+        let file = self.intern(path, mapping.build_id, backing, None);
+        let (start, end) = (mapping.start, mapping.start.saturating_add(mapping.length));
+        let at = |offset| Location { file, offset, shared: true };
+        match backing {
+            Backing::Kernel => {
+                // Offsets count from the named symbol, which cancels the boot's random slide.
+                let symbol = if name.ends_with("_stext") { "_stext" } else { "_text" };
+                let anchor = if mapping.offset == 0 { start } else { mapping.offset };
+                self.files[file.index()].anchor = (anchor != 0).then(|| symbol.into());
+                let end = if start == 0 || end == start { u64::MAX } else { end };
+                self.kernel.insert(start..end, at(start.wrapping_sub(anchor)));
+            }
+            // Without privilege, every module is listed at address 0.
+            Backing::Module if start == 0 => {}
+            Backing::Module => {
+                // The stated length includes data that lies elsewhere, so it can cover the next module.
+                let end = end.min(self.modules.next_start(start).unwrap_or(u64::MAX));
+                self.modules.truncate(start);
+                self.modules.insert(start..end, at(0));
+            }
+            _ => self.generated.insert(start..end, at(0)),
+        }
+        file
+    }
+
+    /// The kernel has freed generated code.
+    pub fn unmap_kernel(&mut self, start: u64, length: u64) {
+        self.generated.remove(start..start.saturating_add(length));
+    }
+
+    /// A process has started with a copy of its parent's mappings. A new thread changes nothing.
+    pub fn fork(&mut self, parent: u32, child: u32) {
+        if parent != child {
+            let inherited = self.processes.get(&parent).cloned().unwrap_or_default();
+            self.processes.insert(child, inherited);
+        }
+    }
+
+    /// A process has replaced its program, and so lost all its mappings.
+    pub fn exec(&mut self, pid: u32) {
+        self.processes.remove(&pid);
+    }
+
+    /// What a process has at a user-space address.
+    pub fn lookup(&self, pid: u32, address: u64) -> Option<Location> {
+        self.processes.get(&pid)?.get(address)
+    }
+
+    /// What the kernel has at an address.
+    pub fn lookup_kernel(&self, address: u64) -> Option<Location> {
+        self.generated.get(address).or_else(|| self.modules.get(address)).or_else(|| self.kernel.get(address))
+    }
+
+    /// The file with this id, which must come from these address spaces.
+    pub fn file(&self, id: FileId) -> &MappedFile {
+        &self.files[id.index()]
+    }
+
+    /// Everything that has been mapped, in id order.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = (FileId, &MappedFile)> {
+        self.files.iter().enumerate().map(|(index, file)| (FileId(index as u32), file))
+    }
+
+    fn intern(&mut self, path: &Path, build_id: &[u8], backing: Backing, pid: Option<u32>) -> FileId {
+        let build_id = BuildId::new(build_id).or_else(|| self.listed_build_ids.get(path).cloned());
+        *self.ids.entry((path.into(), build_id.clone(), backing)).or_insert_with(|| {
+            let id = FileId(self.files.len() as u32);
+            if build_id.is_none() {
+                self.unidentified.entry(path.into()).or_default().push(id);
+            }
+            self.files.push(MappedFile { path: path.into(), build_id, backing, pid, anchor: None });
+            id
+        })
+    }
+}
+
+fn path_of(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
