@@ -1,0 +1,214 @@
+//! Matches records with their events, decodes them and keeps the totals.
+
+use hashbrown::HashMap;
+
+use crate::abi::{flag, kind, sample as field};
+use crate::attr::Attr;
+use crate::bytes::{Frame, Input, Words};
+use crate::container::check_event_count;
+use crate::counters::Totals;
+use crate::error::Error;
+use crate::event::{Event, Precision};
+use crate::features;
+use crate::header::Header;
+use crate::record::Record;
+use crate::sample::Sample;
+use crate::summary::{Summary, Warning};
+
+const UPDATE_NAME: u64 = 2;
+
+/// Where one event's records keep their id and time, in words: from the start of a sample, and from
+/// the end of any other record.
+#[derive(Clone, Copy)]
+struct Shape {
+    sample_id: Option<usize>,
+    sample_time: Option<usize>,
+    trailer_id: Option<usize>,
+    trailer_time: Option<usize>,
+    unmarked: Precision,
+}
+
+impl Shape {
+    fn new(event: &Event, maybe_intel: bool) -> Self {
+        use field::{ADDR, CPU, ID, IDENTIFIER, IP, STREAM_ID, TID, TIME};
+        let attr = &event.attr;
+        let after = |wanted, before: u64| {
+            attr.samples(wanted).then(|| (attr.sample_type & before).count_ones() as usize)
+        };
+        // Sorting is only possible if every record has a time.
+        let has_trailer = attr.has(flag::SAMPLE_ID_ALL);
+        Self {
+            sample_id: after(IDENTIFIER, 0).or(after(ID, IP | TID | TIME | ADDR)),
+            sample_time: after(TIME, IDENTIFIER | IP | TID).filter(|_| has_trailer),
+            trailer_id: after(IDENTIFIER, 0).or(after(ID, STREAM_ID | CPU)).filter(|_| has_trailer),
+            trailer_time: after(TIME, ID | STREAM_ID | CPU | IDENTIFIER).filter(|_| has_trailer),
+            unmarked: event.unmarked_precision(maybe_intel),
+        }
+    }
+}
+
+/// Decodes the records of one recording.
+#[derive(Default)]
+pub struct Decoder {
+    pub header: Header,
+    shapes: Vec<Shape>,
+    group_sizes: HashMap<usize, Option<usize>>,
+    event_of_id: HashMap<u64, usize>,
+    totals: Totals,
+    summary: Summary,
+    skipped: u64,
+    lost_records: u64,
+    lost_samples: u64,
+}
+
+impl Decoder {
+    pub fn new(header: Header) -> Self {
+        let mut decoder = Self { header, ..Self::default() };
+        decoder.index_new_events();
+        decoder
+    }
+
+    fn index_new_events(&mut self) {
+        for (index, event) in self.header.events.iter().enumerate().skip(self.shapes.len()) {
+            self.shapes.push(Shape::new(event, self.header.maybe_intel()));
+            self.event_of_id.extend(event.ids.iter().map(|&id| (id, index)));
+        }
+        self.summary.events.resize(self.shapes.len(), Default::default());
+    }
+
+    /// The word at a position given for each of the two layouts.
+    #[inline]
+    fn word(frame: Frame, in_sample: Option<usize>, in_trailer: Option<usize>) -> Option<u64> {
+        let Input { rest, order } = frame.body;
+        let start = match frame.kind {
+            kind::SAMPLE => in_sample? * 8,
+            _ => rest.len().checked_sub(in_trailer? * 8 + 8)?,
+        };
+        Input::new(rest.get(start..)?, order).u64()
+    }
+
+    /// All events keep their id in the same place. Records that the recorder made up have id 0.
+    #[inline]
+    fn event_of(&self, frame: Frame) -> Option<usize> {
+        let first = self.shapes.first()?;
+        if self.shapes.len() == 1 {
+            return Some(0);
+        }
+        match Self::word(frame, first.sample_id, first.trailer_id) {
+            None | Some(0) => Some(0),
+            Some(id) => self.event_of_id.get(&id).copied(),
+        }
+    }
+
+    /// The time by which to sort a kernel record; `None` if it should be handed out at once.
+    #[inline]
+    pub fn time_of(&self, frame: Frame) -> Option<u64> {
+        let shape = self.shapes.get(self.event_of(frame).unwrap_or(0))?;
+        Self::word(frame, shape.sample_time, shape.trailer_time).filter(|&time| time != 0 && time != u64::MAX)
+    }
+
+    #[inline]
+    pub fn deliver(&mut self, time: u64, frame: Frame, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
+        if frame.kind != kind::SAMPLE {
+            self.deliver_context(time, frame, visit);
+            return Ok(());
+        }
+        let parse =
+            |index| Sample::parse(frame, index, &self.header.events[index], self.shapes[index].unmarked);
+        let Some(mut sample) = self.event_of(frame).and_then(parse) else {
+            self.skipped += 1;
+            return Ok(());
+        };
+        if let Some(reading) = sample.reading {
+            let group_size = || self.header.group_of(sample.event_index).map(|group| group.size);
+            let expected = *self.group_sizes.entry(sample.event_index).or_insert_with(group_size);
+            if let Some((found, expected)) =
+                reading.group_size().zip(expected).filter(|sizes| sizes.0 != sizes.1)
+            {
+                return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
+            }
+            let thread = sample.event.attr.has(flag::INHERIT).then_some(sample.tid);
+            sample.counters = self.totals.advance(reading, thread, &self.event_of_id);
+        }
+        let counts = &mut self.summary.events[sample.event_index];
+        counts.samples += 1;
+        counts.exact_ip_samples += u64::from(sample.exact_ip);
+        counts.period = counts.period.saturating_add(sample.period);
+        if let Some(time) = sample.time {
+            let (first, last) = self.summary.time_range.unwrap_or((time, time));
+            self.summary.time_range = Some((first.min(time), last.max(time)));
+        }
+        visit(Record::Sample(&sample));
+        Ok(())
+    }
+
+    fn deliver_context(&mut self, time: u64, frame: Frame, visit: &mut impl FnMut(Record)) {
+        let Some(record) = Record::parse(frame, time) else {
+            self.skipped += 1;
+            return;
+        };
+        match record {
+            Record::Lost(count) => self.lost_records = self.lost_records.saturating_add(count),
+            // The recorder's closing count, which has no time, repeats what the kernel reported.
+            Record::LostSamples(count) if time == 0 => {
+                self.lost_samples = self.lost_samples.saturating_add(count)
+            }
+            Record::LostSamples(count) => self.summary.lost = self.summary.lost.saturating_add(count),
+            Record::Throttle => self.summary.throttles += 1,
+            _ => {}
+        }
+        visit(record);
+    }
+
+    /// Takes in one of the recorder's own records, which in a pipe stand for the file's header.
+    pub fn describe(&mut self, frame: Frame, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
+        let mut input = frame.body;
+        match frame.kind {
+            kind::ATTR => {
+                check_event_count(self.header.events.len() + 1)?;
+                let event =
+                    parse_event(input).ok_or(Error::Damaged("an event's description is cut short"))?;
+                self.header.events.push(event);
+                self.index_new_events();
+            }
+            kind::FEATURE => {
+                // A section that does not fit a record is cut, which is no fault of the recording.
+                input.u64().and_then(|feature| features::parse(&mut self.header, feature, input));
+            }
+            kind::BUILD_ID => {
+                if let Some(entry) = features::parse_build_id(frame) {
+                    visit(Record::BuildId(&entry));
+                    self.header.build_ids.push(entry);
+                }
+            }
+            kind::EVENT_UPDATE if input.u64() == Some(UPDATE_NAME) => {
+                if let Some(&index) = input.u64().and_then(|id| self.event_of_id.get(&id)) {
+                    self.header.events[index].name = String::from_utf8_lossy(input.c_string()).into_owned();
+                }
+            }
+            kind::AUXTRACE => self.summary.warn(Warning::HardwareTrace),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Call when the description is complete: in a pipe, the machine is described after the events.
+    pub fn finish_description(&mut self) {
+        self.shapes.clear();
+        self.index_new_events();
+    }
+
+    pub fn take_summary(&mut self) -> Summary {
+        let fresh = Summary { events: vec![Default::default(); self.shapes.len()], ..Summary::default() };
+        let mut summary = std::mem::replace(&mut self.summary, fresh);
+        summary.lost = summary.lost.saturating_add(self.lost_records.max(self.lost_samples));
+        summary.warnings.extend((self.skipped > 0).then_some(Warning::SkippedRecords(self.skipped)));
+        summary
+    }
+}
+
+fn parse_event(mut input: Input) -> Option<Event> {
+    let size = Input::new(input.rest.get(4..)?, input.order).u32()?.max(Attr::FIRST_SIZE as u32);
+    let attr = Attr::parse(input.take(size.into())?, input.order)?;
+    Some(Event::unnamed(attr, Words::new(input.rest, input.order).iter().collect()))
+}

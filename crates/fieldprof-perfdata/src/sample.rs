@@ -1,0 +1,256 @@
+//! Samples, parsed in the order in which the kernel's `perf_output_sample` writes their fields.
+
+use crate::abi::{branch, context, misc, read, sample as field};
+use crate::bytes::{Frame, Input, Words};
+use crate::counters::{Counter, Reading};
+use crate::data_source::DataSource;
+use crate::event::{Event, Precision};
+
+/// The privilege level of a sample or a mapping.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)]
+pub enum CpuMode {
+    Unknown = 0,
+    Kernel = 1,
+    #[default]
+    User = 2,
+    Hypervisor = 3,
+    GuestKernel = 4,
+    GuestUser = 5,
+}
+
+impl CpuMode {
+    #[inline]
+    pub(crate) fn from_misc(misc: u16) -> Self {
+        use CpuMode::*;
+        [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown][usize::from(misc & 7)]
+    }
+}
+
+/// The cost of a sampled access, in cycles. Zero means that the hardware did not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// The latency of the memory access.
+    pub latency: u64,
+    /// The latency of the whole instruction.
+    pub instruction_latency: u16,
+    /// The time since the previous instruction retired.
+    pub retire_latency: u16,
+}
+
+/// Sampled registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers<'a> {
+    mask: u64,
+    values: Words<'a>,
+    /// Whether the task ran 32-bit code.
+    pub is_32_bit: bool,
+}
+
+impl Registers<'_> {
+    /// The register with perf's `number`, such as [`abi::x86::SP`](crate::abi::x86::SP), if it was sampled.
+    #[inline]
+    pub fn get(&self, number: u32) -> Option<u64> {
+        let bit = 1_u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
+        self.values.get((self.mask & (bit - 1)).count_ones() as usize)
+    }
+}
+
+/// A call chain, innermost first. Each part starts with the sampled address; return addresses follow.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Callchain<'a>(Words<'a>);
+
+impl<'a> Callchain<'a> {
+    /// Whether nothing was recorded.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each frame's address, and the address space that it is in.
+    pub fn frames(&self) -> impl Iterator<Item = (CpuMode, u64)> + use<'a> {
+        let mut mode = CpuMode::Unknown;
+        self.0.iter().filter_map(move |entry| {
+            mode = match entry {
+                ..context::LOWEST => return Some((mode, entry)),
+                context::KERNEL => CpuMode::Kernel,
+                context::USER => CpuMode::User,
+                _ => CpuMode::Unknown,
+            };
+            None
+        })
+    }
+}
+
+/// One sample, borrowed from the reader's buffer.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Sample<'a> {
+    /// The position of `event` in [`Header::events`](crate::Header::events).
+    pub event_index: usize,
+    /// The event that took the sample.
+    pub event: &'a Event,
+    /// The address space of `ip`.
+    pub mode: CpuMode,
+    /// How far `ip` can be trusted, judged by `exact_ip` and the kind of event.
+    pub precision: Precision,
+    /// Whether the kernel marked `ip` as exact.
+    pub exact_ip: bool,
+    /// The instruction pointer; 0 if not recorded.
+    pub ip: u64,
+    /// The process; -1 if not recorded.
+    pub pid: i32,
+    /// The thread; -1 if not recorded.
+    pub tid: i32,
+    /// Nanoseconds on the recording's clock.
+    pub time: Option<u64>,
+    /// The data address. Events that have none write 0, which is `None` here.
+    pub data_address: Option<u64>,
+    /// The physical data address, likewise.
+    pub physical_address: Option<u64>,
+    /// The CPU.
+    pub cpu: Option<u32>,
+    /// How many events the sample stands for.
+    pub period: u64,
+    /// The counters read with the sample, the sampling event's own included.
+    pub counters: &'a [Counter],
+    /// The call chain; empty if not recorded.
+    pub callchain: Callchain<'a>,
+    /// The registers of the task's user space, even if the sample is in the kernel.
+    pub user_registers: Option<Registers<'a>>,
+    /// The words from the user stack pointer up; empty if not recorded.
+    pub user_stack: Words<'a>,
+    /// The registers where the sample was taken, in the kernel or in user space.
+    pub interrupt_registers: Option<Registers<'a>>,
+    /// The latency, from either form of weight.
+    pub weight: Option<Weight>,
+    /// What the hardware saw of the access.
+    pub data_source: Option<DataSource>,
+    pub(crate) reading: Option<Reading<'a>>,
+}
+
+impl<'a> Sample<'a> {
+    /// The registers that go with `ip`, if they were recorded.
+    #[inline]
+    pub fn registers(&self) -> Option<Registers<'a>> {
+        self.interrupt_registers.or(self.user_registers.filter(|_| self.mode == CpuMode::User))
+    }
+
+    /// Fields after the last that we use are not read, so those of future kernels do no harm.
+    #[inline(always)]
+    pub(crate) fn parse(
+        frame: Frame<'a>,
+        index: usize,
+        event: &'a Event,
+        unmarked: Precision,
+    ) -> Option<Self> {
+        let (attr, mut input) = (&event.attr, frame.body);
+        let has = |fields| attr.samples(fields);
+        let exact_ip = frame.misc & misc::EXACT_IP != 0;
+
+        input.u64_if(has(field::IDENTIFIER))?;
+        let ip = input.u64_if(has(field::IP))?.unwrap_or(0);
+        let (pid, tid) = if has(field::TID) { (input.u32()? as i32, input.u32()? as i32) } else { (-1, -1) };
+        let time = input.u64_if(has(field::TIME))?;
+        let data_address = input.u64_if(has(field::ADDR))?.filter(|&address| address != 0);
+        input.u64_if(has(field::ID))?;
+        input.u64_if(has(field::STREAM_ID))?;
+        let cpu = if has(field::CPU) { Some((input.u32()?, input.u32()?).0) } else { None };
+        let period = input.u64_if(has(field::PERIOD))?.unwrap_or_else(|| attr.fixed_period());
+        let reading =
+            if has(field::READ) { Some(parse_reading(&mut input, attr.read_format)?) } else { None };
+        let frames = input.u64_if(has(field::CALLCHAIN))?.unwrap_or(0);
+        let callchain = Callchain(input.words(frames)?);
+        if has(field::RAW) {
+            let size = input.u32()?;
+            input.take(size.into())?;
+        }
+        if has(field::BRANCH_STACK) {
+            skip_branches(&mut input, attr.branch_sample_type)?;
+        }
+        let user_registers = parse_registers(&mut input, has(field::REGS_USER), attr.user_registers)?;
+        let user_stack = if has(field::STACK_USER) { parse_stack(&mut input)? } else { Words::default() };
+        let weight = input.u64_if(has(field::WEIGHT | field::WEIGHT_STRUCT))?;
+        let data_source = input.u64_if(has(field::DATA_SRC))?.map(DataSource);
+        input.u64_if(has(field::TRANSACTION))?;
+        let interrupt_registers =
+            parse_registers(&mut input, has(field::REGS_INTR), attr.interrupt_registers)?;
+        let physical_address = input.u64_if(has(field::PHYS_ADDR))?.filter(|&address| address != 0);
+
+        Some(Self {
+            event_index: index,
+            event,
+            mode: CpuMode::from_misc(frame.misc),
+            precision: if exact_ip { Precision::Exact } else { unmarked },
+            exact_ip,
+            ip,
+            pid,
+            tid,
+            time,
+            data_address,
+            physical_address,
+            cpu,
+            period,
+            counters: &[],
+            callchain,
+            user_registers,
+            user_stack,
+            interrupt_registers,
+            weight: weight.map(|word| split_weight(word, has(field::WEIGHT_STRUCT))),
+            data_source,
+            reading,
+        })
+    }
+}
+
+#[inline]
+fn split_weight(word: u64, is_struct: bool) -> Weight {
+    if !is_struct {
+        return Weight { latency: word, ..Weight::default() };
+    }
+    Weight {
+        latency: word & 0xffff_ffff,
+        instruction_latency: (word >> 32) as u16,
+        retire_latency: (word >> 48) as u16,
+    }
+}
+
+fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> {
+    let has = |bit| format & bit != 0;
+    let first = input.u64()?;
+    let (enabled, running) = (input.u64_if(has(read::TIME_ENABLED))?, input.u64_if(has(read::TIME_RUNNING))?);
+    let (has_ids, extra) = (has(read::ID), u64::from(has(read::ID)) + u64::from(has(read::LOST)));
+    let times = enabled.zip(running).unwrap_or_default();
+    Some(if has(read::GROUP) {
+        let members = input.words(first.checked_mul(1 + extra)?)?;
+        Reading::group(members, 1 + extra as usize, has_ids, times)
+    } else {
+        Reading::single(first, input.words(extra)?, has_ids, times)
+    })
+}
+
+fn skip_branches(input: &mut Input, format: u64) -> Option<()> {
+    let count = input.u64()?;
+    input.u64_if(format & branch::HW_INDEX != 0)?;
+    input.words(count.checked_mul(if format & branch::COUNTERS != 0 { 4 } else { 3 })?)?;
+    Some(())
+}
+
+/// Kernel threads have no user registers: then only the ABI word is there, and is 0.
+#[inline]
+fn parse_registers<'a>(input: &mut Input<'a>, present: bool, mask: u64) -> Option<Option<Registers<'a>>> {
+    Some(match input.u64_if(present)? {
+        None | Some(0) => None,
+        Some(abi) => {
+            Some(Registers { mask, values: input.words(mask.count_ones().into())?, is_32_bit: abi == 1 })
+        }
+    })
+}
+
+#[inline]
+fn parse_stack<'a>(input: &mut Input<'a>) -> Option<Words<'a>> {
+    let size = input.u64()?;
+    let reserved = input.take(size)?;
+    let filled = input.u64_if(size != 0)?.unwrap_or(0);
+    Some(Words::new(reserved.get(..filled.min(size) as usize)?, input.order))
+}

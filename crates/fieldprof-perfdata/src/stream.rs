@@ -1,0 +1,203 @@
+//! Cuts a stream of bytes into records through a fixed buffer, decompressing on the way.
+
+use std::io::{self, Read};
+
+use zstd::stream::raw::{Decoder, Operation};
+
+use crate::abi::kind;
+use crate::bytes::{ByteOrder, Frame};
+use crate::error::Error;
+use crate::summary::Warning;
+
+/// Twice the largest record.
+const BUFFER_SIZE: usize = 128 << 10;
+/// Compressed data may expand to this many bytes, plus [`MAX_RATIO`] for each byte read.
+const FREE_EXPANSION: u64 = 64 << 20;
+const MAX_RATIO: u64 = 4096;
+
+struct Buffer {
+    bytes: Box<[u8]>,
+    start: usize,
+    end: usize,
+}
+
+impl Buffer {
+    fn new() -> Self {
+        Self { bytes: vec![0; BUFFER_SIZE].into(), start: 0, end: 0 }
+    }
+
+    #[inline]
+    fn unread(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    /// The free space, after moving what is unread to the front.
+    fn space(&mut self) -> &mut [u8] {
+        self.bytes.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        &mut self.bytes[self.end..]
+    }
+
+    /// Whether the next record claims to be smaller than its own header.
+    fn is_stuck(&self, order: ByteOrder) -> bool {
+        Frame::size(self.unread(), order).is_some_and(|size| size < Frame::HEADER_SIZE)
+    }
+}
+
+/// All compressed records of a stream are one zstd frame, and inner records may span them.
+struct Inflater {
+    decoder: Decoder<'static>,
+    input: Vec<u8>,
+    consumed: usize,
+    output: Buffer,
+    allowance: u64,
+    active: bool,
+}
+
+impl Inflater {
+    fn feed(&mut self, compressed: &[u8]) {
+        compressed.clone_into(&mut self.input);
+        self.consumed = 0;
+        self.allowance += compressed.len() as u64 * MAX_RATIO;
+        self.active = true;
+    }
+
+    /// Produces more output, or goes idle; false if the data is corrupt.
+    fn inflate(&mut self) -> Result<bool, Error> {
+        let Ok(status) = self.decoder.run_on_buffers(&self.input[self.consumed..], self.output.space())
+        else {
+            return Ok(false);
+        };
+        self.consumed += status.bytes_read;
+        self.output.end += status.bytes_written;
+        self.active = status.bytes_read + status.bytes_written > 0;
+        let left = self.allowance.checked_sub(status.bytes_written as u64);
+        self.allowance = left.ok_or(Error::Limit("its compressed data expands more than 4096 times"))?;
+        Ok(true)
+    }
+}
+
+/// The records of one file or pipe.
+pub struct Stream {
+    input: Box<dyn Read + Send>,
+    order: ByteOrder,
+    buffer: Buffer,
+    inflater: Option<Inflater>,
+    /// Bytes to pass over: some records are followed by a payload that their size leaves out.
+    skip: u64,
+    /// How the stream ended, if badly.
+    pub trouble: Option<Warning>,
+}
+
+impl Stream {
+    pub fn new(input: impl Read + Send + 'static, order: ByteOrder) -> Self {
+        Self { input: Box::new(input), order, buffer: Buffer::new(), inflater: None, skip: 0, trouble: None }
+    }
+
+    /// Buffers at least one whole record; false at the end.
+    pub fn fill(&mut self) -> Result<bool, Error> {
+        while self.trouble.is_none() {
+            if let Some(inflater) = self.inflater.as_mut().filter(|inflater| inflater.active) {
+                if Frame::parse(inflater.output.unread(), self.order).is_some() {
+                    return Ok(true);
+                }
+                if inflater.output.is_stuck(self.order) || !inflater.inflate()? {
+                    self.trouble = Some(Warning::Damaged);
+                }
+                continue;
+            }
+            let skipped = self.skip.min(self.buffer.unread().len() as u64);
+            self.skip -= skipped;
+            self.buffer.start += skipped as usize;
+            match Frame::parse(self.buffer.unread(), self.order).map(is_compressed) {
+                Some(true) => self.start_inflating()?,
+                Some(false) => return Ok(true),
+                None if self.buffer.is_stuck(self.order) => self.trouble = Some(Warning::Damaged),
+                None if self.read_more()? => {}
+                None => {
+                    let inner = self.inflater.as_ref().map_or(0, |inflater| inflater.output.unread().len());
+                    let cut = self.skip > 0 || inner + self.buffer.unread().len() > 0;
+                    self.trouble = cut.then_some(Warning::Truncated);
+                    break;
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Hands buffered records to `visit`, until they run out or it declines one by returning false.
+    #[inline]
+    pub fn drain(&mut self, mut visit: impl FnMut(Frame) -> Result<bool, Error>) -> Result<bool, Error> {
+        let (buffer, is_outer) = match &mut self.inflater {
+            Some(inflater) if inflater.active => (&mut inflater.output, false),
+            _ => (&mut self.buffer, true),
+        };
+        while let Some(frame) = Frame::parse(buffer.unread(), self.order) {
+            let is_special = is_outer && frame.kind >= kind::FIRST_SYNTHETIC;
+            if is_special && is_compressed(frame) {
+                break;
+            }
+            if !visit(frame)? {
+                return Ok(false);
+            }
+            self.skip = if is_special { payload_size(frame).unwrap_or(0) } else { 0 };
+            buffer.start += Frame::HEADER_SIZE + frame.body.rest.len();
+            if self.skip > 0 {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    fn read_more(&mut self) -> io::Result<bool> {
+        loop {
+            match self.input.read(self.buffer.space()) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+                Ok(count) => {
+                    self.buffer.end += count;
+                    return Ok(count > 0);
+                }
+            }
+        }
+    }
+
+    fn start_inflating(&mut self) -> Result<(), Error> {
+        let Some(Frame { kind, mut body, .. }) = Frame::parse(self.buffer.unread(), self.order) else {
+            return Ok(());
+        };
+        let size = Frame::HEADER_SIZE + body.rest.len();
+        let data =
+            if kind == kind::COMPRESSED { Some(body.rest) } else { body.u64().and_then(|n| body.take(n)) };
+        let inflater = match &mut self.inflater {
+            Some(inflater) => inflater,
+            none => none.insert(Inflater {
+                decoder: Decoder::new()?,
+                input: Vec::new(),
+                consumed: 0,
+                output: Buffer::new(),
+                allowance: FREE_EXPANSION,
+                active: false,
+            }),
+        };
+        match data {
+            Some(data) => inflater.feed(data),
+            None => self.trouble = Some(Warning::Damaged),
+        }
+        self.buffer.start += size;
+        Ok(())
+    }
+}
+
+#[inline]
+fn is_compressed(frame: Frame) -> bool {
+    matches!(frame.kind, kind::COMPRESSED | kind::COMPRESSED2)
+}
+
+fn payload_size(mut frame: Frame) -> Option<u64> {
+    match frame.kind {
+        kind::TRACING_DATA => Some(u64::from(frame.body.u32()?).next_multiple_of(8)),
+        kind::AUXTRACE => frame.body.u64(),
+        _ => None,
+    }
+}

@@ -1,0 +1,89 @@
+//! What reading a whole recording found.
+
+use std::fmt;
+
+/// The samples of one event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EventCounts {
+    /// Samples that the event took. One that reads a whole group counts once, for its sampling event.
+    pub samples: u64,
+    /// Those that the kernel marked as exact.
+    pub exact_ip_samples: u64,
+    /// The sum of their periods.
+    pub period: u64,
+}
+
+/// Trouble that cost part of a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The recorder never finished the file.
+    Unfinished,
+    /// The file ends too soon.
+    Truncated,
+    /// A record makes no sense, so those after it cannot be found.
+    Damaged,
+    /// Some of the sections that describe the recording are missing or malformed.
+    BadDescription,
+    /// This many records were too short for their fields or belonged to no event.
+    SkippedRecords(u64),
+    /// This many mappings or threads were found after later samples had been handed out.
+    LateRecords(u64),
+    /// There is a hardware trace (Intel PT, CoreSight, Arm SPE), which is not decoded.
+    HardwareTrace,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kept = "every whole sample before that point is used";
+        match self {
+            Self::Unfinished => {
+                write!(f, "the recording is unfinished (its recorder was killed or is still running); {kept}")
+            }
+            Self::Truncated => write!(f, "the recording is cut short; {kept}"),
+            Self::Damaged => write!(f, "the recording is damaged part of the way through; {kept}"),
+            Self::BadDescription => {
+                write!(f, "the recording's description is cut short or damaged, so build ids may be missing")
+            }
+            Self::SkippedRecords(count) => write!(f, "malformed records were skipped: {count}"),
+            Self::LateRecords(count) => write!(
+                f,
+                "mappings or threads came too far out of order, so some samples may lack their binary: {count}"
+            ),
+            Self::HardwareTrace => write!(
+                f,
+                "the recording holds a hardware trace, which is not decoded; `perf inject --itrace` makes samples of it"
+            ),
+        }
+    }
+}
+
+/// Totals over a whole recording.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// In the order of [`Header::events`](crate::Header::events).
+    pub events: Vec<EventCounts>,
+    /// The times of the first and last samples.
+    pub time_range: Option<(u64, u64)>,
+    /// Samples and other records that the kernel or the hardware dropped.
+    pub lost: u64,
+    /// How often the kernel paused an event for interrupting too often.
+    pub throttles: u64,
+    /// What the user should be told.
+    pub warnings: Vec<Warning>,
+}
+
+impl Summary {
+    /// All samples handed out.
+    pub fn samples(&self) -> u64 {
+        self.events.iter().map(|event| event.samples).sum()
+    }
+
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
