@@ -9,6 +9,9 @@ const LARGEST_RATIO: u64 = 200;
 /// Nothing may expand to more.
 const LARGEST_OUTPUT: u64 = 8 << 30;
 
+/// xz allocates the window that the stream claims. Its strongest preset uses 64 MiB.
+const LARGEST_XZ_WINDOW_KIB: u32 = 160 << 10;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
     Zlib,
@@ -41,7 +44,7 @@ impl Codec {
             Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Self::Gzip => Box::new(flate2::bufread::GzDecoder::new(input)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(input, false)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(input, false, LARGEST_XZ_WINDOW_KIB)),
         };
         let mut output = Vec::new();
         let size = decoder.take(claimed.unwrap_or(limit) + 1).read_to_end(&mut output)? as u64;

@@ -15,11 +15,17 @@ pub type Slice<'a> = gimli::EndianSlice<'a, LittleEndian>;
 
 type Sections = DwarfSections<Bytes>;
 
+struct Loaded {
+    main: Sections,
+    supplement: Option<Sections>,
+}
+
 /// Whatever the readers that were handed out borrow from.
 #[derive(Default)]
 pub(crate) struct DebugInfo {
     separate_file: OnceLock<Option<ElfFile>>,
-    sections: OnceLock<Result<Option<(Sections, Option<Sections>)>>>,
+    sections: OnceLock<Result<Option<Loaded>>>,
+    base_btf: OnceLock<Option<Bytes>>,
     package: OnceLock<Option<ElfFile>>,
     split_units: elsa::sync::FrozenMap<u64, Box<Result<Sections>>>,
 }
@@ -32,7 +38,9 @@ impl Image {
     pub fn dwarf(&self) -> Result<Option<Dwarf<Slice<'_>>>> {
         let sections =
             self.debug.sections.get_or_init(|| self.load_dwarf()).as_ref().map_err(Clone::clone)?;
-        Ok(sections.as_ref().map(|(main, supplement)| main.borrow_with_sup(supplement.as_ref(), slice)))
+        Ok(sections
+            .as_ref()
+            .map(|Loaded { main, supplement }| main.borrow_with_sup(supplement.as_ref(), slice)))
     }
 
     /// The DWARF that a skeleton unit stands for, from the image's `.dwp` or the unit's `.dwo`.
@@ -79,6 +87,20 @@ impl Image {
         Some(self.file.contents_of(".BTF").or_else(|| self.separate_debug_file()?.contents_of(".BTF"))?)
     }
 
+    /// For a module, the BTF of its kernel, which the module's own continues.
+    ///
+    /// It comes from the locator's vmlinux, or else from the kernel of the module's release.
+    pub fn base_btf(&self) -> Option<&[u8]> {
+        self.debug.base_btf.get_or_init(|| self.search.base_btf(self)).as_deref()
+    }
+
+    /// Says that `bytes`, part of this image's debug info, will not be needed for a while.
+    ///
+    /// They stay readable, but if they are mapped from a file they no longer count as resident.
+    pub fn release(&self, bytes: &[u8]) {
+        self.dwarf_file().into_iter().for_each(|file| file.bytes.release(bytes));
+    }
+
     /// The file that the DWARF comes from: the image itself, a separate file, or none.
     pub fn debug_path(&self) -> Option<&Path> {
         self.dwarf_file().map(|file| &*file.path)
@@ -99,7 +121,7 @@ impl Image {
         Some(self.separate_debug_file().unwrap_or(&self.file)).filter(|file| file.has_dwarf())
     }
 
-    fn load_dwarf(&self) -> Result<Option<(Sections, Option<Sections>)>> {
+    fn load_dwarf(&self) -> Result<Option<Loaded>> {
         let Some(file) = self.dwarf_file() else { return Ok(None) };
         let unsupported =
             |cause: &str| Err(Error::Unsupported { path: file.path.clone(), cause: cause.into() });
@@ -110,7 +132,7 @@ impl Image {
             return unsupported("only x86-64 modules and object files are read; link it first");
         }
         let supplement = self.search.supplement(self, file).map(|file| load(&file, |id| Some(id.name())));
-        Ok(Some((load(file, |id| Some(id.name()))?, supplement.transpose()?)))
+        Ok(Some(Loaded { main: load(file, |id| Some(id.name()))?, supplement: supplement.transpose()? }))
     }
 
     fn load_split_unit(&self, id: DwoId, name: &Path, directory: Option<&Path>) -> Result<Sections> {
@@ -118,7 +140,7 @@ impl Image {
         for path in self.search.split_unit_paths(self, name, directory) {
             let error = match ElfFile::open(&path).and_then(|file| load(&file, SectionId::dwo_name)) {
                 Ok(sections) if holds_unit(&sections, id) => return Ok(sections),
-                Ok(_) => Error::Missing { path, remedy: STALE_SPLIT_UNIT.into() },
+                Ok(_) => Error::StaleSplitUnit { path },
                 Err(Error::NoSuchFile { .. }) => continue,
                 Err(error) => error,
             };
@@ -129,7 +151,6 @@ impl Image {
     }
 }
 
-const STALE_SPLIT_UNIT: &str = "the file of that name is from another build, so rebuild and record again";
 const MISSING_SPLIT_UNIT: &str =
     "put the .dwo files or a .dwp beside the binary, or name their directory with --debug-dir";
 

@@ -25,9 +25,15 @@ pub enum Error {
         found.as_ref().map_or("none".into(), BuildId::to_string)
     )]
     BuildIdDiffers { path: PathBuf, recorded: BuildId, found: Option<BuildId>, remedy: String },
+    /// The recording has no build id, and the kernel or module is of another release.
+    #[error("{path} belongs to kernel {found}, but {recorded} was recorded; {remedy}")]
+    ReleaseDiffers { path: PathBuf, recorded: String, found: String, remedy: String },
     /// The file is something other than ELF.
     #[error("{path} is not an ELF file; expected a program, a library, vmlinux or a kernel module")]
     NotElf { path: PathBuf },
+    /// A file of split debug info has been overwritten by another build.
+    #[error("{path} is from another build than the binary that names it; rebuild and record again")]
+    StaleSplitUnit { path: PathBuf },
     /// The file cannot be opened or read.
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: PathBuf, cause: String },

@@ -55,6 +55,13 @@ impl Bytes {
         read().map_err(|error| Error::io(path, &error))
     }
 
+    /// Gives the pages of `part` back to the kernel, if they are mapped from this file.
+    pub fn release(&self, part: &[u8]) {
+        if let Storage::Mapped(map) = &*self.storage {
+            map.release(part);
+        }
+    }
+
     /// A part of these bytes, if they hold it.
     pub fn slice(&self, offset: u64, size: u64) -> Option<Self> {
         let start = self.range.start.checked_add(usize::try_from(offset).ok()?)?;

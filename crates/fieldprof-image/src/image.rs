@@ -134,7 +134,8 @@ impl Image {
     /// the code of a loaded module or of a kernel that [`Locator::find`](crate::Locator::find) found.
     pub fn address_of_offset(&self, offset: u64) -> Option<u64> {
         if let Some(origin) = self.origin {
-            return Some(origin.wrapping_add(offset));
+            return Some(origin.wrapping_add(offset))
+                .filter(|&address| self.file.section_at(address).is_some());
         }
         if self.file.is_relocatable() {
             return TEXT_BASE.checked_add(offset).filter(|&address| self.file.is_resident_code(address));

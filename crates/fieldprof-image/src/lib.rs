@@ -17,6 +17,7 @@ mod file;
 mod frames;
 mod got;
 mod image;
+mod kallsyms;
 mod landing_pads;
 mod locate;
 mod names;

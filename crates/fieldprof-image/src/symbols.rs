@@ -212,6 +212,7 @@ impl Image {
         self.symbols.get_or_init(|| {
             SymbolTable::of_elf(&self.file, elf::SHT_SYMTAB)
                 .or_else(|| SymbolTable::of_elf(self.separate_debug_file()?, elf::SHT_SYMTAB))
+                .or_else(|| self.search.kernel_symbols(self))
                 .or_else(|| SymbolTable::of_elf(&self.file, elf::SHT_DYNSYM))
                 .unwrap_or_default()
         })

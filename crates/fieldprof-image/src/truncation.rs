@@ -8,7 +8,7 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// Every live mapping, with the message for a fault in it.
 static GUARDED: Mutex<Vec<(Range<usize>, String)>> = Mutex::new(Vec::new());
@@ -28,6 +28,16 @@ impl GuardedMap {
         );
         GUARDED.lock().unwrap_or_else(PoisonError::into_inner).push((start..start + map.len(), message));
         Ok(Self(map))
+    }
+
+    /// Drops the resident pages of `part`, if it lies in this mapping.
+    pub fn release(&self, part: &[u8]) {
+        if !part.is_empty() && self.0.as_ptr_range().contains(&part.as_ptr()) {
+            let offset = part.as_ptr().addr() - self.0.as_ptr().addr();
+            // SAFETY: the mapping is shared and read-only, so the pages are read again unchanged.
+            // The advice is only a hint, and may fail.
+            let _ = unsafe { self.0.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, part.len()) };
+        }
     }
 }
 

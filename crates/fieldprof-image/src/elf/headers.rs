@@ -1,5 +1,6 @@
 //! Reading the file, program and section headers, and the build id.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -39,7 +40,7 @@ where
         machine: header.e_machine(endian),
         is_64: header.is_type_64(),
         endian,
-        build_id: section_notes.chain(segment_notes).take(64).find_map(|notes| build_id(notes, endian)),
+        build_id: section_notes.chain(segment_notes).take(64).find_map(|notes| build_id_in(notes, endian)),
         sections,
         segments,
         by_address: Vec::new(),
@@ -48,7 +49,41 @@ where
     })
 }
 
-fn build_id<H: FileHeader>(notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<BuildId> {
+impl ElfFile {
+    /// A file that knows where its code is and nothing else.
+    pub fn outline(path: &Path, code: Range<u64>) -> Self {
+        let segment = Segment {
+            kind: elf::PT_LOAD,
+            flags: elf::PF_X,
+            address: code.start,
+            memory_size: code.end - code.start,
+            offset: 0,
+            file_size: 0,
+            alignment: 1,
+        };
+        let text = Section {
+            name: ".text".into(),
+            kind: elf::SHT_NOBITS,
+            size: segment.memory_size,
+            ..stand_in(&segment)
+        };
+        Self {
+            path: path.into(),
+            bytes: Bytes::default(),
+            file_type: elf::ET_EXEC,
+            machine: elf::EM_X86_64,
+            is_64: true,
+            endian: Endianness::Little,
+            build_id: None,
+            sections: vec![text],
+            segments: vec![segment],
+            by_address: vec![0],
+            relocatable: Default::default(),
+        }
+    }
+}
+
+pub(crate) fn build_id_in<H: FileHeader>(notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<BuildId> {
     let mut notes = notes.map_while(Result::ok);
     let note = notes.find(|note| note.name() == b"GNU" && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
     BuildId::new(note.desc())

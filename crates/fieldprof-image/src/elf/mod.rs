@@ -1,6 +1,7 @@
 //! One ELF file: its headers in a form that is the same for every class and byte order, and the
 //! contents of its sections, decompressed and relocated on first use.
 
+mod boot_image;
 mod headers;
 mod relocatable;
 mod tables;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 use object::read::elf::CompressionHeader;
 use object::{Endianness, elf, pod};
 
+pub(crate) use headers::build_id_in;
 pub(crate) use relocatable::{GOT_BASE, TEXT_BASE};
 pub(crate) use tables::{RawSymbol, RawSymbols};
 
@@ -103,17 +105,24 @@ impl ElfFile {
         Self::parse(path, Bytes::of_file(path)?)
     }
 
-    /// Reads the headers of an ELF file, which may be compressed as a whole like a kernel module.
+    /// Reads the headers of an ELF file, which may be compressed as a whole like a module or vmlinuz.
     pub fn parse(path: &Path, mut bytes: Bytes) -> Result<Self> {
-        if let Some(codec) = Codec::of_file(&bytes) {
-            bytes = codec.expand(&bytes, None).map_err(|error| Error::damaged(path, error))?.into();
+        let payload = boot_image::payload(&bytes);
+        let packed = payload.unwrap_or(&bytes);
+        if let Some(codec) = Codec::of_file(packed) {
+            bytes = codec.expand(packed, None).map_err(|error| Error::damaged(path, error))?.into();
+        } else if payload.is_some() {
+            let cause = "only boot images compressed with gzip, xz or zstd are read; use vmlinux".into();
+            return Err(Error::Unsupported { path: path.into(), cause });
         }
         let mut file = match *bytes {
             [0x7f, b'E', b'L', b'F', 1, ..] => headers::read::<elf::FileHeader32<Endianness>>(path, bytes),
             [0x7f, b'E', b'L', b'F', ..] => headers::read::<elf::FileHeader64<Endianness>>(path, bytes),
             _ => return Err(Error::NotElf { path: path.into() }),
         }
-        .map_err(|error| Error::damaged(path, error))?;
+        .map_err(|error| {
+            Error::damaged(path, format!("it is cut short or its headers are wrong ({error})"))
+        })?;
         if file.is_relocatable() {
             file.place_sections();
         }

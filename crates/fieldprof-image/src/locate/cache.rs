@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::options::{SYSTEM_DEBUG_DIR, cache_home, path_from_env, under};
+use super::options::{SYSTEM_DEBUG_DIR, cache_home, number_from_env, path_from_env, under};
 use super::{DebugSearch, open_build, without_deleted_mark};
 use crate::elf::ElfFile;
 use crate::{BuildId, Error, Image, Result};
@@ -38,8 +38,7 @@ impl BuildCache {
     pub fn from_env() -> Option<Self> {
         let directory =
             path_from_env("FIELDPROF_CACHE_DIR").or_else(|| Some(cache_home()?.join("fieldprof")))?;
-        let mebibytes = std::env::var("FIELDPROF_CACHE_MIB").ok().and_then(|text| text.parse().ok());
-        let mebibytes = mebibytes.unwrap_or(DEFAULT_LIMIT_MIB);
+        let mebibytes = number_from_env("FIELDPROF_CACHE_MIB").unwrap_or(DEFAULT_LIMIT_MIB);
         (mebibytes > 0).then(|| Self::new(directory, mebibytes.saturating_mul(1 << 20)))
     }
 

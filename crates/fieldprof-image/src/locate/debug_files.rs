@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::LocatorOptions;
+use super::debuginfod::Artifact;
 use super::options::{SYSTEM_DEBUG_DIR, under};
 use crate::elf::ElfFile;
-use crate::{Error, Image};
+use crate::file::Bytes;
+use crate::symbols::SymbolTable;
+use crate::{BuildId, Error, Image, Kind};
 
 /// What an image needs in order to look for its debug info later.
 pub(crate) struct DebugSearch {
@@ -76,8 +79,26 @@ impl DebugSearch {
                 _ => {}
             }
         }
+        if let Some(file) = image.build_id().and_then(|build_id| self.download(image, build_id)) {
+            return Some(file);
+        }
         problem.into_iter().for_each(|problem| image.warn(problem));
         symbols_only
+    }
+
+    fn download(&self, image: &Image, build_id: &BuildId) -> Option<ElfFile> {
+        let found = self.options.as_ref()?.download(Artifact::DebugInfo, build_id, &self.recorded_path);
+        found.map_err(|problem| image.warn(problem)).ok()?
+    }
+
+    /// The symbols of a stripped kernel, from its own list.
+    pub fn kernel_symbols(&self, image: &Image) -> Option<SymbolTable> {
+        self.options.as_ref().filter(|_| image.kind() == Kind::Kernel)?.kernel_symbols(image)
+    }
+
+    /// The BTF of a module's kernel.
+    pub fn base_btf(&self, image: &Image) -> Option<Bytes> {
+        self.options.as_ref().filter(|_| image.kind() == Kind::Module)?.base_btf(image)
     }
 
     /// The file into which dwz moved the DWARF that `debug_file` shares with others.
@@ -98,6 +119,7 @@ impl DebugSearch {
             places.extend(options.places_by_build_id(&id));
             places.iter().filter_map(|place| ElfFile::open(place).ok()).find(|file| file.is_supplement(&id))
         });
+        let found = found.or_else(|| self.download(image, &id));
         if found.is_none() {
             image.warn(format!(
                 "{} keeps part of its debug info in {} (build id {id}), which is missing; \

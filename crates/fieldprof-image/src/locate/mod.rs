@@ -2,14 +2,17 @@
 
 mod cache;
 mod debug_files;
+mod debuginfod;
 mod kernel;
 mod options;
+mod running;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use cache::BuildCache;
 pub(crate) use debug_files::DebugSearch;
+use debuginfod::Artifact;
 use options::under;
 pub use options::{Download, LocatorOptions, Progress};
 
@@ -21,7 +24,7 @@ use crate::{Backing, BuildId, Error, Image, MappedFile, Result};
 /// Each call opens the file anew, so keep the result.
 pub struct Locator {
     options: Arc<LocatorOptions>,
-    modules: kernel::ModuleIndex,
+    modules: OnceLock<kernel::ModuleIndex>,
 }
 
 impl Locator {
@@ -39,7 +42,8 @@ impl Locator {
     /// Finds the binary behind a recorded mapping: a program, a library, the kernel or a module.
     pub fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>> {
         let image = match mapped.backing {
-            Backing::File | Backing::Vdso => self.find_file(mapped),
+            Backing::File => self.find_file(mapped),
+            Backing::Vdso => self.find_vdso(mapped),
             Backing::Kernel => self.find_kernel(mapped),
             Backing::Module => self.find_module(mapped),
             _ => Err(Error::NoBinary { path: mapped.path.clone() }),
@@ -51,11 +55,8 @@ impl Locator {
         let options = &self.options;
         let path = without_deleted_mark(&mapped.path);
         let root = mapped.pid.map(|pid| PathBuf::from(format!("/proc/{pid}/root")));
-        let mut places = Vec::new();
-        if mapped.backing == Backing::File {
-            places.push(options.rooted(path));
-            places.extend(options.symfs.iter().filter_map(|symfs| Some(symfs.join(path.file_name()?))));
-        }
+        let mut places = vec![options.rooted(path)];
+        places.extend(options.symfs.iter().filter_map(|symfs| Some(symfs.join(path.file_name()?))));
         // Anywhere else, only the build id can tell that it is the same file.
         if let Some(build_id) = &mapped.build_id {
             places.extend(root.iter().map(|root| under(root, path)));
@@ -66,10 +67,43 @@ impl Locator {
         let remedy =
             "record again, or name a directory that holds the recorded build with --symfs or --debug-dir";
         let file = self.first_match(path, mapped.build_id.as_ref(), places, remedy)?;
-        Ok(Image::new(file, DebugSearch::new(options, path, root)))
+        let image = Image::new(file, DebugSearch::new(options, path, root));
+        if mapped.build_id.is_none() && (path != mapped.path || self.is_newer_than_recording(image.path())) {
+            image.warn(format!(
+                "{} may have been rebuilt since it was recorded, and the recording has no build id to tell; \
+                 link with -Wl,--build-id and record again",
+                image.path().display()
+            ));
+        }
+        Ok(image)
     }
 
-    /// The first of `places` that holds the code of the recorded build.
+    fn is_newer_than_recording(&self, path: &Path) -> bool {
+        let modified = || path.metadata().ok()?.modified().ok();
+        self.options
+            .recorded_at
+            .is_some_and(|recorded| modified().is_some_and(|modified| modified > recorded))
+    }
+
+    fn find_vdso(&self, mapped: &MappedFile) -> Result<Image> {
+        let recorded = mapped.build_id.as_ref();
+        let is_recorded = |vdso: &ElfFile| match recorded {
+            Some(build_id) => vdso.is_build(build_id),
+            None => self.options.kernel_release.as_deref().is_some_and(running::is_release),
+        };
+        let file = running::vdso().filter(is_recorded).map(Ok).unwrap_or_else(|| {
+            let places = recorded.iter().flat_map(|id| self.options.places_by_build_id(id));
+            self.first_match(
+                &mapped.path,
+                recorded,
+                places,
+                "it is part of the recorded kernel, so report there",
+            )
+        })?;
+        Ok(Image::new(file, DebugSearch::new(&self.options, &mapped.path, None)))
+    }
+
+    /// The first of `places` that holds the code of the recorded build, or else a download.
     fn first_match(
         &self,
         name: &Path,
@@ -87,7 +121,13 @@ impl Locator {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        Err(failure.unwrap_or_else(|| Error::Missing { path: name.into(), remedy: remedy.into() }))
+        let remedy =
+            match recorded.map(|build_id| self.options.download(Artifact::Executable, build_id, name)) {
+                Some(Ok(Some(file))) => return Ok(file),
+                Some(Err(problem)) => format!("{remedy} ({problem})"),
+                _ => remedy.into(),
+            };
+        Err(failure.unwrap_or(Error::Missing { path: name.into(), remedy }))
     }
 }
 

@@ -3,9 +3,12 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::BuildCache;
+use super::debuginfod::{Artifact, Debuginfod, Request};
 use crate::BuildId;
+use crate::elf::ElfFile;
 
 /// Where distributions install debug info.
 pub(super) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
@@ -47,6 +50,9 @@ pub struct LocatorOptions {
     pub perf_cache: Option<PathBuf>,
     /// Told about downloads.
     pub progress: Option<Progress>,
+    /// When the recording ended. A binary that is newer, and has no build id to check, gets a warning.
+    pub recorded_at: Option<SystemTime>,
+    debuginfod: Option<Arc<Debuginfod>>,
 }
 
 impl LocatorOptions {
@@ -56,8 +62,24 @@ impl LocatorOptions {
             cache: BuildCache::from_env(),
             perf_cache: path_from_env("PERF_BUILDID_DIR")
                 .or_else(|| Some(path_from_env("HOME")?.join(".debug"))),
+            debuginfod: Debuginfod::from_env().map(Arc::new),
             ..Self::default()
         }
+    }
+
+    /// Asks the debuginfod servers, if there are any, for a file of the binary `name`.
+    pub(super) fn download(
+        &self,
+        artifact: Artifact,
+        build_id: &BuildId,
+        name: &Path,
+    ) -> Result<Option<ElfFile>, String> {
+        let Some(debuginfod) = &self.debuginfod else { return Ok(None) };
+        let progress = self.progress.as_ref();
+        let mut found = build_id
+            .spellings()
+            .map(|id| debuginfod.fetch(&Request { artifact, build_id: &id, name, progress }));
+        found.find_map(Result::transpose).transpose()
     }
 
     /// Where a path of the recorded machine is here.
@@ -107,6 +129,10 @@ pub(super) fn under(root: &Path, path: impl AsRef<Path>) -> PathBuf {
 
 pub(super) fn path_from_env(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub(super) fn number_from_env(name: &str) -> Option<u64> {
+    env::var(name).ok()?.trim().parse().ok()
 }
 
 /// The user's directory for caches.

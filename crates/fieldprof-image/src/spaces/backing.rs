@@ -31,7 +31,8 @@ impl Backing {
     }
 
     pub(super) fn in_process(name: &str, executable: bool) -> Self {
-        const FILELESS: [&str; 6] = ["[", "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:"];
+        const FILELESS: [&str; 7] =
+            ["[", "/memfd:", "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:"];
         if name == "[vdso]" {
             Self::Vdso
         } else if name.starts_with("[stack") {

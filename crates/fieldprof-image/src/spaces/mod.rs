@@ -122,7 +122,11 @@ impl AddressSpaces {
 
     /// A process has mapped something, replacing whatever was there.
     pub fn map(&mut self, pid: u32, mapping: &Mapping<'_>) -> FileId {
-        let backing = Backing::in_process(&String::from_utf8_lossy(mapping.name), mapping.executable);
+        let backing = match Backing::in_process(&String::from_utf8_lossy(mapping.name), mapping.executable) {
+            // A program can be run from memory, and still be found by its build id.
+            Backing::Jit if BuildId::new(mapping.build_id).is_some() => Backing::File,
+            backing => backing,
+        };
         let file = self.intern(path_of(mapping.name), mapping.build_id, backing, Some(pid));
         // Old kernels state the vdso's address as its offset.
         let offset = if backing == Backing::Vdso { 0 } else { mapping.offset };
