@@ -1,8 +1,231 @@
-//! `export`.
+//! `export`: a profile as a file, for fieldprof or for other tools.
 
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use fieldprof_export::Labels;
+use fieldprof_profile::{Detail, Profile};
+
+use crate::input::Input;
+use crate::output::progress::Progress;
+use crate::output::text::{counted, shell_word};
+use crate::output::{self, Usage, file};
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof export -o web1.fieldprof                 Save a profile that needs no binaries
+  fieldprof export -i hosts/ -o all.fieldprof        Merge a folder of profiles
+  fieldprof export --format pprof -o types.pb.gz     For `go tool pprof -top types.pb.gz`
+  fieldprof export --format folded | flamegraph.pl > types.svg
+  fieldprof export -o web1.parquet --label host=web1 --label service=api";
+
+/// Saves a profile, or converts it for pprof, flame graphs or SQL engines
+///
+/// A saved profile holds its types' layouts. Give it to `-i` on any machine, with or without the
+/// binaries.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// Where to write; `-` is standard output [default: profile.fieldprof, profile.pb.gz or
+    /// profile.parquet; folded stacks go to standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write [default: by the ending of the file's name, or else profile]
+    #[arg(long)]
+    format: Option<Format>,
+    /// A tag for every row of Parquet or sample of pprof; may be repeated
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    /// The levels of a stack, from the root [default: type,field for pprof; type,field,function
+    /// for folded]
+    #[arg(long, value_name = "FRAME,…", value_delimiter = ',')]
+    frames: Vec<Frame>,
+    /// What folded stacks count [default: samples]
+    #[arg(long, value_name = "FIGURE")]
+    weight: Option<Weight>,
+    /// Make a saved profile smaller by not telling processes, threads and CPUs apart
+    #[arg(long)]
+    compact: bool,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`export` is not written yet")
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// fieldprof's own, for `-i` (.fieldprof)
+    Profile,
+    /// For pprof and the viewers that read its files (.pb.gz, .pprof)
+    Pprof,
+    /// Folded stacks, for flame graphs (.folded)
+    Folded,
+    /// A table for DuckDB, Spark and their like (.parquet)
+    Parquet,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Frame {
+    Type,
+    Field,
+    Function,
+    Source,
+    Binary,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Weight {
+    Samples,
+    Period,
+    Latency,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("give a key and its value, such as host=web1"),
+    }
+}
+
+impl Format {
+    fn of(path: &Path) -> Option<Self> {
+        let endings = [
+            (".pb.gz", Self::Pprof),
+            (".pprof", Self::Pprof),
+            (".folded", Self::Folded),
+            (".parquet", Self::Parquet),
+        ];
+        let name = path.to_string_lossy();
+        endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+    }
+
+    fn default_path(self) -> &'static Path {
+        Path::new(match self {
+            Self::Profile => "profile.fieldprof",
+            Self::Pprof => "profile.pb.gz",
+            Self::Folded => "-",
+            Self::Parquet => "profile.parquet",
+        })
+    }
+}
+
+impl Args {
+    /// An option that would be ignored is a mistake.
+    fn check(&self, format: Format, path: &Path) -> Result<(), Usage> {
+        use Format::{Folded, Parquet, Pprof, Profile};
+        let options: [(bool, &[Format], &str); 4] = [
+            (!self.labels.is_empty(), &[Parquet, Pprof], "--label goes with --format parquet or pprof"),
+            (!self.frames.is_empty(), &[Pprof, Folded], "--frames goes with --format pprof or folded"),
+            (self.weight.is_some(), &[Folded], "--weight goes with --format folded"),
+            (self.compact, &[Profile], "--compact goes with --format profile"),
+        ];
+        if let Some((.., message)) =
+            options.iter().find(|(is_given, own, _)| *is_given && !own.contains(&format))
+        {
+            return Err(Usage(format!("{message}; choose that, or leave the option out")));
+        }
+        if format != Folded && path == Path::new("-") && std::io::stdout().is_terminal() {
+            return Err(Usage(
+                "this format is not text; name a file with -o, or redirect the output".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+
+    fn labels(&self) -> Result<Labels, Usage> {
+        let mut labels = Labels::new();
+        for (key, value) in &self.labels {
+            if labels.insert(key.clone(), value.clone()).is_some() {
+                return Err(Usage(format!("the label {key} is given twice; give each key once")));
+            }
+        }
+        Ok(labels)
+    }
+
+    fn frames(&self, usual: &[Frame]) -> Vec<fieldprof_export::Frame> {
+        let frame = |frame: &Frame| match frame {
+            Frame::Type => fieldprof_export::Frame::Type,
+            Frame::Field => fieldprof_export::Frame::Field,
+            Frame::Function => fieldprof_export::Frame::Function,
+            Frame::Source => fieldprof_export::Frame::Source,
+            Frame::Binary => fieldprof_export::Frame::Binary,
+        };
+        (if self.frames.is_empty() { usual } else { &self.frames }).iter().map(frame).collect()
+    }
+
+    fn detail(&self, format: Format) -> Detail {
+        let mut detail = Detail::all();
+        detail.layouts = format == Format::Profile;
+        detail.instructions = matches!(format, Format::Profile | Format::Parquet);
+        if format == Format::Profile {
+            let split = &mut detail.split;
+            (split.comm, split.data_source) = (true, true);
+            (split.pid, split.tid, split.cpu) = (!self.compact, !self.compact, !self.compact);
+        }
+        detail
+    }
+
+    fn write_folded(&self, profile: &Profile, out: impl std::io::Write) -> Result<()> {
+        let weight = match self.weight.unwrap_or(Weight::Samples) {
+            Weight::Samples => fieldprof_export::Weight::Samples,
+            Weight::Period => fieldprof_export::Weight::Period,
+            Weight::Latency if profile.rows.iter().all(|row| row.event != 0 || row.counts.latency() == 0) => {
+                bail!(Usage("these samples have no latency; use --weight samples or period".to_owned()))
+            }
+            Weight::Latency => fieldprof_export::Weight::Latency,
+        };
+        if let [first, second, ..] = &profile.events[..] {
+            output::warn(format_args!(
+                "folded stacks hold one event, here {}; choose another as in --event {}",
+                first.name,
+                shell_word(&second.name)
+            ));
+        }
+        let frames = self.frames(&[Frame::Type, Frame::Field, Frame::Function]);
+        Ok(fieldprof_export::write_folded(profile, 0, &frames, weight, out)?)
+    }
+}
+
+/// Refuses to write over samples, which cannot be made again.
+pub fn spare_samples(path: &Path, writes_profile: bool) -> Result<()> {
+    let mut magic = [0; 8];
+    let read_magic = |file| std::io::Read::read_exact(&mut { file }, &mut magic);
+    if path.is_file() && std::fs::File::open(path).and_then(read_magic).is_ok() && &magic == b"PERFILE2" {
+        bail!("{} is a recording, which would be lost; give -o another name", path.display());
+    }
+    if !writes_profile && fieldprof_export::is_profile(path) {
+        bail!("{} is a saved profile, which would be lost; give -o another name", path.display());
+    }
+    Ok(())
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let format = args.format.or(args.output.as_deref().and_then(Format::of)).unwrap_or(Format::Profile);
+    let path = args.output.as_deref().unwrap_or(format.default_path());
+    args.check(format, path)?;
+    let labels = args.labels()?;
+    spare_samples(path, format == Format::Profile)?;
+    let mut profile = args.input.load(args.detail(format))?.profile;
+    if args.compact {
+        profile = fieldprof_export::compact(profile);
+    }
+    let is_file = path != Path::new("-");
+    let progress = is_file.then(|| Progress::start(format!("Writing {}", path.display())));
+    file::write(path, |out| match format {
+        Format::Profile => Ok(fieldprof_export::write(&profile, out)?),
+        Format::Pprof => {
+            let frames = args.frames(&[Frame::Type, Frame::Field]);
+            Ok(fieldprof_export::write_pprof(&profile, &frames, &labels, out)?)
+        }
+        Format::Folded => args.write_folded(&profile, out),
+        Format::Parquet => Ok(fieldprof_export::write_parquet(&profile, &labels, out)?),
+    })?;
+    drop(progress);
+    if is_file {
+        let events = if format == Format::Folded { 1 } else { usize::MAX };
+        let samples =
+            profile.events.iter().take(events).fold(0, |sum, event| event.samples.saturating_add(sum));
+        output::note(format_args!("wrote {} to {}", counted(samples, "sample"), path.display()));
+    }
+    Ok(ExitCode::SUCCESS)
 }

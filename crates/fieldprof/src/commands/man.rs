@@ -1,8 +1,82 @@
-//! `man`.
+//! `man`: manual pages, made from the same text as `--help`.
 
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
+
+use crate::output::{self, Usage, file};
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof man report | man -l -              Read one page
+  fieldprof man -o ~/.local/share/man/man1     Install them all";
+
+const EXIT_STATUS: &str = "0 when done, 1 on failure, 2 for bad usage, and 3 when check finds a breach. \
+                           record passes on its command's status.";
+
+/// Prints a manual page, or writes them all to a folder
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// The command whose page to print [default: fieldprof's own]
+    command: Option<String>,
+    /// Write every page to this folder
+    #[arg(short, long, value_name = "DIR", conflicts_with = "command")]
+    output: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`man` is not written yet")
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut root = crate::Cli::command().disable_help_subcommand(true);
+    root.build();
+    if let Some(folder) = args.output {
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}; give -o another folder", folder.display()))?;
+        for command in std::iter::once(&root).chain(root.get_subcommands()) {
+            file::write(&folder.join(format!("{}.1", page_name(command))), |out| Ok(render(command, out)?))?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let command = match &args.command {
+        None => &root,
+        Some(name) => root
+            .find_subcommand(name)
+            .ok_or_else(|| Usage(format!("there is no command {name}; `fieldprof --help` lists them")))?,
+    };
+    output::stream(|out| render(command, out))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn page_name(command: &Command) -> &str {
+    command.get_display_name().unwrap_or(command.get_name())
+}
+
+fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
+    let source = concat!("fieldprof ", env!("CARGO_PKG_VERSION"));
+    let page = Man::new(command.clone()).source(source).manual("fieldprof manual");
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+    page.render_description_section(out)?;
+    if command.has_subcommands() {
+        page.render_subcommands_section(out)?;
+    }
+    page.render_options_section(out)?;
+
+    // The generator would refill the examples as a paragraph.
+    let mut rest = Roff::new();
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    rest.control("SH", ["EXAMPLES"]).control("nf", []);
+    for line in examples.lines().filter(|line| !line.starts_with("Example")) {
+        rest.text([roman(line.strip_prefix("  ").unwrap_or(line))]);
+    }
+    rest.control("fi", []);
+    rest.control("SH", ["EXIT STATUS"]).text([roman(EXIT_STATUS)]);
+    let related = if command.has_subcommands() { "perf(1), pahole(1)" } else { "fieldprof(1)" };
+    rest.control("SH", ["SEE ALSO"]).text([roman(related)]);
+    rest.to_writer(out)
 }

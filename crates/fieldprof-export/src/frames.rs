@@ -1,0 +1,61 @@
+//! A row as a stack, for viewers that were made for call stacks.
+
+use fieldprof_profile::{Profile, Row};
+use hashbrown::HashMap;
+
+/// One level of a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Frame {
+    /// The type, or `(unknown)`.
+    Type,
+    /// The member, or the reason why there is no type.
+    Field,
+    /// The function that holds the instruction.
+    Function,
+    /// The instruction's file and line.
+    Source,
+    /// The binary's file name.
+    Binary,
+}
+
+/// Names the frames of one profile.
+pub(crate) struct Namer<'a> {
+    profile: &'a Profile,
+    types: Vec<String>,
+}
+
+impl<'a> Namer<'a> {
+    /// Viewers sum frames by name, so types that share one get their identity added.
+    pub fn new(profile: &'a Profile) -> Self {
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        profile.types.iter().for_each(|ty| *uses.entry(&ty.name).or_default() += 1);
+        let name = |ty: &fieldprof_profile::ProfiledType| match uses[&*ty.name] {
+            1 => ty.name.to_string(),
+            _ => format!("{}#{:08x}", ty.name, ty.identity >> 32),
+        };
+        Self { profile, types: profile.types.iter().map(name).collect() }
+    }
+
+    /// `None` where the row has no such level, as an `int` has no member.
+    pub fn name(&self, row: &Row, frame: Frame) -> Option<String> {
+        match (frame, row.hit()) {
+            (Frame::Type, Some(hit)) => self.types.get(hit.ty).cloned(),
+            (Frame::Type, None) => Some("(unknown)".to_owned()),
+            (Frame::Field, Some(hit)) => Some(hit.member.field.clone()).filter(|field| !field.is_empty()),
+            (Frame::Field, None) => self.profile.reason_of(row).map(|reason| format!("({})", reason.label)),
+            (Frame::Function, _) => row.function.as_deref().map(str::to_owned),
+            (Frame::Source, _) => row.source.as_ref().map(|source| source.short()),
+            (Frame::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
+        }
+    }
+
+    /// Like [`Self::name`], but a member is led by its type: `struct conn.state`.
+    pub fn full_name(&self, row: &Row, frame: Frame) -> Option<String> {
+        let name = self.name(row, frame)?;
+        match row.hit().filter(|_| frame == Frame::Field) {
+            Some(hit) => Some(format!("{}.{name}", self.types.get(hit.ty)?)),
+            None => Some(name),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! pprof's format, with types and members where its viewers expect functions.
+
+mod message;
+
+use std::io::{self, Write};
+
+use fieldprof_profile::{Counts, Profile, Row, Source};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use hashbrown::HashMap;
+use prost::Message;
+
+use crate::frames::{Frame, Namer};
+use crate::{Labels, signed};
+
+/// Writes a gzipped pprof profile. `frames` start at the root. Each event has its own sample types.
+pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: impl Write) -> io::Result<()> {
+    let mut builder = Builder::default();
+    builder.text("");
+    let columns = columns(profile);
+    for column in &columns {
+        let (name, unit) = (builder.text(&column.name), builder.text(column.unit));
+        builder.message.sample_types.push(message::ValueType { name, unit });
+    }
+    builder.message.default_sample_type = builder.message.sample_types.first().map_or(0, |first| first.name);
+    // Saying that the frames are named keeps pprof from looking for the binaries.
+    let file = builder.text("data types");
+    let mapping = message::Mapping { id: 1, file, has_functions: true, has_files: true, has_lines: true };
+    builder.message.mappings.push(mapping);
+
+    let namer = Namer::new(profile);
+    for row in &profile.rows {
+        let named = |&frame: &Frame| Some((namer.full_name(row, frame)?, frame));
+        let mut stack: Vec<_> = frames.iter().rev().filter_map(named).collect();
+        if stack.is_empty() {
+            stack.push(("(unknown)".to_owned(), Frame::Type));
+        }
+        let source = |frame| row.source.as_ref().filter(|_| frame == Frame::Function);
+        let location_ids = stack.iter().map(|(name, frame)| builder.location(name, source(*frame))).collect();
+        let value = |column: &Column| if column.event == row.event { (column.value)(&row.counts) } else { 0 };
+        let values = columns.iter().map(value).map(signed).collect();
+        let labels = builder.labels(&namer, row, labels);
+        builder.message.samples.push(message::Sample { location_ids, values, labels });
+    }
+    let mut out = GzEncoder::new(out, Compression::default());
+    out.write_all(&builder.message.encode_to_vec())?;
+    out.finish().map(drop)
+}
+
+struct Column {
+    event: usize,
+    name: String,
+    unit: &'static str,
+    value: Box<dyn Fn(&Counts) -> u64>,
+}
+
+fn columns(profile: &Profile) -> Vec<Column> {
+    let mut columns = Vec::new();
+    for (index, event) in profile.events.iter().enumerate() {
+        let mut add = |name, unit, value| columns.push(Column { event: index, name, unit, value });
+        let own = |figure: &str| match profile.events.len() {
+            1 => figure.to_owned(),
+            _ => format!("{}_{figure}", event.name),
+        };
+        if event.period > 0 {
+            let unit = if event.is_timer { "nanoseconds" } else { "count" };
+            add(event.name.clone(), unit, Box::new(|counts| counts.period));
+        }
+        add(own("samples"), "count", Box::new(|counts| counts.samples));
+        add(own("loads"), "count", Box::new(|counts| counts.loads));
+        add(own("stores"), "count", Box::new(|counts| counts.stores));
+        if profile.rows.iter().any(|row| row.event == index && row.counts.latency() > 0) {
+            add(own("latency"), "cycles", Box::new(Counts::latency));
+        }
+        for (place, name) in event.counters.iter().enumerate() {
+            add(own(name), "count", Box::new(move |counts| counts.counters.get(place).copied().unwrap_or(0)));
+        }
+    }
+    columns
+}
+
+#[derive(Default)]
+struct Builder {
+    message: message::Profile,
+    strings: HashMap<String, i64>,
+    functions: HashMap<(i64, i64), u64>,
+    locations: HashMap<(u64, u32), u64>,
+}
+
+impl Builder {
+    fn text(&mut self, text: &str) -> i64 {
+        *self.strings.entry_ref(text).or_insert_with(|| {
+            self.message.strings.push(text.to_owned());
+            self.message.strings.len() as i64 - 1
+        })
+    }
+
+    fn location(&mut self, name: &str, source: Option<&Source>) -> u64 {
+        let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
+        let function_id = *self.functions.entry((name, file)).or_insert_with(|| {
+            let id = self.message.functions.len() as u64 + 1;
+            self.message.functions.push(message::Function { id, name, file });
+            id
+        });
+        let line = source.map_or(0, |source| source.line);
+        *self.locations.entry((function_id, line)).or_insert_with(|| {
+            let id = self.message.locations.len() as u64 + 1;
+            let lines = vec![message::Line { function_id, line: line.into() }];
+            self.message.locations.push(message::Location { id, mapping_id: 1, lines });
+            id
+        })
+    }
+
+    fn labels(&mut self, namer: &Namer, row: &Row, labels: &Labels) -> Vec<message::Label> {
+        let mut all = labels.clone();
+        for (key, frame) in
+            [("binary", Frame::Binary), ("function", Frame::Function), ("source", Frame::Source)]
+        {
+            if let Some(name) = namer.name(row, frame) {
+                all.entry(key.to_owned()).or_insert(name);
+            }
+        }
+        all.iter().map(|(key, text)| message::Label { key: self.text(key), text: self.text(text) }).collect()
+    }
+}
