@@ -1,9 +1,27 @@
 //! Types, struct layouts and variable locations from DWARF or BTF.
+//!
+//! [`DebugInfo`] reads only what it is asked for, and its answers depend neither on the order of
+//! the questions nor on the number of threads.
 
+mod debug_info;
+mod dwarf;
 mod function;
+mod graph;
+mod hash;
 mod member;
+mod memo;
 mod model;
+mod ranges;
+mod search;
+mod shorten;
+mod source;
+mod spelling;
+mod virtual_bases;
 
+pub use debug_info::{DebugInfo, Error};
 pub use function::*;
 pub use member::*;
 pub use model::*;
+pub use search::{Fit, TypePattern};
+pub use shorten::shorten;
+pub use source::{Coverage, MAX_TYPE_DEPTH, SourceFrame, SourceLine};

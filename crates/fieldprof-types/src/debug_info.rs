@@ -1,0 +1,132 @@
+//! The one door to a binary's debug info.
+
+use std::sync::{Arc, OnceLock};
+
+use fieldprof_image::Image;
+
+use crate::dwarf::Dwarf;
+use crate::graph::TypeSlot;
+use crate::memo::{Memo, remember};
+use crate::source::Source;
+use crate::{Coverage, Function, Global, Prototype, SourceFrame, SourceLine, TypeGraph, TypeId};
+
+/// Why debug info cannot be read.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);
+
+impl From<gimli::Error> for Error {
+    fn from(error: gimli::Error) -> Self {
+        Self(format!("damaged DWARF: {error}"))
+    }
+}
+
+impl From<fieldprof_image::Error> for Error {
+    fn from(error: fieldprof_image::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+type BoxedSource<'a> = Box<dyn Source + 'a>;
+
+self_cell::self_cell!(
+    struct OwnedSource {
+        owner: Option<Arc<Image>>,
+        #[covariant]
+        dependent: BoxedSource,
+    }
+);
+
+/// The types, functions and variables of one binary, read on demand from any thread.
+///
+/// Addresses are link-time addresses. `from` is always an address in the code that asks: its unit
+/// is consulted first, which usually saves indexing the whole binary.
+pub struct DebugInfo {
+    source: OwnedSource,
+    pub(crate) types: Memo<TypeSlot>,
+    prototypes: Memo<OnceLock<Option<Arc<Prototype>>>>,
+}
+
+impl DebugInfo {
+    /// Opens an image's DWARF; `None` if it has none.
+    pub fn new(image: Arc<Image>) -> Result<Option<Self>, Error> {
+        let source = OwnedSource::try_new(Some(image), |image| {
+            let image = image.as_deref().ok_or(None)?;
+            match image.dwarf().map_err(Error::from)? {
+                Some(sections) => Ok(Box::new(Dwarf::new(image, sections)?) as BoxedSource<'_>),
+                None => Err(None::<Error>),
+            }
+        });
+        match source {
+            Ok(source) => Ok(Some(Self::from_source(source))),
+            Err(error) => error.map_or(Ok(None), Err),
+        }
+    }
+
+    fn from_source(source: OwnedSource) -> Self {
+        let expected = source.borrow_dependent().expected_types();
+        Self { source, types: Memo::new(expected), prototypes: Memo::new(expected / 8) }
+    }
+
+    pub(crate) fn source(&self) -> &dyn Source {
+        &**self.source.borrow_dependent()
+    }
+
+    /// What the debug info has for the code at an address.
+    pub fn coverage(&self, address: u64) -> Coverage {
+        self.source().coverage(address)
+    }
+
+    /// The function whose code, cold parts included, holds the address. It is read on every call.
+    pub fn function_at(&self, address: u64) -> Result<Option<Function>, Error> {
+        self.source().function_at(address, self)
+    }
+
+    /// The prototype of the function that is entered at an address. `entry_registers` is `None`
+    /// for unoptimised code, whose debug info does not say where parameters arrive.
+    pub fn prototype_at(&self, entry: u64) -> Option<Arc<Prototype>> {
+        remember(self.prototypes.slot(entry), || self.source().prototype_at(entry, self).map(Arc::new))
+            .clone()
+    }
+
+    /// The declared prototype of a symbol, such as an import or a function written in assembly.
+    pub fn prototype_named(&self, symbol: &str, from: u64) -> Option<Arc<Prototype>> {
+        self.source().prototype_named(symbol, from).map(Arc::new)
+    }
+
+    /// The variable with static storage that covers an address.
+    pub fn global_at(&self, address: u64, from: u64) -> Option<Global> {
+        self.source().global_at(address, from)
+    }
+
+    /// The variable that covers an offset in this binary's thread-local block.
+    pub fn thread_local_at(&self, offset: u64, from: u64) -> Option<Global> {
+        self.source().thread_local_at(offset, from)
+    }
+
+    /// The variable that a symbol names, whether defined or only declared here.
+    pub fn global_named(&self, symbol: &str, from: u64) -> Option<Global> {
+        self.source().global_named(symbol, from)
+    }
+
+    /// The source line of an instruction, within the innermost inlined function.
+    pub fn line_at(&self, address: u64) -> Option<SourceLine> {
+        self.source().line_at(address)
+    }
+
+    /// The inlined calls at an instruction, innermost first, ending with the real function.
+    pub fn source_at(&self, address: u64) -> Vec<SourceFrame> {
+        self.source().source_at(address)
+    }
+
+    /// Where the type under any typedefs is defined.
+    pub fn declared_at(&self, id: TypeId) -> Option<SourceLine> {
+        self.source().declared_at(self.resolve(id))
+    }
+}
+
+impl std::fmt::Debug for DebugInfo {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("DebugInfo").finish_non_exhaustive()
+    }
+}

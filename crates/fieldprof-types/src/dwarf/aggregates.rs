@@ -1,0 +1,177 @@
+//! The members of structs, classes, unions and Rust enums.
+
+use std::sync::Arc;
+
+use gimli::Operation;
+
+use super::Dwarf;
+use super::entry::Entry;
+use super::types::{MAX_TYPE_SIZE, keyword};
+use crate::{Aggregate, Keyword, Language, Member, Role, Signature};
+
+impl<'a> Dwarf<'a> {
+    pub(super) fn read_aggregate(&self, entry: Entry<'_, 'a>) -> Aggregate {
+        let language = entry.language();
+        let mut keyword = keyword(entry.tag());
+        let mut members = Vec::new();
+        let mut has_own_copying = false;
+        for child in entry.children() {
+            match child.tag() {
+                gimli::DW_TAG_member if !is_static(&child) => members.extend(self.field(child, language)),
+                gimli::DW_TAG_inheritance => members.extend(self.base(child)),
+                gimli::DW_TAG_variant_part => {
+                    keyword = Keyword::Enum;
+                    self.add_variants(child, &mut members);
+                }
+                gimli::DW_TAG_subprogram if language == Language::Cpp && !has_own_copying => {
+                    has_own_copying = copies_or_destroys(&child, &entry);
+                }
+                _ => {}
+            }
+        }
+        // Placing virtual bases needs the order in which bases are declared, and sorts afterwards.
+        let has_virtual_base = members.iter().any(|member| matches!(member.role, Role::VirtualBase { .. }));
+        if !has_virtual_base {
+            members.sort_by_key(|member| member.bit_offset);
+        }
+        let passed_by_reference = match entry.number(gimli::DW_AT_calling_convention) {
+            Some(convention) => convention == u64::from(gimli::DW_CC_pass_by_reference.0),
+            None => {
+                has_own_copying || has_virtual_base || members.iter().any(|m| m.role == Role::VtablePointer)
+            }
+        };
+        Aggregate { keyword, language, members: members.into(), passed_by_reference }
+    }
+
+    fn member(&self, entry: Entry<'_, 'a>, name: Option<Arc<str>>, role: Role) -> Option<Member> {
+        let size = entry.follow(gimli::DW_AT_type).map_or(0, |ty| self.size_of(ty, true));
+        let offset = if matches!(role, Role::VirtualBase { .. }) { 0 } else { byte_offset(&entry)? };
+        Some(Member {
+            name,
+            ty: entry.ty(),
+            bit_offset: (offset <= MAX_TYPE_SIZE).then(|| offset * 8)?,
+            bit_size: size * 8,
+            stated_alignment: entry.alignment(),
+            role,
+        })
+    }
+
+    fn field(&self, entry: Entry<'_, 'a>, language: Language) -> Option<Member> {
+        let (name, role) = match entry.name() {
+            Some(name) if name.starts_with("_vptr") && entry.flag(gimli::DW_AT_artificial) => {
+                (Some("_vptr".into()), Role::VtablePointer)
+            }
+            Some(name) if language == Language::Rust => {
+                let position = name.strip_prefix("__").filter(|digits| digits.parse::<u32>().is_ok());
+                (Some(position.map_or_else(|| name.clone(), Arc::from)), Role::Field)
+            }
+            name => (name.filter(|name| !name.is_empty()), Role::Field),
+        };
+        let mut member = self.member(entry, name, role)?;
+        if let Some(bits) = entry.number(gimli::DW_AT_data_bit_offset) {
+            member.bit_offset = bits;
+        }
+        if let Some(width) = entry.number(gimli::DW_AT_bit_size) {
+            // The older encoding counts from the top of a storage unit, and is negative for a packed
+            // field that runs over the unit's end.
+            if let Some(from_top) = entry.number(gimli::DW_AT_bit_offset) {
+                let unit =
+                    entry.number(gimli::DW_AT_byte_size).map_or(member.bit_size, |size| size.wrapping_mul(8));
+                member.bit_offset =
+                    member.bit_offset.wrapping_add(unit).wrapping_sub(from_top).wrapping_sub(width);
+            }
+            (member.bit_size, member.role) = (width, Role::Bitfield);
+        }
+        (member.bit_offset.max(member.bit_size) <= MAX_TYPE_SIZE * 8).then_some(member)
+    }
+
+    fn base(&self, entry: Entry<'_, 'a>) -> Option<Member> {
+        let role = match entry.flag(gimli::DW_AT_virtuality) {
+            true => Role::VirtualBase { vtable_offset: vtable_offset(&entry).unwrap_or(0) },
+            false => Role::Base,
+        };
+        self.member(entry, None, role)
+    }
+
+    fn add_variants(&self, part: Entry<'_, 'a>, members: &mut Vec<Member>) {
+        let tag = part.follow(gimli::DW_AT_discr);
+        members
+            .extend(tag.and_then(|tag| self.member(tag, Some("(discriminant)".into()), Role::Discriminant)));
+        for variant in part.children().filter(|child| child.tag() == gimli::DW_TAG_variant) {
+            let role = Role::Variant { tag: tag_value(&variant) };
+            let fields = variant.children().filter(|child| child.tag() == gimli::DW_TAG_member);
+            members.extend(fields.filter_map(|field| self.member(field, field.name(), role)));
+        }
+    }
+}
+
+/// A 128-bit tag is a block, of which the low half serves.
+fn tag_value(variant: &Entry<'_, '_>) -> Option<u64> {
+    variant.number(gimli::DW_AT_discr_value).or_else(|| {
+        let block = variant.value(gimli::DW_AT_discr_value)?.exprloc_value()?;
+        Some(u64::from_le_bytes(*block.0.slice().first_chunk()?))
+    })
+}
+
+fn is_static(member: &Entry<'_, '_>) -> bool {
+    member.has(gimli::DW_AT_declaration) || member.has(gimli::DW_AT_external)
+}
+
+/// The constants in an expression that an attribute holds.
+fn constants<'a>(entry: &Entry<'_, 'a>, name: gimli::DwAt) -> impl Iterator<Item = u64> + use<'a> {
+    let encoding = entry.unit.raw.encoding();
+    let expression = entry.value(name).and_then(|value| value.exprloc_value());
+    let operations = expression.into_iter().flat_map(move |expression| expression.operations(encoding));
+    operations.map_while(Result::ok).filter_map(|operation| match operation {
+        Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
+        Operation::SignedConstant { value } => Some(value as u64),
+        _ => None,
+    })
+}
+
+/// DWARF 2 gives the offset as an expression; a union's members have none.
+fn byte_offset(member: &Entry<'_, '_>) -> Option<u64> {
+    let name = gimli::DW_AT_data_member_location;
+    if member.has(name) { member.number(name).or_else(|| constants(member, name).next()) } else { Some(0) }
+}
+
+/// The expression is `dup, deref, N, minus, deref, plus`, or the same adding a negative number.
+fn vtable_offset(base: &Entry<'_, '_>) -> Option<i64> {
+    (constants(base, gimli::DW_AT_data_member_location).next()? as i64)
+        .checked_abs()
+        .map(|distance| -distance)
+}
+
+/// Whether a method is a destructor, copy or move constructor that the programmer wrote. gcc does
+/// not say how a class is passed, but these decide it.
+fn copies_or_destroys(method: &Entry<'_, '_>, class: &Entry<'_, '_>) -> bool {
+    const DEFAULTED_IN_CLASS: u64 = 1;
+    if method.has(gimli::DW_AT_type)
+        || method.flag(gimli::DW_AT_artificial)
+        || method.flag(gimli::DW_AT_deleted)
+        || method.number(gimli::DW_AT_defaulted) == Some(DEFAULTED_IN_CLASS)
+    {
+        return false;
+    }
+    let Some(name) = method.bytes(gimli::DW_AT_name) else { return false };
+    let class_name = class.bytes(gimli::DW_AT_name).and_then(|name| name.split(|&byte| byte == b'<').next());
+    let takes_own_class = || {
+        let mut parameters = method.parameters().filter(|parameter| !parameter.flag(gimli::DW_AT_artificial));
+        let reference =
+            parameters.next().filter(|_| parameters.next().is_none())?.follow(gimli::DW_AT_type)?;
+        let is_reference =
+            matches!(reference.tag(), gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type);
+        Some(is_reference && reference.typedef_target() == class.id())
+    };
+    name.starts_with(b"~") || Some(name) == class_name && takes_own_class() == Some(true)
+}
+
+/// The method that a class declares for a slot of its vtable.
+pub(super) fn virtual_method(class: Entry<'_, '_>, slot: u64) -> Option<Signature> {
+    let is_in_slot = |method: &Entry<'_, '_>| {
+        // Compilers give destructors no slot, or a wrong one.
+        constants(method, gimli::DW_AT_vtable_elem_location).next() == Some(slot)
+            && !method.bytes(gimli::DW_AT_name).is_some_and(|name| name.starts_with(b"~"))
+    };
+    class.children().find(is_in_slot).map(|method| method.signature())
+}

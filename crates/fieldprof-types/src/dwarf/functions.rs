@@ -1,0 +1,158 @@
+//! Functions: their scopes, variables and prototypes.
+
+use super::entry::{Entry, Ranges, Walk};
+use super::expression::{Evaluator, Piece};
+use super::id;
+use crate::{
+    Atom, DebugInfo, Error, Function, Kind, Location, Prototype, Role, Scope, TypeGraph, TypeId, Variable,
+};
+
+/// How many members are looked at to find the pointer in a piece of a parameter.
+const MAX_POINTER_SEARCH: usize = 256;
+
+impl<'d, 'a> Entry<'d, 'a> {
+    /// Compilers list the range with the entry first, even when a cold part lies before it.
+    fn entry_address(&self, ranges: &Ranges) -> Option<u64> {
+        self.address(gimli::DW_AT_entry_pc).or_else(|| Some(ranges.first()?.start))
+    }
+
+    pub fn function(&self, types: &DebugInfo) -> Result<Function, Error> {
+        let ranges = self.ranges();
+        let frame_base = self.frame_base();
+        let evaluator = Evaluator { unit: self.unit, frame_base: frame_base.as_ref() };
+        let mut function = Function {
+            entry: self.entry_address(&ranges).unwrap_or(0),
+            ranges: ranges.to_vec(),
+            scopes: vec![Scope { parent: None, ranges, inlined_result: None }],
+            variables: Vec::new(),
+        };
+        // The depth and index of each scope that the walk is inside.
+        let mut open = vec![(0, 0)];
+        let mut walk = Walk::below(Some(*self));
+        while let Some(entry) = walk.next() {
+            while open.pop_if(|(depth, _)| *depth >= walk.depth).is_some() {}
+            let scope = open.last().map_or(0, |&(_, scope)| scope);
+            match entry.tag() {
+                gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable => {
+                    function.variables.extend(entry.variable(scope, evaluator, types));
+                }
+                tag @ (gimli::DW_TAG_lexical_block
+                | gimli::DW_TAG_inlined_subroutine
+                | gimli::DW_TAG_try_block
+                | gimli::DW_TAG_catch_block) => {
+                    let states_ranges = entry.has(gimli::DW_AT_ranges) || entry.has(gimli::DW_AT_low_pc);
+                    let ranges = if states_ranges {
+                        entry.ranges()
+                    } else {
+                        function.scopes[scope as usize].ranges.clone()
+                    };
+                    let inlined_result =
+                        (tag == gimli::DW_TAG_inlined_subroutine).then(|| entry.inherited_type());
+                    open.push((walk.depth, function.scopes.len() as u32));
+                    function.scopes.push(Scope { parent: Some(scope), ranges, inlined_result });
+                }
+                gimli::DW_TAG_GNU_formal_parameter_pack => {}
+                _ => walk.skip_children(),
+            }
+        }
+        if walk.failed { Err(self.unit.damaged()) } else { Ok(function) }
+    }
+
+    fn variable(&self, scope: u32, evaluator: Evaluator<'_, 'a>, types: &DebugInfo) -> Option<Variable> {
+        let typed = self.with(gimli::DW_AT_type).filter(|typed| !typed.has(gimli::DW_AT_external))?;
+        let ty = typed.ty();
+        let is_number =
+            matches!(types.described(types.strip(ty)).kind, Kind::Integer | Kind::Float | Kind::Enumeration);
+        let mut locations: Vec<Location> = Vec::new();
+        let mut is_static = false;
+        self.each_location(|range, code| {
+            let is_value = code.len() == 1 || code.last() == Some(&gimli::DW_OP_stack_value.0);
+            if is_number && is_value {
+                return;
+            }
+            evaluator.pieces(code, |piece| {
+                is_static |= range.is_none() && piece.fixed_address().is_some();
+                if !piece.is_thread_local && (piece.in_memory || !is_number) {
+                    locations.push(piece.during(range.clone()));
+                }
+            });
+        });
+        let is_parameter = self.tag() == gimli::DW_TAG_formal_parameter;
+        let name = || typed.name().or_else(|| self.with(gimli::DW_AT_name)?.name());
+        (!is_static).then(|| Variable { name: name(), ty, scope, is_parameter, locations })
+    }
+
+    pub fn prototype(&self) -> Prototype {
+        Prototype {
+            signature: self.signature(),
+            language: self.origins().last().unwrap_or(*self).language(),
+            never_returns: self.origins().any(|entry| entry.flag(gimli::DW_AT_noreturn)),
+            entry_registers: None,
+        }
+    }
+
+    /// The prototype of this function, if it is entered at the address.
+    pub fn prototype_entered_at(&self, address: u64, types: &DebugInfo) -> Option<Prototype> {
+        (self.entry_address(&self.ranges()) == Some(address))
+            .then(|| Prototype { entry_registers: self.entry_registers(address, types), ..self.prototype() })
+    }
+
+    fn entry_registers(&self, entry: u64, types: &DebugInfo) -> Option<Vec<(u16, TypeId)>> {
+        let mut registers: Vec<(u16, TypeId)> = Vec::new();
+        let (mut any_in_register, mut any_in_frame) = (false, false);
+        for parameter in self.parameters() {
+            let ty = parameter.inherited_type();
+            parameter.each_location(|range, code| {
+                if range.as_ref().is_some_and(|range| range.start != entry && !range.contains(&entry)) {
+                    return;
+                }
+                any_in_frame |= range.is_none() && code.first() == Some(&gimli::DW_OP_fbreg.0);
+                Evaluator { unit: self.unit, frame_base: None }.pieces(code, |piece| {
+                    let Some(register) = only_register(&piece) else { return };
+                    any_in_register = true;
+                    let offset = piece.bytes.as_ref().map_or(0, |bytes| bytes.start.into());
+                    let pointer = match piece.in_memory {
+                        true => (offset == 0).then(|| id::with_facet(ty, id::POINTER_FACET)),
+                        false => pointer_within(types, ty, offset, &mut { MAX_POINTER_SEARCH }),
+                    };
+                    if registers.iter().all(|&(known, _)| known != register) {
+                        registers.extend(pointer.map(|pointer| (register, pointer)));
+                    }
+                });
+            });
+        }
+        // Unoptimised code describes only where its prologue puts the parameters.
+        (any_in_register || !any_in_frame).then_some(registers)
+    }
+}
+
+/// The register that holds the piece or its address, unless that is the stack or frame pointer.
+fn only_register(piece: &Piece) -> Option<u16> {
+    const FRAME_REGISTERS: [u16; 2] = [gimli::X86_64::RBP.0, gimli::X86_64::RSP.0];
+    match piece.expression.terms[..] {
+        [(Atom::Register(register) | Atom::EntryValue(register), 1)] if piece.expression.constant == 0 => {
+            Some(register).filter(|register| !FRAME_REGISTERS.contains(register))
+        }
+        _ => None,
+    }
+}
+
+/// The type of the pointer that starts at an offset, if only one can.
+fn pointer_within(types: &DebugInfo, ty: TypeId, offset: u64, steps: &mut usize) -> Option<TypeId> {
+    *steps = steps.checked_sub(1)?;
+    match &types.get(types.complete(ty)).kind {
+        Kind::Pointer(_) | Kind::Reference(_) => (offset == 0).then_some(ty),
+        Kind::Array { element, .. } => {
+            pointer_within(types, *element, offset.checked_rem(types.get(*element).size)?, steps)
+        }
+        Kind::Aggregate(aggregate) => {
+            let mut pointers = (aggregate.members.iter())
+                .filter(|member| {
+                    member.role != Role::Discriminant && (member.offset()..member.end()).contains(&offset)
+                })
+                .filter_map(|member| pointer_within(types, member.ty, offset - member.offset(), steps));
+            pointers.next().filter(|&first| pointers.all(|other| other == first))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,263 @@
+//! The index of the whole binary: types and symbols by name, variables by address.
+//!
+//! Every unit repeats the types of its headers, so repeats are recognised by a fingerprint of their
+//! encoded attributes, without decoding a type or even reading a name. The optional name tables
+//! (`.debug_names`, `.gdb_index`) are rarely there, and cannot tell namesakes apart.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use gimli::DwAt;
+use hashbrown::{HashMap, HashSet};
+
+use super::entry::{Entry, Walk};
+use super::files::{File, Files};
+use super::names::{is_aggregate, is_container};
+use super::outline::Statics;
+use super::symbols::{Directory, add_offer};
+use super::types::keyword;
+use super::unit::Unit;
+use crate::hash::StableHash;
+use crate::source::NamedType;
+use crate::{Language, TypeId};
+
+/// Threads take this many units at a time, and then give back their pages.
+const BATCH: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Index<'a> {
+    pub types: Vec<NamedType>,
+    pub symbols: Directory<'a>,
+    pub statics: Statics,
+    /// For types in other units than their typedefs.
+    pub typedefs: HashMap<TypeId, TypeId>,
+}
+
+/// One thread's share.
+#[derive(Default)]
+struct Part<'a> {
+    index: Index<'a>,
+    types: HashMap<u64, NamedType>,
+    seen_symbols: HashSet<u64>,
+}
+
+/// A container that the walk is inside.
+struct Open<'d, 'a> {
+    entry: Entry<'d, 'a>,
+    depth: usize,
+    /// Of its name with its qualifiers.
+    path: StableHash,
+    /// Of its members so far.
+    members: StableHash,
+    is_local: bool,
+}
+
+impl<'a> Index<'a> {
+    /// Uses threads of its own: the callers may be all of rayon's, waiting for this.
+    pub fn build(files: &Files<'a>) -> Self {
+        let mut batches = Vec::new();
+        for file in std::iter::once(&files.main).chain(files.other_files()) {
+            let count = file.slots.len();
+            batches.extend((0..count).step_by(BATCH).map(|first| (file, first..count.min(first + BATCH))));
+        }
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut part = Part::default();
+            while let Some((file, units)) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+                units.clone().for_each(|index| part.add_unit_and_split(files, file, index));
+                files.image.release(file.bytes_of(units.clone()));
+            }
+            part
+        };
+        let parts = std::thread::scope(|scope| {
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> =
+                (1..rayon::current_num_threads().min(batches.len())).filter_map(spawn).collect();
+            let mut parts = vec![work()];
+            parts.extend(
+                helpers
+                    .into_iter()
+                    .map(|h| h.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            );
+            parts
+        });
+        Self::merge(parts)
+    }
+
+    fn merge(parts: Vec<Part<'a>>) -> Self {
+        let mut parts = parts.into_iter();
+        let Part { mut index, mut types, .. } = parts.next().unwrap_or_default();
+        for part in parts {
+            for (fingerprint, named) in part.types {
+                if types.get(&fingerprint).is_none_or(|other| named.id < other.id) {
+                    types.insert(fingerprint, named);
+                }
+            }
+            part.index
+                .symbols
+                .into_iter()
+                .for_each(|(symbol, offer)| add_offer(&mut index.symbols, symbol, offer));
+            part.index.typedefs.into_iter().for_each(|(target, typedef)| index.add_typedef(target, typedef));
+            index.statics.0.extend(part.index.statics.0);
+        }
+        index.statics.0.sort_unstable();
+        index.types = types.into_values().collect();
+        index.types.sort_unstable_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
+        index
+    }
+
+    fn add_typedef(&mut self, target: TypeId, typedef: TypeId) {
+        let first = self.typedefs.entry(target).or_insert(typedef);
+        *first = typedef.min(*first);
+    }
+}
+
+/// Adds a string attribute. Within a file, equal offsets into the string table are equal strings.
+#[inline]
+fn with_string(hash: StableHash, entry: &Entry<'_, '_>, name: DwAt) -> StableHash {
+    match entry.encoded(name) {
+        Some((field, &[a, b, c, d])) if field.form == gimli::DW_FORM_strp => {
+            hash.number(u64::from(entry.unit.file) << 32 | u64::from(u32::from_le_bytes([a, b, c, d])))
+        }
+        Some((field, text)) if field.form == gimli::DW_FORM_string => hash.bytes(text),
+        Some(_) => hash.bytes(entry.bytes(name).unwrap_or_default()),
+        None => hash,
+    }
+}
+
+#[inline]
+fn with_member(hash: StableHash, member: &Entry<'_, '_>) -> StableHash {
+    let place = member
+        .number(gimli::DW_AT_data_member_location)
+        .or_else(|| member.number(gimli::DW_AT_data_bit_offset));
+    with_string(hash, member, gimli::DW_AT_name).number(place.unwrap_or(0))
+}
+
+fn with_size_and_line(hash: StableHash, entry: &Entry<'_, '_>) -> StableHash {
+    let number = |name| entry.number(name).unwrap_or(0);
+    hash.number(entry.tag().0.into())
+        .number(number(gimli::DW_AT_byte_size))
+        .number(number(gimli::DW_AT_decl_line))
+}
+
+impl<'a> Part<'a> {
+    fn add_unit_and_split(&mut self, files: &Files<'a>, file: &File<'a>, index: usize) {
+        files.visit(file, index, |unit| match files.split_file(unit) {
+            Some(Ok(split)) => {
+                (0..split.slots.len()).for_each(|index| self.add_unit_and_split(files, split, index))
+            }
+            _ => self.add_unit(unit, unit.walk(files)),
+        });
+    }
+
+    fn add_unit<'d>(&mut self, unit: &'d Unit<'a>, mut walk: Walk<'d, 'a>) {
+        let mut open: Vec<Open<'d, 'a>> = Vec::new();
+        let is_qualified = unit.language != Some(Language::C);
+        while let Some(entry) = walk.next() {
+            while let Some(done) = open.pop_if(|container| container.depth >= walk.depth) {
+                self.add_aggregate(&done);
+            }
+            let tag = entry.tag();
+            match tag {
+                gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
+                    if let Some(parent) = open.last_mut() {
+                        parent.members = with_member(parent.members, &entry);
+                    }
+                    continue;
+                }
+                gimli::DW_TAG_variable => {
+                    self.index.statics.add(&entry);
+                    self.add_symbol(&entry);
+                    continue;
+                }
+                gimli::DW_TAG_subprogram => self.add_symbol(&entry),
+                // Inlined calls declare no types, and their static variables are with their origins.
+                gimli::DW_TAG_inlined_subroutine
+                | gimli::DW_TAG_enumeration_type
+                | gimli::DW_TAG_subroutine_type
+                | gimli::DW_TAG_call_site
+                | gimli::DW_TAG_GNU_call_site => walk.skip_children(),
+                _ => {}
+            }
+            if tag != gimli::DW_TAG_typedef && !is_container(tag) {
+                continue;
+            }
+            let parent = open.last();
+            let is_local = parent.is_some_and(|p| p.is_local || p.entry.tag() == gimli::DW_TAG_subprogram);
+            let mut path =
+                parent.filter(|_| is_qualified).map_or(StableHash(is_local.into()), |parent| parent.path);
+            if is_qualified || tag != gimli::DW_TAG_subprogram {
+                path = with_string(path, &entry, gimli::DW_AT_name);
+            }
+            // Its qualifiers are elsewhere, so nothing in it can be told to be a repeat.
+            if is_qualified
+                && [gimli::DW_AT_specification, gimli::DW_AT_signature].iter().any(|&name| entry.has(name))
+            {
+                path = path.number(entry.id().0);
+            }
+            match tag {
+                gimli::DW_TAG_typedef => self.add_typedef(&entry, path, is_local),
+                _ => open.push(Open { entry, depth: walk.depth, path, members: StableHash(0), is_local }),
+            }
+        }
+        open.iter().for_each(|done| self.add_aggregate(done));
+    }
+
+    #[inline]
+    fn add_symbol(&mut self, entry: &Entry<'_, 'a>) {
+        let Some(name) = entry.symbol_attribute() else { return };
+        let offer = entry.offer();
+        // Strings of one file come to a thread in order, so the first offer is its best.
+        let key = with_string(
+            StableHash(u64::from(entry.unit.file) << 1 | u64::from(offer.is_declaration)),
+            entry,
+            name,
+        );
+        if self.seen_symbols.insert(key.0)
+            && let Some(symbol) = entry.bytes(name)
+        {
+            add_offer(&mut self.index.symbols, symbol, offer);
+        }
+    }
+
+    fn add_aggregate(&mut self, Open { entry, path, members, is_local, .. }: &Open<'_, 'a>) {
+        let is_named = || entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification);
+        if is_aggregate(entry.tag())
+            && is_named()
+            && !entry.is_incomplete()
+            && !entry.has(gimli::DW_AT_signature)
+        {
+            self.add_type(entry, with_size_and_line(path.number(members.0), entry), *is_local);
+        }
+    }
+
+    fn add_typedef(&mut self, entry: &Entry<'_, 'a>, path: StableHash, is_local: bool) {
+        let target = entry.typedef_target();
+        let fingerprint = match entry.in_unit(target) {
+            None if target == TypeId::VOID => return,
+            None => {
+                self.index.add_typedef(target, entry.id());
+                path.number(target.0)
+            }
+            Some(target) if is_aggregate(target.tag()) && !target.has(gimli::DW_AT_name) => target
+                .children()
+                .fold(with_size_and_line(path, &target), |hash, member| with_member(hash, &member)),
+            Some(target) if is_aggregate(target.tag()) || target.tag() == gimli::DW_TAG_typedef => {
+                with_string(with_size_and_line(path, &target), &target, gimli::DW_AT_name)
+            }
+            Some(_) => return,
+        };
+        self.add_type(entry, fingerprint.number(entry.tag().0.into()), is_local);
+    }
+
+    fn add_type(&mut self, entry: &Entry<'_, 'a>, fingerprint: StableHash, is_local: bool) {
+        let id = entry.id();
+        if let Some(known) = self.types.get_mut(&fingerprint.0) {
+            known.id = id.min(known.id);
+        } else if let Some(name) = entry.qualified_name() {
+            let keyword = is_aggregate(entry.tag()).then(|| keyword(entry.tag()));
+            let size = entry.number(gimli::DW_AT_byte_size).unwrap_or(0);
+            self.types
+                .insert(fingerprint.0, NamedType { name: name.as_ref().into(), id, keyword, size, is_local });
+        }
+    }
+}

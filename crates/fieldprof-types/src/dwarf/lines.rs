@@ -1,0 +1,158 @@
+//! From addresses and entries to places in the source.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use fieldprof_image::Slice;
+use gimli::{DwAt, LittleEndian};
+use hashbrown::HashMap;
+
+use super::Dwarf;
+use super::entry::{Entry, Walk};
+use super::files::Files;
+use super::unit::Unit;
+use crate::memo::remember;
+use crate::ranges::RangeMap;
+use crate::{Language, SourceFrame, SourceLine, shorten};
+
+#[derive(Default)]
+pub(super) struct Lines<'a> {
+    table: OnceLock<Option<Box<Mutex<Table<'a>>>>>,
+    /// By the numbers that entries use.
+    files: OnceLock<Vec<Option<Arc<str>>>>,
+}
+
+struct Table<'a> {
+    context: addr2line::Context<Slice<'a>>,
+    paths: HashMap<String, Arc<str>>,
+}
+
+/// The inlined calls of one function: the depth and offset of each one's entry.
+pub(super) type InlinedCalls = RangeMap<(usize, usize)>;
+
+/// Drops the `.` components that build systems leave, so that one file has one name.
+fn tidy(path: &Path) -> Arc<str> {
+    path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>().to_string_lossy().into()
+}
+
+impl<'a> Unit<'a> {
+    /// addr2line opens every unit that it is given, so it is given just this one.
+    fn open_line_table(&self) -> Option<Box<Mutex<Table<'a>>>> {
+        let whole = &self.sections;
+        let sections = gimli::Dwarf {
+            debug_info: gimli::DebugInfo::new(self.bytes, LittleEndian),
+            debug_aranges: Default::default(),
+            debug_types: Default::default(),
+            abbreviations_cache: Default::default(),
+            sup: whole
+                .sup()
+                .map(|sup| Arc::new(gimli::Dwarf { debug_str: sup.debug_str, ..Default::default() })),
+            ..**whole
+        };
+        let context = addr2line::Context::from_dwarf(sections).ok()?;
+        Some(Box::new(Mutex::new(Table { context, paths: HashMap::new() })))
+    }
+
+    pub fn line_at(&self, address: u64) -> Option<SourceLine> {
+        let table = self.lines.table.get_or_init(|| self.open_line_table()).as_ref()?;
+        let Table { context, paths } = &mut *table.lock().unwrap_or_else(PoisonError::into_inner);
+        let location = context.find_location(address).ok()??;
+        let path = location.file?;
+        let file = paths.entry_ref(path).or_insert_with(|| tidy(Path::new(path))).clone();
+        Some(SourceLine { file, line: location.line.unwrap_or(0) })
+    }
+
+    fn file_name(&self, files: &Files<'a>, number: u64) -> Option<Arc<str>> {
+        // A split unit uses its skeleton's table; a split type unit has one of its own.
+        let unit = files.skeleton(self).filter(|_| !self.is_type_unit).unwrap_or(self);
+        unit.lines
+            .files
+            .get_or_init(|| unit.list_files(files).unwrap_or_default())
+            .get(number as usize)?
+            .clone()
+    }
+
+    fn list_files(&self, files: &Files<'a>) -> Option<Vec<Option<Arc<str>>>> {
+        let offset = gimli::DebugLineOffset(self.root(files)?.number(gimli::DW_AT_stmt_list)? as usize);
+        let raw = &self.raw;
+        let program =
+            self.sections.debug_line.program(offset, raw.address_size(), raw.comp_dir, raw.name).ok()?;
+        let header = program.header();
+        let text = |value| self.gimli().attr_string(value).ok().map(|text| text.to_string_lossy());
+        let path = |number| {
+            let file = header.file(number)?;
+            let directory =
+                file.directory(header).filter(|_| file.directory_index() != 0 || raw.comp_dir.is_none());
+            let parts =
+                [raw.comp_dir.map(|d| d.to_string_lossy()), directory.and_then(text), text(file.path_name())];
+            Some(tidy(&parts.iter().flatten().map(|part| &**part).collect::<PathBuf>()))
+        };
+        Some((0..=header.file_names().len() as u64).map(path).collect())
+    }
+}
+
+impl Entry<'_, '_> {
+    pub fn place(&self, file: DwAt, line: DwAt) -> Option<SourceLine> {
+        let with_file = self.with(file)?;
+        let file = with_file.unit.file_name(self.files, with_file.number(file)?)?;
+        Some(SourceLine {
+            file,
+            line: self.with(line).and_then(|entry| entry.number(line)).unwrap_or(0) as u32,
+        })
+    }
+
+    fn inlined_calls(&self) -> InlinedCalls {
+        let mut calls = Vec::new();
+        let mut walk = Walk::below(Some(*self));
+        while let Some(entry) = walk.next() {
+            match entry.tag() {
+                gimli::DW_TAG_inlined_subroutine => {
+                    calls.extend(entry.ranges().into_iter().map(|range| (range, (walk.depth, entry.offset))));
+                }
+                gimli::DW_TAG_lexical_block => {}
+                _ => walk.skip_children(),
+            }
+        }
+        RangeMap::new(calls)
+    }
+
+    fn function_name(&self) -> Option<Arc<str>> {
+        // Rust's namespaces say `{impl#3}` where its symbols name the type.
+        let symbol = self.linkage_name().filter(|_| self.language() == Language::Rust);
+        match symbol.and_then(|symbol| str::from_utf8(symbol).ok()) {
+            Some(symbol) => Some(fieldprof_image::demangle(symbol).into()),
+            None => Some(shorten(&self.with(gimli::DW_AT_name)?.qualified_name()?).into()),
+        }
+    }
+}
+
+impl Dwarf<'_> {
+    pub(super) fn innermost_line(&self, address: u64) -> Option<SourceLine> {
+        self.units_at(address)
+            .find_map(|index| self.files.unit(&self.files.main, index).ok()?.line_at(address))
+    }
+
+    pub(super) fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
+        let mut place = self.innermost_line(address);
+        let Ok(Some(function)) = self.function_entry(address) else {
+            return place
+                .map(|place| SourceFrame { function: None, place: Some(place) })
+                .into_iter()
+                .collect();
+        };
+        let calls = remember(self.inlined_calls.slot(function.id().0), || function.inlined_calls());
+        let mut calls: Vec<_> = calls.covering(address).copied().collect();
+        calls.sort_unstable_by(|a, b| b.cmp(a));
+        calls.dedup_by_key(|(depth, _)| *depth);
+        let calls = calls.into_iter().filter_map(|(_, offset)| Entry::at(&self.files, function.unit, offset));
+        let frame = |entry: Entry<'_, '_>| {
+            let origin = entry.reference(gimli::DW_AT_abstract_origin).unwrap_or(entry.id());
+            let function = remember(self.function_names.slot(origin.0), || entry.function_name()).clone();
+            let caller = entry
+                .has(gimli::DW_AT_call_file)
+                .then(|| entry.place(gimli::DW_AT_call_file, gimli::DW_AT_call_line));
+            SourceFrame { function, place: std::mem::replace(&mut place, caller.flatten()) }
+        };
+        calls.chain([function]).map(frame).collect()
+    }
+}

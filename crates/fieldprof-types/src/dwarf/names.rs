@@ -1,0 +1,117 @@
+//! Names that depend on an entry's surroundings: its namespaces, and the typedef that names it.
+
+use std::sync::{Arc, OnceLock};
+
+use gimli::DwTag;
+use hashbrown::HashMap;
+
+use super::entry::Entry;
+use crate::{Language, TypeId};
+
+/// Outer namespaces beyond this many are left out.
+const MAX_QUALIFIERS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Names {
+    containers: OnceLock<Vec<Container>>,
+    typedefs: OnceLock<HashMap<TypeId, TypeId>>,
+}
+
+/// An entry whose name qualifies those of its descendants.
+struct Container {
+    offset: usize,
+    /// The offset of the first entry that is no descendant.
+    end: usize,
+    parent: Option<u32>,
+}
+
+pub(super) fn is_aggregate(tag: DwTag) -> bool {
+    matches!(tag, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+}
+
+pub(super) fn is_container(tag: DwTag) -> bool {
+    is_aggregate(tag) || matches!(tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram)
+}
+
+impl<'d, 'a> Entry<'d, 'a> {
+    /// Its name within its namespaces, classes and functions.
+    pub fn qualified_name(&self) -> Option<Arc<str>> {
+        let name = self.with(gimli::DW_AT_name)?.name()?;
+        if self.language() == Language::C {
+            return Some(name);
+        }
+        let outer = |entry: &Self| entry.declaration().container();
+        let qualifiers = std::iter::successors(outer(self), outer).take(MAX_QUALIFIERS);
+        let mut parts: Vec<_> = qualifiers.filter_map(|entry| entry.name_as_qualifier()).collect();
+        parts.reverse();
+        parts.push(name);
+        Some(parts.join("::").into())
+    }
+
+    /// The entry that stands where the source declares this one.
+    fn declaration(&self) -> Self {
+        self.follow(gimli::DW_AT_signature).unwrap_or(*self).origins().last().unwrap_or(*self)
+    }
+
+    fn name_as_qualifier(&self) -> Option<Arc<str>> {
+        let named = self
+            .with(gimli::DW_AT_name)
+            .or_else(|| self.follow(gimli::DW_AT_signature)?.with(gimli::DW_AT_name));
+        match named {
+            None if self.tag() == gimli::DW_TAG_namespace => Some("(anonymous namespace)".into()),
+            named => named?.name(),
+        }
+    }
+
+    fn container(&self) -> Option<Self> {
+        let containers = self.unit.names.containers.get_or_init(|| self.list_containers());
+        let mut container = containers[..containers.partition_point(|c| c.offset < self.offset)].last()?;
+        while container.end <= self.offset {
+            container = &containers[container.parent? as usize];
+        }
+        Self::at(self.files, self.unit, container.offset)
+    }
+
+    fn list_containers(&self) -> Vec<Container> {
+        let mut containers: Vec<Container> = Vec::new();
+        let mut open: Vec<(usize, u32)> = Vec::new();
+        let mut walk = self.unit.walk(self.files);
+        while let Some(entry) = walk.next() {
+            while let Some((_, index)) = open.pop_if(|(depth, _)| *depth >= walk.depth) {
+                containers[index as usize].end = entry.offset;
+            }
+            if entry.has_children() && is_container(entry.tag()) {
+                let parent = open.last().map(|&(_, index)| index);
+                open.push((walk.depth, containers.len() as u32));
+                containers.push(Container { offset: entry.offset, end: usize::MAX, parent });
+            }
+        }
+        containers
+    }
+
+    /// The first typedef of this nameless type in its own unit.
+    pub fn typedef_in_unit(&self) -> Option<TypeId> {
+        let typedefs = self.unit.names.typedefs.get_or_init(|| {
+            let mut typedefs = HashMap::new();
+            for typedef in self.unit.walk(self.files).filter(|entry| entry.tag() == gimli::DW_TAG_typedef) {
+                let target = typedef.typedef_target();
+                if typedef.in_unit(target).is_some_and(|target| !target.has(gimli::DW_AT_name)) {
+                    typedefs.entry(target).or_insert(typedef.id());
+                }
+            }
+            typedefs
+        });
+        typedefs.get(&self.id()).copied()
+    }
+
+    /// What a typedef names, behind a qualifier or a type unit's stand-in, without leaving the unit.
+    pub fn typedef_target(&self) -> TypeId {
+        let mut target = self.ty();
+        if let Some(entry) = self.in_unit(target)
+            && matches!(entry.tag(), gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type)
+        {
+            target = entry.ty();
+        }
+        self.in_unit(target).and_then(|entry| entry.reference(gimli::DW_AT_signature)).unwrap_or(target)
+    }
+}

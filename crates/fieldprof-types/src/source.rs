@@ -1,0 +1,138 @@
+//! What DWARF and BTF both provide, and the small results that they share.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Signature, Type, TypeId};
+
+/// Types may nest by value, and typedefs may chain, this deep. What lies deeper reads as `void`.
+pub const MAX_TYPE_DEPTH: usize = 200;
+
+/// What the debug info has for a piece of code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Coverage {
+    /// Types and variables.
+    Types,
+    /// Prototypes and some globals, but no variable locations: BTF.
+    Prototypes,
+    /// Line tables without types, as from `-g1` or Cargo's `debug = "line-tables-only"`.
+    LinesOnly(Language),
+    /// Line tables of code that was written in assembly.
+    Assembly,
+    /// No unit describes the address.
+    Nothing,
+    /// The unit is damaged, or needs a file that is missing. The text says which.
+    Unreadable(String),
+}
+
+/// A place in the source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// The path as the compiler saw it.
+    pub file: Arc<str>,
+    /// Counted from 1; 0 if the compiler gives none.
+    pub line: u32,
+}
+
+/// One level of the inlined calls at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFrame {
+    /// The function's name with its namespaces, shortened like a type's.
+    pub function: Option<Arc<str>>,
+    /// The place within that function.
+    pub place: Option<SourceLine>,
+}
+
+/// A named definition in the index of the whole binary.
+pub(crate) struct NamedType {
+    /// With namespaces, as `Type::name`.
+    pub name: Box<str>,
+    pub id: TypeId,
+    /// `None` for a typedef.
+    pub keyword: Option<Keyword>,
+    pub size: u64,
+    /// Defined inside a function, so no declaration elsewhere can mean it.
+    pub is_local: bool,
+}
+
+/// One format's description of a binary. It decodes; [`DebugInfo`] caches and connects.
+pub(crate) trait Source: Send + Sync {
+    /// Roughly how many types may be read.
+    fn expected_types(&self) -> usize;
+
+    /// Reads one type and none of those it refers to. Virtual bases are left at offset 0.
+    fn read(&self, id: TypeId) -> Option<Type>;
+
+    /// Every named aggregate and typedef, ordered by name and id. Most repeats are left out.
+    fn named_types(&self) -> &[NamedType];
+
+    /// The typedef that names a nameless type.
+    fn typedef_of(&self, id: TypeId) -> Option<TypeId>;
+
+    /// The language that a type was written in.
+    fn language(&self, _id: TypeId) -> Language {
+        Language::C
+    }
+
+    fn declared_at(&self, _id: TypeId) -> Option<SourceLine> {
+        None
+    }
+
+    /// A virtual function that the class itself declares.
+    fn own_virtual_method(&self, _class: TypeId, _slot: u64) -> Option<Signature> {
+        None
+    }
+
+    fn coverage(&self, address: u64) -> Coverage;
+
+    fn function_at(&self, _address: u64, _types: &DebugInfo) -> Result<Option<Function>, Error> {
+        Ok(None)
+    }
+
+    fn prototype_at(&self, entry: u64, types: &DebugInfo) -> Option<Prototype>;
+
+    fn prototype_named(&self, name: &str, from: u64) -> Option<Prototype>;
+
+    fn global_at(&self, address: u64, from: u64) -> Option<Global>;
+
+    fn thread_local_at(&self, _offset: u64, _from: u64) -> Option<Global> {
+        None
+    }
+
+    fn global_named(&self, name: &str, from: u64) -> Option<Global>;
+
+    fn line_at(&self, _address: u64) -> Option<SourceLine> {
+        None
+    }
+
+    fn source_at(&self, _address: u64) -> Vec<SourceFrame> {
+        Vec::new()
+    }
+}
+
+/// The definitions that a declaration could stand for.
+pub(crate) fn definitions<'s>(
+    named: &'s [NamedType],
+    name: &'s str,
+    keyword: Keyword,
+) -> impl Iterator<Item = &'s NamedType> {
+    let is_union = keyword == Keyword::Union;
+    named[named.partition_point(|other| &*other.name < name)..]
+        .iter()
+        .take_while(move |other| &*other.name == name)
+        .filter(move |other| {
+            !other.is_local && other.keyword.is_some_and(|k| (k == Keyword::Union) == is_union)
+        })
+}
+
+/// The first of a declaration's definitions, if they agree in size.
+pub(crate) fn sized_definition<'s>(
+    named: &'s [NamedType],
+    name: &'s str,
+    keyword: Keyword,
+) -> Option<&'s NamedType> {
+    let mut all = definitions(named, name, keyword);
+    all.next().filter(|first| all.all(|other| other.size == first.size))
+}
