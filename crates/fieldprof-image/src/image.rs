@@ -151,9 +151,7 @@ impl Image {
 
     /// The bytes from `address` to the end of its section.
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
-        let section = self.file.section_at(address)?;
-        let rest = self.file.contents(section).ok()?.get((address - section.address) as usize..)?;
-        (!rest.is_empty()).then_some(rest)
+        self.file.bytes_at(address)
     }
 
     /// Whether `address` holds at run time what the file, once relocated, says.

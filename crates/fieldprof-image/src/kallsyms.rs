@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::elf::ElfFile;
+use crate::file::c_string;
 use crate::symbols::{Entry, SymbolTable};
 use crate::{Error, Result, open_regular};
 
@@ -64,16 +65,17 @@ impl Kallsyms {
 
     /// The symbols at the link-time addresses of `file`; `None` if they are another kernel's.
     pub fn into_table(mut self, file: &ElfFile) -> Option<SymbolTable> {
-        let text = file.section(".text")?;
-        // Some versions pad the section to a huge page after `_etext`.
-        let length = self.text.end - self.text.start;
-        if text.size != length && Some(text.size) != length.checked_next_multiple_of(2 << 20) {
-            return None;
-        }
-        let slide = self.text.start.wrapping_sub(text.address);
+        let slide = self.text.start.wrapping_sub(file.section(".text")?.address);
         // Zero-based per-cpu symbols do not slide.
         for entry in self.entries.iter_mut().filter(|entry| entry.address >= self.text.start) {
             entry.address = entry.address.wrapping_sub(slide);
+        }
+        if !self
+            .entries
+            .iter()
+            .all(|entry| agrees(file, c_string(&self.names, entry.name as usize), entry.address))
+        {
+            return None;
         }
         self.entries.sort_unstable_by_key(|entry| entry.address);
         let section_end = |address| Some(file.section_at(address)?.range().end);
@@ -86,5 +88,20 @@ impl Kallsyms {
             next = address;
         }
         Some(SymbolTable::new(self.names.into(), self.entries, section_end))
+    }
+}
+
+/// The list has no build id, but a few symbols can be checked against the file, and they move with
+/// almost any change to the kernel.
+fn agrees(file: &ElfFile, symbol: &[u8], address: u64) -> bool {
+    let ends = |name| file.section(name).is_none_or(|section| section.range().end == address);
+    match symbol {
+        b"__stop_BTF" => ends(".BTF"),
+        b"__stop___ex_table" => ends("__ex_table"),
+        b"__stop_orc_unwind_ip" => ends(".orc_unwind_ip"),
+        b"linux_banner" if !file.is_debug_only() => {
+            file.bytes_at(address).is_some_and(|banner| banner.starts_with(b"Linux version "))
+        }
+        _ => true,
     }
 }

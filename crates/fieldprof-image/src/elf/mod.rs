@@ -176,6 +176,12 @@ impl ElfFile {
         section.range().contains(&address).then_some(section)
     }
 
+    pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let section = self.section_at(address)?;
+        let rest = self.contents(section).ok()?.get((address - section.address) as usize..)?;
+        (!rest.is_empty()).then_some(rest)
+    }
+
     /// The size of the thread-local block, which ends at the thread pointer.
     pub fn tls_block_size(&self) -> u64 {
         let Some(tls) = self.segment_of_kind(elf::PT_TLS) else { return self.relocatable.tls_size };
