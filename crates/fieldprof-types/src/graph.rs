@@ -33,7 +33,6 @@ pub(crate) struct Structure {
     pub alignment: u64,
     /// Levels of nesting within it.
     height: u16,
-    #[expect(dead_code)]
     pub is_packed: bool,
     passed_by_reference: bool,
     pub has_virtual_bases: bool,

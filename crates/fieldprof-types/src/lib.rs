@@ -8,6 +8,7 @@ mod dwarf;
 mod function;
 mod graph;
 mod hash;
+mod layout;
 mod member;
 mod memo;
 mod model;
@@ -20,6 +21,7 @@ mod virtual_bases;
 
 pub use debug_info::{DebugInfo, Error};
 pub use function::*;
+pub use layout::{ArrayShape, Gap, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS, Summary};
 pub use member::*;
 pub use model::*;
 pub use search::{Fit, TypePattern};

@@ -76,6 +76,12 @@ pub(crate) trait Source: Send + Sync {
         Language::C
     }
 
+    /// Whether a function type takes more arguments than it lists.
+    fn is_variadic(&self, id: TypeId) -> bool;
+
+    /// The names and values of an enumeration.
+    fn enumerators(&self, id: TypeId) -> Vec<(Arc<str>, i64)>;
+
     fn declared_at(&self, _id: TypeId) -> Option<SourceLine> {
         None
     }

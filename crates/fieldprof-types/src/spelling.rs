@@ -1,5 +1,7 @@
 //! Types as their languages write them.
 
+use std::sync::Arc;
+
 use crate::{DebugInfo, Keyword, Kind, Language, Type, TypeId, shorten};
 
 /// A spelling stops after this many types; function pointers can make it grow exponentially.
@@ -23,19 +25,22 @@ pub(crate) fn split_declaration(types: &DebugInfo, id: TypeId, name: &str) -> (S
     }
 }
 
-fn join(specifier: String, declarator: &str) -> String {
+pub(crate) fn join(specifier: String, declarator: &str) -> String {
     match declarator.as_bytes().first() {
         None | Some(b'[') => specifier + declarator,
         _ => specifier + " " + declarator,
     }
 }
 
-pub(crate) fn keyword_text(keyword: Keyword) -> &'static str {
-    match keyword {
-        Keyword::Struct => "struct",
-        Keyword::Class => "class",
-        Keyword::Union => "union",
-        Keyword::Enum => "enum",
+impl Keyword {
+    /// As the source spells it.
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Struct => "struct",
+            Self::Class => "class",
+            Self::Union => "union",
+            Self::Enum => "enum",
+        }
     }
 }
 
@@ -92,7 +97,8 @@ impl<'t> Speller<'t> {
                     *element
                 }
                 Kind::Function(signature) => {
-                    declarator += &self.parameters(&signature.parameters);
+                    declarator +=
+                        &self.parameters(&signature.parameters, self.types.source().is_variadic(id));
                     signature.result
                 }
                 _ => {
@@ -105,21 +111,36 @@ impl<'t> Speller<'t> {
         ("...".into(), declarator)
     }
 
-    fn parameters(&mut self, parameters: &[TypeId]) -> String {
+    fn parameters(&mut self, parameters: &[TypeId], is_variadic: bool) -> String {
         if parameters.is_empty() && self.language == Language::C {
-            return "(void)".into();
+            return if is_variadic { "()" } else { "(void)" }.into();
         }
         let spell = |&parameter| {
             let (specifier, declarator) = self.c(parameter, String::new());
             join(specifier, &declarator)
         };
-        format!("({})", parameters.iter().take(MAX_PARTS).map(spell).collect::<Vec<_>>().join(", "))
+        let mut spelled: Vec<_> = parameters.iter().take(MAX_PARTS).map(spell).collect();
+        spelled.extend(is_variadic.then(|| "...".to_owned()));
+        format!("({})", spelled.join(", "))
+    }
+
+    fn enumerators(&self, id: TypeId) -> String {
+        let all = self.types.source().enumerators(id);
+        let mut implied = 0;
+        let spell =
+            |(name, value): &(Arc<str>, i64)| match std::mem::replace(&mut implied, value.wrapping_add(1)) {
+                implied if implied == *value => name.to_string(),
+                _ => format!("{name} = {value}"),
+            };
+        let mut spelled: Vec<_> = all.iter().take(MAX_PARTS).map(spell).collect();
+        spelled.extend((all.len() > MAX_PARTS).then(|| "...".to_owned()));
+        spelled.join(", ")
     }
 
     fn specifier(&self, id: TypeId, ty: &Type) -> String {
         let keyword = match &ty.kind {
-            Kind::Aggregate(aggregate) => keyword_text(aggregate.keyword),
-            Kind::Declaration(keyword) => keyword_text(*keyword),
+            Kind::Aggregate(aggregate) => aggregate.keyword.text(),
+            Kind::Declaration(keyword) => keyword.text(),
             Kind::Enumeration => "enum",
             _ => return ty.name.as_deref().map_or("void".into(), shorten).into_owned(),
         };
@@ -128,6 +149,7 @@ impl<'t> Speller<'t> {
             Some(name) if self.language == Language::C => format!("{keyword} {name}"),
             name => match name.or_else(typedef) {
                 Some(name) => shorten(name).into_owned(),
+                None if ty.kind == Kind::Enumeration => format!("enum {{{}}}", self.enumerators(id)),
                 None => format!("{keyword} {{{}}}", telling_members(ty)),
             },
         }

@@ -66,6 +66,10 @@ impl<'a> Dwarf<'a> {
         self.index.get_or_init(|| Index::build(&self.files))
     }
 
+    fn children_of(&self, id: TypeId) -> impl Iterator<Item = Entry<'_, 'a>> {
+        self.files.entry(id).into_iter().flat_map(|entry| entry.children())
+    }
+
     /// The main units that claim an address. Several do for an inline function that each compiled.
     fn units_at(&self, address: u64) -> impl Iterator<Item = usize> {
         let (listed, is_listed) = self.listed_code.get_or_init(|| self.read_address_ranges());
@@ -174,6 +178,16 @@ impl Source for Dwarf<'_> {
 
     fn language(&self, id: TypeId) -> Language {
         self.files.entry(id).map_or(Language::C, |entry| entry.language())
+    }
+
+    fn is_variadic(&self, id: TypeId) -> bool {
+        self.children_of(id).any(|child| child.tag() == gimli::DW_TAG_unspecified_parameters)
+    }
+
+    fn enumerators(&self, id: TypeId) -> Vec<(Arc<str>, i64)> {
+        let enumerator =
+            |child: Entry<'_, '_>| Some((child.name()?, child.number(gimli::DW_AT_const_value)? as i64));
+        self.children_of(id).filter_map(enumerator).collect()
     }
 
     fn declared_at(&self, id: TypeId) -> Option<SourceLine> {
