@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use fieldprof_image::Image;
 
+use crate::btf::Btf;
 use crate::dwarf::Dwarf;
 use crate::graph::TypeSlot;
 use crate::memo::{Memo, remember};
@@ -48,19 +49,28 @@ pub struct DebugInfo {
 }
 
 impl DebugInfo {
-    /// Opens an image's DWARF; `None` if it has none.
+    /// Opens an image's DWARF, or else its BTF; `None` if it has neither.
     pub fn new(image: Arc<Image>) -> Result<Option<Self>, Error> {
         let source = OwnedSource::try_new(Some(image), |image| {
             let image = image.as_deref().ok_or(None)?;
-            match image.dwarf().map_err(Error::from)? {
-                Some(sections) => Ok(Box::new(Dwarf::new(image, sections)?) as BoxedSource<'_>),
-                None => Err(None::<Error>),
-            }
+            let source = match image.dwarf().map_err(Error::from)? {
+                Some(sections) => Dwarf::new(image, sections).map(|dwarf| Box::new(dwarf) as BoxedSource<'_>),
+                None => {
+                    Btf::of_image(image, image.btf().ok_or(None)?).map(|btf| Box::new(btf) as BoxedSource<'_>)
+                }
+            };
+            source.map_err(|error| Some(Error(format!("{}: {error}", image.path().display()))))
         });
         match source {
             Ok(source) => Ok(Some(Self::from_source(source))),
             Err(error) => error.map_or(Ok(None), Err),
         }
+    }
+
+    /// Reads raw BTF, such as `/sys/kernel/btf/vmlinux`. For a module's, `base` gives the kernel's.
+    pub fn from_btf(bytes: Vec<u8>, base: impl FnOnce() -> Option<Vec<u8>>) -> Result<Self, Error> {
+        let btf: BoxedSource<'static> = Box::new(Btf::of_bytes(bytes, base)?);
+        Ok(Self::from_source(OwnedSource::new(None, |_| btf)))
     }
 
     fn from_source(source: OwnedSource) -> Self {

@@ -3,6 +3,7 @@
 //! [`DebugInfo`] reads only what it is asked for, and its answers depend neither on the order of
 //! the questions nor on the number of threads.
 
+mod btf;
 mod debug_info;
 mod dwarf;
 mod function;
@@ -19,6 +20,7 @@ mod source;
 mod spelling;
 mod virtual_bases;
 
+pub use btf::is_btf;
 pub use debug_info::{DebugInfo, Error};
 pub use function::*;
 pub use layout::{ArrayShape, Gap, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS, Summary};

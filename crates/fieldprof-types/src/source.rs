@@ -9,6 +9,9 @@ use crate::{DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Si
 /// Types may nest by value, and typedefs may chain, this deep. What lies deeper reads as `void`.
 pub const MAX_TYPE_DEPTH: usize = 200;
 
+/// A greater size reads as unknown, so that sizes in bits, and their sums, never overflow.
+pub(crate) const MAX_TYPE_SIZE: u64 = 1 << 56;
+
 /// What the debug info has for a piece of code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

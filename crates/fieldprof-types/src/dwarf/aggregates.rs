@@ -6,7 +6,8 @@ use gimli::Operation;
 
 use super::Dwarf;
 use super::entry::Entry;
-use super::types::{MAX_TYPE_SIZE, keyword};
+use super::types::keyword;
+use crate::source::MAX_TYPE_SIZE;
 use crate::{Aggregate, Keyword, Language, Member, Role, Signature};
 
 impl<'a> Dwarf<'a> {

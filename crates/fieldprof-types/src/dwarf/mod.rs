@@ -48,10 +48,7 @@ pub(crate) struct Dwarf<'a> {
 
 impl<'a> Dwarf<'a> {
     pub fn new(image: &'a Image, sections: Sections<'a>) -> Result<Self, Error> {
-        sections
-            .units()
-            .next()
-            .map_err(|error| Error(format!("{}: {}", image.path().display(), Error::from(error))))?;
+        sections.units().next()?;
         Ok(Self {
             files: Files::new(image, sections),
             listed_code: OnceLock::new(),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::entry::Entry;
 use super::names::is_aggregate;
 use super::{Dwarf, id};
-use crate::source::{Source, sized_definition};
+use crate::source::{MAX_TYPE_SIZE, Source, sized_definition};
 use crate::{Keyword, Kind, MAX_TYPE_DEPTH, Signature, Type, TypeId};
 
 pub(super) fn keyword(tag: DwTag) -> Keyword {
@@ -128,9 +128,6 @@ impl<'a> Dwarf<'a> {
         None
     }
 }
-
-/// A greater size reads as unknown, so that sizes in bits, and their sums, never overflow.
-pub(super) const MAX_TYPE_SIZE: u64 = 1 << 56;
 
 fn scale(size: u64, counts: &[Option<u64>]) -> Option<u64> {
     counts
