@@ -200,6 +200,12 @@ impl<W: Write> Writer<W> {
         self.end_timed(kind::LOST, 0, (-1, -1), time)
     }
 
+    /// Appends the closing count of all that an event lost, which includes what [`Self::lost`] told.
+    pub fn lost_in_total(&mut self, count: u64) -> io::Result<()> {
+        self.begin().u64(count);
+        self.end_timed(kind::LOST_SAMPLES, 0, (-1, -1), 0)
+    }
+
     /// Appends the news that the kernel paused the first event.
     pub fn throttle(&mut self, time: u64) -> io::Result<()> {
         let id = encode::id_of(&self.header.events[0]);
@@ -222,11 +228,6 @@ impl<W: Write> Writer<W> {
         let mut record = Output::new(self.header.byte_order);
         features::encode_build_id(&entry, kind::BUILD_ID, &mut record);
         self.raw_records(&record.bytes)
-    }
-
-    /// The output, which must not be written to.
-    pub fn get_ref(&self) -> &W {
-        &self.out
     }
 
     /// Completes the recording. A file is left positioned at its end.

@@ -1,1 +1,20 @@
-//! Chooses perf events, opens them and drains their ring buffers.
+//! Chooses perf events, opens them and drains their ring buffers into a perf.data.
+//!
+//! [`record`] does the whole job; [`Diagnosis`] says what it would do on this machine. The crate
+//! knows nothing of types or instructions, and prints nothing.
+
+mod diagnosis;
+mod error;
+mod events;
+mod machine;
+mod options;
+mod session;
+#[allow(unsafe_code)]
+mod sys;
+
+pub use diagnosis::{Capability, Diagnosis};
+pub use error::Error;
+pub use events::EventList;
+pub use machine::{CpuList, Machine};
+pub use options::{Options, Rate};
+pub use session::{Notice, Outcome, Stop, record};

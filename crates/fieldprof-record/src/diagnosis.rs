@@ -1,0 +1,111 @@
+//! What this machine can sample, and what stands in the way of the rest.
+
+use std::path::Path;
+
+use fieldprof_perfdata::abi::{hardware, software};
+
+use crate::error::Result;
+use crate::events::{Planner, arch};
+use crate::machine::Machine;
+use crate::options::Options;
+use crate::session::kernel;
+use crate::sys::{self, Kernel};
+
+/// Something that may be sampled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Capability {
+    /// What it is.
+    pub name: &'static str,
+    /// The arguments of `record` that ask for it.
+    pub arguments: String,
+    /// Why it cannot be had, and what to do; `None` if it can.
+    pub obstacle: Option<String>,
+}
+
+/// The findings for this machine and this user.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// The kernel's release.
+    pub kernel: String,
+    /// The processor's model name.
+    pub processor: Option<String>,
+    /// The kernel settings that bear on sampling.
+    pub settings: Vec<(&'static str, i64)>,
+    /// What plain `record` samples; or why nothing can be.
+    pub default: std::result::Result<String, String>,
+    /// Kinds of samples, best first, then wider targets.
+    pub capabilities: Vec<Capability>,
+    /// The named events that `-e` accepts here.
+    pub events: Vec<String>,
+}
+
+impl Diagnosis {
+    /// Asks the kernel. Nothing is sampled.
+    pub fn of_this_machine() -> Self {
+        let (machine, options) = (Machine::read(Path::new("/")), Options::default());
+        let planner = Planner::new(&machine, &Kernel, &options);
+        let default = planner.as_ref().map_err(ToString::to_string).and_then(|planner| {
+            planner.plan().map(|plan| plan.describe()).map_err(|error| error.to_string())
+        });
+        Self {
+            kernel: sys::system_names().release,
+            processor: machine.cpu_info.get("model name").cloned(),
+            settings: Machine::SETTINGS
+                .into_iter()
+                .filter_map(|name| Some((name, machine.setting(name)?)))
+                .collect(),
+            default,
+            capabilities: planner.as_ref().map(capabilities).unwrap_or_default(),
+            events: planner.as_ref().map(named_events).unwrap_or_default(),
+        }
+    }
+}
+
+fn obstacle(planner: &Planner, events: &str) -> Option<String> {
+    let attempt =
+        || -> Result<_> { Ok(planner.attempt(&events.parse()?)?.err().map(|failure| failure.message)) };
+    attempt().unwrap_or_else(|error| Some(error.to_string()))
+}
+
+fn capabilities(planner: &Planner) -> Vec<Capability> {
+    let (machine, support) = (planner.machine, planner.support);
+    let capability =
+        |name, arguments: &str, obstacle| Capability { name, arguments: arguments.into(), obstacle };
+    let mut found = Vec::new();
+    if arch::memory_events(machine).is_empty() {
+        found.push(capability(
+            "loads and stores",
+            "",
+            Some("this machine offers neither Intel PEBS nor AMD IBS".into()),
+        ));
+    }
+    for (name, events) in planner.candidates().into_iter().chain([("page faults", "page-faults".into())]) {
+        // The row already names the event.
+        let cause = obstacle(planner, &events).map(|message| match message.strip_prefix("cannot record ") {
+            Some(rest) => rest.split_once(": ").map_or(rest, |parts| parts.1).to_owned(),
+            None => message,
+        });
+        found.push(capability(name, &format!("-e {}", events.replace("pP", "P")), cause));
+    }
+    let old_kernel = (!support.inherited_reads).then(|| "needs Linux 6.12; until then, use -a or -p".into());
+    let hidden = || kernel::Symbols::read().is_none().then(|| kernel::hidden_addresses(machine));
+    let privileged =
+        |permitted: bool, level| if permitted { hidden() } else { Some(machine.permission_remedy(level)) };
+    found.extend([
+        capability("groups in new threads", "-e '{cpu-clock,page-faults}:S'", old_kernel),
+        capability("the kernel", "--kernel", privileged(support.kernel, 1)),
+        capability("every process", "-a", privileged(support.whole_cpus, 0)),
+    ]);
+    found
+}
+
+fn named_events(planner: &Planner) -> Vec<String> {
+    let generic = hardware::NAMES.iter().chain(&software::NAMES).map(|name| name.to_string());
+    let mut names: Vec<_> = generic.filter(|name| obstacle(planner, name).is_none()).collect();
+    for pmu in planner.machine.cores() {
+        names.extend(pmu.events.keys().map(|event| format!("{}/{event}/", pmu.name)));
+    }
+    names
+}

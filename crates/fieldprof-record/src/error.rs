@@ -1,0 +1,32 @@
+//! Why nothing could be recorded.
+
+use std::io;
+
+/// A failure to start recording. Each message names the cause and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request is wrong on any machine.
+    #[error("{0}")]
+    Usage(String),
+    /// This machine, or this user, cannot do what was asked.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The system refused a step.
+    #[error("{action}")]
+    System {
+        /// What could not be done.
+        action: String,
+        /// The system's answer.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`.
+    pub(crate) fn system(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { action: action.into(), source }
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;

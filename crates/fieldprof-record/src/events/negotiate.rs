@@ -1,0 +1,289 @@
+//! Completes a group's attributes, and steps each member down until the kernel accepts it.
+
+use std::io;
+
+use fieldprof_perfdata::abi::{flag, pmu, sample};
+use fieldprof_perfdata::{Attr, Event};
+
+use super::plan::{PlannedGroup, Planner};
+use super::resolve::{self, Group, Member};
+use super::support::Refusal;
+use super::syntax::{Modifiers, Term};
+use super::{arch, generic};
+use crate::options::Rate;
+
+/// A prime, so as not to keep step with the kernel's tick or a program's own timers.
+const DEFAULT_FREQUENCY: u64 = 1999;
+/// Enough to reach the return address from inside `memcpy` or a lock's slow path.
+const STACK_BYTES: u32 = 256;
+const EXCLUDES: u64 = flag::EXCLUDE_USER
+    | flag::EXCLUDE_KERNEL
+    | flag::EXCLUDE_HV
+    | flag::EXCLUDE_IDLE
+    | flag::EXCLUDE_HOST
+    | flag::EXCLUDE_GUEST;
+
+/// Why a group cannot be recorded.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub message: String,
+    /// Whether the message names what to use instead.
+    pub has_remedy: bool,
+}
+
+impl Failure {
+    fn with_remedy(message: String) -> Self {
+        Self { message, has_remedy: true }
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn negotiate(
+        &self,
+        group: &Group,
+        warnings: &mut Vec<String>,
+    ) -> Result<PlannedGroup, Failure> {
+        let members = &group.members;
+        let is_read = members.iter().any(|member| member.modifiers.read_group || arch::only_counts(member));
+        let mut negotiation = Negotiation {
+            planner: self,
+            cpu: group.cpus.0.first().copied().unwrap_or(0),
+            is_read,
+            inherits: self.follows_children() && (!is_read || self.support.inherited_reads),
+            accepted: Vec::new(),
+        };
+        let (mut has_sampler, mut wants_kernel) = (false, false);
+        for member in members {
+            let may_sample =
+                !member.is_helper && !arch::only_counts(member) && !generic::never_fires(&member.attr);
+            let attr =
+                negotiation.settle(member, may_sample && !(is_read && has_sampler), members.len() > 1)?;
+            if attr.period_or_frequency > 0 {
+                has_sampler = true;
+                wants_kernel |= self.levels(member).1;
+            } else if !is_read && !member.is_helper && members.len() > 1 {
+                warnings.push(format!(
+                    "{} cannot sample; add :S to its group to read it with each sample",
+                    member.name
+                ));
+            }
+            negotiation.accepted.push(attr);
+        }
+        if !has_sampler {
+            let names: Vec<_> = members.iter().map(|member| member.name.as_str()).collect();
+            let subject = if let [name] = names[..] {
+                format!("{name} cannot")
+            } else {
+                format!("no member of {{{}}} can", names.join(","))
+            };
+            return Err(Failure::with_remedy(format!(
+                "{subject} sample; count it in a group with an event that can, as in -e '{{{},cpu-clock}}:S'",
+                names.join(",")
+            )));
+        }
+        if self.follows_children() && !negotiation.inherits {
+            let warning = "before Linux 6.12 new threads and processes do not inherit a group with :S, so they \
+                           are not sampled; use -a, or -p once they have started";
+            warnings.push(warning.into());
+        }
+        let is_exact = |(member, attr): (&Member, &Attr)| {
+            attr.period_or_frequency > 0 && arch::is_always_precise(member)
+        };
+        Ok(PlannedGroup {
+            is_always_precise: members.iter().zip(&negotiation.accepted).any(is_exact),
+            events: members
+                .iter()
+                .zip(negotiation.accepted)
+                .map(|(member, attr)| Event::new(&member.name, attr))
+                .collect(),
+            cpus: group.cpus.clone(),
+            wants_kernel,
+            is_tracker: false,
+        })
+    }
+
+    /// Whether to count in user space, in the kernel and in the hypervisor.
+    fn levels(&self, member: &Member) -> (bool, bool, bool) {
+        let Modifiers { user, kernel, hypervisor, .. } = member.modifiers;
+        if user || kernel || hypervisor {
+            return (user, kernel && (self.support.kernel || !user), hypervisor);
+        }
+        (true, self.kernel || generic::is_kernel_only(&member.attr), false)
+    }
+
+    /// The rate asked for, within what the kernel and the event allow.
+    fn rate(&self, member: &Member) -> Rate {
+        let event = Event::new("", member.attr.clone());
+        let is_discrete = matches!(member.attr.pmu, pmu::SOFTWARE | pmu::BREAKPOINT) && !event.is_timer();
+        let default = if is_discrete { Rate::Period(1) } else { Rate::Frequency(DEFAULT_FREQUENCY) };
+        match member.rate.or(self.options.rate).unwrap_or(default) {
+            Rate::Frequency(frequency) => Rate::Frequency(frequency.min(self.highest_frequency())),
+            Rate::Period(period) => {
+                Rate::Period(period.min(i64::MAX as u64 - 15).next_multiple_of(arch::period_step(member)))
+            }
+        }
+    }
+}
+
+struct Negotiation<'a> {
+    planner: &'a Planner<'a>,
+    cpu: u32,
+    is_read: bool,
+    inherits: bool,
+    accepted: Vec<Attr>,
+}
+
+impl Negotiation<'_> {
+    /// The best attributes with which `member` joins those before it. They have no period if it only counts.
+    fn settle(&self, member: &Member, samples: bool, is_grouped: bool) -> Result<Attr, Failure> {
+        let count = || self.open(member, self.attr(member, None));
+        if !samples {
+            return count().map_err(|refusal| self.explain(member, refusal));
+        }
+        let least = member.modifiers.precise.max(arch::needs_precision(member).into());
+        let is_flexible = member.modifiers.most_precise || (least > 0 && member.modifiers.precise == 0);
+        let is_hardware = !matches!(member.attr.pmu, pmu::SOFTWARE | pmu::BREAKPOINT);
+        // The kernel lets software events claim any precision.
+        if !is_hardware && least > 0 && !Event::new("", member.attr.clone()).is_exact_by_nature() {
+            return Err(imprecise(member, 0));
+        }
+        let most = if !is_hardware {
+            0
+        } else if is_flexible {
+            3
+        } else {
+            least
+        };
+        let least = least.min(most);
+
+        let at = |level| self.open(member, self.attr(member, Some(level)));
+        let mut refusal = Refusal(libc::EINVAL);
+        for level in (least..=most).rev() {
+            match at(level) {
+                Ok(attr) => return Ok(attr),
+                Err(error) => refusal = error,
+            }
+        }
+        if let Some(level) =
+            (u8::from(arch::needs_precision(member))..least).rev().find(|&level| at(level).is_ok())
+        {
+            return Err(imprecise(member, level));
+        }
+        // Some PMUs only count. On its own, such an event is reported by the group.
+        let may_count =
+            is_hardware && least == 0 && (is_grouped || !member.pmu.is_some_and(|pmu| pmu.is_core));
+        may_count.then(count).and_then(Result::ok).ok_or_else(|| self.explain(member, refusal))
+    }
+
+    /// Some PMUs cannot tell privilege levels apart, and refuse to be asked.
+    fn open(&self, member: &Member, mut attr: Attr) -> Result<Attr, Refusal> {
+        let try_open = |attr: &Attr| {
+            let group = [self.accepted.as_slice(), std::slice::from_ref(attr)].concat();
+            self.planner.probe.try_open(&group, self.cpu, self.planner.whole_cpus).map(|()| attr.clone())
+        };
+        match try_open(&attr) {
+            Err(Refusal(libc::EINVAL | libc::EOPNOTSUPP)) if member.pmu.is_some() => {
+                let mut filtered = attr.clone();
+                filtered.set(flag::EXCLUDE_HV | flag::EXCLUDE_GUEST, false);
+                let term = Term { key: arch::FILTER_TERM.into(), value: None };
+                if resolve::set_field(&mut filtered, member.pmu, &term).is_ok() {
+                    return try_open(&filtered);
+                }
+                attr.set(EXCLUDES, false);
+                try_open(&attr)
+            }
+            result => result,
+        }
+    }
+
+    /// With a `precision` the member samples; without, it only counts.
+    fn attr(&self, member: &Member, precision: Option<u8>) -> Attr {
+        let (planner, modifiers, mut attr) = (self.planner, member.modifiers, member.attr.clone());
+        let (user, kernel, hypervisor) = planner.levels(member);
+        let leads = self.accepted.is_empty();
+        attr.set(flag::EXCLUDE_USER, !user);
+        attr.set(flag::EXCLUDE_KERNEL, !kernel);
+        attr.set(flag::EXCLUDE_HV, !hypervisor);
+        attr.set(flag::EXCLUDE_IDLE, modifiers.non_idle);
+        attr.set(flag::EXCLUDE_HOST, modifiers.guest && !modifiers.host);
+        attr.set(flag::EXCLUDE_GUEST, !modifiers.guest);
+        attr.set(flag::PINNED, leads && modifiers.pinned);
+        attr.set(flag::EXCLUSIVE, leads && modifiers.exclusive);
+        attr.set(flag::DISABLED, leads);
+        attr.set(flag::INHERIT, self.inherits);
+        planner.add_common_fields(&mut attr);
+        if self.is_read {
+            attr.sample_type |= sample::READ;
+        }
+        let Some(precision) = precision else { return attr };
+
+        attr.set_precise_ip(precision);
+        match planner.rate(member) {
+            // Given a period field, the kernel would sample every software event, whatever the period.
+            Rate::Period(period) => attr.period_or_frequency = period,
+            Rate::Frequency(frequency) => {
+                attr.period_or_frequency = frequency;
+                attr.set(flag::FREQ, true);
+                attr.sample_type |= sample::PERIOD;
+            }
+        }
+        if arch::REGISTERS != 0 {
+            attr.sample_type |=
+                sample::REGS_USER | sample::STACK_USER | if kernel { sample::REGS_INTR } else { 0 };
+            (attr.user_registers, attr.user_stack_size) = (arch::REGISTERS, STACK_BYTES);
+            attr.interrupt_registers = if kernel { arch::REGISTERS } else { 0 };
+        }
+        if kernel || planner.options.call_chains {
+            attr.sample_type |= sample::CALLCHAIN;
+            attr.set(flag::EXCLUDE_CALLCHAIN_USER, !planner.options.call_chains);
+        }
+        let is_generic = attr.pmu == pmu::HARDWARE;
+        if arch::is_always_precise(member) || (precision > 0 && !is_generic) {
+            attr.sample_type |= sample::ADDR | sample::DATA_SRC | planner.support.weight;
+        } else if attr.pmu == pmu::BREAKPOINT || Event::new("", attr.clone()).is_exact_by_nature() {
+            attr.sample_type |= sample::ADDR;
+        }
+        attr
+    }
+
+    fn explain(&self, member: &Member, refusal: Refusal) -> Failure {
+        let (name, machine) = (&member.name, self.planner.machine);
+        let is_breakpoint = member.attr.pmu == pmu::BREAKPOINT;
+        let cause = match refusal.0 {
+            _ if refusal.is_permission() => format!("it is not permitted ({})", machine.permission_remedy(1)),
+            libc::ENOSPC if is_breakpoint => "all of the processor's breakpoint registers are in use".into(),
+            libc::EINVAL | libc::EOPNOTSUPP if is_breakpoint => {
+                "a breakpoint watches 1, 2, 4 or 8 aligned bytes, for w, rw or x".into()
+            }
+            _ if member.attr.pmu != pmu::SOFTWARE
+                && machine.cores().next().is_none()
+                && member.pmu.is_none() =>
+            {
+                "this machine has no hardware counters, as is usual in a virtual machine".into()
+            }
+            libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP => {
+                "this processor or kernel does not support it".into()
+            }
+            libc::EINVAL if !self.accepted.is_empty() => {
+                "the kernel refuses it in this group, which may need more counters than there are".into()
+            }
+            libc::EBUSY => "another program has exclusive use of the PMU".into(),
+            errno => format!("the kernel refuses it: {}", io::Error::from_raw_os_error(errno)),
+        };
+        Failure { message: format!("cannot record {name}: {cause}"), has_remedy: is_breakpoint }
+    }
+}
+
+/// The failure of an explicit `:p`, with the same event at the `level` that can be had.
+fn imprecise(member: &Member, level: u8) -> Failure {
+    let name = member.name.as_str();
+    let (base, letters) = name.rfind([':', '/']).map_or((name, ""), |end| name.split_at(end + 1));
+    let letters = letters.replace(['p', 'P'], "") + &"p".repeat(level.into());
+    let separator = if base.ends_with([':', '/']) { "" } else { ":" };
+    let alternative = format!("{base}{separator}{letters}");
+    Failure::with_remedy(format!(
+        "{name} cannot be sampled at precision :{} here; use -e {} instead, or :P for the best on offer",
+        "p".repeat(member.modifiers.precise.into()),
+        alternative.trim_end_matches(':'),
+    ))
+}

@@ -1,0 +1,268 @@
+//! Decides what to record: the events asked for, or else the best that the machine has.
+
+use fieldprof_perfdata::abi::{flag, pmu, sample, software};
+use fieldprof_perfdata::{Attr, Event};
+
+use super::negotiate::Failure;
+use super::support::{Probe, Support};
+use super::{EventList, arch, resolve};
+use crate::error::{Error, Result};
+use crate::machine::{CpuList, Machine};
+use crate::options::{Options, Rate};
+
+/// Events that are opened together, leader first.
+#[derive(Clone, Debug)]
+pub(crate) struct PlannedGroup {
+    pub events: Vec<Event>,
+    pub cpus: CpuList,
+    /// Whether samples in the kernel are wanted. Some PMUs deliver them regardless.
+    pub wants_kernel: bool,
+    pub is_always_precise: bool,
+    /// Whether it only reports mappings and threads, and so watches more than is sampled.
+    pub is_tracker: bool,
+}
+
+/// Attributes that the kernel has accepted.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub groups: Vec<PlannedGroup>,
+    pub whole_cpus: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.groups.iter().flat_map(|group| &group.events)
+    }
+
+    pub fn wants_kernel(&self) -> bool {
+        self.groups.iter().any(|group| group.wants_kernel)
+    }
+
+    /// Whether the PMU delivers kernel samples that nobody asked for.
+    pub fn has_stray_kernel_samples(&self) -> bool {
+        let is_unfiltered =
+            |event: &Event| event.attr.period_or_frequency > 0 && !event.attr.has(flag::EXCLUDE_KERNEL);
+        !self.wants_kernel() && self.events().any(is_unfiltered)
+    }
+
+    /// One line on what is sampled, how often and how precisely.
+    pub fn describe(&self) -> String {
+        let mut parts: Vec<(Vec<&str>, String)> = Vec::new();
+        for group in &self.groups {
+            for event in group.events.iter().filter(|event| event.attr.period_or_frequency > 0) {
+                let manner = describe_sampler(event, group);
+                match parts.last_mut() {
+                    Some((names, last)) if *last == manner => names.push(&event.name),
+                    _ => parts.push((vec![&event.name], manner)),
+                }
+            }
+        }
+        let parts: Vec<_> =
+            parts.iter().map(|(names, manner)| format!("{} {manner}", names.join(", "))).collect();
+        let samplers = || self.events().filter(|event| event.attr.period_or_frequency > 0);
+        let place = match (samplers().any(|event| !event.attr.has(flag::EXCLUDE_USER)), self.wants_kernel()) {
+            (true, true) => "user space and the kernel",
+            (true, false) => "user space",
+            (false, _) => "the kernel",
+        };
+        format!("{} in {place}", parts.join("; "))
+    }
+}
+
+fn describe_sampler(event: &Event, group: &PlannedGroup) -> String {
+    let rate = match event.attr.period_or_frequency {
+        frequency if event.attr.has(flag::FREQ) => format!("at {frequency} Hz"),
+        period if event.is_timer() => format!("every {period} ns"),
+        1 => "at every event".into(),
+        period => format!("every {period} events"),
+    };
+    let precision = match event.attr.precise_ip() {
+        _ if event.is_timer() => "a timer: samples land just after the access".into(),
+        _ if event.is_exact_by_nature() || group.is_always_precise => "exact".into(),
+        _ if event.attr.pmu == pmu::BREAKPOINT => "constant skid".into(),
+        0 => "unknown skid: members are approximate".into(),
+        1 => "constant skid, :p".into(),
+        level => format!("exact, :{}", "p".repeat(level.into())),
+    };
+    let others = group.events.iter().filter(|other| other.attr.period_or_frequency == 0);
+    let others: Vec<_> =
+        others.filter(|_| event.attr.samples(sample::READ)).map(|other| other.name.as_str()).collect();
+    let reading = if others.is_empty() { String::new() } else { format!(", reading {}", others.join(", ")) };
+    format!("{rate} ({precision}){reading}")
+}
+
+/// Plans recordings for one machine and one set of options.
+pub(crate) struct Planner<'a> {
+    pub machine: &'a Machine,
+    pub options: &'a Options,
+    pub probe: &'a dyn Probe,
+    pub support: Support,
+    /// Whether these were both asked for and permitted.
+    pub kernel: bool,
+    pub whole_cpus: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(machine: &'a Machine, probe: &'a dyn Probe, options: &'a Options) -> Result<Self> {
+        let support = Support::find(machine, probe)?;
+        let kernel = (options.kernel || options.wants_cpus()) && support.kernel;
+        Ok(Self {
+            machine,
+            options,
+            probe,
+            support,
+            kernel,
+            whole_cpus: options.wants_cpus() && support.whole_cpus,
+        })
+    }
+
+    /// What plain `record` tries, best first: what each is, and its events.
+    pub fn candidates(&self) -> Vec<(&'static str, String)> {
+        let mut candidates = arch::memory_events(self.machine);
+        let everywhere = [("precise cycles", "cycles:pP"), ("cycles", "cycles"), ("the timer", "cpu-clock")];
+        candidates.extend(everywhere.map(|(what, events)| (what, events.to_owned())));
+        candidates
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        let mut plan = if self.options.events.0.is_empty() {
+            self.best()?
+        } else {
+            self.attempt(&self.options.events)?.map_err(|failure| self.with_alternative(failure))?
+        };
+        self.restrict_cpus(&mut plan)?;
+        self.add_tracking(&mut plan);
+        plan.warnings.extend(self.shortfalls(&plan));
+        plan.warnings.dedup();
+        Ok(plan)
+    }
+
+    /// The outer error is a mistake in `events`; the inner one is the kernel's refusal.
+    pub fn attempt(&self, events: &EventList) -> Result<std::result::Result<Plan, Failure>> {
+        let mut warnings = Vec::new();
+        let groups = resolve::resolve(self.machine, events, self.options.load_latency)?;
+        let groups: std::result::Result<_, _> =
+            groups.iter().map(|group| self.negotiate(group, &mut warnings)).collect();
+        Ok(groups.map(|groups| Plan { groups, whole_cpus: self.whole_cpus, warnings }))
+    }
+
+    fn best(&self) -> Result<Plan> {
+        let mut last = String::new();
+        for (_, events) in self.candidates() {
+            match self.attempt(&events.parse()?) {
+                Ok(Ok(mut plan)) => {
+                    // The precision that was got is told apart, and is no part of the name.
+                    let events = plan.groups.iter_mut().flat_map(|group| &mut group.events);
+                    events.for_each(|event| event.name = event.name.replace("pP", "P"));
+                    return Ok(plan);
+                }
+                Ok(Err(failure)) => last = failure.message,
+                Err(error) => last = error.to_string(),
+            }
+        }
+        Err(Error::Unavailable(last))
+    }
+
+    fn with_alternative(&self, failure: Failure) -> Error {
+        let Some(best) = self.best().ok().filter(|_| !failure.has_remedy) else {
+            return Error::Unavailable(failure.message);
+        };
+        let samplers = best.events().filter(|event| event.attr.period_or_frequency > 0);
+        let names: Vec<_> = samplers.map(|event| event.name.as_str()).collect();
+        Error::Unavailable(format!(
+            "{}; use -e {}, the best here, or leave out -e",
+            failure.message,
+            names.join(",")
+        ))
+    }
+
+    fn restrict_cpus(&self, plan: &mut Plan) -> Result<()> {
+        let Some(wanted) = &self.options.cpus else { return Ok(()) };
+        let online = &self.machine.online;
+        if let Some(cpu) = wanted.0.difference(&online.0).next() {
+            return Err(Error::Unavailable(format!("CPU {cpu} is not online; this machine has {online}")));
+        }
+        plan.groups.iter_mut().for_each(|group| group.cpus = group.cpus.intersection(wanted));
+        plan.groups.retain(|group| !group.cpus.0.is_empty());
+        if plan.groups.is_empty() {
+            return Err(Error::Unavailable(format!("none of the events exists on CPUs {wanted}")));
+        }
+        Ok(())
+    }
+
+    /// One event reports mappings and threads. It must see them all: those made on CPUs, and by
+    /// threads, that are not sampled too. If the first event does not, a dummy one is added.
+    fn add_tracking(&self, plan: &mut Plan) {
+        let first = &plan.groups[0];
+        let sees_all = first.cpus == self.machine.online
+            && self.options.threads.is_empty()
+            && (self.whole_cpus || first.events[0].attr.has(flag::INHERIT));
+        if !sees_all {
+            let mut attr = Attr::new(pmu::SOFTWARE, software::DUMMY);
+            attr.flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+            attr.set(flag::INHERIT, !self.whole_cpus);
+            self.add_common_fields(&mut attr);
+            plan.groups.push(PlannedGroup {
+                events: vec![Event::new("dummy:u", attr)],
+                cpus: self.machine.online.clone(),
+                wants_kernel: false,
+                is_always_precise: false,
+                is_tracker: true,
+            });
+        }
+        let unwanted = if plan.wants_kernel() { 0 } else { flag::KSYMBOL };
+        let position = if sees_all { 0 } else { plan.groups.len() - 1 };
+        let always = flag::MMAP | flag::MMAP2 | flag::MMAP_DATA | flag::COMM | flag::COMM_EXEC | flag::TASK;
+        plan.groups[position].events[0].attr.set(always | self.support.tracking_flags & !unwanted, true);
+    }
+
+    /// What was asked for and is not got.
+    fn shortfalls(&self, plan: &Plan) -> Vec<String> {
+        let (options, machine, mut warnings) = (self.options, self.machine, Vec::new());
+        let asks_for_kernel =
+            options.kernel || options.events.0.iter().flatten().any(|spec| spec.modifiers.kernel);
+        if options.wants_cpus() && !self.whole_cpus {
+            let place = if self.kernel { "" } else { ", in user space" };
+            let remedy = machine.permission_remedy(0);
+            warnings.push(format!(
+                "sampling whole CPUs is not permitted: {remedy}. Going on with your own processes{place}"
+            ));
+        } else if asks_for_kernel && !self.support.kernel {
+            let remedy = machine.permission_remedy(1);
+            warnings
+                .push(format!("sampling the kernel is not permitted: {remedy}. Going on with user space"));
+        }
+        if let Some(Rate::Frequency(frequency)) = options.rate
+            && (self.highest_frequency() + 1..u64::MAX).contains(&frequency)
+        {
+            let highest = self.highest_frequency();
+            warnings.push(format!(
+                "kernel.perf_event_max_sample_rate lowers the rate from {frequency} to {highest} Hz"
+            ));
+        }
+        if options.load_latency.is_some()
+            && !plan.events().any(|event| event.attr.precise_ip() > 0 && event.attr.config1 != 0)
+        {
+            warnings.push(
+                "--ldlat has no effect: it applies to Intel's load sampling, which is not in use".into(),
+            );
+        }
+        warnings
+    }
+
+    /// What lets a reader match any record with its event, thread and time.
+    pub(super) fn add_common_fields(&self, attr: &mut Attr) {
+        attr.set(flag::SAMPLE_ID_ALL, true);
+        attr.sample_type |= sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU;
+        attr.read_format = self.support.read_format;
+    }
+
+    pub(super) fn follows_children(&self) -> bool {
+        !self.whole_cpus && (self.options.threads.is_empty() || !self.options.processes.is_empty())
+    }
+
+    pub(super) fn highest_frequency(&self) -> u64 {
+        self.machine.setting("perf_event_max_sample_rate").map_or(100_000, |rate| rate.max(1) as u64)
+    }
+}

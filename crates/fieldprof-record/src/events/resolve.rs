@@ -1,0 +1,281 @@
+//! Encodes parsed events for one machine's PMUs.
+
+use fieldprof_perfdata::Attr;
+use fieldprof_perfdata::abi::{breakpoint, pmu as fixed};
+
+use super::syntax::{self, Head, Modifiers, Spec, Term};
+use super::{EventList, arch, generic};
+use crate::error::{Error, Result};
+use crate::machine::{CpuList, Machine, Pmu};
+use crate::options::Rate;
+
+/// Loads quicker than this many cycles are mostly L1 hits.
+const DEFAULT_LOAD_LATENCY: u16 = 30;
+
+/// One event on one PMU. `attr` holds only what identifies it.
+#[derive(Clone, Debug)]
+pub(crate) struct Member<'m> {
+    pub name: String,
+    pub attr: Attr,
+    /// `None` for the kernel's own events, and for hardware ones on a machine that lists no PMU.
+    pub pmu: Option<&'m Pmu>,
+    pub modifiers: Modifiers,
+    pub rate: Option<Rate>,
+    /// Whether it is there for the sake of other members, and must not sample.
+    pub is_helper: bool,
+}
+
+/// Members in the order to open them.
+#[derive(Debug)]
+pub(crate) struct Group<'m> {
+    pub members: Vec<Member<'m>>,
+    pub cpus: CpuList,
+}
+
+impl Machine {
+    /// The PMU number and configuration of each event, with the leaders that its group needs.
+    pub fn encode(&self, events: &EventList) -> Result<Vec<Attr>> {
+        let groups = resolve(self, events, None)?;
+        Ok(groups.into_iter().flat_map(|group| group.members).map(|member| member.attr).collect())
+    }
+}
+
+/// A group whose events exist on several types of core is repeated for each.
+pub(crate) fn resolve<'m>(
+    machine: &'m Machine,
+    events: &EventList,
+    latency: Option<u16>,
+) -> Result<Vec<Group<'m>>> {
+    let resolver = Resolver { machine, latency: latency.unwrap_or(DEFAULT_LOAD_LATENCY) };
+    let mut groups = Vec::new();
+    for specs in &events.0 {
+        let choices = specs.iter().map(|spec| resolver.choices(spec)).collect::<Result<Vec<_>>>()?;
+        let core_of = |member: &Member| member.pmu.filter(|pmu| pmu.is_core).map(|pmu| pmu.number);
+        let on_core = |core: Option<u32>| -> Option<Vec<Member<'m>>> {
+            let fits = |member: &&Member| core_of(member).is_none_or(|own| Some(own) == core);
+            choices.iter().map(|members| members.iter().find(fits).cloned()).collect()
+        };
+        let mut copies: Vec<_> = match on_core(None) {
+            Some(members) => vec![members],
+            None => machine.cores().filter_map(|core| on_core(Some(core.number))).collect(),
+        };
+        if copies.is_empty() {
+            let names: Vec<_> = specs.iter().map(|spec| spec.text.as_str()).collect();
+            let names = names.join(" and ");
+            return Err(Error::Unavailable(format!(
+                "no online CPU has {names}; a group must fit one type of core"
+            )));
+        }
+        copies.iter_mut().for_each(|members| resolver.add_leaders(members));
+        groups.extend(copies.into_iter().map(|members| {
+            let pmus = members.iter().filter_map(|member| member.pmu);
+            let cpus =
+                pmus.fold(machine.online.clone(), |cpus, pmu| cpus.intersection(&machine.cpus_of(pmu)));
+            Group { members, cpus }
+        }));
+    }
+    Ok(groups)
+}
+
+/// An event that `pmu` lists in sysfs.
+pub(crate) fn named_event(pmu: &Pmu, name: &str) -> Option<Attr> {
+    let mut attr = Attr::new(pmu.number, 0);
+    for term in syntax::terms(pmu.events.get(name)?).ok()? {
+        set_field(&mut attr, Some(pmu), &term).ok()?;
+    }
+    Some(attr)
+}
+
+struct Resolver<'m> {
+    machine: &'m Machine,
+    latency: u16,
+}
+
+impl<'m> Resolver<'m> {
+    /// The event on each PMU that has it.
+    fn choices(&self, spec: &Spec) -> Result<Vec<Member<'m>>> {
+        let member = |attr, pmu| Member {
+            name: spec.text.clone(),
+            attr,
+            pmu,
+            modifiers: spec.modifiers,
+            rate: None,
+            is_helper: false,
+        };
+        let mut members = match &spec.head {
+            &Head::Breakpoint { address, length, access } => {
+                vec![member(watch(address, length, access), None)]
+            }
+            Head::Name(name) => match self.machine.pmu(name).filter(|_| spec.text.contains('/')) {
+                Some(pmu) => vec![member(Attr::new(pmu.number, 0), Some(pmu))],
+                None => {
+                    let found = self.find(name).ok_or_else(|| self.unknown(name, spec))?;
+                    let mut members: Vec<_> =
+                        found.into_iter().map(|(attr, pmu)| member(attr, pmu)).collect();
+                    members.iter_mut().for_each(|member| self.qualify(member, name));
+                    members
+                }
+            },
+        };
+        for member in &mut members {
+            self.apply_terms(member, &spec.terms)
+                .map_err(|why| Error::Usage(format!("{}: {why}", spec.text)))?;
+        }
+        Ok(members)
+    }
+
+    fn find(&self, name: &str) -> Option<Vec<(Attr, Option<&'m Pmu>)>> {
+        let found: Vec<_> = match generic::lookup(name) {
+            Some(attr) if attr.pmu == fixed::SOFTWARE || self.machine.cores().next().is_none() => {
+                vec![(attr, None)]
+            }
+            Some(attr) => {
+                self.machine.cores().map(|core| (self.on_core(attr.clone(), core), Some(core))).collect()
+            }
+            None => {
+                let name = name.to_ascii_lowercase();
+                self.machine
+                    .pmus
+                    .iter()
+                    .filter_map(|pmu| Some((named_event(pmu, &name)?, Some(pmu))))
+                    .collect()
+            }
+        };
+        (!found.is_empty()).then_some(found)
+    }
+
+    fn is_hybrid(&self) -> bool {
+        self.machine.cores().nth(1).is_some()
+    }
+
+    /// Where there are several types of core, a generic event names its PMU in the top of `config`.
+    fn on_core(&self, mut attr: Attr, core: &Pmu) -> Attr {
+        if attr.pmu == fixed::RAW {
+            attr.pmu = core.number;
+        } else if self.is_hybrid() {
+            attr.config |= u64::from(core.number) << 32;
+        }
+        attr
+    }
+
+    /// Gives each core's copy of an event a name of its own.
+    fn qualify(&self, member: &mut Member, name: &str) {
+        if let Some(core) = member.pmu.filter(|pmu| pmu.is_core && self.is_hybrid()) {
+            let rest = member.name.get(name.len()..).unwrap_or_default();
+            member.name = match rest.strip_prefix('/') {
+                Some(terms) => format!("{}/{name},{terms}", core.name),
+                None => format!("{}/{name}/{}", core.name, rest.trim_start_matches(':')),
+            };
+        }
+    }
+
+    fn unknown(&self, name: &str, spec: &Spec) -> Error {
+        let pmus: Vec<_> = self.machine.pmus.iter().map(|pmu| pmu.name.as_str()).collect();
+        Error::Unavailable(if spec.text.contains('/') {
+            format!("this machine has no PMU or event named {name}; its PMUs are {}", pmus.join(", "))
+        } else if name.contains('.') {
+            format!(
+                "there is no event named {name}; give a vendor's event by number, as in cpu/event=0xd1,umask=0x20/"
+            )
+        } else {
+            format!("this machine has no event named {name}; `fieldprof doctor` lists those that it has")
+        })
+    }
+
+    /// A named event comes first, so that other terms change it wherever they stand.
+    fn apply_terms(&self, member: &mut Member, terms: &[Term]) -> std::result::Result<(), String> {
+        let named = |term: &Term| {
+            let pmu =
+                member.pmu.filter(|pmu| term.value.is_none() && !pmu.formats.contains_key(&term.key))?;
+            let generic =
+                || generic::lookup(&term.key).filter(|attr| pmu.is_core && attr.pmu != fixed::SOFTWARE);
+            let raw = || Some(Attr::new(pmu.number, generic::raw_event(&term.key)?));
+            generic().map(|attr| self.on_core(attr, pmu)).or_else(|| named_event(pmu, &term.key)).or_else(raw)
+        };
+        let named = terms.iter().enumerate().find_map(|(position, term)| Some((position, named(term)?)));
+        if let Some((_, attr)) = &named {
+            member.attr = attr.clone();
+        }
+        if arch::samples_loads(member) {
+            let latency = Term { key: arch::LATENCY_TERM.into(), value: Some(self.latency.to_string()) };
+            set_field(&mut member.attr, member.pmu, &latency)?;
+        }
+        for (position, term) in terms.iter().enumerate() {
+            let count = || {
+                value(term).ok().filter(|&count| count > 0).ok_or(format!("{} must be 1 or more", term.key))
+            };
+            match term.key.as_str() {
+                _ if named.as_ref().is_some_and(|named| named.0 == position) => {}
+                "name" => member.name = term.value.clone().ok_or("name needs a value")?,
+                "period" => member.rate = Some(Rate::Period(count()?)),
+                "freq" => member.rate = Some(Rate::Frequency(count()?)),
+                _ => set_field(&mut member.attr, member.pmu, term)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the leaders that the architecture asks for to the front, and adds those that are missing.
+    fn add_leaders(&self, members: &mut Vec<Member<'m>>) {
+        for arch::Leader { pmu, name } in arch::leaders(members).into_iter().rev() {
+            let leader = match (
+                members.iter().position(|member| arch::is_event(member, name)),
+                named_event(pmu, name),
+            ) {
+                (Some(position), _) => members.remove(position),
+                (None, Some(attr)) => {
+                    let modifiers = members[0].modifiers;
+                    let mut added = Member {
+                        name: name.into(),
+                        attr,
+                        pmu: Some(pmu),
+                        modifiers,
+                        rate: None,
+                        is_helper: true,
+                    };
+                    self.qualify(&mut added, name);
+                    added
+                }
+                (None, None) => continue,
+            };
+            members.insert(0, Member { is_helper: true, ..leader });
+        }
+    }
+}
+
+fn watch(address: u64, length: Option<u64>, access: u32) -> Attr {
+    let mut attr = Attr::new(fixed::BREAKPOINT, 0);
+    let usual_length = if access == breakpoint::EXECUTE { size_of::<usize>() as u64 } else { 4 };
+    (attr.breakpoint_type, attr.config1, attr.config2) = (access, address, length.unwrap_or(usual_length));
+    attr
+}
+
+fn value(term: &Term) -> std::result::Result<u64, String> {
+    let text = term.value.as_deref().unwrap_or("1");
+    syntax::number(text).ok_or_else(|| format!("{} needs a number, not `{text}`", term.key))
+}
+
+/// Spreads a term's value over the bits that its format names, such as `config:0-7,32-35`.
+pub(crate) fn set_field(attr: &mut Attr, pmu: Option<&Pmu>, term: &Term) -> std::result::Result<(), String> {
+    let key = term.key.as_str();
+    let format = pmu.and_then(|pmu| pmu.formats.get(key)).and_then(|format| format.split_once(':'));
+    let (word, bits) = match format.unwrap_or((key, "0-63")) {
+        ("config", bits) => (&mut attr.config, bits),
+        ("config1", bits) => (&mut attr.config1, bits),
+        ("config2", bits) => (&mut attr.config2, bits),
+        _ => {
+            let known = pmu.into_iter().flat_map(|pmu| pmu.formats.keys()).map(String::as_str);
+            let known: Vec<_> = known.chain(["config", "period", "freq", "name"]).collect();
+            return Err(format!("{key} is no event or term here; the terms are {}", known.join(", ")));
+        }
+    };
+    // Bits are listed as CPUs are.
+    let bits =
+        bits.parse::<CpuList>().map_err(|_| format!("the kernel's format for {key} is not understood"))?;
+    let mut rest = value(term)?;
+    for bit in bits.0.range(..64) {
+        *word = *word & !(1 << bit) | (rest & 1) << bit;
+        rest >>= 1;
+    }
+    if rest == 0 { Ok(()) } else { Err(format!("{key} has only {} bits", bits.0.len())) }
+}

@@ -1,0 +1,195 @@
+//! A plan's events, open on every thread and CPU, with one ring buffer for each CPU.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use fieldprof_perfdata::abi::{flag, read};
+use fieldprof_perfdata::{Event, Group};
+
+use super::target::Target;
+use crate::error::{Error, Result};
+use crate::events::{Plan, Refusal};
+use crate::machine::Machine;
+use crate::sys::{self, Counter, Ring};
+
+/// Several seconds of samples, so that none is lost while busy threads keep the recorder waiting.
+const RING_BYTES: usize = 4 << 20;
+const ALL_RINGS_BYTES: usize = 128 << 20;
+/// What every user may lock for each CPU by default.
+const USUAL_RING_BYTES: usize = 512 << 10;
+
+/// The open copies of one group on one CPU, for one thread.
+struct OpenGroup {
+    counters: Vec<Counter>,
+    read_format: u64,
+}
+
+#[derive(Default)]
+struct Cpu {
+    groups: Vec<OpenGroup>,
+    ring: Option<Ring>,
+    /// Any counter wakes us for the shared ring, until its thread ends. This many groups' have.
+    hung_up: usize,
+}
+
+/// Everything that is open.
+pub struct Counters {
+    cpus: BTreeMap<u32, Cpu>,
+    /// The events, with their ids.
+    pub events: Vec<Event>,
+    pub groups: Vec<Group>,
+}
+
+impl Counters {
+    pub fn open(plan: &Plan, target: &Target, machine: &Machine) -> Result<Self> {
+        let file_limit = sys::raise_open_file_limit();
+        let mut open = Self { cpus: BTreeMap::new(), events: Vec::new(), groups: Vec::new() };
+        for group in &plan.groups {
+            let leader = open.events.len();
+            open.events.extend(group.events.iter().cloned());
+            open.events[leader].attr.set(flag::ENABLE_ON_EXEC, target.starts_on_exec);
+            open.groups
+                .extend(Some(Group { leader, size: group.events.len() }).filter(|group| group.size > 1));
+            for &thread in if group.is_tracker { &target.tracked } else { &target.sampled } {
+                for &cpu in &group.cpus.0 {
+                    let Err(error) = open.open_group(leader, thread, cpu) else { continue };
+                    match error.raw_os_error().map(Refusal) {
+                        Some(Refusal(libc::ESRCH)) => break,
+                        Some(refusal) if refusal.is_permission() && target.is_best_effort => break,
+                        _ => return Err(explain(error, plan, target, thread, machine, file_limit)),
+                    }
+                }
+            }
+            if open.events[leader].ids.is_empty() {
+                return Err(Error::Unavailable(
+                    "the target has ended, or has no thread that you may sample".into(),
+                ));
+            }
+        }
+        Ok(open)
+    }
+
+    /// Opens the events from `leader` to the last.
+    fn open_group(&mut self, leader: usize, thread: Option<u32>, cpu: u32) -> io::Result<()> {
+        let (events, mut counters) = (&mut self.events[leader..], Vec::new());
+        for event in events.iter() {
+            counters.push(Counter::open(&event.attr, thread, cpu, counters.first())?);
+        }
+        for (event, counter) in events.iter_mut().zip(&counters) {
+            event.ids.push(counter.id()?);
+        }
+        self.cpus
+            .entry(cpu)
+            .or_default()
+            .groups
+            .push(OpenGroup { counters, read_format: events[0].attr.read_format });
+        Ok(())
+    }
+
+    /// Maps the largest rings that the limit on locked memory allows, and returns a warning if they are small.
+    pub fn map_rings(&mut self, pages: Option<u32>) -> Result<Option<String>> {
+        let remedy = "raise `ulimit -l` or kernel.perf_event_mlock_kb, or stop other profilers";
+        let default =
+            (ALL_RINGS_BYTES / self.cpus.len()).clamp(USUAL_RING_BYTES, RING_BYTES) / sys::page_size();
+        let wanted = pages.map_or(default, |pages| pages as usize).next_power_of_two();
+        let mut size = wanted;
+        loop {
+            self.cpus.values_mut().for_each(|cpu| cpu.ring = None);
+            let map =
+                |cpu: &mut Cpu| Ring::map(&cpu.groups[0].counters[0], size).map(|ring| cpu.ring = Some(ring));
+            match self.cpus.values_mut().try_for_each(map) {
+                Ok(()) => break,
+                Err(error) if !matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) => {
+                    return Err(Error::system("cannot map a ring buffer")(error));
+                }
+                Err(_) if size > 1 => size /= 2,
+                Err(_) => {
+                    return Err(Error::Unavailable(format!(
+                        "no locked memory is left for ring buffers; {remedy}"
+                    )));
+                }
+            }
+        }
+        for cpu in self.cpus.values() {
+            let mut counters = cpu.groups.iter().flat_map(|group| &group.counters);
+            let Some(owner) = counters.next() else { continue };
+            counters
+                .try_for_each(|counter| counter.share_ring(owner))
+                .map_err(Error::system("cannot share a ring buffer"))?;
+        }
+        let bytes = size * sys::page_size();
+        let is_small = size < wanted && (pages.is_some() || bytes < USUAL_RING_BYTES);
+        Ok(is_small
+            .then(|| format!("ring buffers are only {} KiB, so samples may be lost; {remedy}", bytes >> 10)))
+    }
+
+    fn open_groups(&self) -> impl Iterator<Item = &OpenGroup> {
+        self.cpus.values().flat_map(|cpu| &cpu.groups)
+    }
+
+    pub fn set_enabled(&self, enabled: bool) -> io::Result<()> {
+        self.open_groups().try_for_each(|group| group.counters[0].set_enabled(enabled))
+    }
+
+    /// Sleeps until a ring is half full, `other` is readable or the time is up.
+    pub fn wait(&mut self, other: RawFd, timeout: Duration) {
+        let watched =
+            |cpu: &Cpu| cpu.groups.get(cpu.hung_up).map_or(-1, |group| group.counters[0].descriptor());
+        let hung_up = sys::wait(self.cpus.values().map(watched).chain([other]), timeout);
+        for (position, cpu) in self.cpus.values_mut().enumerate() {
+            cpu.hung_up += usize::from(hung_up.contains(&position));
+        }
+    }
+
+    pub fn rings(&mut self) -> impl Iterator<Item = &mut Ring> {
+        self.cpus.values_mut().filter_map(|cpu| cpu.ring.as_mut())
+    }
+
+    /// All records that did not fit a ring. The ring itself reports a loss only with the next record.
+    pub fn lost(&self) -> io::Result<u64> {
+        // The count and two times, then a value, an id and a loss for each member.
+        const WORDS: usize = 3;
+        let mut lost = 0;
+        for group in self.open_groups().filter(|group| group.read_format & read::LOST != 0) {
+            let words = group.counters[0].read(WORDS * (1 + group.counters.len()))?;
+            // A pinned group that lost its place on the PMU reads as empty.
+            let Some((totals, members)) = words.as_chunks::<WORDS>().0.split_first() else { continue };
+            if totals[0] != group.counters.len() as u64 {
+                let (found, size) = (totals[0], group.counters.len());
+                return Err(io::Error::other(format!(
+                    "the kernel gave {found} counts for a group of {size}"
+                )));
+            }
+            lost += members.iter().map(|member| member[2]).sum::<u64>();
+        }
+        Ok(lost)
+    }
+}
+
+fn explain(
+    error: io::Error,
+    plan: &Plan,
+    target: &Target,
+    thread: Option<u32>,
+    machine: &Machine,
+    limit: u64,
+) -> Error {
+    match (error.raw_os_error().map(Refusal), thread) {
+        (Some(Refusal(libc::EMFILE)), _) => {
+            let per_thread: usize =
+                plan.groups.iter().map(|group| group.events.len() * group.cpus.0.len()).sum();
+            Error::Unavailable(format!(
+                "each event needs an open file for each thread and CPU, {} in all besides our own, but the limit \
+                 is {limit}; raise it with `ulimit -n`, or sample fewer threads with -t",
+                per_thread * target.tracked.len()
+            ))
+        }
+        (Some(refusal), Some(tid)) if refusal.is_permission() => Error::Unavailable(format!(
+            "sampling {tid} is not permitted: it is another user's, or is not dumpable; record as root or with CAP_PERFMON"
+        )),
+        (Some(refusal), None) if refusal.is_permission() => Error::Unavailable(machine.permission_remedy(0)),
+        _ => Error::system("cannot open the events")(error),
+    }
+}

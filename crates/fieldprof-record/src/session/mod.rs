@@ -1,0 +1,280 @@
+//! One recording, from opening its events to closing its file.
+
+mod binaries;
+mod counters;
+mod destination;
+pub(crate) mod kernel;
+mod procfs;
+mod sink;
+mod target;
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use fieldprof_perfdata::{CpuMode, Header, Summary};
+
+use self::counters::Counters;
+use self::destination::Destination;
+use self::sink::Sink;
+use self::target::Target;
+use crate::error::{Error, Result};
+use crate::events::Planner;
+use crate::machine::Machine;
+use crate::options::Options;
+use crate::sys::{self, Child, HeldChild, Kernel, Signals};
+
+/// The rings are drained at least this often, which is all that a killed recorder loses.
+const TICK: Duration = Duration::from_millis(100);
+/// How long a command gets to act on a signal that it was sent together with us.
+const GRACE: Duration = Duration::from_millis(200);
+/// How long it gets after each signal from us.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Something to tell the user while recording.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// Sampling is about to begin: one line on what was got.
+    Sampling(String),
+    /// Something is less than was asked for, and what to do about it.
+    Warning(String),
+}
+
+/// Why a recording ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The command, or the tasks that were named, ended.
+    TargetEnded,
+    /// The duration passed.
+    TimeUp,
+    /// This signal arrived.
+    Signal(i32),
+    /// The output could not be written. What was written before can be read.
+    WriteFailed(io::Error),
+}
+
+/// A recording that has ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Why it ended.
+    pub stop: Stop,
+    /// The totals of what was written.
+    pub summary: Summary,
+    /// How the command ended, unless we had to end it because the time was up.
+    pub status: Option<ExitStatus>,
+}
+
+/// Records until the target ends, the time is up, or SIGINT, SIGTERM or SIGHUP arrives.
+///
+/// It handles those signals for the whole process meanwhile, so only one call may run at a time.
+/// On an error nothing was recorded, and an earlier recording is where it was.
+pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome> {
+    let machine = Machine::read(Path::new("/"));
+    let plan = Planner::new(&machine, &Kernel, options)?.plan()?;
+    let mut destination = Destination::open(&options.output)?;
+    let unwritable = || Error::system(format!("cannot write {}", options.output.display()));
+    let unstartable = || Error::system(format!("cannot start {}", options.command[0].display()));
+
+    // The command is forked first, so as to inherit none of our changes to signals and limits.
+    let held =
+        command(options).map(|command| HeldChild::start(command).map_err(unstartable())).transpose()?;
+    let signals = Signals::catch().map_err(Error::system("cannot catch signals"))?;
+    let mut warnings = plan.warnings.clone();
+    let symbols = plan.wants_kernel().then(kernel::Symbols::read);
+    if let Some(None) = symbols {
+        warnings.push(kernel::hidden_addresses(&machine));
+    }
+    let target = Target::new(options, plan.whole_cpus, held.as_ref().map(|held| held.pid))?;
+    let mut counters = Counters::open(&plan, &target, &machine)?;
+    warnings.extend(counters.map_rings(options.buffer_pages)?);
+
+    let mut session = Session {
+        sink: Sink::new(&destination, header(&machine, &counters)).map_err(unwritable())?,
+        counters,
+        modules: None,
+        drops_kernel_samples: plan.has_stray_kernel_samples(),
+        records: Vec::new(),
+    };
+    if let Some(symbols) = symbols.flatten() {
+        symbols.write(&mut session.sink).map_err(unwritable())?;
+        session
+            .modules
+            .insert(kernel::Modules::default())
+            .write_new(&mut session.sink)
+            .map_err(unwritable())?;
+    }
+    warnings.into_iter().for_each(|warning| tell(Notice::Warning(warning)));
+    tell(Notice::Sampling(plan.describe()));
+    if !target.starts_on_exec {
+        session.counters.set_enabled(true).map_err(Error::system("cannot start the events"))?;
+    }
+    let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
+    // After enabling, so that every mapping is either in the snapshot or reported by the kernel.
+    let mut snapshot = procfs::Snapshot::default();
+    target
+        .processes
+        .iter()
+        .try_for_each(|&pid| snapshot.write(pid, &mut session.sink))
+        .map_err(unwritable())?;
+
+    let mut child = held.map(|held| held.release().map_err(unstartable())).transpose()?;
+    if let Err(error) = destination.install() {
+        child.iter_mut().for_each(|child| child.signal(libc::SIGTERM));
+        return Err(unwritable()(error));
+    }
+    let stop = session.run(options, &signals, deadline, child.as_mut());
+    let (stop, summary) = session.finish(stop, &mut tell);
+    let status = child.and_then(|child| end_command(child, &stop, &signals, &mut tell));
+    Ok(Outcome { stop, summary, status })
+}
+
+fn command(options: &Options) -> Option<Command> {
+    let (program, arguments) = options.command.split_first()?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    if options.output == Path::new("-") {
+        command.stdout(io::stderr());
+    }
+    Some(command)
+}
+
+fn header(machine: &Machine, counters: &Counters) -> Header {
+    let (names, mut header) = (sys::system_names(), Header::new(counters.events.clone()));
+    let cpu_id =
+        ["vendor_id", "cpu family", "model", "stepping"].map(|key| machine.cpu_info.get(key).cloned());
+    header.groups = counters.groups.clone();
+    (header.hostname, header.os_release, header.arch) =
+        (Some(names.host), Some(names.release), Some(names.architecture));
+    header.recorder_version = Some(concat!("fieldprof ", env!("CARGO_PKG_VERSION")).into());
+    header.cpu_description = machine.cpu_info.get("model name").cloned();
+    header.cpu_id = cpu_id.into_iter().collect::<Option<Vec<_>>>().map(|parts| parts.join(","));
+    header.cpus_online = Some(machine.online.0.len() as u32);
+    header.cpus_available = machine.online.0.last().map(|last| last + 1);
+    header.command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    header.pmus = machine.pmus.iter().map(|pmu| (pmu.number, pmu.name.clone())).collect();
+    header
+}
+
+struct Session {
+    counters: Counters,
+    sink: Sink,
+    modules: Option<kernel::Modules>,
+    drops_kernel_samples: bool,
+    records: Vec<u8>,
+}
+
+impl Session {
+    fn run(
+        &mut self,
+        options: &Options,
+        signals: &Signals,
+        deadline: Option<Instant>,
+        mut child: Option<&mut Child>,
+    ) -> Stop {
+        loop {
+            let left = deadline.map_or(TICK, |deadline| deadline.saturating_duration_since(Instant::now()));
+            if let Some(signal) = signals.take() {
+                return Stop::Signal(signal);
+            } else if child.as_mut().is_some_and(|child| child.status().is_some())
+                || target::named_tasks_have_ended(options)
+            {
+                return Stop::TargetEnded;
+            } else if left.is_zero() {
+                return Stop::TimeUp;
+            }
+            self.counters.wait(signals.descriptor(), left.min(TICK));
+            if let Err(error) = self.drain() {
+                return Stop::WriteFailed(error);
+            }
+        }
+    }
+
+    /// One pass over the rings.
+    fn drain(&mut self) -> io::Result<()> {
+        if let Some(modules) = &mut self.modules {
+            modules.write_new(&mut self.sink)?;
+        }
+        let mut found_any = false;
+        for ring in self.counters.rings() {
+            self.records.clear();
+            ring.drain(&mut self.records);
+            found_any |= !self.records.is_empty();
+            self.sink.write_ring(&self.records, |record| {
+                !(self.drops_kernel_samples && is_kernel_sample(record))
+            })?;
+        }
+        if found_any {
+            self.sink.write(|writer| writer.finish_round())?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, mut stop: Stop, tell: &mut impl FnMut(Notice)) -> (Stop, Summary) {
+        // Closing the events stops them in any case.
+        let _ = self.counters.set_enabled(false);
+        if !matches!(stop, Stop::WriteFailed(_)) {
+            let lost = self.counters.lost().unwrap_or_else(|error| {
+                tell(Notice::Warning(format!("cannot count lost samples: {error}")));
+                0
+            });
+            let mut result = self.drain();
+            if lost > 0 {
+                result = result.and_then(|()| self.sink.write(|writer| writer.lost_in_total(lost)));
+            }
+            stop = result.map_or_else(Stop::WriteFailed, |()| stop);
+        }
+        drop(self.counters);
+        let is_whole = !matches!(stop, Stop::WriteFailed(_));
+        let closed = self.sink.close(is_whole);
+        closed.warnings.into_iter().for_each(|warning| tell(Notice::Warning(warning)));
+        (closed.result.err().filter(|_| is_whole).map_or(stop, Stop::WriteFailed), closed.summary)
+    }
+}
+
+fn is_kernel_sample(record: &[u8]) -> bool {
+    const SAMPLE: u32 = 9;
+    let &[a, b, c, d, low, high, ..] = record else { return false };
+    u32::from_ne_bytes([a, b, c, d]) == SAMPLE && u16::from_ne_bytes([low, high]) & 7 != CpuMode::User as u16
+}
+
+/// Asks a command that outlives its recording to end, and waits a little. It is never killed outright.
+fn end_command(
+    mut child: Child,
+    stop: &Stop,
+    signals: &Signals,
+    tell: &mut impl FnMut(Notice),
+) -> Option<ExitStatus> {
+    let steps = match *stop {
+        Stop::Signal(signal) => {
+            vec![(None, GRACE), (Some(signal), PATIENCE), (Some(libc::SIGTERM), PATIENCE)]
+        }
+        _ => vec![(None, Duration::ZERO), (Some(libc::SIGTERM), PATIENCE)],
+    };
+    for (signal, patience) in steps {
+        signal.into_iter().for_each(|signal| child.signal(signal));
+        let deadline = Instant::now() + patience;
+        while child.status().is_none() && Instant::now() < deadline && signals.take().is_none() {
+            if child.status().is_none() {
+                sys::wait(
+                    [signals.descriptor()].into_iter(),
+                    deadline.saturating_duration_since(Instant::now()),
+                );
+            }
+        }
+        if let Some(status) = child.status() {
+            let was_our_doing =
+                signal.is_some() && status.signal() == signal && !matches!(stop, Stop::Signal(_));
+            return (!was_our_doing).then_some(status);
+        }
+    }
+    tell(Notice::Warning(format!(
+        "the command (process {}) has not ended after SIGTERM, and is left running",
+        child.pid()
+    )));
+    None
+}

@@ -1,0 +1,134 @@
+//! The processes that were running before the recording began, as `/proc` shows them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use fieldprof_image::Image;
+use fieldprof_perfdata::{BuildId, Comm, Inode, Mmap, Task};
+use hashbrown::HashMap;
+
+use super::sink::Sink;
+use crate::machine::text;
+
+fn numbered_entries(folder: impl AsRef<Path>) -> Vec<u32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn processes() -> Vec<u32> {
+    numbered_entries("/proc")
+}
+
+pub fn threads(pid: u32) -> Vec<u32> {
+    numbered_entries(format!("/proc/{pid}/task"))
+}
+
+fn status_field(tid: u32, name: &str) -> Option<String> {
+    let status = text(format!("/proc/{tid}/status"))?;
+    Some(status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.trim().into())
+}
+
+pub fn process_of(tid: u32) -> Option<u32> {
+    status_field(tid, "Tgid")?.parse().ok()
+}
+
+pub fn thread_is_alive(tid: u32) -> bool {
+    status_field(tid, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+}
+
+/// A process outlives its first thread.
+pub fn process_is_alive(pid: u32) -> bool {
+    thread_is_alive(pid) || threads(pid).into_iter().any(thread_is_alive)
+}
+
+/// Writes the records that the kernel would have, had the recording begun earlier.
+#[derive(Default)]
+pub struct Snapshot {
+    build_ids: HashMap<Inode, Option<BuildId>>,
+}
+
+impl Snapshot {
+    /// A process that has gone, or that we may not inspect, is passed over.
+    pub fn write(&mut self, pid: u32, sink: &mut Sink) -> io::Result<()> {
+        let threads = threads(pid);
+        for &tid in &threads {
+            let name = text(format!("/proc/{pid}/task/{tid}/comm")).unwrap_or_default().into();
+            let (pid, tid) = (pid as i32, tid as i32);
+            let task = Task { pid, tid, parent_pid: pid, parent_tid: pid, time: 0, preexisting: true };
+            if tid != pid {
+                sink.write(|writer| writer.fork(&task))?;
+            }
+            let comm = Comm { pid, tid, name, ..Comm::default() };
+            sink.write(|writer| writer.comm(&comm))?;
+        }
+        // The first thread has no mappings once it has exited.
+        let maps_of = |&tid: &u32| {
+            Some((tid, fs::read(format!("/proc/{tid}/maps")).ok().filter(|maps| !maps.is_empty())?))
+        };
+        let Some((tid, maps)) = threads.iter().find_map(maps_of) else { return Ok(()) };
+        for mut mmap in maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(pid, line)) {
+            if let Some(inode) = mmap.inode.filter(|_| mmap.executable) {
+                mmap.build_id = *self.build_ids.entry(inode).or_insert_with(|| build_id(tid, &mmap));
+            }
+            sink.write(|writer| writer.mmap(&mmap))?;
+        }
+        Ok(())
+    }
+}
+
+/// `START-END PERMISSIONS OFFSET MAJOR:MINOR INODE [PATH]`
+fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut field = || str::from_utf8(fields.next()?).ok();
+    let (range, permissions, offset, device, inode) = (field()?, field()?, field()?, field()?, field()?);
+    let path =
+        fields.next().map(<[u8]>::trim_ascii_start).filter(|path| !path.is_empty()).unwrap_or(b"//anon");
+    let hex = |text| u64::from_str_radix(text, 16).ok();
+    let ((start, end), (major, minor)) = (range.split_once('-')?, device.split_once(':')?);
+
+    let (start, path) = (hex(start)?, Path::new(OsStr::from_bytes(path)));
+    let mut mmap = Mmap::code(pid as i32, start, hex(end)?.checked_sub(start)?, hex(offset)?, path);
+    let inode = Inode {
+        major: hex(major)? as u32,
+        minor: hex(minor)? as u32,
+        number: inode.parse().ok()?,
+        generation: 0,
+    };
+    mmap.inode = (inode.number != 0).then_some(inode);
+    (mmap.writable, mmap.executable) = (permissions.contains('w'), permissions.contains('x'));
+    mmap.shared = permissions.contains('s');
+    Some(mmap)
+}
+
+/// The id of the very file that is mapped, even if it has been replaced or is in a container.
+fn build_id(tid: u32, mmap: &Mmap) -> Option<BuildId> {
+    let process = PathBuf::from(format!("/proc/{tid}"));
+    let program = process.join("exe");
+    let places = [
+        Some(process.join(format!("map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length))),
+        fs::read_link(&program).is_ok_and(|target| target == mmap.path).then_some(program),
+        mmap.path.strip_prefix("/").ok().map(|path| process.join("root").join(path)),
+    ];
+    let image = places.into_iter().flatten().find_map(|place| Image::open(place).ok())?;
+    BuildId::new(image.build_id()?.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mappings_keep_their_flags_and_spaces() {
+        let mmap = parse_mapping(1, b"7f00-9f00 rw-s 00002000 fe:01 77      /dev/shm/a b (deleted)").unwrap();
+        assert_eq!((mmap.start, mmap.length, mmap.file_offset), (0x7f00, 0x2000, 0x2000));
+        assert_eq!(mmap.path, Path::new("/dev/shm/a b (deleted)"));
+        assert_eq!(mmap.inode, Some(Inode { major: 0xfe, minor: 1, number: 77, generation: 0 }));
+        assert!(mmap.shared && mmap.writable && !mmap.executable);
+
+        let anonymous = parse_mapping(1, b"1000-2000 r-xp 00000000 00:00 0 ").unwrap();
+        assert_eq!((anonymous.path, anonymous.inode), (Path::new("//anon"), None));
+    }
+}

@@ -1,0 +1,70 @@
+//! Which threads to open events on.
+
+use super::procfs;
+use crate::error::{Error, Result};
+use crate::options::Options;
+
+/// The threads to sample. `None` stands for everything on a CPU.
+pub struct Target {
+    pub sampled: Vec<Option<u32>>,
+    /// Those whose mappings matter: with single threads, all others of their processes too.
+    pub tracked: Vec<Option<u32>>,
+    /// The processes that are already running.
+    pub processes: Vec<u32>,
+    /// Whether sampling starts when the command does.
+    pub starts_on_exec: bool,
+    /// Whether threads that we may not sample are passed over.
+    pub is_best_effort: bool,
+}
+
+impl Target {
+    pub fn new(options: &Options, whole_cpus: bool, command: Option<u32>) -> Result<Self> {
+        let mut target = Self {
+            sampled: vec![],
+            tracked: vec![],
+            processes: vec![],
+            starts_on_exec: false,
+            is_best_effort: false,
+        };
+        let process_of = |what, id: u32| {
+            let missing =
+                || Error::Unavailable(format!("there is no {what} {id}; `ps -eL` lists those that run"));
+            procfs::process_of(id).ok_or_else(missing)
+        };
+        let threads_of =
+            |processes: &[u32]| processes.iter().flat_map(|&pid| procfs::threads(pid)).map(Some).collect();
+        if whole_cpus {
+            (target.sampled, target.processes) = (vec![None], procfs::processes());
+        } else if options.wants_cpus() {
+            target.processes =
+                procfs::processes().into_iter().filter(|&pid| pid != std::process::id()).collect();
+            (target.sampled, target.is_best_effort) = (threads_of(&target.processes), true);
+        } else if options.processes.is_empty() && options.threads.is_empty() {
+            (target.sampled, target.starts_on_exec) = (command.map(Some).into_iter().collect(), true);
+        } else {
+            target.processes =
+                options.processes.iter().map(|&pid| process_of("process", pid)).collect::<Result<_>>()?;
+            target.sampled = threads_of(&target.processes);
+            for &tid in &options.threads {
+                target.processes.push(process_of("thread", tid)?);
+                target.sampled.push(Some(tid));
+            }
+        }
+        // Opening twice would count twice.
+        target.processes.sort_unstable();
+        target.processes.dedup();
+        target.sampled.sort_unstable();
+        target.sampled.dedup();
+        target.tracked =
+            if options.threads.is_empty() { target.sampled.clone() } else { threads_of(&target.processes) };
+        Ok(target)
+    }
+}
+
+/// Whether the processes and threads that were named have all ended. False if none was named.
+pub fn named_tasks_have_ended(options: &Options) -> bool {
+    let (processes, threads) = (&options.processes, &options.threads);
+    !(processes.is_empty() && threads.is_empty())
+        && !processes.iter().any(|&pid| procfs::process_is_alive(pid))
+        && !threads.iter().any(|&tid| procfs::thread_is_alive(tid))
+}
