@@ -6,6 +6,7 @@ mod row;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use fieldprof_types::Layout;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +106,9 @@ pub struct ProfiledType {
     pub size: u64,
     /// Whether it has members, unlike `int` or `char *`.
     pub is_aggregate: bool,
+    /// An aggregate's members, with [`Detail::layouts`](crate::Detail::layouts).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
 }
 
 /// Why samples have no type.

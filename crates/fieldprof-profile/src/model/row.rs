@@ -55,7 +55,7 @@ impl Row {
 }
 
 /// What a row's samples are charged to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// A member of a type.
@@ -71,7 +71,7 @@ impl Default for Subject {
 }
 
 /// An access to a known type.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Hit {
@@ -84,6 +84,9 @@ pub struct Hit {
     /// The other members that a wide access covers.
     #[serde(skip_serializing_if = "is_default")]
     pub also: Vec<Member>,
+    /// The member on the other side of a copy or comparison, after its type's name if that differs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counterpart: Option<Box<str>>,
     /// Whether a variable index into a member array was counted as 0.
     #[serde(skip_serializing_if = "is_default")]
     pub is_indexed: bool,
@@ -93,6 +96,9 @@ pub struct Hit {
     /// The variable that is the object or points to it.
     #[serde(skip_serializing_if = "is_default")]
     pub variable: Option<Arc<str>>,
+    /// The object's position in a global array, if data addresses show it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub element: Option<u64>,
 }
 
 /// A member at any depth of a type.
