@@ -1,6 +1,11 @@
 //! From an offset in a type to the members that lie there.
 
+mod path;
+mod walk;
+
 use smallvec::SmallVec;
+
+pub use walk::{Hop, Leaf, Route, Via, pointee_at, walk};
 
 /// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

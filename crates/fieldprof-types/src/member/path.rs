@@ -1,0 +1,93 @@
+//! Routes as the text that a reader expects.
+
+use std::fmt::Write;
+
+use super::{Hop, MemberPath, Route, Via};
+use crate::{Kind, Member, Role, TypeGraph};
+
+/// More alternatives than this are left out of a path's text.
+const MOST_ALTERNATIVES: usize = 4;
+
+impl MemberPath {
+    /// The path of equally likely routes from one type. Arrays around that type are left out, and
+    /// a variable index counts as 0.
+    pub fn of_routes(types: &dyn TypeGraph, routes: &[Route]) -> Self {
+        let Some(first) = routes.first() else { return Self::default() };
+        let is_member = |hop: &Hop| matches!(hop.via, Via::Member(_));
+        let start = first.hops.iter().position(is_member).unwrap_or(first.hops.len());
+        let shared = routes.iter().map(|route| route.hops.iter().zip(&first.hops).take_while(|(a, b)| a == b).count()).min().unwrap_or(0);
+
+        let mut offset = first.hops.get(start).map_or(first.leaf.offset, |hop| hop.offset);
+        let mut indexes = smallvec::SmallVec::new();
+        for (at, hop) in first.hops.iter().enumerate().skip(start) {
+            match hop.via {
+                Via::Member(index) if at < shared || first.leaf.bits.is_some() && at == shared => indexes.push(index),
+                Via::Element { size, .. } if first.variable_hops >> at & 1 != 0 => offset -= hop.offset - hop.offset % size,
+                _ => {}
+            }
+        }
+        let mut texts: Vec<String> = Vec::with_capacity(routes.len());
+        for text in routes.iter().map(|route| spell(types, route, start)) {
+            if !texts.contains(&text) {
+                texts.push(text);
+            }
+        }
+        Self { text: alternatives(texts), indexes, offset }
+    }
+}
+
+fn member<'a>(types: &'a dyn TypeGraph, hop: &Hop) -> Option<&'a Member> {
+    match (&types.get(hop.container).kind, hop.via) {
+        (Kind::Aggregate(aggregate), Via::Member(index)) => aggregate.members.get(index as usize),
+        _ => None,
+    }
+}
+
+fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
+    let mut text = String::new();
+    let mut base: Option<(&Member, bool)> = None;
+    for (at, hop) in route.hops.iter().enumerate().skip(start) {
+        match (hop.via, member(types, hop)) {
+            (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => drop(write!(text, "[{}]", hop.offset / size)),
+            (Via::Element { .. }, _) => text.push_str("[]"),
+            (_, Some(member)) if matches!(member.role, Role::Base | Role::VirtualBase { .. }) => {
+                base = Some((member, member.bit_offset == 0 && base.is_none_or(|(_, is_first)| is_first)));
+            }
+            (_, Some(Member { name: Some(name), role, .. })) => {
+                text.push_str(if text.is_empty() { "" } else { "." });
+                // The primary base's vtable pointer is the object's own.
+                if let Some((base, _)) = base.take().filter(|&(_, is_first)| !(is_first && *role == Role::VtablePointer)) {
+                    qualify(&mut text, &types.name(types.resolve(base.ty)));
+                }
+                text.push_str(name);
+            }
+            _ => {}
+        }
+    }
+    if route.leaf.is_hole {
+        text.push_str(if text.is_empty() { "(hole)" } else { ".(hole)" });
+    }
+    text
+}
+
+/// Adds a base class's short name, unless it is a library's private one.
+fn qualify(text: &mut String, class: &str) {
+    let untemplated = class.split('<').next().unwrap_or(class);
+    let short = untemplated.rsplit([':', ' ']).next().unwrap_or(untemplated);
+    if !short.starts_with('_') {
+        text.push_str(short);
+        text.push_str("::");
+    }
+}
+
+/// `u.i` and `u.p` become `u.{i|p}`.
+fn alternatives(mut texts: Vec<String>) -> String {
+    if texts.len() < 2 {
+        return texts.pop().unwrap_or_default();
+    }
+    let boundaries = texts[0].match_indices('.').map(|(at, _)| at + 1);
+    let shared = boundaries.take_while(|&end| texts.iter().all(|text| text.starts_with(&texts[0][..end]))).last().unwrap_or(0);
+    let arms: Vec<_> = texts.iter().take(MOST_ALTERNATIVES).map(|text| &text[shared..]).collect();
+    let more = if texts.len() > MOST_ALTERNATIVES { "|…" } else { "" };
+    format!("{}{{{}{more}}}", &texts[0][..shared], arms.join("|"))
+}
