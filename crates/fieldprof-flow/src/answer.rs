@@ -9,6 +9,8 @@ use fieldprof_types::{MemberPath, TypeId};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Analysis {
+    /// Where calls enter the function.
+    pub entry: u64,
     /// By address.
     pub instructions: Vec<Instruction>,
     /// By address.
@@ -37,7 +39,7 @@ pub struct Instruction {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Block {
-    /// Its addresses.
+    /// Its addresses. An empty block stands for a table that several indirect jumps share.
     pub range: Range<u64>,
     /// The blocks that lead here, as indexes.
     pub predecessors: Vec<u32>,

@@ -1,1 +1,78 @@
-//! Follows typed values through machine instructions to the members they access.
+//! Follows typed values through machine instructions to the members that they access.
+//!
+//! [`analyse`] takes one function of a [`Binary`] through four stages:
+//!
+//! 1. `x86` lowers each instruction to a few architecture-neutral effects.
+//! 2. `graph` links the blocks, through jump tables, cold parts and landing pads.
+//! 3. `trace` finds which instructions handle the same value, by a dataflow to a fixpoint.
+//! 4. `infer` gives those values types, and each access its member or a [`Reason`].
+//!
+//! The crate opens no file and knows neither DWARF nor perf.data.
+
+mod answer;
+mod binary;
+mod blame;
+mod callee;
+mod dominators;
+mod effect;
+mod graph;
+mod infer;
+mod kernel;
+mod reason;
+mod routine;
+mod trace;
+mod x86;
+
+pub use answer::*;
+pub use binary::{Binary, Slot, Subject};
+pub use callee::Outline;
+pub use infer::member_of_global;
+pub use kernel::{Kernel, KernelImage};
+pub use x86::{disassemble, mnemonic};
+
+use self::callee::Callees;
+use self::effect::Body;
+use self::graph::Graph;
+use self::infer::Inference;
+use self::trace::Trace;
+
+/// A function, decoded and linked.
+struct Code<'a> {
+    binary: &'a dyn Binary,
+    subject: Subject<'a>,
+    body: Body,
+    callees: Callees<'a>,
+    graph: Graph,
+}
+
+impl<'a> Code<'a> {
+    fn new(binary: &'a dyn Binary, subject: Subject<'a>) -> Result<Self, Reason> {
+        let mut body = x86::decode(binary, &subject)?;
+        let callees = callee::resolve_calls(binary, &mut body, subject.entry);
+        let graph = Graph::new(binary, &subject, &body, &callees).ok_or(Reason::Undecodable)?;
+        Ok(Self { binary, subject, body, callees, graph })
+    }
+}
+
+/// Finds what each instruction of a function accesses.
+pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Reason> {
+    let code = Code::new(binary, subject)?;
+    let trace = Trace::new(&code)?;
+    let inference = Inference::new(&code, &trace);
+    let instruction = |operation: &effect::Operation| Instruction { address: operation.address, length: operation.length, traits: operation.traits, writes: operation.writes };
+    Ok(Analysis {
+        entry: subject.entry,
+        instructions: code.body.operations.iter().map(instruction).collect(),
+        blocks: code.graph.describe(&code.body),
+        accesses: inference.accesses(),
+        routine_calls: inference.routine_calls(),
+    })
+}
+
+/// The evidence for the access at an address, from its start; or where the trail ends.
+pub fn explain(binary: &dyn Binary, subject: Subject<'_>, address: u64) -> Result<Vec<Step>, Reason> {
+    let code = Code::new(binary, subject)?;
+    let at = code.body.index_of(address).ok_or(Reason::Undecodable)?;
+    let trace = Trace::new(&code)?;
+    Ok(Inference::new(&code, &trace).explain(at))
+}

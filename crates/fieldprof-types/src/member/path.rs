@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Hop, MemberPath, Route, Via};
-use crate::{Kind, Member, Role, TypeGraph};
+use crate::{Member, Role, TypeGraph};
 
 /// More alternatives than this are left out of a path's text.
 const MOST_ALTERNATIVES: usize = 4;
@@ -36,18 +36,11 @@ impl MemberPath {
     }
 }
 
-fn member<'a>(types: &'a dyn TypeGraph, hop: &Hop) -> Option<&'a Member> {
-    match (&types.get(hop.container).kind, hop.via) {
-        (Kind::Aggregate(aggregate), Via::Member(index)) => aggregate.members.get(index as usize),
-        _ => None,
-    }
-}
-
 fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
     let mut text = String::new();
     let mut base: Option<(&Member, bool)> = None;
     for (at, hop) in route.hops.iter().enumerate().skip(start) {
-        match (hop.via, member(types, hop)) {
+        match (hop.via, hop.member(types)) {
             (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => drop(write!(text, "[{}]", hop.offset / size)),
             (Via::Element { .. }, _) => text.push_str("[]"),
             (_, Some(member)) if matches!(member.role, Role::Base | Role::VirtualBase { .. }) => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{Aggregate, Keyword, Kind, Member, Role, TypeGraph, TypeId};
+use crate::{Aggregate, Keyword, Kind, Language, Member, Role, TypeGraph, TypeId};
 
 /// Deeper nesting, which only a cyclic type has, is not followed.
 const MOST_HOPS: usize = 64;
@@ -21,6 +21,16 @@ pub struct Hop {
     pub offset: u64,
     /// The part of it that holds the offset.
     pub via: Via,
+}
+
+impl Hop {
+    /// The member that it goes through, unless it goes through an array.
+    pub fn member<'a>(&self, types: &'a dyn TypeGraph) -> Option<&'a Member> {
+        match (&types.get(self.container).kind, self.via) {
+            (Kind::Aggregate(aggregate), Via::Member(index)) => aggregate.members.get(index as usize),
+            _ => None,
+        }
+    }
 }
 
 /// A part of an aggregate or array.
@@ -138,8 +148,13 @@ impl Walker<'_> {
         let floor = members[..end].iter().rev().find(is_solid).filter(|_| !overlaps).map_or(0, Member::offset);
         let start = members[..end].partition_point(|member| member.offset() < floor);
 
+        let is_base = aggregate.language == Language::Cpp && self.hops.last().and_then(|hop| hop.member(self.types)).is_some_and(|member| member.role != Role::Field);
         let mut found = false;
         for (index, member) in members.iter().enumerate().take(end).skip(start) {
+            // A base's own virtual bases lie where the complete object puts them.
+            if matches!(member.role, Role::VirtualBase { .. }) && is_base {
+                continue;
+            }
             let is_last = overlaps || index + 1 == members.len();
             if offset >= member.end() && (!is_last || (found && !overlaps) || member.role == Role::Bitfield) {
                 continue;

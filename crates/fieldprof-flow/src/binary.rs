@@ -1,0 +1,79 @@
+//! The analysis's view of a binary.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fieldprof_types::{Function, Global, Prototype, TypeGraph, TypeId};
+
+use crate::{Kernel, Outline};
+
+/// What the analysis asks of a binary. Addresses are link-time ones. `from` is an address in the
+/// function that asks, whose own unit is the best place to look.
+pub trait Binary: Sync {
+    /// Its types.
+    fn types(&self) -> &dyn TypeGraph;
+    /// Whether it can be loaded anywhere, so that a plain constant is never an address in it.
+    fn is_position_independent(&self) -> bool;
+    /// What is known of it as a kernel or kernel module.
+    fn kernel(&self) -> Option<&Kernel>;
+
+    /// The bytes from an address to the end of its section.
+    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+    /// Whether the bytes at an address never change.
+    fn is_read_only(&self, address: u64) -> bool;
+    /// The pointer stored at an address, relocated.
+    fn pointer_at(&self, address: u64) -> Option<u64>;
+    /// What the dynamic linker puts in a slot of the GOT.
+    fn slot_at(&self, address: u64) -> Option<Slot<'_>>;
+    /// The symbol that covers an address: its name and addresses.
+    fn symbol_at(&self, address: u64) -> Option<(&str, Range<u64>)>;
+    /// A symbol as its language spells it.
+    fn demangle(&self, symbol: &str) -> String;
+    /// How far the canonical frame address lies above the stack pointer, by the unwind tables.
+    fn frame_height(&self, address: u64) -> Option<i64>;
+    /// Ranges of calls, each with the place where their exceptions land.
+    fn landing_pads(&self, function: u64) -> Vec<(Range<u64>, u64)>;
+
+    /// The struct with a name.
+    fn type_named(&self, name: &str, from: u64) -> Option<TypeId>;
+    /// The variable that covers an address.
+    fn global_at(&self, address: u64, from: u64) -> Option<Global>;
+    /// The variable behind an imported symbol.
+    fn global_named(&self, name: &str, from: u64) -> Option<Global>;
+    /// The thread-local variable that covers an offset in this binary's block.
+    fn thread_local_at(&self, offset: u64, from: u64) -> Option<Global>;
+    /// How far below the thread pointer an executable's thread-local block starts.
+    fn thread_block_size(&self) -> u64;
+
+    /// The prototype of the function with this entry, or else with this symbol.
+    fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>>;
+    /// [`Outline::read`], memoised.
+    fn outline(&self, entry: u64) -> Arc<Outline>;
+}
+
+/// The content of a GOT slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Slot<'a> {
+    /// An address in this binary.
+    Address(u64),
+    /// The address of a symbol from elsewhere.
+    Import(&'a str),
+    /// The distance from the thread pointer to this offset of the thread-local block.
+    ThreadOffset(u64),
+    /// What `__tls_get_addr` takes to find this offset of the thread-local block.
+    TlsIndex(u64),
+    /// A descriptor whose function returns what `ThreadOffset` holds.
+    TlsDescriptor(u64),
+}
+
+/// The function to analyse.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// Where calls enter it.
+    pub entry: u64,
+    /// Its code, cold parts included.
+    pub ranges: &'a [Range<u64>],
+    /// Its variables, if the debug info has them.
+    pub debug: Option<&'a Function>,
+}

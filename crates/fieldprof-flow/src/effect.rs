@@ -1,0 +1,165 @@
+//! Instructions, reduced to the few effects that matter to pointers.
+
+use std::ops::Range;
+
+use crate::Origin;
+
+/// A general register by its DWARF number, the scratch register, or one 64-bit lane of a vector.
+pub(crate) type Register = u8;
+
+pub(crate) const GENERAL_REGISTERS: Register = 16;
+/// Holds a value within one instruction.
+pub(crate) const SCRATCH: Register = GENERAL_REGISTERS;
+pub(crate) const FIRST_LANE: Register = SCRATCH + 1;
+pub(crate) const REGISTERS: usize = FIRST_LANE as usize + 32;
+pub(crate) const POINTER_SIZE: u32 = 8;
+
+/// `origin + base + index * scale + constant`
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sum {
+    pub base: Option<Register>,
+    pub index: Option<Register>,
+    pub scale: i32,
+    pub constant: i64,
+    pub origin: Origin,
+}
+
+impl Sum {
+    pub fn constant(constant: i64) -> Self {
+        Self { constant, ..Self::default() }
+    }
+
+    pub fn register(base: Register) -> Self {
+        Self { base: Some(base), ..Self::default() }
+    }
+
+    pub fn plus(self, constant: i64) -> Self {
+        Self { constant: self.constant.wrapping_add(constant), ..self }
+    }
+
+    pub fn plus_multiple(self, index: Register, scale: i32) -> Self {
+        Self { index: Some(index), scale, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Effect {
+    Set(Register, Sum),
+    /// Like `Set`, but cut to 32 bits, so that only a constant can be an address.
+    SetNarrow(Register, Sum),
+    /// Bitwise and.
+    Mask(Register, i64),
+    /// The first register may take the second's value.
+    Select(Register, Register),
+    /// A number that is no pointer.
+    Integer(Register),
+    /// A value that may be a pointer.
+    Unknown(Register),
+    /// A value that no later instruction uses as a pointer.
+    Discard(Register),
+    /// Reads a pointer-sized value so many bytes into the memory operand.
+    Load(Register, u8),
+    /// Writes a pointer-sized value so many bytes into the memory operand.
+    Store(Register, u8),
+    /// Writes something else over the memory operand.
+    Overwrite,
+    Push(Register),
+    Pop(Register),
+    /// Whatever a call leaves in a result register.
+    Result(Register),
+}
+
+/// A memory operand that is really read or written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Memory {
+    pub address: Sum,
+    pub width: u32,
+    pub is_store: bool,
+    /// Whether the instruction treats the bytes as a floating-point number.
+    pub is_float: bool,
+    /// The bits that matter, where a mask tells.
+    pub bits: Option<u64>,
+    /// The register with the second address of a string instruction.
+    pub source: Option<Register>,
+}
+
+/// Where a call or jump goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Direct(u64),
+    /// Memory-indirect ones load the scratch register first.
+    Indirect(Register),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Control {
+    Next,
+    Jump(Destination),
+    Branch(u64),
+    Call(Destination),
+    Return,
+    /// A trap, which a kernel may resume after.
+    Trap,
+    Undecodable,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traits {
+    pub is_padding: bool,
+    pub is_atomic: bool,
+    pub is_repeated: bool,
+    /// A push, pop or return.
+    pub uses_stack: bool,
+    /// Retires together with a conditional branch that follows it.
+    pub fuses_with_branch: bool,
+    pub is_branch: bool,
+    pub is_call: bool,
+    pub reads_before_storing: bool,
+    pub is_undecodable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Operation {
+    pub address: u64,
+    pub length: u8,
+    pub control: Control,
+    pub memory: Option<Memory>,
+    pub effects: Range<u32>,
+    pub traits: Traits,
+    /// The general registers written, a call's clobbers aside.
+    pub writes: u16,
+}
+
+impl Operation {
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.length.into())
+    }
+}
+
+/// A function's instructions, by address.
+#[derive(Debug, Default)]
+pub(crate) struct Body {
+    pub operations: Vec<Operation>,
+    pub effects: Vec<Effect>,
+    /// Indirect jumps with the addresses in their tables.
+    pub jump_tables: Vec<JumpTable>,
+}
+
+#[derive(Debug)]
+pub(crate) struct JumpTable {
+    /// Indexes of the jumps that share the table.
+    pub jumps: Vec<u32>,
+    pub targets: Vec<u64>,
+}
+
+impl Body {
+    pub fn index_of(&self, address: u64) -> Option<u32> {
+        self.operations.binary_search_by_key(&address, |operation| operation.address).ok().map(|at| at as u32)
+    }
+
+    /// The instructions that start within a range of addresses.
+    pub fn indexes_in(&self, range: &Range<u64>) -> Range<u32> {
+        let first_from = |address| self.operations.partition_point(|operation| operation.address < address) as u32;
+        first_from(range.start)..first_from(range.end)
+    }
+}

@@ -1,0 +1,182 @@
+//! How well an access fits a claimed object.
+
+use std::cmp::Ordering;
+
+use fieldprof_types::{Hop, Kind, Leaf, Route, TypeId, Via, walk};
+use smallvec::SmallVec;
+
+use super::claim::{Candidate, Claim, Referent, Strides};
+use super::facts::Facts;
+use crate::Storage;
+use crate::effect::POINTER_SIZE;
+
+/// The cost of a poor fit, on the scale of `choose`'s costs.
+mod cost {
+    pub const WIDER_THAN_MEMBER: u32 = 1;
+    pub const PART_OF_MEMBER: u32 = 2;
+    pub const WRONG_KIND_OF_NUMBER: u32 = 1;
+    pub const ACROSS_MEMBERS: u32 = 4;
+    pub const HOLE: u32 = 6;
+    pub const UNPROVEN_STRIDE: u32 = 2;
+    pub const INDEX_OFF_BY_ONE: u32 = 3;
+    pub const OTHER_ELEMENT: u32 = 1;
+    pub const UNPROVEN_ELEMENT: u32 = 8;
+}
+
+/// An access, apart from its address.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Probe {
+    pub at: u32,
+    /// 0 if not known.
+    pub width: u32,
+    pub is_float: bool,
+    pub bits: Option<u64>,
+}
+
+impl Probe {
+    pub fn pointer(at: u32) -> Self {
+        Self { at, width: POINTER_SIZE, ..Self::default() }
+    }
+}
+
+pub(super) type Routes = SmallVec<[Route; 1]>;
+
+/// A candidate that can explain an access.
+#[derive(Clone, Debug)]
+pub(super) struct Fit {
+    pub candidate: Candidate,
+    /// Within the object that is touched.
+    pub offset: u64,
+    /// The best routes: at least one, and several in a union.
+    pub routes: Routes,
+    pub cost: u32,
+    /// Whether the object is taken to be a neighbour, in an array, of the one pointed to, with no index to show it.
+    pub is_unproven_element: bool,
+}
+
+impl Facts<'_> {
+    pub fn fit(&self, candidate: &Candidate, probe: &Probe) -> Option<Fit> {
+        let claim = &candidate.claim;
+        let described = self.types.get(claim.ty);
+        if claim.referent != Referent::Object || matches!(described.kind, Kind::Void | Kind::Declaration(_) | Kind::Function(_)) {
+            return None;
+        }
+        let size = i64::try_from(described.size).ok()?;
+        let may_be_element = claim.storage == Storage::Pointer && size > 0;
+        let inner = if may_be_element { claim.strides.within(described.size) } else { claim.strides };
+
+        let attempt = |offset: i64, strides: Strides, extra: u32| {
+            let mut fit = self.best_routes(candidate, u64::try_from(offset).ok()?, strides, probe)?;
+            fit.cost += extra;
+            Some(fit)
+        };
+        let is_inside = (0..size).contains(&claim.offset);
+        let mut best = attempt(claim.offset, claim.strides, 0);
+        let mut consider = |offset, extra| {
+            if best.as_ref().is_none_or(|best| best.cost > extra) {
+                best = best.take().into_iter().chain(attempt(offset, inner, extra)).min_by_key(|fit| fit.cost);
+            }
+        };
+        if inner != claim.strides {
+            consider(claim.offset.rem_euclid(size), if is_inside { 0 } else { cost::OTHER_ELEMENT });
+        }
+        for stride in inner.iter().map(|stride| stride as i64) {
+            consider(claim.offset.wrapping_add(stride), cost::INDEX_OFF_BY_ONE);
+            consider(claim.offset.wrapping_sub(stride), cost::INDEX_OFF_BY_ONE);
+        }
+        if best.is_some() || !may_be_element {
+            return best;
+        }
+        // An index whose multiplication is hidden, or a constant one.
+        if !inner.iter().all(|stride| described.size.is_multiple_of(stride)) || (is_inside && inner.is_empty()) {
+            return None;
+        }
+        let mut fit = attempt(claim.offset.rem_euclid(size), Strides::default(), 0)?;
+        if matches!(described.kind, Kind::Aggregate(_)) {
+            fit.is_unproven_element = true;
+            fit.cost = (fit.cost <= cost::WIDER_THAN_MEMBER).then_some(fit.cost + cost::UNPROVEN_ELEMENT)?;
+        }
+        Some(fit)
+    }
+
+    pub fn best_routes(&self, candidate: &Candidate, offset: u64, strides: Strides, probe: &Probe) -> Option<Fit> {
+        let mut fit = Fit { candidate: *candidate, offset, routes: Routes::new(), cost: u32::MAX, is_unproven_element: false };
+        walk(self.types, candidate.claim.ty, offset, &mut |hops, leaf| {
+            let Some((variable_hops, stride_cost)) = absorb(hops, strides) else { return };
+            let cost = stride_cost + self.leaf_cost(leaf, probe);
+            if cost < fit.cost {
+                fit.cost = cost;
+                fit.routes.clear();
+            }
+            if cost == fit.cost {
+                fit.routes.push(Route::new(hops, leaf, variable_hops));
+            }
+        });
+        (!fit.routes.is_empty()).then_some(fit)
+    }
+
+    fn leaf_cost(&self, leaf: &Leaf, probe: &Probe) -> u32 {
+        let width = u64::from(probe.width);
+        if leaf.is_hole {
+            return cost::HOLE;
+        }
+        if let Some(bits) = &leaf.bits {
+            let own = (bits.start.max(0)..bits.end.min(64)).fold(0u64, |mask, bit| mask | 1 << bit);
+            return u32::from(probe.bits.is_some_and(|wanted| wanted & own == 0));
+        }
+        let is_float = self.types.get(leaf.ty).kind == Kind::Float;
+        match (leaf.offset, width.cmp(&leaf.remaining)) {
+            (0, _) if width == 0 => 0,
+            (0, Ordering::Equal) if is_float == probe.is_float => 0,
+            (0, Ordering::Equal) => cost::WRONG_KIND_OF_NUMBER,
+            (0, Ordering::Greater) => cost::WIDER_THAN_MEMBER,
+            (_, Ordering::Greater) => cost::ACROSS_MEMBERS,
+            _ if self.pointee(leaf.ty).is_some() => cost::ACROSS_MEMBERS,
+            _ => cost::PART_OF_MEMBER,
+        }
+    }
+
+    /// Whether a route goes through an object of this type at this offset.
+    pub fn passes(&self, hops: &[Hop], leaf: &Leaf, ty: TypeId, offset: u64) -> bool {
+        hops.iter().any(|hop| hop.offset == offset && self.same_type(hop.container, ty)) || (!leaf.is_hole && leaf.offset == offset && self.same_type(leaf.ty, ty))
+    }
+
+    /// The objects inside a claimed one that the value points into as well, outermost first.
+    pub fn inner_claims(&self, claim: &Claim) -> SmallVec<[Claim; 4]> {
+        let mut inner = SmallVec::new();
+        let (Ok(offset), Referent::Object) = (u64::try_from(claim.offset), claim.referent) else { return inner };
+        let strides = claim.strides.within(self.types.get(claim.ty).size);
+        walk(self.types, claim.ty, offset, &mut |hops, leaf| {
+            let Some((variable_hops, _)) = absorb(hops, strides) else { return };
+            let below_indexes = (u64::BITS - variable_hops.leading_zeros()).max(1) as usize;
+            let containers = hops.iter().skip(below_indexes).filter(|hop| is_member(hop)).map(|hop| (hop.container, hop.offset));
+            let last = (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
+            for claim in containers.chain(last).map(|(ty, offset)| Claim::object(ty).plus(offset as i64)) {
+                if !inner.contains(&claim) {
+                    inner.push(claim);
+                }
+            }
+        });
+        inner
+    }
+}
+
+pub(super) fn is_member(hop: &Hop) -> bool {
+    matches!(hop.via, Via::Member(_))
+}
+
+/// Gives each stride to an array on the route. Returns those arrays, one bit a hop, and a cost.
+fn absorb(hops: &[Hop], strides: Strides) -> Option<(u64, u32)> {
+    let (mut variable_hops, mut total) = (0, 0);
+    for stride in strides.iter() {
+        let arrays = (0..).zip(hops).filter_map(|(at, hop)| match hop.via {
+            Via::Element { size, count } => Some((at, size, count.map_or(u64::MAX, |count| count.saturating_mul(size)))),
+            Via::Member(_) => None,
+        });
+        let proven = arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
+        let (at, ..) = proven.or_else(|| arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride)))?;
+        total += if proven.is_some() { 0 } else { cost::UNPROVEN_STRIDE };
+        variable_hops |= 1 << at;
+    }
+    Some((variable_hops, total))
+}

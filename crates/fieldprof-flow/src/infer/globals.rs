@@ -1,0 +1,83 @@
+//! Addresses that lie in global, thread-local and per-cpu variables.
+
+use std::sync::Arc;
+
+use fieldprof_types::Global;
+use hashbrown::HashMap;
+
+use super::claim::{Candidate, Candidates, Cause, Claim};
+use super::facts::Facts;
+use crate::Storage;
+use crate::trace::{Definition, Symbol, Terms};
+
+/// No program's variables lie below this address, and few members lie beyond it.
+pub(super) const LOWEST_ADDRESS: i64 = 0x10000;
+
+/// The variables that one function has met.
+#[derive(Default)]
+pub(super) struct Globals {
+    list: Vec<Global>,
+    by_address: HashMap<(Storage, u64), Option<u32>>,
+}
+
+impl Globals {
+    pub fn name(&self, index: u32) -> Arc<str> {
+        Arc::clone(&self.list[index as usize].name)
+    }
+}
+
+impl Facts<'_> {
+    /// Takes the constant of a sum as the address of a variable.
+    pub fn add_globals(&self, terms: &Terms, offset: i64, found: &mut Candidates) {
+        let binary = self.code.binary;
+        let has = |symbol| terms.contains(&(symbol, 1));
+        let (anchor, storage) = match () {
+            () if has(Symbol::CPU) => (Symbol::CPU, Storage::Cpu),
+            () if has(Symbol::THREAD) => (Symbol::THREAD, Storage::Thread),
+            () if has(Symbol::IMAGE) => (Symbol::IMAGE, Storage::Global),
+            () if offset.abs() < LOWEST_ADDRESS || binary.is_position_independent() => return,
+            () if binary.kernel().is_some() == (offset < 0) => (Symbol::ZERO, Storage::Global),
+            () => return,
+        };
+        let rest: Terms = terms.iter().copied().filter(|term| term.0 != anchor).collect();
+        // With a per-cpu base, a small constant is as likely a member's offset from a dynamic per-cpu pointer.
+        let may_be_pointer = |term: &(Symbol, i32)| term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer);
+        if anchor == Symbol::CPU && rest.iter().any(may_be_pointer) && (!found.is_empty() || (0..LOWEST_ADDRESS).contains(&offset)) {
+            return;
+        }
+        let Some((start, strides)) = self.index(&rest) else { return };
+        let block = if storage == Storage::Thread { binary.thread_block_size() as i64 } else { 0 };
+        let address = offset.wrapping_add(start).wrapping_add(block);
+        // An index may start from one element before or after its array.
+        let stride = strides.iter().next().unwrap_or(0) as i64;
+        for shift in [0, stride, -stride].into_iter().take(if stride == 0 { 1 } else { 3 }) {
+            if let Some(variable) = self.global_at(storage, address.wrapping_add(shift) as u64) {
+                self.add(Candidate { claim: Claim { strides, ..variable.claim.plus(-shift) }, ..variable }, found);
+            }
+        }
+    }
+
+    fn global_at(&self, storage: Storage, address: u64) -> Option<Candidate> {
+        let (binary, from) = (self.code.binary, self.code.subject.entry);
+        let Globals { list, by_address } = &mut *self.globals.borrow_mut();
+        let index = (*by_address.entry((storage, address)).or_insert_with(|| {
+            list.push(if storage == Storage::Thread { binary.thread_local_at(address, from) } else { binary.global_at(address, from) }?);
+            Some(list.len() as u32 - 1)
+        }))?;
+        let global = &list[index as usize];
+        let claim = Claim { storage, ..Claim::object(self.types.resolve(global.ty)).plus(address.wrapping_sub(global.address) as i64) };
+        Some(Candidate::defined(claim, Cause::Global(index)))
+    }
+
+    /// A pointer to the start of an imported variable.
+    pub fn imported(&self, name: &str) -> Option<Candidate> {
+        let global = self.code.binary.global_named(name, self.code.subject.entry)?;
+        let claim = Claim { storage: Storage::Global, ..Claim::object(self.types.resolve(global.ty)) };
+        let list = &mut self.globals.borrow_mut().list;
+        let index = list.iter().position(|known| *known == global).unwrap_or_else(|| {
+            list.push(global);
+            list.len() - 1
+        });
+        Some(Candidate::defined(claim, Cause::Global(index as u32)))
+    }
+}

@@ -1,0 +1,101 @@
+//! What a value points to when it may be any of several.
+
+use smallvec::SmallVec;
+
+use super::claim::{Candidate, Candidates, Claim, Closeness};
+use super::facts::Facts;
+use crate::Storage;
+use crate::trace::{Symbol, Value, gcd};
+
+/// A merge of more different values than this is judged by its first ones.
+const MOST_INPUTS: usize = 64;
+
+impl Facts<'_> {
+    /// The claims that hold of every input of a merge; `None` if they have types and share no claim.
+    pub fn meet(&self, merge: Symbol) -> Option<Candidates> {
+        let mut common: Option<Candidates> = None;
+        let mut vague = None;
+        let mut seen = SmallVec::<[Value; 8]>::new();
+        let (mut step, mut has_unknown) = (0, false);
+        for (value, at) in self.sources(merge) {
+            if value.symbol == merge {
+                step = gcd(step, value.offset.unsigned_abs().into());
+                continue;
+            }
+            if seen.contains(&value) || seen.len() >= MOST_INPUTS {
+                continue;
+            }
+            seen.push(value);
+            let mut own = self.candidates(value, at);
+            own.iter_mut().for_each(|candidate| *candidate = candidate.carried(value, at));
+            vague = vague.or(own.first().copied());
+            own.retain(|candidate| self.is_informative(&candidate.claim));
+            if own.iter().any(|candidate| candidate.closeness <= Closeness::Likely) {
+                own.retain(|candidate| candidate.closeness <= Closeness::Likely);
+            }
+            if own.is_empty() {
+                // Null and error codes point to nothing.
+                has_unknown |= value.symbol != Symbol::ZERO;
+                continue;
+            }
+            let both = match &common {
+                Some(known) => self.intersect(known, &own),
+                None => own,
+            };
+            common = Some(Some(both).filter(|both| !both.is_empty())?);
+        }
+        let Some(mut common) = common else { return Some(vague.into_iter().collect()) };
+        for candidate in &mut common {
+            candidate.claim.strides = candidate.claim.strides.with(step);
+            if has_unknown {
+                candidate.closeness = candidate.closeness.max(Closeness::Likely);
+                candidate.claim.storage = Storage::Pointer;
+            }
+        }
+        Some(common)
+    }
+
+    fn intersect(&self, left: &[Candidate], right: &[Candidate]) -> Candidates {
+        let mut both = Candidates::new();
+        let mut is_exact = true;
+        for one in left {
+            let mut matches = right.iter().filter_map(|other| self.common_claim(one, other)).peekable();
+            is_exact &= matches.peek().is_some();
+            for candidate in matches {
+                is_exact &= candidate.claim.strides == one.claim.strides;
+                self.add(candidate, &mut both);
+            }
+        }
+        if is_exact && both.len() >= right.len() {
+            return both;
+        }
+        // Pointers into different objects may still point to members of one type.
+        let with_inner = |candidates: &[Candidate]| -> Candidates {
+            let inner = candidates.iter().flat_map(|outer| self.inner_claims(&outer.claim).into_iter().map(|claim| Candidate { claim, ..*outer }));
+            candidates.iter().copied().chain(inner).collect()
+        };
+        let (left, right) = (with_inner(left), with_inner(right));
+        for one in &left {
+            let aligned = right.iter().filter(|other| other.claim.offset == one.claim.offset);
+            for candidate in aligned.filter_map(|other| self.common_claim(one, other)) {
+                if !both.iter().any(|known| self.inner_claims(&known.claim).contains(&candidate.claim)) {
+                    self.add(candidate, &mut both);
+                }
+            }
+        }
+        both
+    }
+
+    /// Two places in one type are one claim with a stride, which only an array can satisfy.
+    fn common_claim(&self, one: &Candidate, other: &Candidate) -> Option<Candidate> {
+        let (left, right) = (one.claim, other.claim);
+        if left.referent != right.referent || !self.same_type(left.ty, right.ty) {
+            return None;
+        }
+        let apart = left.offset.abs_diff(right.offset);
+        let is_covered = left.strides.iter().chain(right.strides.iter()).any(|stride| apart.is_multiple_of(stride));
+        let strides = left.strides.with_all(right.strides).with(if is_covered { 0 } else { apart });
+        let storage = if left.storage == right.storage { left.storage } else { Storage::Pointer };
+        Some(Candidate { claim: Claim { strides, storage, ..left }, closeness: one.closeness.max(other.closeness), cause: one.cause })
+    }
+}

@@ -1,0 +1,85 @@
+//! What the Linux kernel does differently from other programs.
+
+use std::ops::Range;
+
+/// Sections and symbols of a kernel or module, by name.
+pub trait KernelImage {
+    /// A section's address and bytes.
+    fn section(&self, name: &str) -> Option<(u64, &[u8])>;
+    /// A symbol's addresses.
+    fn symbol(&self, name: &str) -> Option<Range<u64>>;
+    /// The bytes from an address to the end of its section.
+    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+}
+
+/// The conventions of one kernel or module.
+#[derive(Debug, Default)]
+pub struct Kernel {
+    /// Jumps that the code does not show: static keys and exception fix-ups. Sorted.
+    hidden_jumps: Vec<(u64, u64)>,
+    this_cpu_offset: Option<u64>,
+    per_cpu_offsets: Option<u64>,
+    paravirt_table: Range<u64>,
+    page_array_variable: Option<u64>,
+}
+
+/// Where `struct page`s start when memory is not randomised, with four and five levels of page tables.
+const FIXED_PAGE_ARRAYS: [i64; 2] = [0xffff_ea00_0000_0000_u64 as i64, 0xffd4_0000_0000_0000_u64 as i64];
+/// An x86 `jump_entry` and `exception_table_entry` both start with two self-relative addresses.
+const JUMP_TABLES: [(&str, usize); 2] = [("__jump_table", 16), ("__ex_table", 12)];
+
+impl Kernel {
+    /// Reads the tables of a vmlinux or module.
+    pub fn read(image: &dyn KernelImage) -> Self {
+        let start_of = |name: &str| image.symbol(name).map(|range| range.start);
+        let mut hidden_jumps = Vec::new();
+        for (name, entry_size) in JUMP_TABLES {
+            let between_symbols = || {
+                let (start, stop) = (start_of(&format!("__start_{name}"))?, start_of(&format!("__stop_{name}"))?);
+                Some((start, image.bytes_at(start)?.get(..usize::try_from(stop.checked_sub(start)?).ok()?)?))
+            };
+            let Some((start, bytes)) = image.section(name).or_else(between_symbols) else { continue };
+            hidden_jumps.extend(bytes.chunks_exact(entry_size).enumerate().map(|(index, entry)| {
+                let field = |at: usize| {
+                    let distance = i32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]]);
+                    start.wrapping_add((index * entry_size + at) as u64).wrapping_add_signed(distance.into())
+                };
+                (field(0), field(4))
+            }));
+        }
+        hidden_jumps.sort_unstable();
+        Self {
+            hidden_jumps,
+            this_cpu_offset: start_of("this_cpu_off"),
+            per_cpu_offsets: start_of("__per_cpu_offset"),
+            paravirt_table: image.symbol("pv_ops").unwrap_or_default(),
+            page_array_variable: start_of("vmemmap_base"),
+        }
+    }
+
+    /// The hidden jumps that start within a range, each with its target.
+    pub(crate) fn hidden_jumps(&self, range: &Range<u64>) -> &[(u64, u64)] {
+        let first_from = |address| self.hidden_jumps.partition_point(|jump| jump.0 < address);
+        self.hidden_jumps.get(first_from(range.start)..first_from(range.end)).unwrap_or_default()
+    }
+
+    /// Whether a load yields a per-cpu base. `address` leaves out any index.
+    pub(crate) fn holds_cpu_base(&self, address: u64, is_per_cpu: bool) -> bool {
+        Some(address) == if is_per_cpu { self.this_cpu_offset } else { self.per_cpu_offsets }
+    }
+
+    /// Whether a call through this slot is patched at boot to code that keeps all but its result.
+    pub(crate) fn is_paravirt_call(&self, slot: u64) -> bool {
+        self.paravirt_table.contains(&slot)
+    }
+
+    /// Whether the variable at an address points to the array of all `struct page`s.
+    pub(crate) fn holds_page_array(&self, address: u64) -> bool {
+        Some(address) == self.page_array_variable
+    }
+
+    /// Whether a constant is the address of the array of all `struct page`s.
+    pub(crate) fn is_page_array(&self, constant: i64) -> bool {
+        FIXED_PAGE_ARRAYS.contains(&constant)
+    }
+}

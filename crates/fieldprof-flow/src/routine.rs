@@ -1,0 +1,96 @@
+//! Library functions that are known by name.
+
+use crate::effect::Register;
+use crate::x86::abi::{RDI, RDX, RSI};
+
+/// A function whose time belongs to the memory that its caller passes.
+#[derive(Debug)]
+pub(crate) struct Routine {
+    pub name: &'static str,
+    /// Whether it writes through its first argument.
+    pub writes: bool,
+    pub is_lock: bool,
+    /// Whether its prototype says nothing of the types passed.
+    pub takes_bytes: bool,
+    /// The argument that points to a second object.
+    pub source: Option<Register>,
+    /// The argument that counts the bytes.
+    pub length: Option<Register>,
+    pub returns_first_argument: bool,
+}
+
+impl Routine {
+    pub const OBJECT: Register = RDI;
+
+    /// Whether a type's name is that of a lock such as this routine takes.
+    pub fn is_lock_type(&self, name: &str) -> bool {
+        let name = name.rsplit([' ', ':']).next().unwrap_or(name);
+        let endings = ["mutex", "mutex_t", "mtx_t", "spinlock", "spinlock_t", "rwlock", "rwlock_t", "rw_semaphore"];
+        self.is_lock && endings.iter().any(|ending| name.ends_with(ending))
+    }
+
+    const fn reader(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
+        Self { name, writes: false, is_lock: false, takes_bytes: true, source, length, returns_first_argument: false }
+    }
+
+    const fn writer(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
+        Self { writes: true, returns_first_argument: true, ..Self::reader(name, source, length) }
+    }
+
+    const fn lock(name: &'static str) -> Self {
+        Self { writes: true, is_lock: true, takes_bytes: false, ..Self::reader(name, None, None) }
+    }
+}
+
+macro_rules! routines {
+    ([$($other:expr),* $(,)?], locks: $($lock:ident)*) => { &[$($other,)* $(Routine::lock(stringify!($lock))),*] };
+}
+
+static ROUTINES: &[Routine] = routines!(
+    [
+        Routine::writer("memcpy", Some(RSI), Some(RDX)),
+        Routine::writer("memmove", Some(RSI), Some(RDX)),
+        Routine::writer("memset", None, Some(RDX)),
+        Routine::writer("strcpy", Some(RSI), None),
+        Routine::writer("strncpy", Some(RSI), Some(RDX)),
+        Routine::reader("memcmp", Some(RSI), Some(RDX)),
+        Routine::reader("bcmp", Some(RSI), Some(RDX)),
+        Routine::reader("memchr", None, Some(RDX)),
+        Routine::reader("strlen", None, None),
+        Routine::reader("strnlen", None, None),
+        Routine::reader("strchr", None, None),
+        Routine::reader("strcmp", Some(RSI), None),
+        Routine::reader("strncmp", Some(RSI), None),
+    ],
+    locks:
+    pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_unlock
+    pthread_spin_lock pthread_spin_trylock pthread_spin_unlock
+    pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_rwlock_unlock
+    mtx_lock mtx_trylock mtx_unlock
+    _raw_spin_lock _raw_spin_lock_bh _raw_spin_lock_irq _raw_spin_lock_irqsave _raw_spin_lock_nested _raw_spin_trylock
+    _raw_spin_unlock _raw_spin_unlock_bh _raw_spin_unlock_irq _raw_spin_unlock_irqrestore
+    _raw_read_lock _raw_read_lock_bh _raw_read_lock_irq _raw_read_lock_irqsave
+    _raw_read_unlock _raw_read_unlock_bh _raw_read_unlock_irq _raw_read_unlock_irqrestore
+    _raw_write_lock _raw_write_lock_bh _raw_write_lock_irq _raw_write_lock_irqsave
+    _raw_write_unlock _raw_write_unlock_bh _raw_write_unlock_irq _raw_write_unlock_irqrestore
+    queued_spin_lock_slowpath native_queued_spin_lock_slowpath queued_read_lock_slowpath queued_write_lock_slowpath
+    mutex_lock mutex_lock_nested mutex_lock_interruptible mutex_lock_killable mutex_trylock mutex_unlock
+    down_read down_read_killable down_read_trylock down_write down_write_killable down_write_trylock up_read up_write
+);
+
+/// The routine behind a symbol, which may be versioned (`memcpy@GLIBC_2.14`) or fortified (`__memcpy_chk`).
+pub(crate) fn named(symbol: &str) -> Option<&'static Routine> {
+    let name = symbol.split('@').next()?;
+    let name = name.strip_prefix("__").map_or(name, |inner| inner.strip_suffix("_chk").unwrap_or(inner.trim_start_matches('_')));
+    ROUTINES.iter().find(|routine| routine.name == name)
+}
+
+/// Whether a symbol is one of the run-time's exits, which compilers call without declaring.
+pub(crate) fn never_returns(symbol: &str) -> bool {
+    const EXITS: &[&str] = &[
+        "abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
+        "__assert_fail", "__stack_chk_fail", "__chk_fail", "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast",
+        "__cxa_bad_typeid", "__cxa_call_unexpected", "__cxa_throw_bad_array_new_length", "_ZSt9terminatev",
+    ];
+    EXITS.contains(&symbol) || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
+}

@@ -1,0 +1,206 @@
+//! Runs one instruction on a state.
+
+use super::frame::Frame;
+use super::state::State;
+use super::value::{Definition, Symbol, Symbols, Value, gcd};
+use crate::callee::Intrinsic;
+use crate::effect::{Control, Effect, FIRST_LANE, GENERAL_REGISTERS, Operation, POINTER_SIZE, Register, Sum};
+use crate::routine::Routine;
+use crate::x86::abi::{CALLER_SAVED, RAX, RDI, STACK_POINTER};
+use crate::{Code, Origin, Slot};
+
+/// A realigned stack is at an unknown distance from the frame, so it gets an area of its own.
+const REALIGNED_AREA: i32 = -(1 << 28);
+
+pub(crate) struct Machine<'a> {
+    pub code: &'a Code<'a>,
+    pub symbols: Symbols,
+    pub frame: Frame,
+}
+
+impl Machine<'_> {
+    pub fn evaluate(&mut self, state: &State, sum: &Sum) -> Option<Value> {
+        if let (Some(base), None, Origin::Absolute, Ok(constant)) = (sum.base, sum.index, sum.origin, i32::try_from(sum.constant)) {
+            return Some(state.get(base).plus(constant));
+        }
+        let origin = match sum.origin {
+            Origin::Absolute => None,
+            Origin::Image => Some(Symbol::IMAGE),
+            Origin::Thread => Some(Symbol::THREAD),
+            Origin::Cpu => Some(Symbol::CPU),
+            Origin::Unknown => return None,
+        };
+        let base = sum.base.map(|base| (state.get(base), 1));
+        let index = sum.index.map(|index| (state.get(index), sum.scale.into()));
+        let parts: smallvec::SmallVec<[_; 3]> = origin.map(|origin| (origin.into(), 1)).into_iter().chain(base).chain(index).collect();
+        self.symbols.combine(&parts, sum.constant)
+    }
+
+    /// Applies an instruction and returns the address of its memory operand. `stored` is told each
+    /// pointer-sized store's address and value.
+    pub fn step(&mut self, at: u32, state: &mut State, mut stored: impl FnMut(Value, Value)) -> Value {
+        let operation = &self.code.body.operations[at as usize];
+        let address = operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
+        if self.frame.is_surveying() {
+            self.frame.survey_access(operation, state, address, &self.symbols);
+        }
+        let mut call = None;
+        for id in operation.effects.clone() {
+            let (register, value) = match self.code.body.effects[id as usize] {
+                Effect::Set(to, sum) => {
+                    let value = self.evaluate(state, &sum).unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at }));
+                    if self.frame.is_surveying() {
+                        self.frame.survey_address(to, &sum, state, value, &self.symbols);
+                    }
+                    (to, value)
+                }
+                Effect::SetNarrow(to, sum) => (to, self.narrow(id, state, &sum)),
+                Effect::Mask(to, mask) => (to, self.mask(id, at, to, state.get(to), mask)),
+                Effect::Select(to, other) if state.get(to) == state.get(other) => continue,
+                Effect::Select(to, other) => (to, self.symbols.define(id, Definition::Select { at, values: [state.get(to), state.get(other)] })),
+                Effect::Integer(to) => (to, self.symbols.define(id, Definition::Integer)),
+                Effect::Unknown(to) => (to, self.symbols.define(id, Definition::Unknown { at })),
+                Effect::Discard(to) => (to, Value::DEAD),
+                Effect::Load(to, offset) => (to, self.load(id, at, state, address.plus(offset.into()))),
+                Effect::Store(from, offset) => {
+                    stored(address.plus(offset.into()), state.get(from));
+                    self.store(state, address.plus(offset.into()), POINTER_SIZE, Some(state.get(from)));
+                    continue;
+                }
+                Effect::Overwrite => {
+                    self.store(state, address, operation.memory.map_or(0, |memory| memory.width), None);
+                    continue;
+                }
+                Effect::Push(from) => {
+                    let top = state.get(STACK_POINTER).plus(-8);
+                    self.store(state, top, POINTER_SIZE, Some(state.get(from)));
+                    (STACK_POINTER, top)
+                }
+                Effect::Pop(to) => {
+                    let top = state.get(STACK_POINTER);
+                    let value = top.from(Symbol::FRAME).and_then(|offset| state.slot(offset));
+                    self.store(state, top, POINTER_SIZE, None);
+                    state.set(STACK_POINTER, top.plus(8));
+                    (to, value.unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at })))
+                }
+                Effect::Result(to) => {
+                    let call = *call.get_or_insert_with(|| self.call(at, operation, state, address));
+                    match call.known_result {
+                        Some(value) if to == RAX => (to, value),
+                        _ if call.results & 1 << to == 0 => continue,
+                        _ => (to, self.symbols.define(id, Definition::Result { at, register: to })),
+                    }
+                }
+            };
+            state.set(register, value);
+        }
+        address
+    }
+
+    /// A 32-bit result is a constant, or else a number that keeps only its being a multiple.
+    fn narrow(&mut self, id: u32, state: &State, sum: &Sum) -> Value {
+        let parts = [(sum.base, 1), (sum.index, sum.scale)].into_iter().filter_map(|(register, factor)| Some((state.get(register?), factor)));
+        let (mut constant, mut multiple) = (sum.constant as i32, 0);
+        for (value, factor) in parts {
+            constant = constant.wrapping_add(value.offset.wrapping_mul(factor));
+            let factors = self.symbols.terms(value.symbol).into_iter().map(|term| (i64::from(term.1) * i64::from(factor)).unsigned_abs());
+            multiple = factors.fold(multiple, gcd);
+        }
+        if multiple == 0 && sum.origin == Origin::Absolute {
+            return Value { symbol: Symbol::ZERO, offset: constant };
+        }
+        let multiple = match (sum.base, sum.index) {
+            (Some(base), Some(index)) if base == index => gcd(multiple * (i64::from(sum.scale) + 1).unsigned_abs(), constant.unsigned_abs().into()),
+            _ => gcd(multiple, constant.unsigned_abs().into()),
+        };
+        self.multiple(id, multiple)
+    }
+
+    fn multiple(&mut self, id: u32, factor: u64) -> Value {
+        let integer = self.symbols.define(id, Definition::Integer);
+        self.symbols.combine(&[(integer, factor.max(1) as i64)], 0).unwrap_or(integer)
+    }
+
+    fn mask(&mut self, id: u32, at: u32, to: Register, value: Value, mask: i64) -> Value {
+        match i32::try_from(mask) {
+            Ok(..0) if to == STACK_POINTER && value.symbol == Symbol::FRAME => Value { symbol: Symbol::FRAME, offset: REALIGNED_AREA },
+            Ok(mask @ ..0) => self.symbols.define(id, Definition::Masked { at, value, mask }),
+            _ => self.multiple(id, 1 << mask.trailing_zeros().min(30)),
+        }
+    }
+
+    fn tracked_slot(&self, address: Value) -> Option<i32> {
+        address.from(Symbol::FRAME).filter(|&offset| !self.frame.has_escaped(offset))
+    }
+
+    fn store(&self, state: &mut State, address: Value, width: u32, value: Option<Value>) {
+        if let Some(offset) = self.tracked_slot(address) {
+            state.write_slot(offset, width, value);
+        }
+    }
+
+    fn load(&mut self, id: u32, at: u32, state: &mut State, address: Value) -> Value {
+        let slot = self.tracked_slot(address);
+        if let Some(value) = slot.map_or_else(|| self.known_content(address), |offset| state.slot(offset)) {
+            return value;
+        }
+        let value = self.symbols.define(id, Definition::Load { at, address });
+        if let Some(offset) = slot {
+            state.write_slot(offset, POINTER_SIZE, Some(value));
+        }
+        value
+    }
+
+    /// What a load yields where the linker or the run-time has put an address.
+    fn known_content(&mut self, address: Value) -> Option<Value> {
+        let binary = self.code.binary;
+        if address == Symbol::THREAD.into() {
+            return Some(address);
+        }
+        if let Some(kernel) = binary.kernel() {
+            return kernel.holds_cpu_base(i64::from(address.offset) as u64, address.symbol == Symbol::CPU).then(|| Symbol::CPU.into());
+        }
+        match binary.slot_at(address.address()?)? {
+            Slot::Address(target) => Some(Value { offset: i32::try_from(target as i64).ok()?, ..address }),
+            Slot::ThreadOffset(offset) => self.thread_local(Symbol::ZERO, offset),
+            _ => None,
+        }
+    }
+
+    fn thread_local(&self, symbol: Symbol, offset: u64) -> Option<Value> {
+        Some(Value { symbol, offset: i32::try_from(offset.wrapping_sub(self.code.binary.thread_block_size()) as i64).ok()? })
+    }
+
+    /// Clobbers what a call does not keep.
+    fn call(&self, at: u32, operation: &Operation, state: &mut State, slot: Value) -> Outcome {
+        debug_assert!(matches!(operation.control, Control::Call(_)));
+        let binary = self.code.binary;
+        let slot_content = |value: Value| binary.slot_at(value.address()?);
+        let (mut clobbers, mut results, mut known_result) = (CALLER_SAVED, u16::MAX, None);
+        if let Some(callee) = self.code.callees.get(&at) {
+            clobbers = callee.clobbers;
+            results = callee.passing.as_ref().map_or(results, |passing| passing.result_mask);
+            if callee.routine.is_some_and(|routine| routine.returns_first_argument) {
+                known_result = Some(state.get(Routine::OBJECT));
+            } else if let (Some(Intrinsic::TlsAddress), Some(Slot::TlsIndex(offset))) = (callee.intrinsic, slot_content(state.get(RDI))) {
+                known_result = self.thread_local(Symbol::THREAD, offset);
+            }
+        } else if let Some(Slot::TlsDescriptor(offset)) = slot_content(slot) {
+            (clobbers, known_result) = (1 << RAX, self.thread_local(Symbol::ZERO, offset));
+        } else if binary.kernel().zip(slot.address()).is_some_and(|(kernel, slot)| kernel.is_paravirt_call(slot)) {
+            clobbers = 1 << RAX;
+        }
+        (0..GENERAL_REGISTERS).filter(|register| clobbers & 1 << register != 0).for_each(|register| state.set(register, Value::DEAD));
+        if clobbers == CALLER_SAVED {
+            state.registers[usize::from(FIRST_LANE)..].fill(Value::DEAD);
+        }
+        Outcome { results: results & clobbers, known_result }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Outcome {
+    /// The registers that hold something new.
+    results: u16,
+    known_result: Option<Value>,
+}

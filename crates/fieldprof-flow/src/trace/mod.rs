@@ -1,0 +1,212 @@
+//! Follows values through registers and stack slots to a fixpoint. Types play no part: the result
+//! says which instructions handle the same value, so what is learnt of it anywhere holds for all.
+
+mod frame;
+mod machine;
+mod sighting;
+mod state;
+mod value;
+
+use smallvec::SmallVec;
+
+use self::frame::Frame;
+use self::machine::Machine;
+pub(crate) use self::sighting::Sighting;
+use self::sighting::Watcher;
+use self::state::{Join, State};
+pub(crate) use self::value::{Definition, Symbol, Symbols, Terms, Value, gcd};
+use crate::effect::{Control, Destination, Effect, Register};
+use crate::x86::abi::{ARGUMENTS, RESULTS, STACK_POINTER};
+use crate::{Code, Reason};
+
+/// After so many passes, merges are no longer undone.
+const OPTIMISTIC_PASSES: u32 = 12;
+const MOST_PASSES: u32 = 200;
+
+/// A call or tail call.
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub at: u32,
+    /// Where an indirect one goes.
+    pub target: Option<Value>,
+    arguments: [Value; ARGUMENTS.len()],
+}
+
+impl Call {
+    /// Its target and what may be its arguments.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.target.into_iter().chain(self.arguments)
+    }
+
+    pub fn argument(&self, register: Register) -> Value {
+        ARGUMENTS.iter().position(|&known| known == register).map_or(Value::DEAD, |position| self.arguments[position])
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Store {
+    pub at: u32,
+    pub address: Value,
+    pub value: Value,
+}
+
+/// The values that a function's instructions handle. Lists are in address order.
+#[derive(Debug)]
+pub(crate) struct Trace {
+    pub symbols: Symbols,
+    /// The address of each instruction's memory operand.
+    pub addresses: Vec<Value>,
+    /// The second addresses of string instructions.
+    pub sources: Vec<(u32, Value)>,
+    pub calls: Vec<Call>,
+    /// Pointer-sized stores.
+    pub stores: Vec<Store>,
+    /// Pointer-sized loads into general registers, with what they yield.
+    pub loads: Vec<(u32, Value)>,
+    pub returns: Vec<(u32, [Value; RESULTS.len()])>,
+    pub sightings: Vec<Sighting>,
+}
+
+impl Trace {
+    pub fn new(code: &Code<'_>) -> Result<Self, Reason> {
+        let machine = Machine { code, symbols: Symbols::new(code.body.effects.len()), frame: Frame::default() };
+        let empty = || std::iter::repeat_with(|| None).take(code.graph.blocks.len()).collect();
+        let mut solver = Solver { machine, entry: State::on_entry(), tops: empty(), bottoms: empty(), is_stale: vec![true; code.graph.blocks.len()] };
+        solver.pass(false);
+        if solver.machine.frame.settle(code) {
+            (solver.tops, solver.bottoms) = (empty(), empty());
+            solver.is_stale.fill(true);
+        }
+        match (0..MOST_PASSES).any(|pass| !solver.pass(pass >= OPTIMISTIC_PASSES)) {
+            true => Ok(solver.record()),
+            false => Err(Reason::TooLarge),
+        }
+    }
+
+    pub fn call_at(&self, at: u32) -> Option<&Call> {
+        self.calls.binary_search_by_key(&at, |call| call.at).ok().map(|index| &self.calls[index])
+    }
+}
+
+struct Solver<'a> {
+    machine: Machine<'a>,
+    entry: State,
+    /// The state at the top and at the bottom of each block.
+    tops: Vec<Option<State>>,
+    bottoms: Vec<Option<State>>,
+    is_stale: Vec<bool>,
+}
+
+impl Solver<'_> {
+    /// Runs each stale block once. Returns whether there was any.
+    fn pass(&mut self, keeps_merges: bool) -> bool {
+        let graph = &self.machine.code.graph;
+        let mut has_run = false;
+        for &block in &graph.order {
+            if !std::mem::take(&mut self.is_stale[block as usize]) {
+                continue;
+            }
+            has_run = true;
+            let top = self.join(block, keeps_merges);
+            if self.tops[block as usize].as_ref() == Some(&top) {
+                continue;
+            }
+            let (node, mut state) = (&graph.blocks[block as usize], top.clone());
+            self.tops[block as usize] = Some(top);
+            for at in node.operations.clone() {
+                self.machine.step(at, &mut state, |_, _| {});
+            }
+            // What a loop hands back is judged against the top, so a new top needs a second look.
+            self.is_stale[block as usize] = node.predecessors.iter().any(|&from| graph.position[from as usize] >= graph.position[block as usize]);
+            if self.bottoms[block as usize].as_ref() != Some(&state) {
+                self.bottoms[block as usize] = Some(state);
+                node.successors.iter().for_each(|&next| self.is_stale[next as usize] = true);
+            }
+        }
+        has_run
+    }
+
+    fn join(&mut self, block: u32, keeps_merges: bool) -> State {
+        let Code { graph, binary, body, .. } = self.machine.code;
+        let node = &graph.blocks[block as usize];
+        let (mut forward, mut backward) = (SmallVec::<[&State; 4]>::new(), SmallVec::<[&State; 4]>::new());
+        forward.extend((block == graph.entry).then_some(&self.entry));
+        for &from in &node.predecessors {
+            let list = if graph.position[from as usize] < graph.position[block as usize] { &mut forward } else { &mut backward };
+            list.extend(self.bottoms[from as usize].as_ref());
+        }
+        if forward.is_empty() {
+            let mut state = State::unknown(&mut self.machine.symbols, block);
+            let height = node.operations.clone().next().and_then(|first| binary.frame_height(body.operations[first as usize].address));
+            if let Some(offset) = height.and_then(|height| i32::try_from(height).ok()?.checked_neg()).or(self.machine.frame.settled(STACK_POINTER)) {
+                state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset });
+            }
+            return state;
+        }
+        Join { block, forward: &forward, backward: &backward, previous: self.tops[block as usize].as_ref(), keeps_merges }.result(&mut self.machine.symbols)
+    }
+
+    /// Gives each merge at the top of a block its inputs.
+    fn record_merges(&mut self, block: u32, top: &State) {
+        let (graph, symbols) = (&self.machine.code.graph, &mut self.machine.symbols);
+        let predecessors = &graph.blocks[block as usize].predecessors;
+        if predecessors.len() + usize::from(block == graph.entry) < 2 {
+            return;
+        }
+        let bottoms = predecessors.iter().filter_map(|&from| Some((self.bottoms[from as usize].as_ref()?, from)));
+        let states = (block == graph.entry).then_some((&self.entry, block)).into_iter().chain(bottoms);
+        for (place, value) in top.places() {
+            if symbols.is_merge(value, block, place) {
+                symbols.set_inputs(value.symbol, states.clone().map(|(state, from)| (state.at(place), from)).filter(|input| !input.0.is_dead()));
+            }
+        }
+    }
+
+    /// Runs every block once more, in address order, and notes what it does.
+    fn record(mut self) -> Trace {
+        let code = self.machine.code;
+        let mut watcher = Watcher::new(&self.machine);
+        let mut addresses = vec![Value::DEAD; code.body.operations.len()];
+        let (mut sources, mut calls, mut stores, mut loads, mut returns) = (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (block, node) in (0..).zip(&code.graph.blocks) {
+            let Some(mut state) = self.tops[block as usize].take() else { continue };
+            self.record_merges(block, &state);
+            let mut changed = u16::MAX;
+            for at in node.operations.clone() {
+                let operation = &code.body.operations[at as usize];
+                watcher.before(&mut self.machine, at, &state, changed);
+                // An empty range at a label may belong to the code on either side of it.
+                let is_plain = at > node.operations.start || node.predecessors.iter().all(|&from| from + 1 == block);
+                watcher.instants(&mut self.machine, at, is_plain.then_some(&state));
+
+                sources.extend(operation.memory.and_then(|memory| memory.source).map(|source| (at, state.get(source))));
+                let destination = match operation.control {
+                    Control::Call(destination) => Some(destination),
+                    Control::Jump(destination) if node.successors.is_empty() => Some(destination),
+                    Control::Branch(target) if code.callees.contains_key(&at) => Some(Destination::Direct(target)),
+                    Control::Return => {
+                        returns.push((at, RESULTS.map(|register| state.get(register))));
+                        None
+                    }
+                    _ => None,
+                };
+                let before = destination.map(|_| state.registers);
+                addresses[at as usize] = self.machine.step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
+                if let Some((destination, before)) = destination.zip(before) {
+                    let target = match destination {
+                        Destination::Direct(_) => None,
+                        Destination::Indirect(register) if operation.memory.is_some() => Some(state.get(register)),
+                        Destination::Indirect(register) => Some(before[usize::from(register)]),
+                    };
+                    calls.push(Call { at, target, arguments: ARGUMENTS.map(|register| before[usize::from(register)]) });
+                }
+                if let [Effect::Load(to, _)] = code.body.effects[operation.effects.start as usize..operation.effects.end as usize] {
+                    loads.push((at, state.get(to)));
+                }
+                // The stack pointer's bit stands for changes other than to general registers.
+                changed = if destination.is_some() { u16::MAX } else { operation.writes | 1 << STACK_POINTER };
+            }
+        }
+        Trace { symbols: self.machine.symbols, addresses, sources, calls, stores, loads, returns, sightings: watcher.finish() }
+    }
+}

@@ -1,0 +1,177 @@
+//! Which symbolic values the debug info's variables have.
+
+use std::ops::Range;
+
+use fieldprof_types::{Atom, Expression, Function, Kind, Location, TypeId, Variable, pointee_at};
+use smallvec::SmallVec;
+
+use super::machine::Machine;
+use super::state::State;
+use super::value::{Symbol, Value};
+use crate::Code;
+use crate::effect::POINTER_SIZE;
+use crate::x86::abi;
+
+/// During some instructions, a value points to the start of an object.
+#[derive(Clone, Debug)]
+pub(crate) struct Sighting {
+    pub value: Value,
+    /// The object's type, resolved.
+    pub ty: TypeId,
+    pub operations: Range<u32>,
+    /// Indexes the function's variables.
+    pub variable: u32,
+    /// Whether the variable is the object, rather than a pointer to it.
+    pub is_object: bool,
+}
+
+/// One location of one variable, to be evaluated as the code runs.
+struct Watch<'a> {
+    expression: &'a Expression,
+    /// Whether the value wanted is in the slot that the expression addresses.
+    reads_slot: bool,
+    /// The registers on which the value depends; all if it depends on anything else that changes.
+    registers: u16,
+    end: u32,
+    /// With the value seen last, and the instruction since which it has been so.
+    sighting: Sighting,
+}
+
+/// Follows the instructions in address order.
+pub(crate) struct Watcher<'a> {
+    /// The next to start is last.
+    waiting: Vec<Watch<'a>>,
+    active: Vec<Watch<'a>>,
+    /// Locations with an empty range, by instruction; the next is last.
+    instants: Vec<Watch<'a>>,
+    pub sightings: Vec<Sighting>,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(machine: &Machine<'a>) -> Self {
+        let mut watcher = Self { waiting: Vec::new(), active: Vec::new(), instants: Vec::new(), sightings: Vec::new() };
+        if let Some(function) = machine.code.subject.debug {
+            for (index, variable) in (0..).zip(&function.variables) {
+                variable.locations.iter().for_each(|location| watcher.add(machine, function, index, variable, location));
+            }
+        }
+        for list in [&mut watcher.waiting, &mut watcher.instants] {
+            list.sort_by_key(|watch| std::cmp::Reverse(watch.sighting.operations.start));
+        }
+        watcher
+    }
+
+    fn add(&mut self, machine: &Machine<'a>, function: &Function, index: u32, variable: &Variable, location: &'a Location) {
+        let Code { binary, body, .. } = machine.code;
+        let types = binary.types();
+        let ty = types.resolve(variable.ty);
+        let piece = location.piece.as_ref().filter(|piece| u64::from(piece.end) - u64::from(piece.start) != types.get(ty).size);
+        let is_word = piece.map_or(types.get(ty).size, |piece| piece.len() as u64) == POINTER_SIZE.into();
+        let pointee = is_word.then(|| pointee_at(types, ty, piece.map_or(0, |piece| piece.start.into()))).flatten();
+        let slot = machine.frame.offset_of(&location.expression).filter(|_| location.in_memory);
+        let is_pointer = matches!(types.get(ty).kind, Kind::Pointer(_) | Kind::Reference(_));
+        // A small struct that a location list puts in the frame for a while has only been spilled there.
+        let is_object = location.in_memory && piece.is_none() && (slot.is_some() || is_pointer);
+
+        let scope = function.scopes.get(variable.scope as usize).map_or(&[][..], |scope| &scope.ranges);
+        for range in location.range.as_ref().map_or(scope, std::slice::from_ref) {
+            let operations = body.indexes_in(range);
+            let is_instant = operations.is_empty();
+            if is_instant && body.index_of(range.start).is_none() {
+                continue;
+            }
+            let operations = operations.start..operations.end.max(operations.start + 1);
+            let sighting = |value, ty, is_object| Sighting { value, ty, operations: operations.clone(), variable: index, is_object };
+            let list = if is_instant { &mut self.instants } else { &mut self.waiting };
+            let mut watch = |ty, reads_slot, is_object| {
+                let registers = if reads_slot { u16::MAX } else { dependencies(&location.expression) };
+                list.push(Watch { expression: &location.expression, reads_slot, registers, end: operations.end, sighting: sighting(Value::DEAD, ty, is_object) });
+            };
+            match slot {
+                Some(offset) if is_object => self.sightings.push(sighting(Value { symbol: Symbol::FRAME, offset }, ty, true)),
+                None if is_object => watch(ty, false, true),
+                _ => {}
+            }
+            // A variable that lives in its slot throughout may not have been set yet; its loads and stores type it.
+            let is_spill = slot.is_some_and(|offset| !machine.frame.has_escaped(offset)) && (location.range.is_some() || piece.is_some());
+            if let Some(pointee) = pointee.filter(|_| !location.in_memory || is_spill) {
+                watch(pointee, location.in_memory, false);
+            }
+        }
+    }
+
+    /// Looks at the state before an instruction. `changed` has the registers that may differ from the last time.
+    pub fn before(&mut self, machine: &mut Machine<'_>, at: u32, state: &State, changed: u16) {
+        let settled = self.active.len();
+        while let Some(watch) = self.waiting.pop_if(|watch| watch.sighting.operations.start <= at) {
+            self.active.push(watch);
+        }
+        let mut position = 0;
+        self.active.retain_mut(|watch| {
+            position += 1;
+            let has_ended = watch.end <= at;
+            if !has_ended && position <= settled && watch.registers & changed == 0 {
+                return true;
+            }
+            let value = if has_ended { Value::DEAD } else { watch.value(machine, state) };
+            if value != watch.sighting.value {
+                if !watch.sighting.value.is_dead() {
+                    self.sightings.push(Sighting { operations: watch.sighting.operations.start..at.min(watch.end), ..watch.sighting });
+                }
+                (watch.sighting.value, watch.sighting.operations.start) = (value, at);
+            }
+            !has_ended
+        });
+    }
+
+    /// Evaluates the empty ranges at an instruction, or drops them if there is no state to trust.
+    pub fn instants(&mut self, machine: &mut Machine<'_>, at: u32, state: Option<&State>) {
+        while let Some(watch) = self.instants.pop_if(|watch| watch.sighting.operations.start <= at) {
+            let value = state.filter(|_| watch.sighting.operations.start == at).map_or(Value::DEAD, |state| watch.value(machine, state));
+            self.sightings.extend((!value.is_dead()).then_some(Sighting { value, ..watch.sighting }));
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<Sighting> {
+        let open = self.active.into_iter().filter(|watch| !watch.sighting.value.is_dead());
+        self.sightings.extend(open.map(|watch| Sighting { operations: watch.sighting.operations.start..watch.end, ..watch.sighting }));
+        self.sightings
+    }
+}
+
+impl Watch<'_> {
+    fn value(&self, machine: &mut Machine<'_>, state: &State) -> Value {
+        let value = evaluate(machine, state, self.expression);
+        if self.reads_slot { value.and_then(|address| state.slot(address.from(Symbol::FRAME)?)) } else { value }.unwrap_or(Value::DEAD)
+    }
+}
+
+fn dependencies(expression: &Expression) -> u16 {
+    let of_atom = |atom: &Atom| match atom {
+        Atom::Register(number @ 0..16) => 1 << number,
+        Atom::Register(_) | Atom::Load(_) => u16::MAX,
+        _ => 0,
+    };
+    expression.terms.iter().fold(0, |mask, (atom, _)| mask | of_atom(atom))
+}
+
+fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -> Option<Value> {
+    let mut parts = SmallVec::<[(Value, i64); 4]>::new();
+    for (atom, factor) in &expression.terms {
+        let value = match atom {
+            Atom::Register(number) => {
+                let register = abi::register(*number)?;
+                let settled = machine.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
+                settled.map_or(state.get(register), |offset| Value { symbol: Symbol::FRAME, offset })
+            }
+            Atom::EntryValue(number) => Symbol::on_entry(abi::register(*number)?).into(),
+            Atom::Frame => Symbol::FRAME.into(),
+            Atom::Image if machine.code.binary.is_position_independent() => Symbol::IMAGE.into(),
+            Atom::Image => continue,
+            Atom::Load(address) => state.slot(evaluate(machine, state, address)?.from(Symbol::FRAME)?)?,
+            _ => return None,
+        };
+        parts.push((Some(value).filter(|value| !value.is_dead())?, *factor));
+    }
+    machine.symbols.combine(&parts, expression.constant)
+}

@@ -1,0 +1,157 @@
+//! What the registers and stack slots hold, and how the states of several paths join.
+
+use smallvec::SmallVec;
+
+use super::value::{Place, Symbol, Symbols, Value};
+use crate::effect::{POINTER_SIZE, REGISTERS, Register};
+use crate::x86::abi::{ENTRY_STACK, STACK_POINTER};
+
+/// Further slots are not tracked, which keeps huge frames from costing quadratic time.
+const MOST_SLOTS: usize = 512;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct State {
+    pub registers: [Value; REGISTERS],
+    /// By offset from the frame. A slot that is missing holds nothing known.
+    slots: Vec<(i32, Value)>,
+}
+
+impl Clone for State {
+    fn clone(&self) -> Self {
+        Self { registers: self.registers, slots: self.slots.clone() }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.registers = source.registers;
+        self.slots.clone_from(&source.slots);
+    }
+}
+
+impl State {
+    pub fn on_entry() -> Self {
+        let mut state = Self { registers: std::array::from_fn(|register| Symbol::on_entry(register as u8).into()), slots: Vec::new() };
+        state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset: ENTRY_STACK });
+        state
+    }
+
+    /// For code that no known path reaches.
+    pub fn unknown(symbols: &mut Symbols, block: u32) -> Self {
+        Self { registers: std::array::from_fn(|register| symbols.merge(block, Place::Register(register as u8)).into()), slots: Vec::new() }
+    }
+
+    pub fn get(&self, register: Register) -> Value {
+        self.registers[usize::from(register)]
+    }
+
+    pub fn set(&mut self, register: Register, value: Value) {
+        self.registers[usize::from(register)] = value;
+    }
+
+    pub fn slot(&self, offset: i32) -> Option<Value> {
+        self.slots.binary_search_by_key(&offset, |slot| slot.0).ok().map(|at| self.slots[at].1)
+    }
+
+    pub fn at(&self, place: Place) -> Value {
+        match place {
+            Place::Register(register) => self.get(register),
+            Place::Slot(offset) => self.slot(offset).unwrap_or(Value::DEAD),
+        }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = (Place, Value)> {
+        let registers = (0..).zip(self.registers).map(|(register, value)| (Place::Register(register), value));
+        registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
+    }
+
+    /// Forgets the slots that overlap so many bytes, and puts `value` in their place.
+    pub fn write_slot(&mut self, offset: i32, width: u32, value: Option<Value>) {
+        let start = self.slots.partition_point(|slot| i64::from(slot.0) + i64::from(POINTER_SIZE) <= offset.into());
+        let end = self.slots.partition_point(|slot| i64::from(slot.0) < i64::from(offset) + i64::from(width)).max(start);
+        match value.filter(|value| !value.is_dead()) {
+            Some(value) if end == start + 1 => self.slots[start] = (offset, value),
+            Some(value) if self.slots.len() < MOST_SLOTS => drop(self.slots.splice(start..end, [(offset, value)])),
+            _ => drop(self.slots.drain(start..end)),
+        }
+    }
+}
+
+/// The states that meet at the top of a block.
+pub(crate) struct Join<'a> {
+    pub block: u32,
+    /// From blocks earlier in the order; at least one.
+    pub forward: &'a [&'a State],
+    /// From the ends of loops. They were computed from `previous`.
+    pub backward: &'a [&'a State],
+    pub previous: Option<&'a State>,
+    /// Whether a place that has had a merge keeps it, which ensures an end to the iteration.
+    pub keeps_merges: bool,
+}
+
+impl Join<'_> {
+    /// A place keeps its value where the paths agree, and gets a merge symbol where they do not.
+    pub fn result(&self, symbols: &mut Symbols) -> State {
+        let mut state = self.forward[0].clone();
+        if self.forward.len() == 1 && self.backward.is_empty() {
+            return state;
+        }
+        for other in &self.forward[1..] {
+            if !other.slots.iter().map(|slot| slot.0).eq(state.slots.iter().map(|slot| slot.0)) {
+                for &(offset, value) in &other.slots {
+                    if let Err(at) = state.slots.binary_search_by_key(&offset, |slot| slot.0) {
+                        state.slots.insert(at, (offset, value));
+                    }
+                }
+            }
+        }
+        state.slots.truncate(MOST_SLOTS);
+        let mut merged = SmallVec::new();
+        for register in 0..REGISTERS as u8 {
+            let first = state.get(register);
+            let agree = |states: &[&State]| states.iter().all(|other| other.get(register) == first);
+            if self.keeps_merges || !agree(&self.forward[1..]) || !agree(self.backward) {
+                state.set(register, self.place(Place::Register(register), &mut merged, symbols));
+            }
+        }
+        for (at, (offset, value)) in state.slots.iter_mut().enumerate() {
+            let agree = |states: &[&State]| states.iter().all(|other| other.slots.get(at) == Some(&(*offset, *value)));
+            if self.keeps_merges || !agree(&self.forward[1..]) || !agree(self.backward) {
+                *value = self.place(Place::Slot(*offset), &mut merged, symbols);
+            }
+        }
+        state
+    }
+
+    fn place(&self, place: Place, merged: &mut SmallVec<[(Place, Symbol); 16]>, symbols: &mut Symbols) -> Value {
+        let previous = self.previous.map(|state| state.at(place));
+        if let Some(previous) = previous.filter(|&previous| self.keeps_merges && symbols.is_merge(previous, self.block, place)) {
+            return previous;
+        }
+        let mut forward = self.forward.iter().map(|state| state.at(place)).filter(|value| !value.is_dead());
+        let first = forward.next().unwrap_or(Value::DEAD);
+        // A loop that hands back what it was given has not changed it.
+        let backward = self.backward.iter().map(|state| state.at(place)).filter(|&value| !value.is_dead() && Some(value) != previous);
+        // Paths that disagree on the stack pointer come from a call that never returns, or from `alloca`.
+        let is_stack = place == Place::Register(STACK_POINTER);
+        let mut others = forward.chain(backward);
+        if others.all(|value| value == first || (is_stack && value.symbol == first.symbol)) {
+            return first;
+        }
+        // Copies of one value stay copies, and pointers a fixed distance apart stay so.
+        let shared = merged.iter().filter(|_| !self.keeps_merges).take(32).find_map(|&(other, symbol)| Some(Value { symbol, offset: self.distance(other, place)? }));
+        shared.unwrap_or_else(|| {
+            let symbol = symbols.merge(self.block, place);
+            merged.push((place, symbol));
+            symbol.into()
+        })
+    }
+
+    /// How far one place's value lies beyond another's, if that is the same on every path.
+    fn distance(&self, from: Place, to: Place) -> Option<i32> {
+        let apart = |state: &State| {
+            let (from, to) = (state.at(from), state.at(to));
+            (from.symbol == to.symbol && !from.is_dead()).then(|| to.offset.wrapping_sub(from.offset)).filter(|&distance| distance == 0 || from.symbol != Symbol::ZERO)
+        };
+        let distance = apart(self.forward[0])?;
+        self.forward[1..].iter().chain(self.backward).all(|state| apart(state) == Some(distance)).then_some(distance)
+    }
+}

@@ -1,0 +1,225 @@
+//! Symbolic values: a symbol for something unknown, plus a constant.
+
+use std::ops::Range;
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use crate::effect::{REGISTERS, Register};
+
+/// Sums of more symbols are not kept.
+const MOST_TERMS: usize = 4;
+
+/// A run-time quantity that keeps its value wherever it is copied to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Symbol(u32);
+
+impl Symbol {
+    pub const ZERO: Self = Self(0);
+    /// The load bias.
+    pub const IMAGE: Self = Self(1);
+    /// The canonical frame address.
+    pub const FRAME: Self = Self(2);
+    /// The thread pointer.
+    pub const THREAD: Self = Self(3);
+    /// Some CPU's per-cpu base.
+    pub const CPU: Self = Self(4);
+    /// What a clobbered register holds. Correct code never uses it, so joins ignore it.
+    pub const DEAD: Self = Self(5);
+    const FIRST_ENTRY: u32 = 6;
+    const FIRST_EFFECT: u32 = Self::FIRST_ENTRY + REGISTERS as u32;
+
+    pub fn on_entry(register: Register) -> Self {
+        Self(Self::FIRST_ENTRY + u32::from(register))
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn is_fixed(self) -> bool {
+        self.0 < Self::FIRST_ENTRY
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    pub symbol: Symbol,
+    pub offset: i32,
+}
+
+impl Value {
+    pub const DEAD: Self = Self { symbol: Symbol::DEAD, offset: 0 };
+
+    pub fn plus(self, constant: i32) -> Self {
+        Self { offset: self.offset.wrapping_add(constant), ..self }
+    }
+
+    pub fn is_dead(self) -> bool {
+        self.symbol == Symbol::DEAD
+    }
+
+    /// Its offset, if it counts from this symbol.
+    pub fn from(self, symbol: Symbol) -> Option<i32> {
+        (self.symbol == symbol).then_some(self.offset)
+    }
+
+    /// The link-time address that it may be.
+    pub fn address(self) -> Option<u64> {
+        matches!(self.symbol, Symbol::ZERO | Symbol::IMAGE).then_some(i64::from(self.offset) as u64)
+    }
+}
+
+impl From<Symbol> for Value {
+    fn from(symbol: Symbol) -> Self {
+        Self { symbol, offset: 0 }
+    }
+}
+
+/// A register, or a pointer-sized stack slot by its offset from the frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Register(Register),
+    Slot(i32),
+}
+
+pub(crate) type Terms = SmallVec<[(Symbol, i32); MOST_TERMS]>;
+
+/// What a symbol stands for. `at` is an instruction's index.
+#[derive(Clone, Debug)]
+pub(crate) enum Definition {
+    Fixed,
+    Entry(Register),
+    Integer,
+    Unknown { at: u32 },
+    Load { at: u32, address: Value },
+    Result { at: u32, register: Register },
+    Masked { at: u32, value: Value, mask: i32 },
+    Select { at: u32, values: [Value; 2] },
+    /// One of several values, by the way that a block was entered. `inputs` indexes `Symbols::inputs`.
+    Merge { block: u32, inputs: Range<u32> },
+    /// Indexes `Symbols::sums`.
+    Sum(u32),
+    /// A constant beyond 32 bits.
+    Large(i64),
+}
+
+#[derive(Debug)]
+pub(crate) struct Symbols {
+    definitions: Vec<Definition>,
+    sums: Vec<Terms>,
+    /// The inputs of merges, each with the block that it comes from.
+    inputs: Vec<(Value, u32)>,
+    sum_symbols: HashMap<Terms, Symbol>,
+    merge_symbols: HashMap<(u32, Place), Symbol>,
+    large_symbols: HashMap<i64, Symbol>,
+}
+
+impl Symbols {
+    /// Each effect has a symbol of its own, so that running it again gives the same one.
+    pub fn new(effects: usize) -> Self {
+        let mut definitions = Vec::with_capacity(effects * 3 / 2 + 128);
+        definitions.resize(Symbol::FIRST_ENTRY as usize, Definition::Fixed);
+        definitions.extend((0..REGISTERS as u8).map(Definition::Entry));
+        definitions.resize(definitions.len() + effects, Definition::Integer);
+        Self { definitions, sums: Vec::new(), inputs: Vec::new(), sum_symbols: HashMap::new(), merge_symbols: HashMap::new(), large_symbols: HashMap::new() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.definitions.len()
+    }
+
+    pub fn definition(&self, symbol: Symbol) -> &Definition {
+        &self.definitions[symbol.index()]
+    }
+
+    pub fn define(&mut self, effect: u32, definition: Definition) -> Value {
+        let symbol = Symbol(Symbol::FIRST_EFFECT + effect);
+        self.definitions[symbol.index()] = definition;
+        symbol.into()
+    }
+
+    fn add(definitions: &mut Vec<Definition>, definition: Definition) -> Symbol {
+        definitions.push(definition);
+        Symbol(definitions.len() as u32 - 1)
+    }
+
+    pub fn merge(&mut self, block: u32, place: Place) -> Symbol {
+        *self.merge_symbols.entry((block, place)).or_insert_with(|| Self::add(&mut self.definitions, Definition::Merge { block, inputs: 0..0 }))
+    }
+
+    /// Whether a value is the merge of this block and place.
+    pub fn is_merge(&self, value: Value, block: u32, place: Place) -> bool {
+        matches!(self.definition(value.symbol), Definition::Merge { block: own, .. } if *own == block) && self.merge_symbols.get(&(block, place)) == Some(&value.symbol)
+    }
+
+    pub fn set_inputs(&mut self, merge: Symbol, values: impl Iterator<Item = (Value, u32)>) {
+        let start = self.inputs.len() as u32;
+        self.inputs.extend(values);
+        if let Definition::Merge { inputs, .. } = &mut self.definitions[merge.index()] {
+            *inputs = start..self.inputs.len() as u32;
+        }
+    }
+
+    pub fn inputs(&self, range: &Range<u32>) -> &[(Value, u32)] {
+        &self.inputs[range.start as usize..range.end as usize]
+    }
+
+    /// A symbol as a sum of multiples of symbols that are no sums.
+    pub fn terms(&self, symbol: Symbol) -> Terms {
+        match self.definition(symbol) {
+            Definition::Sum(index) => Terms::from_slice(&self.sums[*index as usize]),
+            _ if symbol == Symbol::ZERO => Terms::new(),
+            _ => Terms::from_slice(&[(symbol, 1)]),
+        }
+    }
+
+    /// The symbol for these terms, if any value has had it.
+    pub fn existing(&self, terms: &Terms) -> Option<Symbol> {
+        match terms[..] {
+            [] => Some(Symbol::ZERO),
+            [(symbol, 1)] => Some(symbol),
+            _ => self.sum_symbols.get(terms).copied(),
+        }
+    }
+
+    /// The sum of multiples of values and a constant, unless it grows too long or too large.
+    pub fn combine(&mut self, parts: &[(Value, i64)], constant: i64) -> Option<Value> {
+        let total = parts.iter().fold(constant, |total, &(value, factor)| total.wrapping_add(factor.wrapping_mul(value.offset.into())));
+        let fitting = i32::try_from(total).ok();
+        match (parts, fitting) {
+            ([], Some(offset)) => return Some(Value { symbol: Symbol::ZERO, offset }),
+            (&[(value, 1)], Some(offset)) => return Some(Value { offset, ..value }),
+            _ => {}
+        }
+        let large = fitting.is_none().then(|| *self.large_symbols.entry(total).or_insert_with(|| Self::add(&mut self.definitions, Definition::Large(total))));
+        let mut terms: Terms = large.map(|symbol| (symbol, 1)).into_iter().collect();
+        for &(value, factor) in parts {
+            for (symbol, own) in self.terms(value.symbol) {
+                let factor = i32::try_from(factor.checked_mul(own.into())?).ok()?;
+                match terms.binary_search_by_key(&symbol, |term| term.0) {
+                    Ok(at) => terms[at].1 = terms[at].1.checked_add(factor)?,
+                    Err(at) => terms.insert(at, (symbol, factor)),
+                }
+            }
+        }
+        terms.retain(|term| term.1 != 0);
+        if terms.len() > MOST_TERMS {
+            return None;
+        }
+        let symbol = self.existing(&terms).unwrap_or_else(|| {
+            let symbol = Self::add(&mut self.definitions, Definition::Sum(self.sums.len() as u32));
+            self.sums.push(terms.clone());
+            self.sum_symbols.insert(terms, symbol);
+            symbol
+        });
+        Some(Value { symbol, offset: fitting.unwrap_or(0) })
+    }
+}
+
+pub(crate) fn gcd(mut left: u64, mut right: u64) -> u64 {
+    while right != 0 {
+        (left, right) = (right, left % right);
+    }
+    left
+}

@@ -1,0 +1,109 @@
+//! Registers and memory operands in the analysis's terms.
+
+use iced_x86::{Instruction, Mnemonic, OpAccess, OpKind, Register as X86};
+
+use crate::Origin;
+use crate::effect::{FIRST_LANE, Register, Sum};
+
+/// The general register that holds `register`.
+pub(super) fn general(register: X86) -> Option<Register> {
+    const DWARF_NUMBERS: [Register; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+    let full = register.full_register();
+    full.is_gpr64().then(|| DWARF_NUMBERS.get(full.number()).copied()).flatten()
+}
+
+/// The low lane of a tracked vector register. The next register number is its high lane.
+pub(super) fn low_lane(register: X86) -> Option<Register> {
+    (register.is_vector_register() && register.number() < 16).then(|| FIRST_LANE + 2 * register.number() as u8)
+}
+
+pub(super) fn writes(access: OpAccess) -> bool {
+    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+}
+
+/// One explicit operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Operand {
+    Wide(Register),
+    /// The low 32 bits of a general register.
+    Narrow(Register),
+    /// An `xmm` register, by its low lane.
+    Vector(Register),
+    Memory,
+    Constant(i64),
+    Other,
+}
+
+pub(super) fn operand(instruction: &Instruction, position: u32) -> Operand {
+    if position >= instruction.op_count() {
+        return Operand::Other;
+    }
+    match instruction.op_kind(position) {
+        OpKind::Memory => Operand::Memory,
+        OpKind::Register => {
+            let register = instruction.op_register(position);
+            match (general(register), low_lane(register)) {
+                (Some(number), _) if register.is_gpr64() => Operand::Wide(number),
+                (Some(number), _) if register.is_gpr32() => Operand::Narrow(number),
+                (_, Some(lane)) if register.is_xmm() => Operand::Vector(lane),
+                _ => Operand::Other,
+            }
+        }
+        _ => instruction.try_immediate(position).map_or(Operand::Other, |value| Operand::Constant(value as i64)),
+    }
+}
+
+/// The address that the explicit memory operand stands for.
+pub(super) fn address(instruction: &Instruction, is_position_independent: bool) -> Sum {
+    let is_relative = instruction.is_ip_rel_memory_operand();
+    let origin = match instruction.memory_segment() {
+        _ if instruction.memory_index().is_vector_register() => Origin::Unknown,
+        X86::FS if instruction.mnemonic() != Mnemonic::Lea => Origin::Thread,
+        X86::GS if instruction.mnemonic() != Mnemonic::Lea => Origin::Cpu,
+        _ if is_relative && is_position_independent => Origin::Image,
+        _ => Origin::Absolute,
+    };
+    Sum {
+        base: general(instruction.memory_base()),
+        index: general(instruction.memory_index()),
+        scale: instruction.memory_index_scale() as i32,
+        constant: instruction.memory_displacement64() as i64,
+        origin,
+    }
+}
+
+/// The bits of a memory operand that matter, going by a mask in the first of these instructions or,
+/// for a load, in the next few.
+pub(super) fn masked_bits(instructions: &[Instruction], width: u32) -> Option<u64> {
+    let (first, following) = instructions.split_first()?;
+    let all = u64::MAX.checked_shr(64u32.checked_sub(width * 8)?)?;
+    let constant = |instruction: &Instruction| match operand(instruction, 1) {
+        Operand::Constant(value) => Some(value as u64),
+        _ => None,
+    };
+    match first.mnemonic() {
+        Mnemonic::Test | Mnemonic::Or | Mnemonic::Xor => return Some(constant(first)? & all),
+        Mnemonic::And => return Some(!constant(first)? & all),
+        Mnemonic::Mov | Mnemonic::Movzx if first.op0_kind() == OpKind::Register => {}
+        _ => return None,
+    }
+    let loaded = first.op0_register().full_register();
+    let mut shift = 0;
+    for next in following.iter().take(4) {
+        if next.flow_control() != iced_x86::FlowControl::Next {
+            break;
+        }
+        let uses = |position| next.op_kind(position) == OpKind::Register && next.op_register(position).full_register() == loaded;
+        if !(0..next.op_count()).any(uses) {
+            continue;
+        }
+        match (next.mnemonic(), constant(next)) {
+            (Mnemonic::Shr, Some(count)) if shift == 0 => shift = count as u32 % 64,
+            // A mask that keeps the top bit clears a field in order to store it.
+            (Mnemonic::And, Some(mask)) if shift == 0 && (mask & all).count_ones() > width * 4 && mask & (all ^ all >> 1) != 0 => return None,
+            (Mnemonic::And | Mnemonic::Test, Some(mask)) => return Some(mask << shift & all),
+            _ => break,
+        }
+    }
+    (shift > 0).then_some(all >> shift << shift)
+}

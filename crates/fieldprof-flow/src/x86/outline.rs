@@ -1,0 +1,66 @@
+//! A quick look at code that a function calls or jumps to.
+
+use iced_x86::{FlowControl, InstructionInfoFactory, InstructionInfoOptions, Mnemonic as M, OpKind};
+
+use super::abi::CALLER_SAVED;
+use super::instructions;
+use super::lower::written_registers;
+use crate::{Binary, Outline};
+
+/// Enough bytes for a PLT entry or a kernel's feature test.
+const STUB_LENGTH: u64 = 32;
+
+pub(crate) fn read_outline(binary: &dyn Binary, entry: u64) -> Outline {
+    let opaque = Outline { writes: CALLER_SAVED, callees: Vec::new(), may_return: true, slot: None };
+    let mut start = instructions(binary, entry, STUB_LENGTH).filter(|instruction| instruction.mnemonic() != M::Endbr64);
+    if let Some(jump) = start.next().filter(|first| first.is_jmp_near_indirect() && first.is_ip_rel_memory_operand()) {
+        return Outline { slot: Some(jump.ip_rel_memory_address()), ..opaque };
+    }
+    let Some((_, range)) = binary.symbol_at(entry).filter(|(_, range)| range.start == entry && !range.is_empty()) else { return opaque };
+    let mut outline = Outline { writes: 0, may_return: false, ..opaque.clone() };
+    let mut factory = InstructionInfoFactory::new();
+    let mut runs_off_the_end = true;
+    for instruction in instructions(binary, entry, range.end - entry) {
+        let flow = instruction.flow_control();
+        if outline.writes != CALLER_SAVED {
+            outline.writes |= written_registers(factory.info_options(&instruction, InstructionInfoOptions::NO_MEMORY_USAGE)) & CALLER_SAVED;
+        } else if outline.may_return {
+            return opaque;
+        }
+        let target = (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target());
+        match (flow, target) {
+            _ if instruction.is_invalid() => return opaque,
+            (FlowControl::Return, _) => outline.may_return = true,
+            (FlowControl::IndirectBranch, _) => return opaque,
+            (FlowControl::IndirectCall | FlowControl::Call, None) => outline.writes = CALLER_SAVED,
+            (_, Some(target)) if !range.contains(&target) => {
+                outline.may_return |= flow != FlowControl::Call;
+                outline.callees.push(target);
+            }
+            _ => {}
+        }
+        if !matches!(instruction.mnemonic(), M::Nop | M::Int3) {
+            runs_off_the_end = matches!(flow, FlowControl::Next | FlowControl::ConditionalBranch);
+        }
+    }
+    outline.callees.sort_unstable();
+    outline.callees.dedup();
+    if runs_off_the_end { opaque } else { outline }
+}
+
+/// Where a few instructions outside any function jump to, such as a kernel's test for a CPU feature.
+pub(crate) fn stub_exits(binary: &dyn Binary, address: u64) -> Vec<u64> {
+    let mut exits = Vec::new();
+    for instruction in instructions(binary, address, STUB_LENGTH) {
+        match instruction.flow_control() {
+            FlowControl::Next => {}
+            FlowControl::ConditionalBranch => exits.push(instruction.near_branch_target()),
+            FlowControl::UnconditionalBranch => {
+                exits.push(instruction.near_branch_target());
+                break;
+            }
+            _ => break,
+        }
+    }
+    exits
+}

@@ -1,0 +1,158 @@
+//! A program as the analysis sees it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fieldprof_flow::{Binary, Kernel, KernelImage, Outline, Slot};
+use fieldprof_image::{GotEntry, Image, Kind};
+use fieldprof_types::{DebugInfo, Global, Prototype, Signature, Type, TypeGraph, TypeId};
+
+use crate::Program;
+
+const STACK_POINTER: u16 = 7;
+
+pub(crate) struct View<'a> {
+    program: &'a Program,
+    image: &'a Image,
+    debug: Option<&'a DebugInfo>,
+    kernel: Option<&'a Kernel>,
+    kind: Kind,
+}
+
+impl<'a> View<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let (image, kind) = (&*program.image, program.image.kind());
+        let kernel = program.kernel.get_or_init(|| matches!(kind, Kind::Kernel | Kind::Module).then(|| Kernel::read(&Tables(image))));
+        Self { program, image, debug: program.debug(), kernel: kernel.as_ref(), kind }
+    }
+}
+
+impl Binary for View<'_> {
+    fn types(&self) -> &dyn TypeGraph {
+        self.debug.map_or(&NoTypes, |debug| debug)
+    }
+
+    fn is_position_independent(&self) -> bool {
+        self.kind == Kind::PositionIndependent
+    }
+
+    fn kernel(&self) -> Option<&Kernel> {
+        self.kernel
+    }
+
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.image.bytes_at(address)
+    }
+
+    fn is_read_only(&self, address: u64) -> bool {
+        self.image.is_read_only(address)
+    }
+
+    fn pointer_at(&self, address: u64) -> Option<u64> {
+        self.image.pointer_at(address)
+    }
+
+    fn slot_at(&self, address: u64) -> Option<Slot<'_>> {
+        Some(match self.image.got_entry(address)? {
+            GotEntry::Address(address) => Slot::Address(address),
+            GotEntry::Import(name) => Slot::Import(name),
+            // The resolver bears the name of the function that it chooses.
+            GotEntry::Resolver(address) => Slot::Import(self.image.function_at(address)?.name),
+            GotEntry::ThreadOffset(offset) => Slot::ThreadOffset(offset),
+            GotEntry::TlsIndex(offset) => Slot::TlsIndex(offset),
+            GotEntry::TlsDescriptor(offset) => Slot::TlsDescriptor(offset),
+            _ => return None,
+        })
+    }
+
+    fn symbol_at(&self, address: u64) -> Option<(&str, Range<u64>)> {
+        self.image.symbol_at(address).map(|symbol| (symbol.name, symbol.address..symbol.address.saturating_add(symbol.size)))
+    }
+
+    fn demangle(&self, symbol: &str) -> String {
+        fieldprof_image::demangle(symbol).to_string()
+    }
+
+    fn frame_height(&self, address: u64) -> Option<i64> {
+        self.image.frame_rule(address).filter(|rule| rule.cfa_register == STACK_POINTER).map(|rule| rule.cfa_offset)
+    }
+
+    fn landing_pads(&self, function: u64) -> Vec<(Range<u64>, u64)> {
+        if self.kernel.is_some() { Vec::new() } else { self.image.landing_pads(function) }
+    }
+
+    fn type_named(&self, name: &str, _from: u64) -> Option<TypeId> {
+        self.debug?.types_named(name).first().copied()
+    }
+
+    fn global_at(&self, address: u64, from: u64) -> Option<Global> {
+        let debug = self.debug?;
+        match self.image.symbol_at(address).filter(|symbol| symbol.is_import) {
+            Some(import) => Some(Global { address: import.address, ..debug.global_named(import.name, from)? }),
+            None => debug.global_at(address, from),
+        }
+    }
+
+    fn global_named(&self, name: &str, from: u64) -> Option<Global> {
+        self.debug?.global_named(name, from)
+    }
+
+    fn thread_local_at(&self, offset: u64, from: u64) -> Option<Global> {
+        self.debug?.thread_local_at(offset, from)
+    }
+
+    fn thread_block_size(&self) -> u64 {
+        self.image.tls_block_size()
+    }
+
+    fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>> {
+        let debug = self.debug?;
+        entry.and_then(|entry| debug.prototype_at(entry)).or_else(|| debug.prototype_named(name?, from))
+    }
+
+    fn outline(&self, entry: u64) -> Arc<Outline> {
+        self.program.outlines.get_or_insert(entry, || Arc::new(Outline::read(self, entry)))
+    }
+}
+
+struct Tables<'a>(&'a Image);
+
+impl KernelImage for Tables<'_> {
+    fn section(&self, name: &str) -> Option<(u64, &[u8])> {
+        self.0.section(name)
+    }
+
+    fn symbol(&self, name: &str) -> Option<Range<u64>> {
+        self.0.symbol_named(name).map(|symbol| symbol.address..symbol.address.saturating_add(symbol.size))
+    }
+
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.0.bytes_at(address)
+    }
+}
+
+/// The types of a binary without debug info.
+struct NoTypes;
+
+impl TypeGraph for NoTypes {
+    fn get(&self, _: TypeId) -> &Type {
+        static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: fieldprof_types::Kind::Void };
+        &VOID
+    }
+
+    fn resolve(&self, _: TypeId) -> TypeId {
+        TypeId::VOID
+    }
+
+    fn identity(&self, _: TypeId) -> u64 {
+        0
+    }
+
+    fn name(&self, _: TypeId) -> Arc<str> {
+        "void".into()
+    }
+
+    fn virtual_method(&self, _: TypeId, _: u64) -> Option<Signature> {
+        None
+    }
+}
