@@ -19,13 +19,19 @@ struct Suspect {
 impl Analysis {
     /// The access of the instruction at an address.
     pub fn access_at(&self, address: u64) -> Option<&Access> {
-        self.accesses.binary_search_by_key(&address, |access| access.address).ok().map(|at| &self.accesses[at])
+        self.accesses
+            .binary_search_by_key(&address, |access| access.address)
+            .ok()
+            .map(|at| &self.accesses[at])
     }
 
     /// The load of the function pointer by the call that returns to an address.
     pub fn call_returning_to(&self, return_address: u64) -> Option<&Access> {
-        let call = self.instructions[..self.instructions.partition_point(|call| call.address < return_address)].last()?;
-        self.access_at(call.address).filter(|_| call.traits.is_call && call.address + u64::from(call.length) == return_address)
+        let call = self.instructions
+            [..self.instructions.partition_point(|call| call.address < return_address)]
+            .last()?;
+        self.access_at(call.address)
+            .filter(|_| call.traits.is_call && call.address + u64::from(call.length) == return_address)
     }
 
     /// The call to a known routine that returns to an address.
@@ -36,7 +42,8 @@ impl Analysis {
 
     /// What a sample at an address in this function is charged to.
     pub fn blame(&self, address: u64, skid: Skid) -> Blame<'_> {
-        let Ok(index) = self.instructions.binary_search_by_key(&address, |instruction| instruction.address) else {
+        let Ok(index) = self.instructions.binary_search_by_key(&address, |instruction| instruction.address)
+        else {
             return Blame::Nothing { address, reason: Reason::Undecodable };
         };
         // A `rep` instruction is interrupted between its rounds.
@@ -48,11 +55,16 @@ impl Analysis {
             suspects.retain(|suspect| suspect.closes_loop);
         }
         if suspects.is_empty() {
-            return if address == self.entry { Blame::Caller } else { Blame::Nothing { address, reason: Reason::NoMemoryAccess } };
+            return if address == self.entry {
+                Blame::Caller
+            } else {
+                Blame::Nothing { address, reason: Reason::NoMemoryAccess }
+            };
         }
         let data = |suspect: &Suspect| {
             let instruction = &self.instructions[suspect.index];
-            self.access_at(instruction.address).filter(|access| !instruction.traits.is_call && access.target != Err(Reason::Stack))
+            self.access_at(instruction.address)
+                .filter(|access| !instruction.traits.is_call && access.target != Err(Reason::Stack))
         };
         let mut accesses = suspects.iter().filter_map(|suspect| Some((suspect, data(suspect)?)));
         let Some((suspect, access)) = accesses.next() else {
@@ -71,9 +83,12 @@ impl Analysis {
         }
         let is_only_way = suspects.len() == 1;
         match self.charge(suspect.index, !is_only_way || suspect.is_before_branch, skid == Skid::Interrupt) {
-            Blame::Access { access, is_approximate, earlier_stores, registers_hold } => {
-                Blame::Access { access, is_approximate, earlier_stores, registers_hold: registers_hold && is_only_way }
-            }
+            Blame::Access { access, is_approximate, earlier_stores, registers_hold } => Blame::Access {
+                access,
+                is_approximate,
+                earlier_stores,
+                registers_hold: registers_hold && is_only_way,
+            },
             other => other,
         }
     }
@@ -81,7 +96,11 @@ impl Analysis {
     fn suspects(&self, index: usize, skid: Skid) -> Vec<Suspect> {
         let address = self.instructions[index].address;
         let Ok(block) = self.blocks.binary_search_by_key(&address, |block| block.range.start) else {
-            return vec![Suspect { index: index.saturating_sub(1), closes_loop: false, is_before_branch: false }];
+            return vec![Suspect {
+                index: index.saturating_sub(1),
+                closes_loop: false,
+                is_before_branch: false,
+            }];
         };
         let through_hub = |from: &u32| {
             let source = &self.blocks[*from as usize];
@@ -89,11 +108,25 @@ impl Analysis {
         };
         let suspect = |from: u32| {
             let source = &self.blocks[from as usize];
-            let last = self.instructions.partition_point(|instruction| instruction.address < source.range.end).checked_sub(1)?;
-            let fuses = |compare: &Instruction| compare.address >= source.range.start && compare.traits.fuses_with_branch && self.access_at(compare.address).is_some();
-            let is_before_branch = skid == Skid::Interrupt && self.instructions[last].traits.is_branch && self.instructions[..last].last().is_some_and(fuses);
-            let mut loops = std::iter::successors(source.loop_header, |&header| self.blocks[header as usize].outer_loop);
-            Some(Suspect { index: last - usize::from(is_before_branch), closes_loop: loops.any(|header| header as usize == block), is_before_branch })
+            let last = self
+                .instructions
+                .partition_point(|instruction| instruction.address < source.range.end)
+                .checked_sub(1)?;
+            let fuses = |compare: &Instruction| {
+                compare.address >= source.range.start
+                    && compare.traits.fuses_with_branch
+                    && self.access_at(compare.address).is_some()
+            };
+            let is_before_branch = skid == Skid::Interrupt
+                && self.instructions[last].traits.is_branch
+                && self.instructions[..last].last().is_some_and(fuses);
+            let mut loops =
+                std::iter::successors(source.loop_header, |&header| self.blocks[header as usize].outer_loop);
+            Some(Suspect {
+                index: last - usize::from(is_before_branch),
+                closes_loop: loops.any(|header| header as usize == block),
+                is_before_branch,
+            })
         };
         self.blocks[block].predecessors.iter().flat_map(through_hub).filter_map(suspect).collect()
     }
@@ -101,12 +134,19 @@ impl Analysis {
     fn charge(&self, index: usize, is_approximate: bool, stores_stall: bool) -> Blame<'_> {
         let instruction = &self.instructions[index];
         let Some(access) = self.access_at(instruction.address) else {
-            let reason = if instruction.traits.is_undecodable { Reason::Undecodable } else { Reason::NoMemoryAccess };
+            let reason =
+                if instruction.traits.is_undecodable { Reason::Undecodable } else { Reason::NoMemoryAccess };
             return Blame::Nothing { address: instruction.address, reason };
         };
         // A store only waits for room in the store buffer, but one that reads first waits for its own line.
-        let may_wait_for_others = stores_stall && access.is_store && !instruction.traits.reads_before_storing && !access.is_repeated;
-        let operand = [access.operand.base, access.operand.index].into_iter().flatten().fold(0, |mask, register| mask | 1 << register);
+        let may_wait_for_others = stores_stall
+            && access.is_store
+            && !instruction.traits.reads_before_storing
+            && !access.is_repeated;
+        let operand = [access.operand.base, access.operand.index]
+            .into_iter()
+            .flatten()
+            .fold(0, |mask, register| mask | 1 << register);
         Blame::Access {
             access,
             is_approximate: is_approximate || may_wait_for_others,
@@ -117,11 +157,23 @@ impl Analysis {
 
     fn stores_before(&self, index: usize, store: &Access) -> Vec<&Access> {
         let block = &self.blocks[store.block as usize];
-        let before = self.instructions[..index].iter().rev().take_while(|instruction| instruction.address >= block.range.start);
+        let before = self.instructions[..index]
+            .iter()
+            .rev()
+            .take_while(|instruction| instruction.address >= block.range.start);
         // In a loop of one block, the end of the last round comes before the start of this one.
-        let rest = self.instructions[index + 1..].partition_point(|instruction| instruction.address < block.range.end);
-        let last_round = self.instructions[index + 1..][..rest].iter().rev().filter(|_| block.predecessors.contains(&store.block));
-        let nearby = before.chain(last_round).take(STORE_WINDOW).take_while(|instruction| !instruction.traits.is_call);
-        nearby.filter_map(|instruction| self.access_at(instruction.address)).filter(|access| access.is_store && access.target.is_ok()).take(MOST_EARLIER_STORES).collect()
+        let rest = self.instructions[index + 1..]
+            .partition_point(|instruction| instruction.address < block.range.end);
+        let last_round = self.instructions[index + 1..][..rest]
+            .iter()
+            .rev()
+            .filter(|_| block.predecessors.contains(&store.block));
+        let nearby =
+            before.chain(last_round).take(STORE_WINDOW).take_while(|instruction| !instruction.traits.is_call);
+        nearby
+            .filter_map(|instruction| self.access_at(instruction.address))
+            .filter(|access| access.is_store && access.target.is_ok())
+            .take(MOST_EARLIER_STORES)
+            .collect()
     }
 }

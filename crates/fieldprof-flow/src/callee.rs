@@ -50,8 +50,13 @@ impl Intrinsic {
             "__x86_indirect_thunk_array" => return Some(Self::IndirectThunk(abi::RAX)),
             _ => {}
         }
-        let register = ["__x86_indirect_thunk_", "__llvm_retpoline_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
-        abi::REGISTER_NAMES.iter().position(|&known| known == register).map(|number| Self::IndirectThunk(number as u8))
+        let register = ["__x86_indirect_thunk_", "__llvm_retpoline_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))?;
+        abi::REGISTER_NAMES
+            .iter()
+            .position(|&known| known == register)
+            .map(|number| Self::IndirectThunk(number as u8))
     }
 }
 
@@ -70,7 +75,9 @@ impl<'a> Callee<'a> {
     pub fn at(binary: &'a dyn Binary, address: u64, from: u64) -> Self {
         let outline = binary.outline(address);
         let symbol = binary.symbol_at(address).filter(|(_, range)| range.start == address);
-        if let Some(callee) = outline.slot.filter(|_| symbol.is_none()).and_then(|slot| Self::through(binary, slot, from)) {
+        if let Some(callee) =
+            outline.slot.filter(|_| symbol.is_none()).and_then(|slot| Self::through(binary, slot, from))
+        {
             return callee;
         }
         let callee = Self::describe(binary, Some(address), symbol.map(|symbol| symbol.0), from);
@@ -84,7 +91,9 @@ impl<'a> Callee<'a> {
     pub fn through(binary: &'a dyn Binary, slot: u64, from: u64) -> Option<Self> {
         Some(match binary.slot_at(slot)? {
             Slot::Import(name) => Self::describe(binary, None, Some(name), from),
-            Slot::Address(entry) => Self::describe(binary, Some(entry), binary.symbol_at(entry).map(|symbol| symbol.0), from),
+            Slot::Address(entry) => {
+                Self::describe(binary, Some(entry), binary.symbol_at(entry).map(|symbol| symbol.0), from)
+            }
             _ => return None,
         })
     }
@@ -95,10 +104,14 @@ impl<'a> Callee<'a> {
         let never_returns = name.is_some_and(routine::never_returns);
         let needs_prototype = intrinsic.is_none() && !routine.is_some_and(|routine| routine.takes_bytes);
         let prototype = needs_prototype.then(|| binary.prototype(entry, name, from)).flatten();
-        let is_clone = name.is_some_and(|name| [".isra", ".constprop", ".part", ".specialized"].iter().any(|mark| name.contains(mark)));
+        let is_clone = name.is_some_and(|name| {
+            [".isra", ".constprop", ".part", ".specialized"].iter().any(|mark| name.contains(mark))
+        });
         Self {
             name,
-            passing: prototype.as_ref().map(|prototype| Passing::of_prototype(binary.types(), prototype, is_clone)),
+            passing: prototype
+                .as_ref()
+                .map(|prototype| Passing::of_prototype(binary.types(), prototype, is_clone)),
             clobbers: if intrinsic == Some(Intrinsic::Hook) { 0 } else { CALLER_SAVED },
             never_returns: never_returns || prototype.is_some_and(|prototype| prototype.never_returns),
             intrinsic,
@@ -118,7 +131,10 @@ fn clobbers(binary: &dyn Binary, entry: u64) -> u16 {
         }
         let outline = binary.outline(function);
         writes |= outline.writes;
-        if writes == CALLER_SAVED || intrinsic.is_some() || reached.len() + outline.callees.len() > MOST_OUTLINES {
+        if writes == CALLER_SAVED
+            || intrinsic.is_some()
+            || reached.len() + outline.callees.len() > MOST_OUTLINES
+        {
             return CALLER_SAVED;
         }
         for &callee in &outline.callees {
@@ -140,13 +156,22 @@ pub(crate) fn resolve_calls<'a>(binary: &'a dyn Binary, body: &mut Body, from: u
     for index in 0..body.operations.len() {
         let operation = &body.operations[index];
         let callee = match operation.control {
-            Control::Jump(Destination::Direct(target)) | Control::Branch(target) if body.index_of(target).is_some() => continue,
-            Control::Call(Destination::Direct(target)) | Control::Jump(Destination::Direct(target)) | Control::Branch(target) => {
+            Control::Jump(Destination::Direct(target)) | Control::Branch(target)
+                if body.index_of(target).is_some() =>
+            {
+                continue;
+            }
+            Control::Call(Destination::Direct(target))
+            | Control::Jump(Destination::Direct(target))
+            | Control::Branch(target) => {
                 by_address.entry(target).or_insert_with(|| Some(Rc::new(Callee::at(binary, target, from))))
             }
             Control::Call(_) | Control::Jump(_) => {
                 let Some(slot) = operation.memory.map(|memory| memory.address) else { continue };
-                if slot.base.is_some() || slot.index.is_some() || !matches!(slot.origin, Origin::Absolute | Origin::Image) {
+                if slot.base.is_some()
+                    || slot.index.is_some()
+                    || !matches!(slot.origin, Origin::Absolute | Origin::Image)
+                {
                     continue;
                 }
                 let slot = slot.constant as u64;
@@ -157,8 +182,12 @@ pub(crate) fn resolve_calls<'a>(binary: &'a dyn Binary, body: &mut Body, from: u
         let Some(callee) = callee else { continue };
         let control = &mut body.operations[index].control;
         match (callee.intrinsic, *control) {
-            (Some(Intrinsic::IndirectThunk(register)), Control::Call(_)) => *control = Control::Call(Destination::Indirect(register)),
-            (Some(Intrinsic::IndirectThunk(register)), Control::Jump(_)) => *control = Control::Jump(Destination::Indirect(register)),
+            (Some(Intrinsic::IndirectThunk(register)), Control::Call(_)) => {
+                *control = Control::Call(Destination::Indirect(register))
+            }
+            (Some(Intrinsic::IndirectThunk(register)), Control::Jump(_)) => {
+                *control = Control::Jump(Destination::Indirect(register))
+            }
             (Some(Intrinsic::ReturnThunk), Control::Jump(_)) => *control = Control::Return,
             _ => drop(callees.insert(index as u32, Rc::clone(callee))),
         }

@@ -4,7 +4,11 @@ const NONE: u32 = u32::MAX;
 
 /// The nodes reachable from the roots, each before its successors unless a cycle prevents it.
 /// Those reached from an earlier root come first.
-pub(crate) fn reverse_postorder<'a>(count: usize, roots: impl IntoIterator<Item = u32>, successors: impl Fn(u32) -> &'a [u32]) -> (Vec<u32>, Vec<u32>) {
+pub(crate) fn reverse_postorder<'a>(
+    count: usize,
+    roots: impl IntoIterator<Item = u32>,
+    successors: impl Fn(u32) -> &'a [u32],
+) -> (Vec<u32>, Vec<u32>) {
     let (mut order, mut used_roots) = (Vec::with_capacity(count), Vec::new());
     let mut seen = vec![false; count];
     let mut stack = Vec::new();
@@ -17,7 +21,9 @@ pub(crate) fn reverse_postorder<'a>(count: usize, roots: impl IntoIterator<Item 
         stack.push((root, successors(root).iter()));
         while let Some((node, rest)) = stack.last_mut() {
             match rest.next() {
-                Some(&next) if !std::mem::replace(&mut seen[next as usize], true) => stack.push((next, successors(next).iter())),
+                Some(&next) if !std::mem::replace(&mut seen[next as usize], true) => {
+                    stack.push((next, successors(next).iter()))
+                }
                 Some(_) => {}
                 None => {
                     order.push(*node);
@@ -39,7 +45,12 @@ pub(crate) struct Dominators {
 
 impl Dominators {
     /// Cooper, Harvey and Kennedy's iteration. `order` is a reverse postorder from `roots`.
-    pub fn new<'a>(count: usize, order: &[u32], roots: &[u32], predecessors: impl Fn(u32) -> &'a [u32]) -> Self {
+    pub fn new<'a>(
+        count: usize,
+        order: &[u32],
+        roots: &[u32],
+        predecessors: impl Fn(u32) -> &'a [u32],
+    ) -> Self {
         // Works on positions in `order`, counted from 1; position 0 is above every root.
         let mut position = vec![NONE; count];
         (1..).zip(order).for_each(|(at, &node)| position[node as usize] = at);
@@ -52,7 +63,10 @@ impl Dominators {
                 if parent[at] == 0 {
                     continue;
                 }
-                let known = predecessors(node).iter().map(|&from| position[from as usize]).filter(|&from| from != NONE && parent[from as usize] != NONE);
+                let known = predecessors(node)
+                    .iter()
+                    .map(|&from| position[from as usize])
+                    .filter(|&from| from != NONE && parent[from as usize] != NONE);
                 let common = known.reduce(|mut left, mut right| {
                     while left != right {
                         let deeper = if left > right { &mut left } else { &mut right };

@@ -159,7 +159,8 @@ impl Body {
 
     /// The instructions that start within a range of addresses.
     pub fn indexes_in(&self, range: &Range<u64>) -> Range<u32> {
-        let first_from = |address| self.operations.partition_point(|operation| operation.address < address) as u32;
+        let first_from =
+            |address| self.operations.partition_point(|operation| operation.address < address) as u32;
         first_from(range.start)..first_from(range.end)
     }
 }

@@ -24,8 +24,6 @@ pub(crate) struct Graph {
     /// The block of each instruction.
     pub block_of: Vec<u32>,
     pub entry: u32,
-    /// The entry, then blocks that no known jump reaches.
-    pub roots: Vec<u32>,
     /// Reverse postorder. Padding is left out.
     pub order: Vec<u32>,
     /// Each block's position in `order`.
@@ -35,7 +33,12 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub fn new(binary: &dyn Binary, subject: &Subject<'_>, body: &Body, callees: &Callees<'_>) -> Option<Self> {
+    pub fn new(
+        binary: &dyn Binary,
+        subject: &Subject<'_>,
+        body: &Body,
+        callees: &Callees<'_>,
+    ) -> Option<Self> {
         let entry = body.index_of(subject.entry)?;
         let jumps = jumps(binary, subject, body);
         let falls_through = |index: usize| {
@@ -47,12 +50,19 @@ impl Graph {
             };
             continues && body.operations.get(index + 1).is_some_and(|next| next.address == operation.end())
         };
-        let tables: Vec<Vec<u32>> = body.jump_tables.iter().map(|table| table.targets.iter().filter_map(|&target| body.index_of(target)).collect()).collect();
+        let tables: Vec<Vec<u32>> = body
+            .jump_tables
+            .iter()
+            .map(|table| table.targets.iter().filter_map(|&target| body.index_of(target)).collect())
+            .collect();
 
         let count = body.operations.len();
-        let mut starts: Vec<bool> = (0..=count).map(|index| index == 0 || !falls_through(index - 1)).collect();
+        let mut starts: Vec<bool> =
+            (0..=count).map(|index| index == 0 || !falls_through(index - 1)).collect();
         let ends = jumps.iter().map(|jump| jump.0 + 1);
-        for index in jumps.iter().map(|jump| jump.1).chain(ends).chain(tables.iter().flatten().copied()).chain([entry]) {
+        for index in
+            jumps.iter().map(|jump| jump.1).chain(ends).chain(tables.iter().flatten().copied()).chain([entry])
+        {
             starts[index as usize] = true;
         }
         let (mut blocks, mut block_of) = (Vec::<Node>::new(), Vec::with_capacity(count));
@@ -66,7 +76,12 @@ impl Graph {
 
         let block = |index: u32| block_of[index as usize];
         let mut edges: Vec<_> = jumps.iter().map(|&(from, to)| (block(from), block(to))).collect();
-        edges.extend((0..).zip(&blocks).filter(|(_, node)| falls_through(node.operations.end as usize - 1)).map(|(at, _)| (at, at + 1)));
+        edges.extend(
+            (0..)
+                .zip(&blocks)
+                .filter(|(_, node)| falls_through(node.operations.end as usize - 1))
+                .map(|(at, _)| (at, at + 1)),
+        );
         for (table, targets) in body.jump_tables.iter().zip(&tables) {
             let sources: Vec<_> = table.jumps.iter().map(|&jump| block(jump)).collect();
             fan_out(&sources, targets.iter().map(|&target| block(target)), &mut blocks, &mut edges);
@@ -79,19 +94,23 @@ impl Graph {
 
         let has_code = |&at: &u32| !is_padding(body, &blocks[at as usize]);
         let candidates = [entry].into_iter().chain(orphans).chain((0..blocks.len() as u32).filter(has_code));
-        let (order, roots) = reverse_postorder(blocks.len(), candidates, |at| &blocks[at as usize].successors);
+        let (order, roots) =
+            reverse_postorder(blocks.len(), candidates, |at| &blocks[at as usize].successors);
         let mut position = vec![u32::MAX; blocks.len()];
         (0..).zip(&order).for_each(|(at, &block)| position[block as usize] = at);
         // Code that nothing is known to reach must not blur the code that it runs into.
         let first_unreached = roots.get(1).map_or(u32::MAX, |&root| position[root as usize]);
         for &(from, to) in &edges {
             let (from_position, to_position) = (position[from as usize], position[to as usize]);
-            if from_position != u32::MAX && (from_position < first_unreached || to_position >= first_unreached) {
+            if from_position != u32::MAX
+                && (from_position < first_unreached || to_position >= first_unreached)
+            {
                 blocks[to as usize].predecessors.push(from);
             }
         }
-        let dominators = Dominators::new(blocks.len(), &order, &roots, |at| &blocks[at as usize].predecessors);
-        Some(Self { blocks, block_of, entry, roots, order, position, dominators, post_dominators: OnceCell::new() })
+        let dominators =
+            Dominators::new(blocks.len(), &order, &roots, |at| &blocks[at as usize].predecessors);
+        Some(Self { blocks, block_of, entry, order, position, dominators, post_dominators: OnceCell::new() })
     }
 
     /// The last instruction of a block. A hub has none, and goes by a jump into it.
@@ -118,8 +137,10 @@ impl Graph {
             return first <= second;
         }
         let post_dominators = self.post_dominators.get_or_init(|| {
-            let exits = self.order.iter().copied().filter(|&at| self.blocks[at as usize].successors.is_empty());
-            let (order, roots) = reverse_postorder(self.blocks.len(), exits, |at| &self.blocks[at as usize].predecessors);
+            let exits =
+                self.order.iter().copied().filter(|&at| self.blocks[at as usize].successors.is_empty());
+            let (order, roots) =
+                reverse_postorder(self.blocks.len(), exits, |at| &self.blocks[at as usize].predecessors);
             Dominators::new(self.blocks.len(), &order, &roots, |at| &self.blocks[at as usize].successors)
         });
         post_dominators.dominates(later, earlier)
@@ -129,20 +150,30 @@ impl Graph {
     pub fn describe(&self, body: &Body) -> Vec<Block> {
         let describe = |node: &Node| {
             let operations = &body.operations[node.operations.start as usize..node.operations.end as usize];
-            let range = operations.first().zip(operations.last()).map_or(u64::MAX..u64::MAX, |(first, last)| first.address..last.end());
+            let range = operations
+                .first()
+                .zip(operations.last())
+                .map_or(u64::MAX..u64::MAX, |(first, last)| first.address..last.end());
             Block { range, predecessors: node.predecessors.to_vec(), loop_header: None, outer_loop: None }
         };
         let mut blocks: Vec<_> = self.blocks.iter().map(describe).collect();
         let mut pending = Vec::new();
         // Inner loops come later in the order, so they claim their blocks first.
         for &header in self.order.iter().rev() {
-            pending.extend(self.blocks[header as usize].predecessors.iter().filter(|&&from| self.dominators.dominates(header, from)));
+            pending.extend(
+                self.blocks[header as usize]
+                    .predecessors
+                    .iter()
+                    .filter(|&&from| self.dominators.dominates(header, from)),
+            );
             if !pending.is_empty() {
                 blocks[header as usize].loop_header = Some(header);
             }
             while let Some(mut at) = pending.pop() {
                 if let Some(inner) = blocks[at as usize].loop_header {
-                    at = std::iter::successors(Some(inner), |&inner| blocks[inner as usize].outer_loop).last().unwrap_or(inner);
+                    at = std::iter::successors(Some(inner), |&inner| blocks[inner as usize].outer_loop)
+                        .last()
+                        .unwrap_or(inner);
                     if at == header {
                         continue;
                     }
@@ -150,7 +181,12 @@ impl Graph {
                 } else {
                     blocks[at as usize].loop_header = Some(header);
                 }
-                pending.extend(self.blocks[at as usize].predecessors.iter().filter(|&&from| self.dominators.dominates(header, from)));
+                pending.extend(
+                    self.blocks[at as usize]
+                        .predecessors
+                        .iter()
+                        .filter(|&&from| self.dominators.dominates(header, from)),
+                );
             }
         }
         blocks
@@ -165,16 +201,23 @@ fn is_padding(body: &Body, node: &Node) -> bool {
 fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body) -> Vec<(u32, u32)> {
     let mut jumps = Vec::new();
     for (index, operation) in (0..).zip(&body.operations) {
-        let (Control::Jump(Destination::Direct(target)) | Control::Branch(target)) = operation.control else { continue };
+        let (Control::Jump(Destination::Direct(target)) | Control::Branch(target)) = operation.control else {
+            continue;
+        };
         if let Some(target) = body.index_of(target) {
             jumps.push((index, target));
         } else if binary.symbol_at(target).is_none_or(|(_, range)| range.start != target) {
-            jumps.extend(x86::stub_exits(binary, target).into_iter().filter_map(|exit| Some((index, body.index_of(exit)?))));
+            jumps.extend(
+                x86::stub_exits(binary, target)
+                    .into_iter()
+                    .filter_map(|exit| Some((index, body.index_of(exit)?))),
+            );
         }
     }
     for range in subject.ranges {
         let hidden = binary.kernel().map(|kernel| kernel.hidden_jumps(range)).unwrap_or_default();
-        jumps.extend(hidden.iter().filter_map(|&(from, to)| Some((body.index_of(from)?, body.index_of(to)?))));
+        jumps
+            .extend(hidden.iter().filter_map(|&(from, to)| Some((body.index_of(from)?, body.index_of(to)?))));
         for (calls, pad) in binary.landing_pads(range.start) {
             let Some(pad) = body.index_of(pad) else { continue };
             let is_call = |&index: &u32| matches!(body.operations[index as usize].control, Control::Call(_));
@@ -185,7 +228,12 @@ fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body) -> Vec<(u32, u
 }
 
 /// Links each source to each target, through a hub if that saves edges.
-fn fan_out(sources: &[u32], targets: impl Iterator<Item = u32>, blocks: &mut Vec<Node>, edges: &mut Vec<(u32, u32)>) {
+fn fan_out(
+    sources: &[u32],
+    targets: impl Iterator<Item = u32>,
+    blocks: &mut Vec<Node>,
+    edges: &mut Vec<(u32, u32)>,
+) {
     let from = match *sources {
         [] => return,
         [only] => only,
@@ -200,14 +248,23 @@ fn fan_out(sources: &[u32], targets: impl Iterator<Item = u32>, blocks: &mut Vec
 }
 
 /// Finds a way into blocks that no edge reaches, and returns those for which there is none.
-fn adopt_orphans(body: &Body, callees: &Callees<'_>, entry: u32, blocks: &mut Vec<Node>, edges: &mut Vec<(u32, u32)>) -> Vec<u32> {
+fn adopt_orphans(
+    body: &Body,
+    callees: &Callees<'_>,
+    entry: u32,
+    blocks: &mut Vec<Node>,
+    edges: &mut Vec<(u32, u32)>,
+) -> Vec<u32> {
     let mut is_reached = vec![false; blocks.len()];
     is_reached[entry as usize] = true;
-    let (from_padding, from_code): (Vec<_>, Vec<_>) = edges.iter().partition(|edge| edge.1 == edge.0 + 1 && is_padding(body, &blocks[edge.0 as usize]));
+    let (from_padding, from_code): (Vec<_>, Vec<_>) =
+        edges.iter().partition(|edge| edge.1 == edge.0 + 1 && is_padding(body, &blocks[edge.0 as usize]));
     from_code.iter().for_each(|edge: &&(u32, u32)| is_reached[edge.1 as usize] = true);
     from_padding.iter().for_each(|edge| is_reached[edge.1 as usize] |= is_reached[edge.0 as usize]);
 
-    let last = |node: &Node| node.operations.clone().next_back().map(|index| (index, &body.operations[index as usize]));
+    let last = |node: &Node| {
+        node.operations.clone().next_back().map(|index| (index, &body.operations[index as usize]))
+    };
     let mut orphans = Vec::new();
     for at in (0..blocks.len()).filter(|&at| !is_reached[at] && !is_padding(body, &blocks[at])) {
         // A kernel's warning traps and goes on.
@@ -216,15 +273,24 @@ fn adopt_orphans(body: &Body, callees: &Callees<'_>, entry: u32, blocks: &mut Ve
             _ => orphans.push(at as u32),
         }
     }
-    let mut with_table: Vec<u32> = body.jump_tables.iter().flat_map(|table| table.jumps.iter().copied()).collect();
+    let mut with_table: Vec<u32> =
+        body.jump_tables.iter().flat_map(|table| table.jumps.iter().copied()).collect();
     with_table.sort_unstable();
     // A jump after popping the frame is a tail call.
     let is_open = |node: &Node| {
         last(node).is_some_and(|(index, operation)| {
-            matches!(operation.control, Control::Jump(Destination::Indirect(_))) && with_table.binary_search(&index).is_err() && !callees.contains_key(&index)
-        }) && !node.operations.clone().rev().take(6).any(|index| body.operations[index as usize].traits.uses_stack)
+            matches!(operation.control, Control::Jump(Destination::Indirect(_)))
+                && with_table.binary_search(&index).is_err()
+                && !callees.contains_key(&index)
+        }) && !node
+            .operations
+            .clone()
+            .rev()
+            .take(6)
+            .any(|index| body.operations[index as usize].traits.uses_stack)
     };
-    let open_jumps: Vec<_> = (0..).zip(&*blocks).filter(|(_, node)| is_open(node)).map(|(at, _)| at).collect();
+    let open_jumps: Vec<_> =
+        (0..).zip(&*blocks).filter(|(_, node)| is_open(node)).map(|(at, _)| at).collect();
     if !orphans.is_empty() {
         fan_out(&open_jumps, orphans.iter().copied(), blocks, edges);
     }

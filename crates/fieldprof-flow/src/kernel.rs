@@ -35,13 +35,15 @@ impl Kernel {
         let mut hidden_jumps = Vec::new();
         for (name, entry_size) in JUMP_TABLES {
             let between_symbols = || {
-                let (start, stop) = (start_of(&format!("__start_{name}"))?, start_of(&format!("__stop_{name}"))?);
+                let (start, stop) =
+                    (start_of(&format!("__start_{name}"))?, start_of(&format!("__stop_{name}"))?);
                 Some((start, image.bytes_at(start)?.get(..usize::try_from(stop.checked_sub(start)?).ok()?)?))
             };
             let Some((start, bytes)) = image.section(name).or_else(between_symbols) else { continue };
             hidden_jumps.extend(bytes.chunks_exact(entry_size).enumerate().map(|(index, entry)| {
                 let field = |at: usize| {
-                    let distance = i32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]]);
+                    let distance =
+                        i32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]]);
                     start.wrapping_add((index * entry_size + at) as u64).wrapping_add_signed(distance.into())
                 };
                 (field(0), field(4))

@@ -59,7 +59,12 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
     let code = Code::new(binary, subject)?;
     let trace = Trace::new(&code)?;
     let inference = Inference::new(&code, &trace);
-    let instruction = |operation: &effect::Operation| Instruction { address: operation.address, length: operation.length, traits: operation.traits, writes: operation.writes };
+    let instruction = |operation: &effect::Operation| Instruction {
+        address: operation.address,
+        length: operation.length,
+        traits: operation.traits,
+        writes: operation.writes,
+    };
     Ok(Analysis {
         entry: subject.entry,
         instructions: code.body.operations.iter().map(instruction).collect(),

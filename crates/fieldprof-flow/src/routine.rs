@@ -25,12 +25,21 @@ impl Routine {
     /// Whether a type's name is that of a lock such as this routine takes.
     pub fn is_lock_type(&self, name: &str) -> bool {
         let name = name.rsplit([' ', ':']).next().unwrap_or(name);
-        let endings = ["mutex", "mutex_t", "mtx_t", "spinlock", "spinlock_t", "rwlock", "rwlock_t", "rw_semaphore"];
+        let endings =
+            ["mutex", "mutex_t", "mtx_t", "spinlock", "spinlock_t", "rwlock", "rwlock_t", "rw_semaphore"];
         self.is_lock && endings.iter().any(|ending| name.ends_with(ending))
     }
 
     const fn reader(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
-        Self { name, writes: false, is_lock: false, takes_bytes: true, source, length, returns_first_argument: false }
+        Self {
+            name,
+            writes: false,
+            is_lock: false,
+            takes_bytes: true,
+            source,
+            length,
+            returns_first_argument: false,
+        }
     }
 
     const fn writer(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
@@ -81,16 +90,36 @@ static ROUTINES: &[Routine] = routines!(
 /// The routine behind a symbol, which may be versioned (`memcpy@GLIBC_2.14`) or fortified (`__memcpy_chk`).
 pub(crate) fn named(symbol: &str) -> Option<&'static Routine> {
     let name = symbol.split('@').next()?;
-    let name = name.strip_prefix("__").map_or(name, |inner| inner.strip_suffix("_chk").unwrap_or(inner.trim_start_matches('_')));
+    let name = name
+        .strip_prefix("__")
+        .map_or(name, |inner| inner.strip_suffix("_chk").unwrap_or(inner.trim_start_matches('_')));
     ROUTINES.iter().find(|routine| routine.name == name)
 }
 
 /// Whether a symbol is one of the run-time's exits, which compilers call without declaring.
 pub(crate) fn never_returns(symbol: &str) -> bool {
     const EXITS: &[&str] = &[
-        "abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
-        "__assert_fail", "__stack_chk_fail", "__chk_fail", "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast",
-        "__cxa_bad_typeid", "__cxa_call_unexpected", "__cxa_throw_bad_array_new_length", "_ZSt9terminatev",
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "quick_exit",
+        "pthread_exit",
+        "longjmp",
+        "_longjmp",
+        "siglongjmp",
+        "__longjmp_chk",
+        "__assert_fail",
+        "__stack_chk_fail",
+        "__chk_fail",
+        "_Unwind_Resume",
+        "__cxa_throw",
+        "__cxa_rethrow",
+        "__cxa_bad_cast",
+        "__cxa_bad_typeid",
+        "__cxa_call_unexpected",
+        "__cxa_throw_bad_array_new_length",
+        "_ZSt9terminatev",
     ];
     EXITS.contains(&symbol) || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
 }

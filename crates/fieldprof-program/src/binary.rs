@@ -22,7 +22,9 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(program: &'a Program) -> Self {
         let (image, kind) = (&*program.image, program.image.kind());
-        let kernel = program.kernel.get_or_init(|| matches!(kind, Kind::Kernel | Kind::Module).then(|| Kernel::read(&Tables(image))));
+        let kernel = program.kernel.get_or_init(|| {
+            matches!(kind, Kind::Kernel | Kind::Module).then(|| Kernel::read(&Tables(image)))
+        });
         Self { program, image, debug: program.debug(), kernel: kernel.as_ref(), kind }
     }
 }
@@ -66,7 +68,9 @@ impl Binary for View<'_> {
     }
 
     fn symbol_at(&self, address: u64) -> Option<(&str, Range<u64>)> {
-        self.image.symbol_at(address).map(|symbol| (symbol.name, symbol.address..symbol.address.saturating_add(symbol.size)))
+        self.image
+            .symbol_at(address)
+            .map(|symbol| (symbol.name, symbol.address..symbol.address.saturating_add(symbol.size)))
     }
 
     fn demangle(&self, symbol: &str) -> String {
@@ -74,7 +78,10 @@ impl Binary for View<'_> {
     }
 
     fn frame_height(&self, address: u64) -> Option<i64> {
-        self.image.frame_rule(address).filter(|rule| rule.cfa_register == STACK_POINTER).map(|rule| rule.cfa_offset)
+        self.image
+            .frame_rule(address)
+            .filter(|rule| rule.cfa_register == STACK_POINTER)
+            .map(|rule| rule.cfa_offset)
     }
 
     fn landing_pads(&self, function: u64) -> Vec<(Range<u64>, u64)> {
@@ -88,7 +95,9 @@ impl Binary for View<'_> {
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {
         let debug = self.debug?;
         match self.image.symbol_at(address).filter(|symbol| symbol.is_import) {
-            Some(import) => Some(Global { address: import.address, ..debug.global_named(import.name, from)? }),
+            Some(import) => {
+                Some(Global { address: import.address, ..debug.global_named(import.name, from)? })
+            }
             None => debug.global_at(address, from),
         }
     }
@@ -136,7 +145,8 @@ struct NoTypes;
 
 impl TypeGraph for NoTypes {
     fn get(&self, _: TypeId) -> &Type {
-        static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: fieldprof_types::Kind::Void };
+        static VOID: Type =
+            Type { name: None, size: 0, stated_alignment: None, kind: fieldprof_types::Kind::Void };
         &VOID
     }
 

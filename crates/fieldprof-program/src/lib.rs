@@ -70,7 +70,14 @@ impl Located {
 impl Program {
     /// Reads nothing yet.
     pub fn new(image: Arc<Image>) -> Self {
-        Self { image, debug: OnceLock::new(), kernel: OnceLock::new(), outlines: Memo::default(), analyses: Memo::default(), warnings: Mutex::default() }
+        Self {
+            image,
+            debug: OnceLock::new(),
+            kernel: OnceLock::new(),
+            outlines: Memo::default(),
+            analyses: Memo::default(),
+            warnings: Mutex::default(),
+        }
     }
 
     /// The ELF file.
@@ -80,7 +87,11 @@ impl Program {
 
     /// Its types and variables, if it has any that can be read.
     pub fn debug(&self) -> Option<&DebugInfo> {
-        self.debug.get_or_init(|| DebugInfo::new(Arc::clone(&self.image)).map_err(|error| error.to_string())).as_ref().ok()?.as_ref()
+        self.debug
+            .get_or_init(|| DebugInfo::new(Arc::clone(&self.image)).map_err(|error| error.to_string()))
+            .as_ref()
+            .ok()?
+            .as_ref()
     }
 
     /// The problems met so far, sorted.
@@ -103,19 +114,29 @@ impl Program {
     /// The function that holds an address. A cold part belongs to its function.
     pub fn function_at(&self, address: u64) -> Option<Code> {
         let (entry, ranges) = self.extent(address)?;
-        let name = self.image.function_at(entry).map_or_else(|| format!("{entry:#x}").into(), |symbol| Arc::from(&*demangle(symbol.name)));
+        let name = self
+            .image
+            .function_at(entry)
+            .map_or_else(|| format!("{entry:#x}").into(), |symbol| Arc::from(&*demangle(symbol.name)));
         Some(Code { name, entry, ranges })
     }
 
     /// The entry of every function, in order.
     pub fn function_entries(&self) -> Vec<u64> {
-        let named = self.image.functions().filter(|symbol| !symbol.is_import && self.image.is_code(symbol.address));
+        let named =
+            self.image.functions().filter(|symbol| !symbol.is_import && self.image.is_code(symbol.address));
         let own_entry = |symbol: fieldprof_image::Symbol<'_>| match is_cold_part(symbol.name) {
             true => self.extent(symbol.address).map(|extent| extent.0),
             false => Some(symbol.address),
         };
-        let is_nameless = |range: &Range<u64>| self.image.function_at(range.start).is_none() && self.image.section_at(range.start).is_some_and(|(name, _)| !name.starts_with(".plt"));
-        let mut entries: Vec<_> = named.filter_map(own_entry).chain(self.image.unwind_ranges().filter(is_nameless).map(|range| range.start)).collect();
+        let is_nameless = |range: &Range<u64>| {
+            self.image.function_at(range.start).is_none()
+                && self.image.section_at(range.start).is_some_and(|(name, _)| !name.starts_with(".plt"))
+        };
+        let mut entries: Vec<_> = named
+            .filter_map(own_entry)
+            .chain(self.image.unwind_ranges().filter(is_nameless).map(|range| range.start))
+            .collect();
         entries.sort_unstable();
         entries.dedup();
         entries
@@ -126,7 +147,10 @@ impl Program {
         if let Some(function) = self.debug().and_then(|debug| debug.function_at(address).ok()?) {
             return Some((function.entry, function.ranges));
         }
-        let symbol = self.image.function_at(address).map(|symbol| symbol.address..symbol.address.saturating_add(symbol.size));
+        let symbol = self
+            .image
+            .function_at(address)
+            .map(|symbol| symbol.address..symbol.address.saturating_add(symbol.size));
         let range = symbol.or_else(|| self.image.unwind_range(address))?;
         Some((range.start, vec![range]))
     }
@@ -172,7 +196,13 @@ impl Program {
         if let Some(shortcoming) = located.shortcoming {
             let routines = analysis.routine_calls.iter_mut().map(|call| &mut call.access);
             for access in analysis.accesses.iter_mut().chain(routines) {
-                if let Err(reason @ (Reason::UntrackedRegister | Reason::UnknownGlobal | Reason::ConflictingTypes | Reason::VoidPointer)) = &mut access.target {
+                if let Err(
+                    reason @ (Reason::UntrackedRegister
+                    | Reason::UnknownGlobal
+                    | Reason::ConflictingTypes
+                    | Reason::VoidPointer),
+                ) = &mut access.target
+                {
                     *reason = shortcoming;
                 }
             }
@@ -182,7 +212,9 @@ impl Program {
 
     /// The evidence for the access at an address, from its start; or where the trail ends.
     pub fn explain(&self, address: u64) -> Vec<Step> {
-        self.locate(address).and_then(|located| fieldprof_flow::explain(&View::new(self), located.subject(), address)).unwrap_or_default()
+        self.locate(address)
+            .and_then(|located| fieldprof_flow::explain(&View::new(self), located.subject(), address))
+            .unwrap_or_default()
     }
 
     /// The member of the global variable at a link-time address.

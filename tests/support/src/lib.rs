@@ -63,7 +63,14 @@ impl Sandbox {
         let profile_dir = test.ancestors().nth(2).expect("tests lie in target/PROFILE/deps");
         let mut command = Command::new(profile_dir.join("fieldprof"));
         command.args(arguments).current_dir(self.0.path()).env("HOME", self.0.path());
-        for name in ["XDG_CACHE_HOME", "DEBUGINFOD_URLS", "DEBUGINFOD_CACHE_PATH", "NO_COLOR", "COLUMNS"] {
+        for name in [
+            "XDG_CACHE_HOME",
+            "FIELDPROF_CACHE_DIR",
+            "DEBUGINFOD_URLS",
+            "DEBUGINFOD_CACHE_PATH",
+            "NO_COLOR",
+            "COLUMNS",
+        ] {
             command.env_remove(name);
         }
         command

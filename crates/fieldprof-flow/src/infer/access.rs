@@ -41,19 +41,35 @@ impl Facts<'_> {
 
     pub fn probe(&self, at: u32, memory: &Memory) -> Probe {
         let is_repeated = self.code.body.operations[at as usize].traits.is_repeated;
-        Probe { at, width: if is_repeated { 0 } else { memory.width }, is_float: memory.is_float, bits: memory.bits }
+        Probe {
+            at,
+            width: if is_repeated { 0 } else { memory.width },
+            is_float: memory.is_float,
+            bits: memory.bits,
+        }
     }
 
     fn access(&self, at: u32, operation: &Operation, memory: &Memory) -> Access {
         let probe = self.probe(at, memory);
-        let source = self.trace.sources.binary_search_by_key(&at, |source| source.0).ok().map(|index| self.trace.sources[index].1);
+        let source = self
+            .trace
+            .sources
+            .binary_search_by_key(&at, |source| source.0)
+            .ok()
+            .map(|index| self.trace.sources[index].1);
         let sum = memory.address;
         Access {
             is_store: memory.is_store,
             is_atomic: operation.traits.is_atomic,
             is_repeated: operation.traits.is_repeated,
             width: memory.width,
-            operand: Operand { base: sum.base, index: sum.index, scale: sum.scale as u8, displacement: sum.constant, origin: sum.origin },
+            operand: Operand {
+                base: sum.base,
+                index: sum.index,
+                scale: sum.scale as u8,
+                displacement: sum.constant,
+                origin: sum.origin,
+            },
             source: source.and_then(|source| self.target(source, &probe).ok()).map(Box::new),
             ..self.blank(at, self.target(self.trace.addresses[at as usize], &probe))
         }
@@ -67,8 +83,17 @@ impl Facts<'_> {
         let candidates = self.candidates(address, probe.at);
         let mut fit = self.choose(&candidates, probe).map_err(|reason| self.refine(reason, address))?;
         if fit.routes.len() > 1 && probe.width == POINTER_SIZE {
-            let loaded = self.trace.loads.binary_search_by_key(&probe.at, |load| load.0).map(|index| self.trace.loads[index].1);
-            let stored = || self.trace.stores.binary_search_by_key(&probe.at, |store| store.at).map(|index| self.trace.stores[index].value);
+            let loaded = self
+                .trace
+                .loads
+                .binary_search_by_key(&probe.at, |load| load.0)
+                .map(|index| self.trace.loads[index].1);
+            let stored = || {
+                self.trace
+                    .stores
+                    .binary_search_by_key(&probe.at, |store| store.at)
+                    .map(|index| self.trace.stores[index].value)
+            };
             if let Ok(value) = loaded.or_else(|_| stored()) {
                 self.narrow_by_content(&mut fit, value, probe.at);
             }
@@ -81,7 +106,9 @@ impl Facts<'_> {
         known.retain(|candidate| !matches!(candidate.cause, Cause::Loaded { at: load, .. } if load == at));
         let is_known = |ty| {
             let is_it = |claim: &Claim| claim.offset == 0 && self.same_type(claim.ty, ty);
-            known.iter().any(|candidate| is_it(&candidate.claim) || self.inner_claims(&candidate.claim).iter().any(is_it))
+            known.iter().any(|candidate| {
+                is_it(&candidate.claim) || self.inner_claims(&candidate.claim).iter().any(is_it)
+            })
         };
         let is_pointer = !known.is_empty() || self.of(value.symbol).is_dereferenced;
         for test in [&is_known as &dyn Fn(TypeId) -> bool, &|_| is_pointer] {
@@ -96,16 +123,27 @@ impl Facts<'_> {
         let terms = self.trace.symbols.terms(address.symbol);
         let has = |symbol| terms.contains(&(symbol, 1));
         let (binary, location) = (self.code.binary, i64::from(address.offset) as u64);
-        let is_absolute = || !binary.is_position_independent() && !has(Symbol::CPU) && location >= LOWEST_ADDRESS as u64 && binary.bytes_at(location).is_some();
+        let is_absolute = || {
+            !binary.is_position_independent()
+                && !has(Symbol::CPU)
+                && location >= LOWEST_ADDRESS as u64
+                && binary.bytes_at(location).is_some()
+        };
         if has(Symbol::FRAME) {
             return Reason::Stack;
         }
         let is_static = has(Symbol::IMAGE) || is_absolute();
         match reason {
             Reason::UntrackedRegister if address == Symbol::THREAD.into() => Reason::CompilerData,
-            _ if is_static && (binary.is_read_only(location) || binary.slot_at(location).is_some()) => Reason::CompilerData,
-            Reason::UntrackedRegister if is_static || (address.symbol.is_fixed() && !address.is_dead()) => Reason::UnknownGlobal,
-            Reason::UntrackedRegister if terms.iter().any(|term| self.of(term.0).is_conflicting) => Reason::ConflictingTypes,
+            _ if is_static && (binary.is_read_only(location) || binary.slot_at(location).is_some()) => {
+                Reason::CompilerData
+            }
+            Reason::UntrackedRegister if is_static || (address.symbol.is_fixed() && !address.is_dead()) => {
+                Reason::UnknownGlobal
+            }
+            Reason::UntrackedRegister if terms.iter().any(|term| self.of(term.0).is_conflicting) => {
+                Reason::ConflictingTypes
+            }
             other => other,
         }
     }
@@ -114,25 +152,37 @@ impl Facts<'_> {
         let (mut fit, candidates) = self.resolve(address, probe)?;
         let Candidate { claim, cause, .. } = fit.candidate;
         // A plain local is no more data than a spill is.
-        if claim.storage == Storage::Stack && fit.routes.iter().all(|route| route.hops.is_empty() && !route.leaf.is_hole) {
+        if claim.storage == Storage::Stack
+            && fit.routes.iter().all(|route| route.hops.is_empty() && !route.leaf.is_hole)
+        {
             return Err(Reason::Stack);
         }
         let skipped = self.skip_to_member(&mut fit, probe);
         let first = &fit.routes[0];
         let (ty, member) = (reported_type(first), MemberPath::of_routes(self.types, &fit.routes));
         let rest = u64::from(probe.width).saturating_sub(skipped);
-        let is_wide = probe.bits.is_none() && fit.routes.iter().all(|route| route.leaf.bits.is_none() && route.leaf.remaining < rest);
+        let is_wide = probe.bits.is_none()
+            && fit.routes.iter().all(|route| route.leaf.bits.is_none() && route.leaf.remaining < rest);
 
-        let names_object = |other: &&Candidate| other.claim.offset == claim.offset && other.closeness <= Closeness::Later;
-        let variable = self.variable_name(cause).or_else(|| candidates.iter().filter(names_object).find_map(|other| self.variable_name(other.cause)));
+        let names_object =
+            |other: &&Candidate| other.claim.offset == claim.offset && other.closeness <= Closeness::Later;
+        let variable = self.variable_name(cause).or_else(|| {
+            candidates.iter().filter(names_object).find_map(|other| self.variable_name(other.cause))
+        });
         let outermost = first.hops.iter().position(is_member);
-        let start = i64::from(address.offset).wrapping_add(skipped as i64).wrapping_sub(outermost.map_or(0, |at| first.hops[at].offset as i64));
+        let start = i64::from(address.offset)
+            .wrapping_add(skipped as i64)
+            .wrapping_sub(outermost.map_or(0, |at| first.hops[at].offset as i64));
         Ok(Target {
             ty,
             is_indexed: outermost.is_some_and(|at| first.variable_hops >> at != 0),
             also: if is_wide { covered_after(self.types, ty, &member, rest) } else { Vec::new() },
             member,
-            storage: if self.trace.symbols.terms(address.symbol).contains(&(Symbol::CPU, 1)) { Storage::Cpu } else { claim.storage },
+            storage: if self.trace.symbols.terms(address.symbol).contains(&(Symbol::CPU, 1)) {
+                Storage::Cpu
+            } else {
+                claim.storage
+            },
             variable,
             object: (self.object_symbol(address, first).index() as u64) << 32 | u64::from(start as u32),
             evidence: fit.candidate.evidence(),
@@ -146,7 +196,11 @@ impl Facts<'_> {
         }
         let size = self.types.get(reported_type(route)).size;
         let mut terms = self.trace.symbols.terms(address.symbol);
-        terms.retain(|&mut (symbol, factor)| symbol.is_fixed() || u64::from(factor.unsigned_abs()) >= size || (factor == 1 && self.of(symbol).changed != 0));
+        terms.retain(|&mut (symbol, factor)| {
+            symbol.is_fixed()
+                || u64::from(factor.unsigned_abs()) >= size
+                || (factor == 1 && self.of(symbol).changed != 0)
+        });
         self.trace.symbols.existing(&terms).unwrap_or(address.symbol)
     }
 
@@ -162,10 +216,23 @@ impl Facts<'_> {
         if skipped == 0 || (first.leaf.bits.is_none() && skipped < first.leaf.remaining) {
             return 0;
         }
-        let probe = Probe { width: probe.width - skipped as u32, bits: probe.bits.map(|bits| bits >> (8 * skipped)), ..*probe };
-        let Some(mut further) = self.best_routes(&fit.candidate, fit.offset + skipped, Strides::default(), &probe) else { return 0 };
+        let probe = Probe {
+            width: probe.width - skipped as u32,
+            bits: probe.bits.map(|bits| bits >> (8 * skipped)),
+            ..*probe
+        };
+        let Some(mut further) =
+            self.best_routes(&fit.candidate, fit.offset + skipped, Strides::default(), &probe)
+        else {
+            return 0;
+        };
         for route in &mut further.routes {
-            let shared = route.hops.iter().zip(&first.hops).take_while(|(left, right)| left.container == right.container).count();
+            let shared = route
+                .hops
+                .iter()
+                .zip(&first.hops)
+                .take_while(|(left, right)| left.container == right.container)
+                .count();
             route.variable_hops = first.variable_hops & !(u64::MAX << shared.min(63));
         }
         *fit = further;

@@ -14,7 +14,11 @@ impl Facts<'_> {
     /// Takes in what the debug info says outright: variables, and the function's own prototype.
     pub fn seed(&mut self) {
         for sighting in &self.trace.sightings {
-            let site = Site { operations: sighting.operations.clone(), cause: Cause::Variable(sighting.variable), at_best: Closeness::InScope };
+            let site = Site {
+                operations: sighting.operations.clone(),
+                cause: Cause::Variable(sighting.variable),
+                at_best: Closeness::InScope,
+            };
             self.give(sighting.value, Claim::object(sighting.ty), site);
         }
         let entry = self.code.subject.entry;
@@ -39,15 +43,25 @@ impl Facts<'_> {
     }
 
     pub fn learn_from_call(&mut self, call: &Call) {
-        for (register, ty) in self.with_passing(call, |passing| passing.arguments.clone()).unwrap_or_default() {
-            self.give_use(call.argument(register), Claim::object(ty), point(call.at, Cause::Argument { at: call.at }));
+        for (register, ty) in self.with_passing(call, |passing| passing.arguments.clone()).unwrap_or_default()
+        {
+            self.give_use(
+                call.argument(register),
+                Claim::object(ty),
+                point(call.at, Cause::Argument { at: call.at }),
+            );
         }
     }
 
     pub fn learn_from_store(&mut self, store: &Store) {
         let &Store { at, address, value } = store;
-        for content in self.loaded(address, at).into_iter().filter(|content| content.closeness < Closeness::Possible) {
-            let site = Site { at_best: content.closeness.max(Closeness::Earlier), ..point(at, Cause::Stored { at, address }) };
+        for content in
+            self.loaded(address, at).into_iter().filter(|content| content.closeness < Closeness::Possible)
+        {
+            let site = Site {
+                at_best: content.closeness.max(Closeness::Earlier),
+                ..point(at, Cause::Stored { at, address })
+            };
             self.give_use(value, content.claim, site);
         }
     }
@@ -71,9 +85,17 @@ impl Facts<'_> {
                 self.give_use(value, candidate.claim, site(candidate.closeness.max(Closeness::Earlier)));
             }
             // A value of which nothing is known is probably like those that it merges with.
-            if !siblings.is_empty() && self.candidates(value, at).iter().all(|candidate| !self.is_informative(&candidate.claim)) {
-                for candidate in siblings.iter().filter(|candidate| candidate.claim.offset == 0 && candidate.claim.referent == Referent::Object) {
-                    self.give_use(value, Claim::object(candidate.claim.ty), site(candidate.closeness.max(Closeness::Likely)));
+            if !siblings.is_empty()
+                && self.candidates(value, at).iter().all(|candidate| !self.is_informative(&candidate.claim))
+            {
+                for candidate in siblings.iter().filter(|candidate| {
+                    candidate.claim.offset == 0 && candidate.claim.referent == Referent::Object
+                }) {
+                    self.give_use(
+                        value,
+                        Claim::object(candidate.claim.ty),
+                        site(candidate.closeness.max(Closeness::Likely)),
+                    );
                 }
             }
         }
@@ -81,7 +103,9 @@ impl Facts<'_> {
 
     /// If `p + i * sizeof(T)` points to a `T`, so does `p`.
     fn learn_from_element(&mut self, sum: Symbol) {
-        let may_be_base = |&(symbol, factor): &(Symbol, i32)| factor == 1 && symbol != Symbol::CPU && self.residues.of(&self.trace.symbols, symbol).stride == 1;
+        let may_be_base = |&(symbol, factor): &(Symbol, i32)| {
+            factor == 1 && symbol != Symbol::CPU && self.residues.of(&self.trace.symbols, symbol).stride == 1
+        };
         let (bases, index): (Terms, Terms) = self.trace.symbols.terms(sum).into_iter().partition(may_be_base);
         let (&[(base, _)], Some((0, strides))) = (&bases[..], self.index(&index)) else { return };
         for position in 0..self.of(sum).given.len() {
@@ -89,7 +113,10 @@ impl Facts<'_> {
             let size = self.types.get(fact.claim.ty).size;
             let (claim, at, at_best) = (fact.claim, fact.sites[0].operations.start, fact.sites[0].at_best);
             if claim.offset == 0 && !base.is_fixed() && strides.iter().all(|stride| stride == size) {
-                let site = Site { at_best: at_best.max(Closeness::Likely), ..point(at, Cause::FlowsInto { at, symbol: sum }) };
+                let site = Site {
+                    at_best: at_best.max(Closeness::Likely),
+                    ..point(at, Cause::FlowsInto { at, symbol: sum })
+                };
                 self.give_use(base.into(), claim, site);
             }
         }

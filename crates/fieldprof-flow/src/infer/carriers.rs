@@ -22,14 +22,21 @@ impl Facts<'_> {
         let mut wanted = Wanted { registers: self.operand_registers(access), ..Wanted::default() };
         let mut ordered: Notes = notes.extract_if(.., |note| note.0 == access).collect();
         // A variable's address has no note where it starts, so it is followed until nothing is wanted.
-        let is_static = self.trace.symbols.terms(self.trace.addresses[access as usize].symbol).iter().any(|term| term.0.is_fixed());
-        for at in std::iter::successors(Some(access), |&at| self.previous(at)).skip(1).take(MOST_INSTRUCTIONS) {
+        let is_static = self
+            .trace
+            .symbols
+            .terms(self.trace.addresses[access as usize].symbol)
+            .iter()
+            .any(|term| term.0.is_fixed());
+        for at in std::iter::successors(Some(access), |&at| self.previous(at)).skip(1).take(MOST_INSTRUCTIONS)
+        {
             if notes.is_empty() && !is_static {
                 break;
             }
             let own: Notes = notes.extract_if(.., |note| note.0 == at).collect();
             let is_link = own.iter().any(|note| note.1.starts_with("loads"));
-            ordered.extend(self.carrier(at, is_link, &mut wanted).filter(|_| !is_link).map(|text| (at, text)));
+            ordered
+                .extend(self.carrier(at, is_link, &mut wanted).filter(|_| !is_link).map(|text| (at, text)));
             ordered.extend(own);
         }
         // What is left lies after the access or beside the path, and is where the reasoning starts.
@@ -38,7 +45,12 @@ impl Facts<'_> {
     }
 
     fn operand_registers(&self, at: u32) -> Vec<Register> {
-        self.code.body.operations[at as usize].memory.iter().flat_map(|memory| [memory.address.base, memory.address.index]).flatten().collect()
+        self.code.body.operations[at as usize]
+            .memory
+            .iter()
+            .flat_map(|memory| [memory.address.base, memory.address.index])
+            .flatten()
+            .collect()
     }
 
     /// The instruction before another, on the first way into its block.
@@ -59,7 +71,10 @@ impl Facts<'_> {
         let slot = |offset: u8| self.trace.addresses[at as usize].plus(offset.into()).from(Symbol::FRAME);
         let mut text = None;
         for effect in self.code.body.effects[effects.start as usize..effects.end as usize].iter().rev() {
-            let mut sets = |register: Register| register != STACK_POINTER && wanted.registers.extract_if(.., |other| *other == register).count() > 0;
+            let mut sets = |register: Register| {
+                register != STACK_POINTER
+                    && wanted.registers.extract_if(.., |other| *other == register).count() > 0
+            };
             let (inputs, verb, register) = match *effect {
                 Effect::Set(to, sum) | Effect::SetNarrow(to, sum) if sets(to) => {
                     let verb = match (sum.base, sum.index, sum.constant) {
@@ -74,13 +89,25 @@ impl Facts<'_> {
                         wanted.slots.push(slot);
                         (Vec::new(), "reloads from the stack", to)
                     }
-                    None if self.trace.loads.contains(&(at, Symbol::CPU.into())) => (self.operand_registers(at), "loads a CPU's per-cpu base into", to),
+                    None if self.trace.loads.contains(&(at, Symbol::CPU.into())) => {
+                        (self.operand_registers(at), "loads a CPU's per-cpu base into", to)
+                    }
                     None => (if is_link { self.operand_registers(at) } else { Vec::new() }, "loads", to),
                 },
-                Effect::Store(from, offset) if wanted.slots.extract_if(.., |other| Some(*other) == slot(offset)).count() > 0 => (vec![from], "spills", from),
-                Effect::Select(to, other) if sets(to) => (vec![to, other], "chooses between two values for", to),
+                Effect::Store(from, offset)
+                    if wanted.slots.extract_if(.., |other| Some(*other) == slot(offset)).count() > 0 =>
+                {
+                    (vec![from], "spills", from)
+                }
+                Effect::Select(to, other) if sets(to) => {
+                    (vec![to, other], "chooses between two values for", to)
+                }
                 Effect::Mask(to, _) if sets(to) => (vec![to], "masks", to),
-                Effect::Integer(to) | Effect::Unknown(to) | Effect::Result(to) | Effect::Pop(to) if sets(to) => continue,
+                Effect::Integer(to) | Effect::Unknown(to) | Effect::Result(to) | Effect::Pop(to)
+                    if sets(to) =>
+                {
+                    continue;
+                }
                 _ => continue,
             };
             wanted.registers.extend(inputs);

@@ -39,23 +39,39 @@ impl Facts<'_> {
         let fits = candidates.iter().filter_map(|candidate| self.fit(candidate, probe));
         let mut fits: SmallVec<[(u32, Fit); 3]> = fits.map(|fit| (self.total_cost(&fit), fit)).collect();
         // Of variables that are equally close, the one declared last is the likeliest to be in use.
-        fits.sort_by_key(|(cost, fit)| (*cost, if let Cause::Variable(index) = fit.candidate.cause { !index } else { u32::MAX }));
+        fits.sort_by_key(|(cost, fit)| {
+            (*cost, if let Cause::Variable(index) = fit.candidate.cause { !index } else { u32::MAX })
+        });
         let (best_cost, best) = fits.first().ok_or_else(|| self.why_none_fits(candidates))?;
 
         let mut chosen = best.clone();
         for _ in 1..fits.len() {
-            let may_enclose = |outer: &&Fit| outer.candidate.closeness <= Closeness::Likely.max(best.candidate.closeness) && !outer.is_unproven_element;
-            let Some(outer) = fits.iter().map(|(_, fit)| fit).filter(may_enclose).find_map(|outer| self.narrowed(outer, &chosen)) else { break };
+            let may_enclose = |outer: &&Fit| {
+                outer.candidate.closeness <= Closeness::Likely.max(best.candidate.closeness)
+                    && !outer.is_unproven_element
+            };
+            let Some(outer) = fits
+                .iter()
+                .map(|(_, fit)| fit)
+                .filter(may_enclose)
+                .find_map(|outer| self.narrowed(outer, &chosen))
+            else {
+                break;
+            };
             chosen = outer;
         }
         let is_settled = best.candidate.closeness <= Closeness::Live || !best.has_members();
-        let is_rival = |(cost, other): &(u32, Fit)| cost == best_cost && !self.agree(other, &chosen) && !self.agree(other, best);
+        let is_rival = |(cost, other): &(u32, Fit)| {
+            cost == best_cost && !self.agree(other, &chosen) && !self.agree(other, best)
+        };
         if !is_settled && fits[1..].iter().any(is_rival) {
             return Err(Reason::ConflictingTypes);
         }
         // What else points here may tell which arm of a union is meant.
         for (_, inner) in &fits {
-            if chosen.routes.len() > 1 && let Some(narrowed) = self.narrowed(&chosen, inner) {
+            if chosen.routes.len() > 1
+                && let Some(narrowed) = self.narrowed(&chosen, inner)
+            {
                 chosen = narrowed;
             }
         }
@@ -74,7 +90,8 @@ impl Facts<'_> {
 
     /// Whether two fits name the same member of the same type, or one is part of the other.
     fn agree(&self, left: &Fit, right: &Fit) -> bool {
-        let is_same = self.same_type(left.candidate.claim.ty, right.candidate.claim.ty) && left.offset == right.offset;
+        let is_same =
+            self.same_type(left.candidate.claim.ty, right.candidate.claim.ty) && left.offset == right.offset;
         is_same || self.narrowed(left, right).is_some() || self.narrowed(right, left).is_some()
     }
 
@@ -84,12 +101,20 @@ impl Facts<'_> {
         if outer.offset < inner.offset || self.same_type(outer_type, inner_type) {
             return None;
         }
-        let mut routes: Routes = outer.routes.iter().filter(|route| self.passes(&route.hops, &route.leaf, inner_type, inner.offset)).cloned().collect();
+        let mut routes: Routes = outer
+            .routes
+            .iter()
+            .filter(|route| self.passes(&route.hops, &route.leaf, inner_type, inner.offset))
+            .cloned()
+            .collect();
         if routes.is_empty() && inner.has_members() {
             // The arm that holds the inner object need not be the one that fits the width best.
             let variable_hops = outer.routes[0].variable_hops;
             walk(self.types, outer_type, outer.offset, &mut |hops, leaf| {
-                routes.extend(self.passes(hops, leaf, inner_type, inner.offset).then(|| Route::new(hops, leaf, variable_hops)));
+                routes.extend(
+                    self.passes(hops, leaf, inner_type, inner.offset)
+                        .then(|| Route::new(hops, leaf, variable_hops)),
+                );
             });
         }
         (!routes.is_empty()).then(|| Fit { routes, ..*outer })
@@ -102,7 +127,11 @@ impl Facts<'_> {
             Kind::Declaration(_) => Reason::IncompleteType,
             _ => Reason::OutsideType,
         };
-        let precedence = [Reason::CompilerData, Reason::OutsideType, Reason::IncompleteType, Reason::VoidPointer];
-        precedence.into_iter().find(|&wanted| candidates.iter().any(|candidate| reason(candidate) == wanted)).unwrap_or(Reason::UntrackedRegister)
+        let precedence =
+            [Reason::CompilerData, Reason::OutsideType, Reason::IncompleteType, Reason::VoidPointer];
+        precedence
+            .into_iter()
+            .find(|&wanted| candidates.iter().any(|candidate| reason(candidate) == wanted))
+            .unwrap_or(Reason::UntrackedRegister)
     }
 }

@@ -63,7 +63,13 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn object(ty: TypeId) -> Self {
-        Self { referent: Referent::Object, ty, offset: 0, strides: Strides::default(), storage: Storage::Pointer }
+        Self {
+            referent: Referent::Object,
+            ty,
+            offset: 0,
+            strides: Strides::default(),
+            storage: Storage::Pointer,
+        }
     }
 
     pub fn plus(self, offset: i64) -> Self {
@@ -100,15 +106,33 @@ pub(super) enum Cause {
     /// Indexes the globals seen so far.
     Global(u32),
     Parameter,
-    Result { at: u32 },
-    Argument { at: u32 },
-    Returned { at: u32 },
-    Stored { at: u32, address: Value },
-    Loaded { at: u32, address: Value },
+    Result {
+        at: u32,
+    },
+    Argument {
+        at: u32,
+    },
+    Returned {
+        at: u32,
+    },
+    Stored {
+        at: u32,
+        address: Value,
+    },
+    Loaded {
+        at: u32,
+        address: Value,
+    },
     /// One of the values that were merged or masked into this one.
-    Merged { at: u32, value: Value },
+    Merged {
+        at: u32,
+        value: Value,
+    },
     /// This value is merged or indexed into another.
-    FlowsInto { at: u32, symbol: Symbol },
+    FlowsInto {
+        at: u32,
+        symbol: Symbol,
+    },
     PageArray,
 }
 
@@ -135,7 +159,10 @@ impl Candidate {
             Cause::Global(_) => Evidence::Variable,
             Cause::Variable(_) if self.closeness <= Closeness::Live => Evidence::Variable,
             Cause::Variable(_) if self.closeness > Closeness::Earlier => Evidence::Backward,
-            Cause::Argument { .. } | Cause::Returned { .. } | Cause::Stored { .. } | Cause::FlowsInto { .. } => Evidence::Backward,
+            Cause::Argument { .. }
+            | Cause::Returned { .. }
+            | Cause::Stored { .. }
+            | Cause::FlowsInto { .. } => Evidence::Backward,
             _ => Evidence::Forward,
         }
     }

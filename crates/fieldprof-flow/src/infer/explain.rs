@@ -22,14 +22,27 @@ impl Facts<'_> {
         let mut notes = Notes::new();
         let (mut address, mut probe) = (self.trace.addresses[at as usize], self.probe(at, memory));
         for link in 0..MOST_LINKS {
-            let verb = if link > 0 { "loads" } else if memory.is_store { "writes" } else { "reads" };
+            let verb = if link > 0 {
+                "loads"
+            } else if memory.is_store {
+                "writes"
+            } else {
+                "reads"
+            };
             let load = match self.resolve(address, &probe) {
                 Ok((fit, _)) => {
                     let path = MemberPath::of_routes(self.types, &fit.routes);
-                    let member = format!("{}+{:#x} ({})", self.types.name(reported_type(&fit.routes[0])), path.offset, path.text);
+                    let member = format!(
+                        "{}+{:#x} ({})",
+                        self.types.name(reported_type(&fit.routes[0])),
+                        path.offset,
+                        path.text
+                    );
                     let leaf = self.types.name(fit.routes[0].leaf.ty);
                     let text = match fit.has_members() {
-                        true if link > 0 && fit.routes.len() == 1 => format!("{verb} {member}, of type {leaf}"),
+                        true if link > 0 && fit.routes.len() == 1 => {
+                            format!("{verb} {member}, of type {leaf}")
+                        }
                         true => format!("{verb} {member}"),
                         false => format!("{verb} a value of type {leaf}"),
                     };
@@ -44,7 +57,10 @@ impl Facts<'_> {
             let Some((next, load)) = load else { break };
             (address, probe) = (next, Probe::pointer(load));
         }
-        let step = |(at, text): (u32, String)| Step { address: self.code.body.operations[at as usize].address, text };
+        let step = |(at, text): (u32, String)| Step {
+            address: self.code.body.operations[at as usize].address,
+            text,
+        };
         self.with_carriers(at, notes).into_iter().rev().map(step).collect()
     }
 
@@ -66,7 +82,9 @@ impl Facts<'_> {
             let (value, place, relation) = match candidate.cause {
                 Cause::Loaded { at, address } => return Some((address, at)),
                 Cause::Merged { at, value } => (value, at, "on the path through here, the value points into"),
-                Cause::FlowsInto { at, symbol } => (symbol.into(), at, "the value goes on to be a pointer into"),
+                Cause::FlowsInto { at, symbol } => {
+                    (symbol.into(), at, "the value goes on to be a pointer into")
+                }
                 _ => {
                     notes.extend(self.origin(&candidate, at));
                     return None;
@@ -74,8 +92,10 @@ impl Facts<'_> {
             };
             notes.push((place, format!("{relation} {}", self.types.name(candidate.claim.ty))));
             followed.push(candidate.cause);
-            let others = self.candidates(value, place).into_iter().filter(|other| !followed.contains(&other.cause));
-            candidate = others.min_by_key(|other| (!self.same_type(other.claim.ty, candidate.claim.ty), other.closeness))?;
+            let others =
+                self.candidates(value, place).into_iter().filter(|other| !followed.contains(&other.cause));
+            candidate = others
+                .min_by_key(|other| (!self.same_type(other.claim.ty, candidate.claim.ty), other.closeness))?;
             at = place;
         }
         None
@@ -85,15 +105,31 @@ impl Facts<'_> {
     fn origin(&self, candidate: &Candidate, at: u32) -> Option<(u32, String)> {
         let ty = self.types.name(candidate.claim.ty);
         let name = self.variable_name(candidate.cause).unwrap_or_else(|| "(unnamed)".into());
-        let callee = |at| self.code.callees.get(&at).and_then(|callee| callee.name).map_or_else(|| "the callee".into(), |name| self.code.binary.demangle(name));
+        let callee = |at| {
+            self.code
+                .callees
+                .get(&at)
+                .and_then(|callee| callee.name)
+                .map_or_else(|| "the callee".into(), |name| self.code.binary.demangle(name))
+        };
         Some(match candidate.cause {
             Cause::Variable(variable) => {
-                let own = self.trace.sightings.iter().filter(|sighting| sighting.variable == variable && self.same_type(sighting.ty, candidate.claim.ty));
+                let own = self.trace.sightings.iter().filter(|sighting| {
+                    sighting.variable == variable && self.same_type(sighting.ty, candidate.claim.ty)
+                });
                 let sighting = own.min_by_key(|sighting| {
                     let start = sighting.operations.start;
-                    (!sighting.operations.contains(&at), !self.code.graph.dominates(start, at), start.abs_diff(at))
+                    (
+                        !sighting.operations.contains(&at),
+                        !self.code.graph.dominates(start, at),
+                        start.abs_diff(at),
+                    )
                 })?;
-                let relation = if sighting.is_object { "is in memory, with type" } else { "holds the pointer from here, and points to" };
+                let relation = if sighting.is_object {
+                    "is in memory, with type"
+                } else {
+                    "holds the pointer from here, and points to"
+                };
                 (sighting.operations.start, format!("by the debug info, variable `{name}` {relation} {ty}"))
             }
             Cause::Global(_) => {
@@ -105,11 +141,18 @@ impl Facts<'_> {
                 (at, format!("the address lies in {kind} variable `{name}`, of type {ty}"))
             }
             Cause::Result { at } => (at, format!("{} returns a pointer to {ty}", callee(at))),
-            Cause::Argument { at } => (at, format!("the pointer is passed to {}, which takes a pointer to {ty}", callee(at))),
+            Cause::Argument { at } => {
+                (at, format!("the pointer is passed to {}, which takes a pointer to {ty}", callee(at)))
+            }
             Cause::Returned { at } => (at, format!("the pointer is returned as a pointer to {ty}")),
-            Cause::Stored { at, .. } => (at, format!("the pointer is stored where a pointer to {ty} belongs")),
+            Cause::Stored { at, .. } => {
+                (at, format!("the pointer is stored where a pointer to {ty} belongs"))
+            }
             Cause::PageArray => (at, format!("the address counts from vmemmap, the array of {ty}")),
-            _ => (self.code.graph.first_operation(self.code.graph.entry), format!("by the prototype, the parameter points to {ty}")),
+            _ => (
+                self.code.graph.first_operation(self.code.graph.entry),
+                format!("by the prototype, the parameter points to {ty}"),
+            ),
         })
     }
 
@@ -122,22 +165,34 @@ impl Facts<'_> {
             return self.follow(*first, at, notes);
         }
         let symbols = &self.trace.symbols;
-        let mut bases = symbols.terms(address.symbol).into_iter().filter(|&(symbol, factor)| factor == 1 && !symbol.is_fixed() && reason != Reason::Stack);
+        let mut bases = symbols
+            .terms(address.symbol)
+            .into_iter()
+            .filter(|&(symbol, factor)| factor == 1 && !symbol.is_fixed() && reason != Reason::Stack);
         let (base, _) = bases.rfind(|term| !matches!(symbols.definition(term.0), Definition::Integer))?;
         let text = match *symbols.definition(base) {
             Definition::Load { at, address } => return Some((address, at)),
             Definition::Entry(register) => format!("{} has no known type on entry", register_name(register)),
             Definition::Result { .. } => "the call's result has no known pointer type".to_owned(),
             Definition::Merge { .. } | Definition::Select { .. } => {
-                let input = |(value, at)| self.candidates(value, at).first().map_or("an untyped value".to_owned(), |first| self.describe(&first.claim));
+                let input = |(value, at)| {
+                    self.candidates(value, at)
+                        .first()
+                        .map_or("an untyped value".to_owned(), |first| self.describe(&first.claim))
+                };
                 let mut inputs: Vec<_> = self.sources(base).into_iter().map(input).collect();
                 inputs.sort();
                 inputs.dedup();
-                if inputs.is_empty() { "no known path reaches this code".to_owned() } else { format!("paths meet with {}", inputs.join(" and ")) }
+                if inputs.is_empty() {
+                    "no known path reaches this code".to_owned()
+                } else {
+                    format!("paths meet with {}", inputs.join(" and "))
+                }
             }
             _ => "this arithmetic is not followed".to_owned(),
         };
-        let place = super::place_of(self.code, self.trace, base).unwrap_or(self.code.graph.first_operation(self.code.graph.entry));
+        let place = super::place_of(self.code, self.trace, base)
+            .unwrap_or(self.code.graph.first_operation(self.code.graph.entry));
         notes.push((place, format!("the trail ends: {text}")));
         None
     }

@@ -59,11 +59,20 @@ pub(super) struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(code: &'a Code<'a>, trace: &'a Trace, residues: Residues) -> Self {
-        let mut knowledge: Vec<_> = std::iter::repeat_with(Knowledge::default).take(trace.symbols.count()).collect();
+        let mut knowledge: Vec<_> =
+            std::iter::repeat_with(Knowledge::default).take(trace.symbols.count()).collect();
         for address in trace.addresses.iter().filter(|address| !address.symbol.is_fixed()) {
             knowledge[address.symbol.index()].is_dereferenced = true;
         }
-        Self { code, trace, types: code.binary.types(), residues, knowledge, clock: 1, globals: RefCell::default() }
+        Self {
+            code,
+            trace,
+            types: code.binary.types(),
+            residues,
+            knowledge,
+            clock: 1,
+            globals: RefCell::default(),
+        }
     }
 
     pub fn of(&self, symbol: Symbol) -> &Knowledge {
@@ -71,7 +80,9 @@ impl<'a> Facts<'a> {
     }
 
     pub fn same_type(&self, left: TypeId, right: TypeId) -> bool {
-        left == right || (self.types.get(left).size == self.types.get(right).size && self.types.identity(left) == self.types.identity(right))
+        left == right
+            || (self.types.get(left).size == self.types.get(right).size
+                && self.types.identity(left) == self.types.identity(right))
     }
 
     fn same_claim(&self, left: &Claim, right: &Claim) -> bool {
@@ -85,7 +96,8 @@ impl<'a> Facts<'a> {
         }
         let storage = if value.symbol == Symbol::FRAME { Storage::Stack } else { claim.storage };
         let claim = Claim { storage, ..claim.plus(-i64::from(value.offset)) };
-        let position = self.of(value.symbol).given.iter().position(|fact| self.same_claim(&fact.claim, &claim));
+        let position =
+            self.of(value.symbol).given.iter().position(|fact| self.same_claim(&fact.claim, &claim));
         let given = &mut self.knowledge[value.symbol.index()].given;
         let is_full = given.len() >= MOST_FACTS;
         match position.map(|position| &mut given[position].sites) {
@@ -123,7 +135,8 @@ impl<'a> Facts<'a> {
             };
             (closeness.max(site.at_best), site.cause)
         });
-        let mut best = covering.rev().min_by_key(|found| found.0).unwrap_or((Closeness::Possible, fact.sites[0].cause));
+        let mut best =
+            covering.rev().min_by_key(|found| found.0).unwrap_or((Closeness::Possible, fact.sites[0].cause));
         for site in &fact.sites {
             let (first, last) = (site.operations.start, site.operations.end - 1);
             let closeness = match best.0 {
@@ -140,7 +153,10 @@ impl<'a> Facts<'a> {
 
     fn is_in_scope(&self, variable: u32, at: u32) -> bool {
         let address = self.code.body.operations[at as usize].address;
-        let scope = self.code.subject.debug.and_then(|function| function.scopes.get(function.variables[variable as usize].scope as usize));
+        let scope =
+            self.code.subject.debug.and_then(|function| {
+                function.scopes.get(function.variables[variable as usize].scope as usize)
+            });
         scope.is_some_and(|scope| scope.ranges.iter().any(|range| range.contains(&address)))
     }
 
@@ -163,11 +179,13 @@ impl<'a> Facts<'a> {
         let reach = strides.iter().next().unwrap_or(0) as i64;
         let is_near = |fact: &&Fact| {
             let inside = fact.claim.offset.wrapping_add(offset);
-            symbol != Symbol::FRAME || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
+            symbol != Symbol::FRAME
+                || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
         };
         let given = knowledge.given.iter().filter(is_near).map(|fact| self.closest(fact, at));
         for mut candidate in given.chain(knowledge.derived.iter().copied()) {
-            candidate.claim = Claim { strides: candidate.claim.strides.with_all(strides), ..candidate.claim.plus(offset) };
+            candidate.claim =
+                Claim { strides: candidate.claim.strides.with_all(strides), ..candidate.claim.plus(offset) };
             self.add(candidate, found);
         }
     }
@@ -184,12 +202,25 @@ impl<'a> Facts<'a> {
     /// Tries each part of a sum as the pointer, with the rest as its index.
     fn add_indexed(&self, terms: &Terms, offset: i64, at: u32, found: &mut Candidates) {
         let addends = terms.iter().filter(|term| term.1 == 1).flat_map(|term| &self.of(term.0).derived);
-        if let Some(distance) = addends.into_iter().find(|known| known.claim.referent == Referent::BaseDistance) {
-            return self.add(Candidate { claim: Claim::object(distance.claim.ty).plus(offset), ..*distance }, found);
+        if let Some(distance) =
+            addends.into_iter().find(|known| known.claim.referent == Referent::BaseDistance)
+        {
+            return self
+                .add(Candidate { claim: Claim::object(distance.claim.ty).plus(offset), ..*distance }, found);
         }
         for subset in 1..(1 << terms.len()) - 1 {
-            let part = |is_base: bool| -> Terms { (0..).zip(terms).filter(|(bit, _)| (subset >> bit & 1 != 0) == is_base).map(|(_, term)| *term).collect() };
-            let Some(base) = self.trace.symbols.existing(&part(true)).filter(|&base| self.of(base).changed != 0) else { continue };
+            let part = |is_base: bool| -> Terms {
+                (0..)
+                    .zip(terms)
+                    .filter(|(bit, _)| (subset >> bit & 1 != 0) == is_base)
+                    .map(|(_, term)| *term)
+                    .collect()
+            };
+            let Some(base) =
+                self.trace.symbols.existing(&part(true)).filter(|&base| self.of(base).changed != 0)
+            else {
+                continue;
+            };
             if let Some((start, strides)) = self.index(&part(false)) {
                 self.add_own(base, offset.wrapping_add(start), strides, at, found);
             }

@@ -58,7 +58,9 @@ impl Facts<'_> {
     pub fn fit(&self, candidate: &Candidate, probe: &Probe) -> Option<Fit> {
         let claim = &candidate.claim;
         let described = self.types.get(claim.ty);
-        if claim.referent != Referent::Object || matches!(described.kind, Kind::Void | Kind::Declaration(_) | Kind::Function(_)) {
+        if claim.referent != Referent::Object
+            || matches!(described.kind, Kind::Void | Kind::Declaration(_) | Kind::Function(_))
+        {
             return None;
         }
         let size = i64::try_from(described.size).ok()?;
@@ -74,7 +76,8 @@ impl Facts<'_> {
         let mut best = attempt(claim.offset, claim.strides, 0);
         let mut consider = |offset, extra| {
             if best.as_ref().is_none_or(|best| best.cost > extra) {
-                best = best.take().into_iter().chain(attempt(offset, inner, extra)).min_by_key(|fit| fit.cost);
+                best =
+                    best.take().into_iter().chain(attempt(offset, inner, extra)).min_by_key(|fit| fit.cost);
             }
         };
         if inner != claim.strides {
@@ -88,7 +91,9 @@ impl Facts<'_> {
             return best;
         }
         // An index whose multiplication is hidden, or a constant one.
-        if !inner.iter().all(|stride| described.size.is_multiple_of(stride)) || (is_inside && inner.is_empty()) {
+        if !inner.iter().all(|stride| described.size.is_multiple_of(stride))
+            || (is_inside && inner.is_empty())
+        {
             return None;
         }
         let mut fit = attempt(claim.offset.rem_euclid(size), Strides::default(), 0)?;
@@ -99,8 +104,20 @@ impl Facts<'_> {
         Some(fit)
     }
 
-    pub fn best_routes(&self, candidate: &Candidate, offset: u64, strides: Strides, probe: &Probe) -> Option<Fit> {
-        let mut fit = Fit { candidate: *candidate, offset, routes: Routes::new(), cost: u32::MAX, is_unproven_element: false };
+    pub fn best_routes(
+        &self,
+        candidate: &Candidate,
+        offset: u64,
+        strides: Strides,
+        probe: &Probe,
+    ) -> Option<Fit> {
+        let mut fit = Fit {
+            candidate: *candidate,
+            offset,
+            routes: Routes::new(),
+            cost: u32::MAX,
+            is_unproven_element: false,
+        };
         walk(self.types, candidate.claim.ty, offset, &mut |hops, leaf| {
             let Some((variable_hops, stride_cost)) = absorb(hops, strides) else { return };
             let cost = stride_cost + self.leaf_cost(leaf, probe);
@@ -138,19 +155,27 @@ impl Facts<'_> {
 
     /// Whether a route goes through an object of this type at this offset.
     pub fn passes(&self, hops: &[Hop], leaf: &Leaf, ty: TypeId, offset: u64) -> bool {
-        hops.iter().any(|hop| hop.offset == offset && self.same_type(hop.container, ty)) || (!leaf.is_hole && leaf.offset == offset && self.same_type(leaf.ty, ty))
+        hops.iter().any(|hop| hop.offset == offset && self.same_type(hop.container, ty))
+            || (!leaf.is_hole && leaf.offset == offset && self.same_type(leaf.ty, ty))
     }
 
     /// The objects inside a claimed one that the value points into as well, outermost first.
     pub fn inner_claims(&self, claim: &Claim) -> SmallVec<[Claim; 4]> {
         let mut inner = SmallVec::new();
-        let (Ok(offset), Referent::Object) = (u64::try_from(claim.offset), claim.referent) else { return inner };
+        let (Ok(offset), Referent::Object) = (u64::try_from(claim.offset), claim.referent) else {
+            return inner;
+        };
         let strides = claim.strides.within(self.types.get(claim.ty).size);
         walk(self.types, claim.ty, offset, &mut |hops, leaf| {
             let Some((variable_hops, _)) = absorb(hops, strides) else { return };
             let below_indexes = (u64::BITS - variable_hops.leading_zeros()).max(1) as usize;
-            let containers = hops.iter().skip(below_indexes).filter(|hop| is_member(hop)).map(|hop| (hop.container, hop.offset));
-            let last = (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
+            let containers = hops
+                .iter()
+                .skip(below_indexes)
+                .filter(|hop| is_member(hop))
+                .map(|hop| (hop.container, hop.offset));
+            let last =
+                (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
             for claim in containers.chain(last).map(|(ty, offset)| Claim::object(ty).plus(offset as i64)) {
                 if !inner.contains(&claim) {
                     inner.push(claim);
@@ -170,10 +195,13 @@ fn absorb(hops: &[Hop], strides: Strides) -> Option<(u64, u32)> {
     let (mut variable_hops, mut total) = (0, 0);
     for stride in strides.iter() {
         let arrays = (0..).zip(hops).filter_map(|(at, hop)| match hop.via {
-            Via::Element { size, count } => Some((at, size, count.map_or(u64::MAX, |count| count.saturating_mul(size)))),
+            Via::Element { size, count } => {
+                Some((at, size, count.map_or(u64::MAX, |count| count.saturating_mul(size))))
+            }
             Via::Member(_) => None,
         });
-        let proven = arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
+        let proven =
+            arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
         let (at, ..) = proven.or_else(|| arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride)))?;
         total += if proven.is_some() { 0 } else { cost::UNPROVEN_STRIDE };
         variable_hops |= 1 << at;

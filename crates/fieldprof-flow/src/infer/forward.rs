@@ -25,7 +25,10 @@ impl Facts<'_> {
             Definition::Load { at, address } => self.loaded(address, at),
             Definition::Result { at, register } => self.result(at, register),
             Definition::Masked { at, value, mask } if !mask <= TAG_BITS => {
-                let untagged = |candidate: Candidate| Candidate { claim: Claim { offset: candidate.claim.offset & i64::from(mask), ..candidate.claim }, ..candidate.carried(value, at) };
+                let untagged = |candidate: Candidate| Candidate {
+                    claim: Claim { offset: candidate.claim.offset & i64::from(mask), ..candidate.claim },
+                    ..candidate.carried(value, at)
+                };
                 self.candidates(value, at).into_iter().map(untagged).collect()
             }
             Definition::Merge { .. } | Definition::Select { .. } => {
@@ -33,7 +36,11 @@ impl Facts<'_> {
                 self.knowledge[symbol.index()].is_conflicting = common.is_none();
                 return self.derive(symbol, &common.unwrap_or_default());
             }
-            Definition::Large(constant) if self.code.binary.kernel().is_some_and(|kernel| kernel.is_page_array(constant)) => self.page_array(),
+            Definition::Large(constant)
+                if self.code.binary.kernel().is_some_and(|kernel| kernel.is_page_array(constant)) =>
+            {
+                self.page_array()
+            }
             _ => return,
         };
         // A loop's first round typed this rightly, even if later rounds bring a conflict.
@@ -61,7 +68,9 @@ impl Facts<'_> {
         let candidates = self.candidates(address, at);
         let mut found = Candidates::new();
         if let Ok(fit) = self.choose(&candidates, &Probe::pointer(at)) {
-            let closeness = Some(fit.candidate.closeness).filter(|&closeness| closeness > Closeness::Later).unwrap_or(Closeness::Defined);
+            let closeness = Some(fit.candidate.closeness)
+                .filter(|&closeness| closeness > Closeness::Later)
+                .unwrap_or(Closeness::Defined);
             for claim in fit.routes.iter().filter_map(|route| self.content(route)) {
                 self.add(Candidate { claim, closeness, cause }, &mut found);
             }
@@ -71,10 +80,18 @@ impl Facts<'_> {
         }
         for candidate in &candidates {
             let claim = match candidate.claim {
-                Claim { referent: Referent::Vtable, offset: 0.., .. } => Some(Claim { referent: Referent::Method, ..candidate.claim }),
-                Claim { referent: Referent::Vtable, ty, offset, .. } => self.virtual_base(ty, offset).map(|base| Claim { referent: Referent::BaseDistance, ..Claim::object(base) }),
+                Claim { referent: Referent::Vtable, offset: 0.., .. } => {
+                    Some(Claim { referent: Referent::Method, ..candidate.claim })
+                }
+                Claim { referent: Referent::Vtable, ty, offset, .. } => self
+                    .virtual_base(ty, offset)
+                    .map(|base| Claim { referent: Referent::BaseDistance, ..Claim::object(base) }),
                 // A variable that lives in this very cell may know better than the member does.
-                Claim { referent: Referent::Object, ty, offset: 0, .. } if candidate.closeness <= Closeness::Live => self.pointee(ty).map(Claim::object),
+                Claim { referent: Referent::Object, ty, offset: 0, .. }
+                    if candidate.closeness <= Closeness::Live =>
+                {
+                    self.pointee(ty).map(Claim::object)
+                }
                 _ => None,
             };
             claim.into_iter().for_each(|claim| self.add(Candidate::defined(claim, cause), &mut found));
@@ -89,9 +106,18 @@ impl Facts<'_> {
     /// What the pointer at the end of a route points to.
     fn content(&self, route: &Route) -> Option<Claim> {
         let target = self.pointee(route.leaf.ty).filter(|_| route.leaf.offset == 0 && !route.leaf.is_hole)?;
-        if let Some((last, outer)) = route.hops.split_last().filter(|(last, _)| self.role(last) == Some(Role::VtablePointer)) {
-            let derived = outer.iter().rev().take_while(|hop| hop.offset == 0 && self.role(hop) == Some(Role::Base)).last();
-            return Some(Claim { referent: Referent::Vtable, ..Claim::object(derived.unwrap_or(last).container) });
+        if let Some((last, outer)) =
+            route.hops.split_last().filter(|(last, _)| self.role(last) == Some(Role::VtablePointer))
+        {
+            let derived = outer
+                .iter()
+                .rev()
+                .take_while(|hop| hop.offset == 0 && self.role(hop) == Some(Role::Base))
+                .last();
+            return Some(Claim {
+                referent: Referent::Vtable,
+                ..Claim::object(derived.unwrap_or(last).container)
+            });
         }
         Some(Claim::object(target))
     }
@@ -102,13 +128,21 @@ impl Facts<'_> {
             Kind::Aggregate(aggregate) => &aggregate.members[..],
             _ => &[],
         };
-        let primary_base = |&class: &TypeId| members(class).first().filter(|first| first.role == Role::Base).map(|base| self.types.resolve(base.ty));
+        let primary_base = |&class: &TypeId| {
+            members(class)
+                .first()
+                .filter(|first| first.role == Role::Base)
+                .map(|base| self.types.resolve(base.ty))
+        };
         let mut all = std::iter::successors(Some(class), primary_base).take(16).flat_map(members);
-        all.find(|member| member.role == Role::VirtualBase { vtable_offset: offset }).map(|base| self.types.resolve(base.ty))
+        all.find(|member| member.role == Role::VirtualBase { vtable_offset: offset })
+            .map(|base| self.types.resolve(base.ty))
     }
 
     fn result(&self, at: u32, register: Register) -> Candidates {
-        let own = |passing: &Passing| passing.results.iter().find(|result| result.0 == register).map(|result| result.1);
+        let own = |passing: &Passing| {
+            passing.results.iter().find(|result| result.0 == register).map(|result| result.1)
+        };
         let pointee = self.trace.call_at(at).and_then(|call| self.with_passing(call, own)).flatten();
         pointee.map(|ty| Candidate::defined(Claim::object(ty), Cause::Result { at })).into_iter().collect()
     }
@@ -121,10 +155,16 @@ impl Facts<'_> {
         if let Some(callee) = self.callee_in_register(call) {
             return callee.passing.as_ref().map(function);
         }
-        let signature = self.candidates(call.target?, call.at).iter().find_map(|candidate| match (candidate.claim, &self.types.get(candidate.claim.ty).kind) {
-            (Claim { referent: Referent::Method, ty, offset, .. }, _) => self.types.virtual_method(ty, offset as u64 / u64::from(POINTER_SIZE)),
-            (_, Kind::Function(signature)) if candidate.closeness < Closeness::Possible => Some(signature.clone()),
-            _ => None,
+        let signature = self.candidates(call.target?, call.at).iter().find_map(|candidate| {
+            match (candidate.claim, &self.types.get(candidate.claim.ty).kind) {
+                (Claim { referent: Referent::Method, ty, offset, .. }, _) => {
+                    self.types.virtual_method(ty, offset as u64 / u64::from(POINTER_SIZE))
+                }
+                (_, Kind::Function(signature)) if candidate.closeness < Closeness::Possible => {
+                    Some(signature.clone())
+                }
+                _ => None,
+            }
         })?;
         Some(function(&Passing::of_signature(self.types, &signature)))
     }

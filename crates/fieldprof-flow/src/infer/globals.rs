@@ -41,8 +41,13 @@ impl Facts<'_> {
         };
         let rest: Terms = terms.iter().copied().filter(|term| term.0 != anchor).collect();
         // With a per-cpu base, a small constant is as likely a member's offset from a dynamic per-cpu pointer.
-        let may_be_pointer = |term: &(Symbol, i32)| term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer);
-        if anchor == Symbol::CPU && rest.iter().any(may_be_pointer) && (!found.is_empty() || (0..LOWEST_ADDRESS).contains(&offset)) {
+        let may_be_pointer = |term: &(Symbol, i32)| {
+            term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer)
+        };
+        if anchor == Symbol::CPU
+            && rest.iter().any(may_be_pointer)
+            && (!found.is_empty() || (0..LOWEST_ADDRESS).contains(&offset))
+        {
             return;
         }
         let Some((start, strides)) = self.index(&rest) else { return };
@@ -52,7 +57,10 @@ impl Facts<'_> {
         let stride = strides.iter().next().unwrap_or(0) as i64;
         for shift in [0, stride, -stride].into_iter().take(if stride == 0 { 1 } else { 3 }) {
             if let Some(variable) = self.global_at(storage, address.wrapping_add(shift) as u64) {
-                self.add(Candidate { claim: Claim { strides, ..variable.claim.plus(-shift) }, ..variable }, found);
+                self.add(
+                    Candidate { claim: Claim { strides, ..variable.claim.plus(-shift) }, ..variable },
+                    found,
+                );
             }
         }
     }
@@ -61,11 +69,18 @@ impl Facts<'_> {
         let (binary, from) = (self.code.binary, self.code.subject.entry);
         let Globals { list, by_address } = &mut *self.globals.borrow_mut();
         let index = (*by_address.entry((storage, address)).or_insert_with(|| {
-            list.push(if storage == Storage::Thread { binary.thread_local_at(address, from) } else { binary.global_at(address, from) }?);
+            list.push(if storage == Storage::Thread {
+                binary.thread_local_at(address, from)
+            } else {
+                binary.global_at(address, from)
+            }?);
             Some(list.len() as u32 - 1)
         }))?;
         let global = &list[index as usize];
-        let claim = Claim { storage, ..Claim::object(self.types.resolve(global.ty)).plus(address.wrapping_sub(global.address) as i64) };
+        let claim = Claim {
+            storage,
+            ..Claim::object(self.types.resolve(global.ty)).plus(address.wrapping_sub(global.address) as i64)
+        };
         Some(Candidate::defined(claim, Cause::Global(index)))
     }
 

@@ -20,7 +20,12 @@ pub(super) fn reported_type(route: &Route) -> TypeId {
 }
 
 /// The members that so many bytes of an aggregate cover, apart from `first`. An array's elements count as one.
-pub(super) fn covered_after(types: &dyn TypeGraph, ty: TypeId, first: &MemberPath, width: u64) -> Vec<MemberPath> {
+pub(super) fn covered_after(
+    types: &dyn TypeGraph,
+    ty: TypeId,
+    first: &MemberPath,
+    width: u64,
+) -> Vec<MemberPath> {
     let mut members: Vec<MemberPath> = Vec::new();
     let mut offset = first.offset;
     let is_aggregate = matches!(types.get(ty).kind, Kind::Aggregate(_));
@@ -31,7 +36,9 @@ pub(super) fn covered_after(types: &dyn TypeGraph, ty: TypeId, first: &MemberPat
         let mut routes = all_routes(types, ty, offset);
         let length = |route: &Route| match route.hops.last() {
             _ if route.leaf.bits.is_some() => 1,
-            Some(&Hop { offset, via: Via::Element { size, count }, .. }) => count.map_or(u64::MAX, |count| count.saturating_mul(size) - offset),
+            Some(&Hop { offset, via: Via::Element { size, count }, .. }) => {
+                count.map_or(u64::MAX, |count| count.saturating_mul(size) - offset)
+            }
             _ => route.leaf.remaining,
         };
         let Some(step) = routes.iter().map(length).max() else { break };
@@ -39,10 +46,15 @@ pub(super) fn covered_after(types: &dyn TypeGraph, ty: TypeId, first: &MemberPat
         let together = if routes.iter().all(|route| route.leaf.bits.is_some()) { 1 } else { routes.len() };
         for mut member in routes.chunks(together).map(|routes| MemberPath::of_routes(types, routes)) {
             // The first member's variable indexes hold for its neighbours too.
-            if let Some(indexed) = first.text.rfind("[]").map(|end| &first.text[..end + 2]) && let Some(rest) = member.text.strip_prefix(&indexed.replace("[]", "[0]")) {
+            if let Some(indexed) = first.text.rfind("[]").map(|end| &first.text[..end + 2])
+                && let Some(rest) = member.text.strip_prefix(&indexed.replace("[]", "[0]"))
+            {
                 member.text = format!("{indexed}{rest}");
             }
-            if member.indexes != first.indexes && members.iter().all(|known| known.text != member.text) && offset > first.offset {
+            if member.indexes != first.indexes
+                && members.iter().all(|known| known.text != member.text)
+                && offset > first.offset
+            {
                 members.push(member);
             }
         }
@@ -54,7 +66,8 @@ pub(super) fn covered_after(types: &dyn TypeGraph, ty: TypeId, first: &MemberPat
 /// The member of a variable that an access of `width` bytes at a link-time address touches.
 pub fn member_of_global(types: &dyn TypeGraph, global: &Global, address: u64, width: u32) -> Option<Target> {
     let mut routes = all_routes(types, global.ty, address.checked_sub(global.address)?);
-    let is_exact = |route: &Route| route.leaf.offset == 0 && route.leaf.remaining == width.into() && !route.leaf.is_hole;
+    let is_exact =
+        |route: &Route| route.leaf.offset == 0 && route.leaf.remaining == width.into() && !route.leaf.is_hole;
     if routes.iter().any(is_exact) {
         routes.retain(|route| is_exact(route));
     }

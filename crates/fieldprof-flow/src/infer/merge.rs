@@ -71,7 +71,9 @@ impl Facts<'_> {
         }
         // Pointers into different objects may still point to members of one type.
         let with_inner = |candidates: &[Candidate]| -> Candidates {
-            let inner = candidates.iter().flat_map(|outer| self.inner_claims(&outer.claim).into_iter().map(|claim| Candidate { claim, ..*outer }));
+            let inner = candidates.iter().flat_map(|outer| {
+                self.inner_claims(&outer.claim).into_iter().map(|claim| Candidate { claim, ..*outer })
+            });
             candidates.iter().copied().chain(inner).collect()
         };
         let (left, right) = (with_inner(left), with_inner(right));
@@ -93,9 +95,14 @@ impl Facts<'_> {
             return None;
         }
         let apart = left.offset.abs_diff(right.offset);
-        let is_covered = left.strides.iter().chain(right.strides.iter()).any(|stride| apart.is_multiple_of(stride));
+        let is_covered =
+            left.strides.iter().chain(right.strides.iter()).any(|stride| apart.is_multiple_of(stride));
         let strides = left.strides.with_all(right.strides).with(if is_covered { 0 } else { apart });
         let storage = if left.storage == right.storage { left.storage } else { Storage::Pointer };
-        Some(Candidate { claim: Claim { strides, storage, ..left }, closeness: one.closeness.max(other.closeness), cause: one.cause })
+        Some(Candidate {
+            claim: Claim { strides, storage, ..left },
+            closeness: one.closeness.max(other.closeness),
+            cause: one.cause,
+        })
     }
 }

@@ -57,7 +57,8 @@ impl<'a> Inference<'a> {
                 }
             }
             for (&symbol, seen) in order.iter().zip(&mut updated) {
-                let change = facts.sources(symbol).iter().map(|source| facts.last_change(source.0.symbol)).max();
+                let change =
+                    facts.sources(symbol).iter().map(|source| facts.last_change(source.0.symbol)).max();
                 if is_news(*seen, change.unwrap_or(0)) {
                     *seen = facts.clock;
                     facts.update(symbol);
@@ -93,7 +94,11 @@ impl<'a> Inference<'a> {
 /// The instruction at which a symbol comes to be.
 fn place_of(code: &Code<'_>, trace: &Trace, symbol: Symbol) -> Option<u32> {
     match *trace.symbols.definition(symbol) {
-        Definition::Load { at, .. } | Definition::Result { at, .. } | Definition::Masked { at, .. } | Definition::Select { at, .. } | Definition::Unknown { at } => Some(at),
+        Definition::Load { at, .. }
+        | Definition::Result { at, .. }
+        | Definition::Masked { at, .. }
+        | Definition::Select { at, .. }
+        | Definition::Unknown { at } => Some(at),
         Definition::Merge { block, .. } => Some(code.graph.first_operation(block)),
         _ => None,
     }
@@ -104,10 +109,19 @@ type Sources = SmallVec<[(Value, u32); 4]>;
 /// The values from which a symbol's type follows, each with the instruction at which it is taken.
 fn sources(code: &Code<'_>, trace: &Trace, symbol: Symbol) -> Sources {
     match trace.symbols.definition(symbol) {
-        &Definition::Load { at, address: value } | &Definition::Masked { at, value, .. } => Sources::from_slice(&[(value, at)]),
+        &Definition::Load { at, address: value } | &Definition::Masked { at, value, .. } => {
+            Sources::from_slice(&[(value, at)])
+        }
         &Definition::Select { at, values } => values.into_iter().map(|value| (value, at)).collect(),
-        &Definition::Result { at, .. } => trace.call_at(at).and_then(|call| call.target).map(|target| (target, at)).into_iter().collect(),
-        Definition::Merge { inputs, .. } => trace.symbols.inputs(inputs).iter().map(|&(value, from)| (value, code.graph.last_operation(from))).collect(),
+        &Definition::Result { at, .. } => {
+            trace.call_at(at).and_then(|call| call.target).map(|target| (target, at)).into_iter().collect()
+        }
+        Definition::Merge { inputs, .. } => trace
+            .symbols
+            .inputs(inputs)
+            .iter()
+            .map(|&(value, from)| (value, code.graph.last_operation(from)))
+            .collect(),
         _ => Sources::new(),
     }
 }
@@ -115,9 +129,18 @@ fn sources(code: &Code<'_>, trace: &Trace, symbol: Symbol) -> Sources {
 /// The symbols that bear on an address or may be known as pointers, each after those that it is made of.
 fn symbols_of_interest(code: &Code<'_>, trace: &Trace) -> Vec<Symbol> {
     let arguments = trace.calls.iter().flat_map(|call| call.values());
-    let roots = trace.addresses.iter().copied().chain(trace.sources.iter().map(|source| source.1)).chain(arguments);
-    let typed = trace.sightings.iter().map(|sighting| sighting.value).chain(trace.stores.iter().map(|store| store.value));
-    let mut pending: Vec<Symbol> = roots.chain(typed).chain(trace.returns.iter().map(|exit| exit.1[0])).map(|value| value.symbol).collect();
+    let roots =
+        trace.addresses.iter().copied().chain(trace.sources.iter().map(|source| source.1)).chain(arguments);
+    let typed = trace
+        .sightings
+        .iter()
+        .map(|sighting| sighting.value)
+        .chain(trace.stores.iter().map(|store| store.value));
+    let mut pending: Vec<Symbol> = roots
+        .chain(typed)
+        .chain(trace.returns.iter().map(|exit| exit.1[0]))
+        .map(|value| value.symbol)
+        .collect();
     let mut is_seen = vec![false; trace.symbols.count()];
     let mut found = Vec::new();
     while let Some(symbol) = pending.pop() {
@@ -125,13 +148,17 @@ fn symbols_of_interest(code: &Code<'_>, trace: &Trace) -> Vec<Symbol> {
             continue;
         }
         let key = match trace.symbols.definition(symbol) {
-            Definition::Fixed | Definition::Entry(_) | Definition::Integer | Definition::Unknown { .. } => continue,
+            Definition::Fixed | Definition::Entry(_) | Definition::Integer | Definition::Unknown { .. } => {
+                continue;
+            }
             Definition::Sum(_) => {
                 pending.extend(trace.symbols.terms(symbol).into_iter().map(|term| term.0));
                 (u32::MAX, 0)
             }
             &Definition::Merge { block, .. } => (code.graph.position[block as usize], 0),
-            _ => place_of(code, trace, symbol).map_or((0, 0), |at| (code.graph.position[code.graph.block_of[at as usize] as usize], at + 1)),
+            _ => place_of(code, trace, symbol).map_or((0, 0), |at| {
+                (code.graph.position[code.graph.block_of[at as usize] as usize], at + 1)
+            }),
         };
         pending.extend(sources(code, trace, symbol).into_iter().map(|source| source.0.symbol));
         found.push((key, symbol));

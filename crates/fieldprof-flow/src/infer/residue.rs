@@ -45,7 +45,9 @@ impl Residues {
                 let new = match symbols.definition(symbol) {
                     _ if old == Some(Residue::ANYTHING) => continue,
                     _ if round == MOST_ROUNDS => Some(Residue::ANYTHING),
-                    Definition::Merge { inputs, .. } => residues.join(symbols, old, symbols.inputs(inputs).iter().map(|input| input.0)),
+                    Definition::Merge { inputs, .. } => {
+                        residues.join(symbols, old, symbols.inputs(inputs).iter().map(|input| input.0))
+                    }
                     Definition::Select { values, .. } => residues.join(symbols, old, values.iter().copied()),
                     _ => continue,
                 };
@@ -59,7 +61,12 @@ impl Residues {
         residues
     }
 
-    fn join(&self, symbols: &Symbols, old: Option<Residue>, values: impl Iterator<Item = Value>) -> Option<Residue> {
+    fn join(
+        &self,
+        symbols: &Symbols,
+        old: Option<Residue>,
+        values: impl Iterator<Item = Value>,
+    ) -> Option<Residue> {
         let of_value = |value: Value| {
             let mut sum = Residue { start: value.offset.into(), stride: 0, is_exact: true };
             for (symbol, factor) in symbols.terms(value.symbol) {
@@ -76,7 +83,9 @@ impl Residues {
     fn known(&self, symbols: &Symbols, symbol: Symbol) -> Option<Residue> {
         match symbols.definition(symbol) {
             Definition::Merge { .. } | Definition::Select { .. } => self.merges[symbol.index()],
-            Definition::Masked { mask, .. } => Some(Residue { stride: 1 << mask.trailing_zeros(), ..Residue::ANYTHING }),
+            Definition::Masked { mask, .. } => {
+                Some(Residue { stride: 1 << mask.trailing_zeros(), ..Residue::ANYTHING })
+            }
             _ => Some(Residue::ANYTHING),
         }
     }

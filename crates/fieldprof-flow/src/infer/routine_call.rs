@@ -16,33 +16,62 @@ impl Facts<'_> {
     }
 
     fn routine_call(&self, call: &Call) -> Option<RoutineCall> {
-        let routine = self.code.callees.get(&call.at).map_or_else(|| self.callee_in_register(call)?.routine, |callee| callee.routine)?;
-        let operation = Some(&self.code.body.operations[call.at as usize]).filter(|operation| operation.traits.is_call)?;
-        let length = routine.length.and_then(|register| call.argument(register).from(Symbol::ZERO)).map_or(0, |length| length.max(0) as u32);
+        let routine = self
+            .code
+            .callees
+            .get(&call.at)
+            .map_or_else(|| self.callee_in_register(call)?.routine, |callee| callee.routine)?;
+        let operation = Some(&self.code.body.operations[call.at as usize])
+            .filter(|operation| operation.traits.is_call)?;
+        let length = routine
+            .length
+            .and_then(|register| call.argument(register).from(Symbol::ZERO))
+            .map_or(0, |length| length.max(0) as u32);
         let first = self.passed(call, Routine::OBJECT, routine, length);
         let has_member = |target: &Target| !target.member.text.is_empty();
-        let access = match routine.source.and_then(|register| self.passed(call, register, routine, length).ok()) {
-            // A copy to a nameless buffer is better charged to what it reads.
-            Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => self.blank(call.at, Ok(source)),
-            source => Access { is_store: routine.writes, is_atomic: routine.is_lock, source: source.map(Box::new), ..self.blank(call.at, first) },
-        };
-        Some(RoutineCall { name: routine.name, return_address: operation.end(), access: Access { width: length, ..access } })
+        let access =
+            match routine.source.and_then(|register| self.passed(call, register, routine, length).ok()) {
+                // A copy to a nameless buffer is better charged to what it reads.
+                Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => {
+                    self.blank(call.at, Ok(source))
+                }
+                source => Access {
+                    is_store: routine.writes,
+                    is_atomic: routine.is_lock,
+                    source: source.map(Box::new),
+                    ..self.blank(call.at, first)
+                },
+            };
+        Some(RoutineCall {
+            name: routine.name,
+            return_address: operation.end(),
+            access: Access { width: length, ..access },
+        })
     }
 
     /// A routine works on a whole lock, array or struct, not on its first byte.
-    fn passed(&self, call: &Call, register: Register, routine: &Routine, length: u32) -> Result<Target, Reason> {
+    fn passed(
+        &self,
+        call: &Call,
+        register: Register,
+        routine: &Routine,
+        length: u32,
+    ) -> Result<Target, Reason> {
         let (address, probe) = (call.argument(register), Probe { at: call.at, ..Probe::default() });
         let mut target = self.target(address, &probe)?;
         let mut route = self.resolve(address, &probe)?.0.routes.swap_remove(0);
         let is_whole = |hop: &Hop| {
             let is_filled = hop.offset == 0 && u64::from(length) == self.types.get(hop.container).size;
             match hop.via {
-                Via::Member(_) if routine.is_lock => hop.offset == 0 && routine.is_lock_type(&self.types.name(hop.container)),
+                Via::Member(_) if routine.is_lock => {
+                    hop.offset == 0 && routine.is_lock_type(&self.types.name(hop.container))
+                }
                 Via::Member(_) => is_filled,
                 Via::Element { .. } => !routine.is_lock && (is_filled || route.hops.last() == Some(hop)),
             }
         };
-        let inside = route.hops.iter().position(is_member).map_or(route.hops.len(), |outermost| outermost + 1);
+        let inside =
+            route.hops.iter().position(is_member).map_or(route.hops.len(), |outermost| outermost + 1);
         if let Some(depth) = route.hops[inside..].iter().position(is_whole) {
             route.hops.truncate(inside + depth);
             target.member = MemberPath::of_routes(self.types, &[route]);

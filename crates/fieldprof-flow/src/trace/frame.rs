@@ -46,12 +46,22 @@ impl Frame {
         }
     }
 
-    pub fn survey_address(&mut self, to: Register, sum: &Sum, state: &State, value: Value, symbols: &Symbols) {
+    pub fn survey_address(
+        &mut self,
+        to: Register,
+        sum: &Sum,
+        state: &State,
+        value: Value,
+        symbols: &Symbols,
+    ) {
         if to == STACK_POINTER || !matches!(sum.base, Some(STACK_POINTER | FRAME_POINTER)) {
             return;
         }
         let saved_there = value.from(Symbol::FRAME).and_then(|offset| state.slot(offset));
-        if to == FRAME_POINTER && (saved_there == Some(Symbol::on_entry(FRAME_POINTER).into()) || value.from(Symbol::FRAME) == Some(SAVED_FRAME_POINTER)) {
+        if to == FRAME_POINTER
+            && (saved_there == Some(Symbol::on_entry(FRAME_POINTER).into())
+                || value.from(Symbol::FRAME) == Some(SAVED_FRAME_POINTER))
+        {
             self.frame_pointer = Some(value.offset);
         } else {
             self.count_base(sum.base, state);
@@ -60,7 +70,11 @@ impl Frame {
     }
 
     fn count_base(&mut self, base: Option<Register>, state: &State) {
-        let Some(offset) = state.get(STACK_POINTER).from(Symbol::FRAME).filter(|_| base == Some(STACK_POINTER)) else { return };
+        let Some(offset) =
+            state.get(STACK_POINTER).from(Symbol::FRAME).filter(|_| base == Some(STACK_POINTER))
+        else {
+            return;
+        };
         match self.stack_pointers.iter_mut().take(64).find(|seen| seen.0 == offset) {
             Some(seen) => seen.1 += 1,
             None => self.stack_pointers.push((offset, 1)),
@@ -76,7 +90,8 @@ impl Frame {
     /// Ends the survey. Returns whether any slot has turned out not to be trackable.
     pub fn settle(&mut self, code: &Code<'_>) -> bool {
         self.is_settled = true;
-        self.stack_pointer = self.stack_pointers.iter().max_by_key(|&&(offset, uses)| (uses, offset)).map(|seen| seen.0);
+        self.stack_pointer =
+            self.stack_pointers.iter().max_by_key(|&&(offset, uses)| (uses, offset)).map(|seen| seen.0);
         if self.taken_addresses.is_empty() {
             return false;
         }
@@ -84,16 +99,21 @@ impl Frame {
         self.taken_addresses.dedup();
         let mut objects = Vec::new();
         for variable in code.subject.debug.iter().flat_map(|function| &function.variables) {
-            let whole = variable.locations.iter().filter(|location| location.in_memory && location.piece.is_none());
+            let whole =
+                variable.locations.iter().filter(|location| location.in_memory && location.piece.is_none());
             for start in whole.filter_map(|location| self.offset_of(&location.expression)) {
-                objects.push((i64::from(start), i64::from(start) + code.binary.types().get(variable.ty).size.min(1 << 31) as i64));
+                objects.push((
+                    i64::from(start),
+                    i64::from(start) + code.binary.types().get(variable.ty).size.min(1 << 31) as i64,
+                ));
             }
         }
         objects.sort_unstable();
         objects.dedup();
 
         let mut is_named = vec![false; self.taken_addresses.len()];
-        let first_from = |offset: i64| self.taken_addresses.partition_point(|&taken| i64::from(taken) < offset);
+        let first_from =
+            |offset: i64| self.taken_addresses.partition_point(|&taken| i64::from(taken) < offset);
         let mut ranges = Vec::new();
         for &(start, end) in &objects {
             let inside = first_from(start)..first_from(end);

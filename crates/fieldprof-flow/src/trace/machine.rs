@@ -20,7 +20,9 @@ pub(crate) struct Machine<'a> {
 
 impl Machine<'_> {
     pub fn evaluate(&mut self, state: &State, sum: &Sum) -> Option<Value> {
-        if let (Some(base), None, Origin::Absolute, Ok(constant)) = (sum.base, sum.index, sum.origin, i32::try_from(sum.constant)) {
+        if let (Some(base), None, Origin::Absolute, Ok(constant)) =
+            (sum.base, sum.index, sum.origin, i32::try_from(sum.constant))
+        {
             return Some(state.get(base).plus(constant));
         }
         let origin = match sum.origin {
@@ -32,7 +34,8 @@ impl Machine<'_> {
         };
         let base = sum.base.map(|base| (state.get(base), 1));
         let index = sum.index.map(|index| (state.get(index), sum.scale.into()));
-        let parts: smallvec::SmallVec<[_; 3]> = origin.map(|origin| (origin.into(), 1)).into_iter().chain(base).chain(index).collect();
+        let parts: smallvec::SmallVec<[_; 3]> =
+            origin.map(|origin| (origin.into(), 1)).into_iter().chain(base).chain(index).collect();
         self.symbols.combine(&parts, sum.constant)
     }
 
@@ -40,7 +43,8 @@ impl Machine<'_> {
     /// pointer-sized store's address and value.
     pub fn step(&mut self, at: u32, state: &mut State, mut stored: impl FnMut(Value, Value)) -> Value {
         let operation = &self.code.body.operations[at as usize];
-        let address = operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
+        let address =
+            operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
         if self.frame.is_surveying() {
             self.frame.survey_access(operation, state, address, &self.symbols);
         }
@@ -48,7 +52,9 @@ impl Machine<'_> {
         for id in operation.effects.clone() {
             let (register, value) = match self.code.body.effects[id as usize] {
                 Effect::Set(to, sum) => {
-                    let value = self.evaluate(state, &sum).unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at }));
+                    let value = self
+                        .evaluate(state, &sum)
+                        .unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at }));
                     if self.frame.is_surveying() {
                         self.frame.survey_address(to, &sum, state, value, &self.symbols);
                     }
@@ -57,7 +63,11 @@ impl Machine<'_> {
                 Effect::SetNarrow(to, sum) => (to, self.narrow(id, state, &sum)),
                 Effect::Mask(to, mask) => (to, self.mask(id, at, to, state.get(to), mask)),
                 Effect::Select(to, other) if state.get(to) == state.get(other) => continue,
-                Effect::Select(to, other) => (to, self.symbols.define(id, Definition::Select { at, values: [state.get(to), state.get(other)] })),
+                Effect::Select(to, other) => (
+                    to,
+                    self.symbols
+                        .define(id, Definition::Select { at, values: [state.get(to), state.get(other)] }),
+                ),
                 Effect::Integer(to) => (to, self.symbols.define(id, Definition::Integer)),
                 Effect::Unknown(to) => (to, self.symbols.define(id, Definition::Unknown { at })),
                 Effect::Discard(to) => (to, Value::DEAD),
@@ -99,18 +109,26 @@ impl Machine<'_> {
 
     /// A 32-bit result is a constant, or else a number that keeps only its being a multiple.
     fn narrow(&mut self, id: u32, state: &State, sum: &Sum) -> Value {
-        let parts = [(sum.base, 1), (sum.index, sum.scale)].into_iter().filter_map(|(register, factor)| Some((state.get(register?), factor)));
+        let parts = [(sum.base, 1), (sum.index, sum.scale)]
+            .into_iter()
+            .filter_map(|(register, factor)| Some((state.get(register?), factor)));
         let (mut constant, mut multiple) = (sum.constant as i32, 0);
         for (value, factor) in parts {
             constant = constant.wrapping_add(value.offset.wrapping_mul(factor));
-            let factors = self.symbols.terms(value.symbol).into_iter().map(|term| (i64::from(term.1) * i64::from(factor)).unsigned_abs());
+            let factors = self
+                .symbols
+                .terms(value.symbol)
+                .into_iter()
+                .map(|term| (i64::from(term.1) * i64::from(factor)).unsigned_abs());
             multiple = factors.fold(multiple, gcd);
         }
         if multiple == 0 && sum.origin == Origin::Absolute {
             return Value { symbol: Symbol::ZERO, offset: constant };
         }
         let multiple = match (sum.base, sum.index) {
-            (Some(base), Some(index)) if base == index => gcd(multiple * (i64::from(sum.scale) + 1).unsigned_abs(), constant.unsigned_abs().into()),
+            (Some(base), Some(index)) if base == index => {
+                gcd(multiple * (i64::from(sum.scale) + 1).unsigned_abs(), constant.unsigned_abs().into())
+            }
             _ => gcd(multiple, constant.unsigned_abs().into()),
         };
         self.multiple(id, multiple)
@@ -123,7 +141,9 @@ impl Machine<'_> {
 
     fn mask(&mut self, id: u32, at: u32, to: Register, value: Value, mask: i64) -> Value {
         match i32::try_from(mask) {
-            Ok(..0) if to == STACK_POINTER && value.symbol == Symbol::FRAME => Value { symbol: Symbol::FRAME, offset: REALIGNED_AREA },
+            Ok(..0) if to == STACK_POINTER && value.symbol == Symbol::FRAME => {
+                Value { symbol: Symbol::FRAME, offset: REALIGNED_AREA }
+            }
             Ok(mask @ ..0) => self.symbols.define(id, Definition::Masked { at, value, mask }),
             _ => self.multiple(id, 1 << mask.trailing_zeros().min(30)),
         }
@@ -158,7 +178,9 @@ impl Machine<'_> {
             return Some(address);
         }
         if let Some(kernel) = binary.kernel() {
-            return kernel.holds_cpu_base(i64::from(address.offset) as u64, address.symbol == Symbol::CPU).then(|| Symbol::CPU.into());
+            return kernel
+                .holds_cpu_base(i64::from(address.offset) as u64, address.symbol == Symbol::CPU)
+                .then(|| Symbol::CPU.into());
         }
         match binary.slot_at(address.address()?)? {
             Slot::Address(target) => Some(Value { offset: i32::try_from(target as i64).ok()?, ..address }),
@@ -168,7 +190,10 @@ impl Machine<'_> {
     }
 
     fn thread_local(&self, symbol: Symbol, offset: u64) -> Option<Value> {
-        Some(Value { symbol, offset: i32::try_from(offset.wrapping_sub(self.code.binary.thread_block_size()) as i64).ok()? })
+        Some(Value {
+            symbol,
+            offset: i32::try_from(offset.wrapping_sub(self.code.binary.thread_block_size()) as i64).ok()?,
+        })
     }
 
     /// Clobbers what a call does not keep.
@@ -182,15 +207,23 @@ impl Machine<'_> {
             results = callee.passing.as_ref().map_or(results, |passing| passing.result_mask);
             if callee.routine.is_some_and(|routine| routine.returns_first_argument) {
                 known_result = Some(state.get(Routine::OBJECT));
-            } else if let (Some(Intrinsic::TlsAddress), Some(Slot::TlsIndex(offset))) = (callee.intrinsic, slot_content(state.get(RDI))) {
+            } else if let (Some(Intrinsic::TlsAddress), Some(Slot::TlsIndex(offset))) =
+                (callee.intrinsic, slot_content(state.get(RDI)))
+            {
                 known_result = self.thread_local(Symbol::THREAD, offset);
             }
         } else if let Some(Slot::TlsDescriptor(offset)) = slot_content(slot) {
             (clobbers, known_result) = (1 << RAX, self.thread_local(Symbol::ZERO, offset));
-        } else if binary.kernel().zip(slot.address()).is_some_and(|(kernel, slot)| kernel.is_paravirt_call(slot)) {
+        } else if binary
+            .kernel()
+            .zip(slot.address())
+            .is_some_and(|(kernel, slot)| kernel.is_paravirt_call(slot))
+        {
             clobbers = 1 << RAX;
         }
-        (0..GENERAL_REGISTERS).filter(|register| clobbers & 1 << register != 0).for_each(|register| state.set(register, Value::DEAD));
+        (0..GENERAL_REGISTERS)
+            .filter(|register| clobbers & 1 << register != 0)
+            .for_each(|register| state.set(register, Value::DEAD));
         if clobbers == CALLER_SAVED {
             state.registers[usize::from(FIRST_LANE)..].fill(Value::DEAD);
         }

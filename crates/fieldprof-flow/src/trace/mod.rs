@@ -39,7 +39,10 @@ impl Call {
     }
 
     pub fn argument(&self, register: Register) -> Value {
-        ARGUMENTS.iter().position(|&known| known == register).map_or(Value::DEAD, |position| self.arguments[position])
+        ARGUMENTS
+            .iter()
+            .position(|&known| known == register)
+            .map_or(Value::DEAD, |position| self.arguments[position])
     }
 }
 
@@ -69,9 +72,16 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub fn new(code: &Code<'_>) -> Result<Self, Reason> {
-        let machine = Machine { code, symbols: Symbols::new(code.body.effects.len()), frame: Frame::default() };
+        let machine =
+            Machine { code, symbols: Symbols::new(code.body.effects.len()), frame: Frame::default() };
         let empty = || std::iter::repeat_with(|| None).take(code.graph.blocks.len()).collect();
-        let mut solver = Solver { machine, entry: State::on_entry(), tops: empty(), bottoms: empty(), is_stale: vec![true; code.graph.blocks.len()] };
+        let mut solver = Solver {
+            machine,
+            entry: State::on_entry(),
+            tops: empty(),
+            bottoms: empty(),
+            is_stale: vec![true; code.graph.blocks.len()],
+        };
         solver.pass(false);
         if solver.machine.frame.settle(code) {
             (solver.tops, solver.bottoms) = (empty(), empty());
@@ -117,7 +127,10 @@ impl Solver<'_> {
                 self.machine.step(at, &mut state, |_, _| {});
             }
             // What a loop hands back is judged against the top, so a new top needs a second look.
-            self.is_stale[block as usize] = node.predecessors.iter().any(|&from| graph.position[from as usize] >= graph.position[block as usize]);
+            self.is_stale[block as usize] = node
+                .predecessors
+                .iter()
+                .any(|&from| graph.position[from as usize] >= graph.position[block as usize]);
             if self.bottoms[block as usize].as_ref() != Some(&state) {
                 self.bottoms[block as usize] = Some(state);
                 node.successors.iter().for_each(|&next| self.is_stale[next as usize] = true);
@@ -132,18 +145,36 @@ impl Solver<'_> {
         let (mut forward, mut backward) = (SmallVec::<[&State; 4]>::new(), SmallVec::<[&State; 4]>::new());
         forward.extend((block == graph.entry).then_some(&self.entry));
         for &from in &node.predecessors {
-            let list = if graph.position[from as usize] < graph.position[block as usize] { &mut forward } else { &mut backward };
+            let list = if graph.position[from as usize] < graph.position[block as usize] {
+                &mut forward
+            } else {
+                &mut backward
+            };
             list.extend(self.bottoms[from as usize].as_ref());
         }
         if forward.is_empty() {
             let mut state = State::unknown(&mut self.machine.symbols, block);
-            let height = node.operations.clone().next().and_then(|first| binary.frame_height(body.operations[first as usize].address));
-            if let Some(offset) = height.and_then(|height| i32::try_from(height).ok()?.checked_neg()).or(self.machine.frame.settled(STACK_POINTER)) {
+            let height = node
+                .operations
+                .clone()
+                .next()
+                .and_then(|first| binary.frame_height(body.operations[first as usize].address));
+            if let Some(offset) = height
+                .and_then(|height| i32::try_from(height).ok()?.checked_neg())
+                .or(self.machine.frame.settled(STACK_POINTER))
+            {
                 state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset });
             }
             return state;
         }
-        Join { block, forward: &forward, backward: &backward, previous: self.tops[block as usize].as_ref(), keeps_merges }.result(&mut self.machine.symbols)
+        Join {
+            block,
+            forward: &forward,
+            backward: &backward,
+            previous: self.tops[block as usize].as_ref(),
+            keeps_merges,
+        }
+        .result(&mut self.machine.symbols)
     }
 
     /// Gives each merge at the top of a block its inputs.
@@ -153,11 +184,18 @@ impl Solver<'_> {
         if predecessors.len() + usize::from(block == graph.entry) < 2 {
             return;
         }
-        let bottoms = predecessors.iter().filter_map(|&from| Some((self.bottoms[from as usize].as_ref()?, from)));
+        let bottoms =
+            predecessors.iter().filter_map(|&from| Some((self.bottoms[from as usize].as_ref()?, from)));
         let states = (block == graph.entry).then_some((&self.entry, block)).into_iter().chain(bottoms);
         for (place, value) in top.places() {
             if symbols.is_merge(value, block, place) {
-                symbols.set_inputs(value.symbol, states.clone().map(|(state, from)| (state.at(place), from)).filter(|input| !input.0.is_dead()));
+                symbols.set_inputs(
+                    value.symbol,
+                    states
+                        .clone()
+                        .map(|(state, from)| (state.at(place), from))
+                        .filter(|input| !input.0.is_dead()),
+                );
             }
         }
     }
@@ -167,7 +205,8 @@ impl Solver<'_> {
         let code = self.machine.code;
         let mut watcher = Watcher::new(&self.machine);
         let mut addresses = vec![Value::DEAD; code.body.operations.len()];
-        let (mut sources, mut calls, mut stores, mut loads, mut returns) = (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut sources, mut calls, mut stores, mut loads, mut returns) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (block, node) in (0..).zip(&code.graph.blocks) {
             let Some(mut state) = self.tops[block as usize].take() else { continue };
             self.record_merges(block, &state);
@@ -176,14 +215,19 @@ impl Solver<'_> {
                 let operation = &code.body.operations[at as usize];
                 watcher.before(&mut self.machine, at, &state, changed);
                 // An empty range at a label may belong to the code on either side of it.
-                let is_plain = at > node.operations.start || node.predecessors.iter().all(|&from| from + 1 == block);
+                let is_plain =
+                    at > node.operations.start || node.predecessors.iter().all(|&from| from + 1 == block);
                 watcher.instants(&mut self.machine, at, is_plain.then_some(&state));
 
-                sources.extend(operation.memory.and_then(|memory| memory.source).map(|source| (at, state.get(source))));
+                sources.extend(
+                    operation.memory.and_then(|memory| memory.source).map(|source| (at, state.get(source))),
+                );
                 let destination = match operation.control {
                     Control::Call(destination) => Some(destination),
                     Control::Jump(destination) if node.successors.is_empty() => Some(destination),
-                    Control::Branch(target) if code.callees.contains_key(&at) => Some(Destination::Direct(target)),
+                    Control::Branch(target) if code.callees.contains_key(&at) => {
+                        Some(Destination::Direct(target))
+                    }
                     Control::Return => {
                         returns.push((at, RESULTS.map(|register| state.get(register))));
                         None
@@ -191,22 +235,42 @@ impl Solver<'_> {
                     _ => None,
                 };
                 let before = destination.map(|_| state.registers);
-                addresses[at as usize] = self.machine.step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
+                addresses[at as usize] = self
+                    .machine
+                    .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
                 if let Some((destination, before)) = destination.zip(before) {
                     let target = match destination {
                         Destination::Direct(_) => None,
-                        Destination::Indirect(register) if operation.memory.is_some() => Some(state.get(register)),
+                        Destination::Indirect(register) if operation.memory.is_some() => {
+                            Some(state.get(register))
+                        }
                         Destination::Indirect(register) => Some(before[usize::from(register)]),
                     };
-                    calls.push(Call { at, target, arguments: ARGUMENTS.map(|register| before[usize::from(register)]) });
+                    calls.push(Call {
+                        at,
+                        target,
+                        arguments: ARGUMENTS.map(|register| before[usize::from(register)]),
+                    });
                 }
-                if let [Effect::Load(to, _)] = code.body.effects[operation.effects.start as usize..operation.effects.end as usize] {
+                if let [Effect::Load(to, _)] =
+                    code.body.effects[operation.effects.start as usize..operation.effects.end as usize]
+                {
                     loads.push((at, state.get(to)));
                 }
                 // The stack pointer's bit stands for changes other than to general registers.
-                changed = if destination.is_some() { u16::MAX } else { operation.writes | 1 << STACK_POINTER };
+                changed =
+                    if destination.is_some() { u16::MAX } else { operation.writes | 1 << STACK_POINTER };
             }
         }
-        Trace { symbols: self.machine.symbols, addresses, sources, calls, stores, loads, returns, sightings: watcher.finish() }
+        Trace {
+            symbols: self.machine.symbols,
+            addresses,
+            sources,
+            calls,
+            stores,
+            loads,
+            returns,
+            sightings: watcher.finish(),
+        }
     }
 }

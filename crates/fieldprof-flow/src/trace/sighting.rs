@@ -49,10 +49,14 @@ pub(crate) struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(machine: &Machine<'a>) -> Self {
-        let mut watcher = Self { waiting: Vec::new(), active: Vec::new(), instants: Vec::new(), sightings: Vec::new() };
+        let mut watcher =
+            Self { waiting: Vec::new(), active: Vec::new(), instants: Vec::new(), sightings: Vec::new() };
         if let Some(function) = machine.code.subject.debug {
             for (index, variable) in (0..).zip(&function.variables) {
-                variable.locations.iter().for_each(|location| watcher.add(machine, function, index, variable, location));
+                variable
+                    .locations
+                    .iter()
+                    .for_each(|location| watcher.add(machine, function, index, variable, location));
             }
         }
         for list in [&mut watcher.waiting, &mut watcher.instants] {
@@ -61,13 +65,24 @@ impl<'a> Watcher<'a> {
         watcher
     }
 
-    fn add(&mut self, machine: &Machine<'a>, function: &Function, index: u32, variable: &Variable, location: &'a Location) {
+    fn add(
+        &mut self,
+        machine: &Machine<'a>,
+        function: &Function,
+        index: u32,
+        variable: &Variable,
+        location: &'a Location,
+    ) {
         let Code { binary, body, .. } = machine.code;
         let types = binary.types();
         let ty = types.resolve(variable.ty);
-        let piece = location.piece.as_ref().filter(|piece| u64::from(piece.end) - u64::from(piece.start) != types.get(ty).size);
+        let piece = location
+            .piece
+            .as_ref()
+            .filter(|piece| u64::from(piece.end) - u64::from(piece.start) != types.get(ty).size);
         let is_word = piece.map_or(types.get(ty).size, |piece| piece.len() as u64) == POINTER_SIZE.into();
-        let pointee = is_word.then(|| pointee_at(types, ty, piece.map_or(0, |piece| piece.start.into()))).flatten();
+        let pointee =
+            is_word.then(|| pointee_at(types, ty, piece.map_or(0, |piece| piece.start.into()))).flatten();
         let slot = machine.frame.offset_of(&location.expression).filter(|_| location.in_memory);
         let is_pointer = matches!(types.get(ty).kind, Kind::Pointer(_) | Kind::Reference(_));
         // A small struct that a location list puts in the frame for a while has only been spilled there.
@@ -81,19 +96,34 @@ impl<'a> Watcher<'a> {
                 continue;
             }
             let operations = operations.start..operations.end.max(operations.start + 1);
-            let sighting = |value, ty, is_object| Sighting { value, ty, operations: operations.clone(), variable: index, is_object };
+            let sighting = |value, ty, is_object| Sighting {
+                value,
+                ty,
+                operations: operations.clone(),
+                variable: index,
+                is_object,
+            };
             let list = if is_instant { &mut self.instants } else { &mut self.waiting };
             let mut watch = |ty, reads_slot, is_object| {
                 let registers = if reads_slot { u16::MAX } else { dependencies(&location.expression) };
-                list.push(Watch { expression: &location.expression, reads_slot, registers, end: operations.end, sighting: sighting(Value::DEAD, ty, is_object) });
+                list.push(Watch {
+                    expression: &location.expression,
+                    reads_slot,
+                    registers,
+                    end: operations.end,
+                    sighting: sighting(Value::DEAD, ty, is_object),
+                });
             };
             match slot {
-                Some(offset) if is_object => self.sightings.push(sighting(Value { symbol: Symbol::FRAME, offset }, ty, true)),
+                Some(offset) if is_object => {
+                    self.sightings.push(sighting(Value { symbol: Symbol::FRAME, offset }, ty, true))
+                }
                 None if is_object => watch(ty, false, true),
                 _ => {}
             }
             // A variable that lives in its slot throughout may not have been set yet; its loads and stores type it.
-            let is_spill = slot.is_some_and(|offset| !machine.frame.has_escaped(offset)) && (location.range.is_some() || piece.is_some());
+            let is_spill = slot.is_some_and(|offset| !machine.frame.has_escaped(offset))
+                && (location.range.is_some() || piece.is_some());
             if let Some(pointee) = pointee.filter(|_| !location.in_memory || is_spill) {
                 watch(pointee, location.in_memory, false);
             }
@@ -116,7 +146,10 @@ impl<'a> Watcher<'a> {
             let value = if has_ended { Value::DEAD } else { watch.value(machine, state) };
             if value != watch.sighting.value {
                 if !watch.sighting.value.is_dead() {
-                    self.sightings.push(Sighting { operations: watch.sighting.operations.start..at.min(watch.end), ..watch.sighting });
+                    self.sightings.push(Sighting {
+                        operations: watch.sighting.operations.start..at.min(watch.end),
+                        ..watch.sighting
+                    });
                 }
                 (watch.sighting.value, watch.sighting.operations.start) = (value, at);
             }
@@ -127,14 +160,19 @@ impl<'a> Watcher<'a> {
     /// Evaluates the empty ranges at an instruction, or drops them if there is no state to trust.
     pub fn instants(&mut self, machine: &mut Machine<'_>, at: u32, state: Option<&State>) {
         while let Some(watch) = self.instants.pop_if(|watch| watch.sighting.operations.start <= at) {
-            let value = state.filter(|_| watch.sighting.operations.start == at).map_or(Value::DEAD, |state| watch.value(machine, state));
+            let value = state
+                .filter(|_| watch.sighting.operations.start == at)
+                .map_or(Value::DEAD, |state| watch.value(machine, state));
             self.sightings.extend((!value.is_dead()).then_some(Sighting { value, ..watch.sighting }));
         }
     }
 
     pub fn finish(mut self) -> Vec<Sighting> {
         let open = self.active.into_iter().filter(|watch| !watch.sighting.value.is_dead());
-        self.sightings.extend(open.map(|watch| Sighting { operations: watch.sighting.operations.start..watch.end, ..watch.sighting }));
+        self.sightings.extend(open.map(|watch| Sighting {
+            operations: watch.sighting.operations.start..watch.end,
+            ..watch.sighting
+        }));
         self.sightings
     }
 }
@@ -142,7 +180,12 @@ impl<'a> Watcher<'a> {
 impl Watch<'_> {
     fn value(&self, machine: &mut Machine<'_>, state: &State) -> Value {
         let value = evaluate(machine, state, self.expression);
-        if self.reads_slot { value.and_then(|address| state.slot(address.from(Symbol::FRAME)?)) } else { value }.unwrap_or(Value::DEAD)
+        if self.reads_slot {
+            value.and_then(|address| state.slot(address.from(Symbol::FRAME)?))
+        } else {
+            value
+        }
+        .unwrap_or(Value::DEAD)
     }
 }
 
@@ -161,7 +204,8 @@ fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -
         let value = match atom {
             Atom::Register(number) => {
                 let register = abi::register(*number)?;
-                let settled = machine.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
+                let settled =
+                    machine.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
                 settled.map_or(state.get(register), |offset| Value { symbol: Symbol::FRAME, offset })
             }
             Atom::EntryValue(number) => Symbol::on_entry(abi::register(*number)?).into(),

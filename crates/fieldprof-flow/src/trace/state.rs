@@ -29,14 +29,22 @@ impl Clone for State {
 
 impl State {
     pub fn on_entry() -> Self {
-        let mut state = Self { registers: std::array::from_fn(|register| Symbol::on_entry(register as u8).into()), slots: Vec::new() };
+        let mut state = Self {
+            registers: std::array::from_fn(|register| Symbol::on_entry(register as u8).into()),
+            slots: Vec::new(),
+        };
         state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset: ENTRY_STACK });
         state
     }
 
     /// For code that no known path reaches.
     pub fn unknown(symbols: &mut Symbols, block: u32) -> Self {
-        Self { registers: std::array::from_fn(|register| symbols.merge(block, Place::Register(register as u8)).into()), slots: Vec::new() }
+        Self {
+            registers: std::array::from_fn(|register| {
+                symbols.merge(block, Place::Register(register as u8)).into()
+            }),
+            slots: Vec::new(),
+        }
     }
 
     pub fn get(&self, register: Register) -> Value {
@@ -65,11 +73,17 @@ impl State {
 
     /// Forgets the slots that overlap so many bytes, and puts `value` in their place.
     pub fn write_slot(&mut self, offset: i32, width: u32, value: Option<Value>) {
-        let start = self.slots.partition_point(|slot| i64::from(slot.0) + i64::from(POINTER_SIZE) <= offset.into());
-        let end = self.slots.partition_point(|slot| i64::from(slot.0) < i64::from(offset) + i64::from(width)).max(start);
+        let start =
+            self.slots.partition_point(|slot| i64::from(slot.0) + i64::from(POINTER_SIZE) <= offset.into());
+        let end = self
+            .slots
+            .partition_point(|slot| i64::from(slot.0) < i64::from(offset) + i64::from(width))
+            .max(start);
         match value.filter(|value| !value.is_dead()) {
             Some(value) if end == start + 1 => self.slots[start] = (offset, value),
-            Some(value) if self.slots.len() < MOST_SLOTS => drop(self.slots.splice(start..end, [(offset, value)])),
+            Some(value) if self.slots.len() < MOST_SLOTS => {
+                drop(self.slots.splice(start..end, [(offset, value)]))
+            }
             _ => drop(self.slots.drain(start..end)),
         }
     }
@@ -113,7 +127,9 @@ impl Join<'_> {
             }
         }
         for (at, (offset, value)) in state.slots.iter_mut().enumerate() {
-            let agree = |states: &[&State]| states.iter().all(|other| other.slots.get(at) == Some(&(*offset, *value)));
+            let agree = |states: &[&State]| {
+                states.iter().all(|other| other.slots.get(at) == Some(&(*offset, *value)))
+            };
             if self.keeps_merges || !agree(&self.forward[1..]) || !agree(self.backward) {
                 *value = self.place(Place::Slot(*offset), &mut merged, symbols);
             }
@@ -121,15 +137,26 @@ impl Join<'_> {
         state
     }
 
-    fn place(&self, place: Place, merged: &mut SmallVec<[(Place, Symbol); 16]>, symbols: &mut Symbols) -> Value {
+    fn place(
+        &self,
+        place: Place,
+        merged: &mut SmallVec<[(Place, Symbol); 16]>,
+        symbols: &mut Symbols,
+    ) -> Value {
         let previous = self.previous.map(|state| state.at(place));
-        if let Some(previous) = previous.filter(|&previous| self.keeps_merges && symbols.is_merge(previous, self.block, place)) {
+        if let Some(previous) =
+            previous.filter(|&previous| self.keeps_merges && symbols.is_merge(previous, self.block, place))
+        {
             return previous;
         }
         let mut forward = self.forward.iter().map(|state| state.at(place)).filter(|value| !value.is_dead());
         let first = forward.next().unwrap_or(Value::DEAD);
         // A loop that hands back what it was given has not changed it.
-        let backward = self.backward.iter().map(|state| state.at(place)).filter(|&value| !value.is_dead() && Some(value) != previous);
+        let backward = self
+            .backward
+            .iter()
+            .map(|state| state.at(place))
+            .filter(|&value| !value.is_dead() && Some(value) != previous);
         // Paths that disagree on the stack pointer come from a call that never returns, or from `alloca`.
         let is_stack = place == Place::Register(STACK_POINTER);
         let mut others = forward.chain(backward);
@@ -137,7 +164,11 @@ impl Join<'_> {
             return first;
         }
         // Copies of one value stay copies, and pointers a fixed distance apart stay so.
-        let shared = merged.iter().filter(|_| !self.keeps_merges).take(32).find_map(|&(other, symbol)| Some(Value { symbol, offset: self.distance(other, place)? }));
+        let shared = merged
+            .iter()
+            .filter(|_| !self.keeps_merges)
+            .take(32)
+            .find_map(|&(other, symbol)| Some(Value { symbol, offset: self.distance(other, place)? }));
         shared.unwrap_or_else(|| {
             let symbol = symbols.merge(self.block, place);
             merged.push((place, symbol));
@@ -149,9 +180,15 @@ impl Join<'_> {
     fn distance(&self, from: Place, to: Place) -> Option<i32> {
         let apart = |state: &State| {
             let (from, to) = (state.at(from), state.at(to));
-            (from.symbol == to.symbol && !from.is_dead()).then(|| to.offset.wrapping_sub(from.offset)).filter(|&distance| distance == 0 || from.symbol != Symbol::ZERO)
+            (from.symbol == to.symbol && !from.is_dead())
+                .then(|| to.offset.wrapping_sub(from.offset))
+                .filter(|&distance| distance == 0 || from.symbol != Symbol::ZERO)
         };
         let distance = apart(self.forward[0])?;
-        self.forward[1..].iter().chain(self.backward).all(|state| apart(state) == Some(distance)).then_some(distance)
+        self.forward[1..]
+            .iter()
+            .chain(self.backward)
+            .all(|state| apart(state) == Some(distance))
+            .then_some(distance)
     }
 }

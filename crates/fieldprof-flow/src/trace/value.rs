@@ -91,13 +91,31 @@ pub(crate) enum Definition {
     Fixed,
     Entry(Register),
     Integer,
-    Unknown { at: u32 },
-    Load { at: u32, address: Value },
-    Result { at: u32, register: Register },
-    Masked { at: u32, value: Value, mask: i32 },
-    Select { at: u32, values: [Value; 2] },
+    Unknown {
+        at: u32,
+    },
+    Load {
+        at: u32,
+        address: Value,
+    },
+    Result {
+        at: u32,
+        register: Register,
+    },
+    Masked {
+        at: u32,
+        value: Value,
+        mask: i32,
+    },
+    Select {
+        at: u32,
+        values: [Value; 2],
+    },
     /// One of several values, by the way that a block was entered. `inputs` indexes `Symbols::inputs`.
-    Merge { block: u32, inputs: Range<u32> },
+    Merge {
+        block: u32,
+        inputs: Range<u32>,
+    },
     /// Indexes `Symbols::sums`.
     Sum(u32),
     /// A constant beyond 32 bits.
@@ -122,7 +140,14 @@ impl Symbols {
         definitions.resize(Symbol::FIRST_ENTRY as usize, Definition::Fixed);
         definitions.extend((0..REGISTERS as u8).map(Definition::Entry));
         definitions.resize(definitions.len() + effects, Definition::Integer);
-        Self { definitions, sums: Vec::new(), inputs: Vec::new(), sum_symbols: HashMap::new(), merge_symbols: HashMap::new(), large_symbols: HashMap::new() }
+        Self {
+            definitions,
+            sums: Vec::new(),
+            inputs: Vec::new(),
+            sum_symbols: HashMap::new(),
+            merge_symbols: HashMap::new(),
+            large_symbols: HashMap::new(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -145,12 +170,16 @@ impl Symbols {
     }
 
     pub fn merge(&mut self, block: u32, place: Place) -> Symbol {
-        *self.merge_symbols.entry((block, place)).or_insert_with(|| Self::add(&mut self.definitions, Definition::Merge { block, inputs: 0..0 }))
+        *self
+            .merge_symbols
+            .entry((block, place))
+            .or_insert_with(|| Self::add(&mut self.definitions, Definition::Merge { block, inputs: 0..0 }))
     }
 
     /// Whether a value is the merge of this block and place.
     pub fn is_merge(&self, value: Value, block: u32, place: Place) -> bool {
-        matches!(self.definition(value.symbol), Definition::Merge { block: own, .. } if *own == block) && self.merge_symbols.get(&(block, place)) == Some(&value.symbol)
+        matches!(self.definition(value.symbol), Definition::Merge { block: own, .. } if *own == block)
+            && self.merge_symbols.get(&(block, place)) == Some(&value.symbol)
     }
 
     pub fn set_inputs(&mut self, merge: Symbol, values: impl Iterator<Item = (Value, u32)>) {
@@ -185,14 +214,21 @@ impl Symbols {
 
     /// The sum of multiples of values and a constant, unless it grows too long or too large.
     pub fn combine(&mut self, parts: &[(Value, i64)], constant: i64) -> Option<Value> {
-        let total = parts.iter().fold(constant, |total, &(value, factor)| total.wrapping_add(factor.wrapping_mul(value.offset.into())));
+        let total = parts.iter().fold(constant, |total, &(value, factor)| {
+            total.wrapping_add(factor.wrapping_mul(value.offset.into()))
+        });
         let fitting = i32::try_from(total).ok();
         match (parts, fitting) {
             ([], Some(offset)) => return Some(Value { symbol: Symbol::ZERO, offset }),
             (&[(value, 1)], Some(offset)) => return Some(Value { offset, ..value }),
             _ => {}
         }
-        let large = fitting.is_none().then(|| *self.large_symbols.entry(total).or_insert_with(|| Self::add(&mut self.definitions, Definition::Large(total))));
+        let large = fitting.is_none().then(|| {
+            *self
+                .large_symbols
+                .entry(total)
+                .or_insert_with(|| Self::add(&mut self.definitions, Definition::Large(total)))
+        });
         let mut terms: Terms = large.map(|symbol| (symbol, 1)).into_iter().collect();
         for &(value, factor) in parts {
             for (symbol, own) in self.terms(value.symbol) {

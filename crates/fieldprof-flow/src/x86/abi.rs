@@ -19,13 +19,17 @@ pub(crate) const ENTRY_STACK: i32 = -8;
 pub(crate) const CANARY: i32 = 0x28;
 
 /// By DWARF number.
-pub(crate) const REGISTER_NAMES: [&str; 16] =
-    ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
+pub(crate) const REGISTER_NAMES: [&str; 16] = [
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14",
+    "r15",
+];
 
 pub(crate) fn register_name(register: Register) -> String {
     match REGISTER_NAMES.get(usize::from(register)) {
         Some(name) => format!("%{name}"),
-        None => register.checked_sub(FIRST_LANE).map_or("the operand".to_owned(), |lane| format!("%xmm{}", lane / 2)),
+        None => register
+            .checked_sub(FIRST_LANE)
+            .map_or("the operand".to_owned(), |lane| format!("%xmm{}", lane / 2)),
     }
 }
 
@@ -55,8 +59,10 @@ impl Passing {
         // Rust's own convention is unspecified, and optimisers drop unused parameters.
         if is_clone || prototype.language == Language::Rust || !seen.is_empty() {
             let result = prototype.signature.result;
-            let has_buffer = is_in_memory(types, result) && seen.iter().all(|&(number, _)| register(number) != Some(RDI));
-            let pointers = seen.iter().filter_map(|&(number, ty)| Some((register(number)?, pointee_at(types, ty, 0)?)));
+            let has_buffer =
+                is_in_memory(types, result) && seen.iter().all(|&(number, _)| register(number) != Some(RDI));
+            let pointers =
+                seen.iter().filter_map(|&(number, ty)| Some((register(number)?, pointee_at(types, ty, 0)?)));
             passing.arguments = pointers.chain(has_buffer.then(|| (RDI, types.resolve(result)))).collect();
         }
         if prototype.language == Language::Rust {
@@ -91,7 +97,9 @@ impl Passing {
                 _ => {
                     let words = integer_words(types, parameter);
                     let Some(registers) = free.split_off(..words.clone().count()) else { continue };
-                    let pointers = words.zip(registers).filter_map(|(offset, &register)| Some((register, pointee_at(types, parameter, offset)?)));
+                    let pointers = words.zip(registers).filter_map(|(offset, &register)| {
+                        Some((register, pointee_at(types, parameter, offset)?))
+                    });
                     passing.arguments.extend(pointers);
                 }
             }
@@ -113,7 +121,9 @@ fn integer_words(types: &dyn TypeGraph, ty: TypeId) -> impl Iterator<Item = u64>
         Kind::Aggregate(_) => {
             let mut found = false;
             for offset in [word, word + 4] {
-                walk(types, ty, offset, &mut |_, leaf| found |= !leaf.is_hole && types.get(leaf.ty).kind != Kind::Float);
+                walk(types, ty, offset, &mut |_, leaf| {
+                    found |= !leaf.is_hole && types.get(leaf.ty).kind != Kind::Float
+                });
             }
             found
         }

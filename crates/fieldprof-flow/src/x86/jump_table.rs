@@ -13,8 +13,12 @@ const WINDOW: usize = 48;
 const MOST_ENTRIES: u64 = 1 << 16;
 
 pub(super) fn find_all(binary: &dyn Binary, instructions: &[Instruction], body: &Body) -> Vec<JumpTable> {
-    let is_indirect = |&at: &usize| matches!(body.operations[at].control, Control::Jump(Destination::Indirect(_)));
-    let reads: Vec<_> = (0..instructions.len()).filter(is_indirect).filter_map(|jump| Some((jump, table_read(instructions, body, jump)?))).collect();
+    let is_indirect =
+        |&at: &usize| matches!(body.operations[at].control, Control::Jump(Destination::Indirect(_)));
+    let reads: Vec<_> = (0..instructions.len())
+        .filter(is_indirect)
+        .filter_map(|jump| Some((jump, table_read(instructions, body, jump)?)))
+        .collect();
     if reads.is_empty() {
         return Vec::new();
     }
@@ -22,7 +26,9 @@ pub(super) fn find_all(binary: &dyn Binary, instructions: &[Instruction], body: 
     let mut tables: BTreeMap<u64, JumpTable> = BTreeMap::new();
     for (jump, read) in reads {
         let Some(start) = search.table_start(read) else { continue };
-        let table = tables.entry(start).or_insert_with(|| JumpTable { jumps: Vec::new(), targets: search.targets(start, read) });
+        let table = tables
+            .entry(start)
+            .or_insert_with(|| JumpTable { jumps: Vec::new(), targets: search.targets(start, read) });
         table.jumps.push(jump as u32);
     }
     tables.into_values().collect()
@@ -36,16 +42,23 @@ fn last_write(body: &Body, register: Register, before: usize) -> Option<usize> {
 fn table_read(instructions: &[Instruction], body: &Body, jump: usize) -> Option<usize> {
     let is_table_read = |&at: &usize| {
         let read = &instructions[at];
-        body.operations[at].memory.is_some() && !read.is_ip_rel_memory_operand() && (read.memory_index() != X86::None)
+        body.operations[at].memory.is_some()
+            && !read.is_ip_rel_memory_operand()
+            && (read.memory_index() != X86::None)
     };
-    let Operand::Wide(target) = operand(&instructions[jump], 0) else { return Some(jump).filter(is_table_read) };
+    let Operand::Wide(target) = operand(&instructions[jump], 0) else {
+        return Some(jump).filter(is_table_read);
+    };
     let at = last_write(body, target, jump)?;
     match (instructions[at].mnemonic(), operand(&instructions[at], 1)) {
-        (M::Add, Operand::Wide(other)) => [target, other].into_iter().filter_map(|part| last_write(body, part, at)).find_map(|write| {
-            // Unoptimised code widens the entry in a second instruction.
-            let read = if instructions[write].mnemonic() == M::Cdqe { write.checked_sub(1)? } else { write };
-            Some(read).filter(is_table_read)
-        }),
+        (M::Add, Operand::Wide(other)) => {
+            [target, other].into_iter().filter_map(|part| last_write(body, part, at)).find_map(|write| {
+                // Unoptimised code widens the entry in a second instruction.
+                let read =
+                    if instructions[write].mnemonic() == M::Cdqe { write.checked_sub(1)? } else { write };
+                Some(read).filter(is_table_read)
+            })
+        }
         _ => Some(at).filter(is_table_read),
     }
 }
@@ -63,13 +76,30 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(binary: &'a dyn Binary, instructions: &'a [Instruction], body: &'a Body) -> Self {
         let fixed = |instruction: &Instruction| match (instruction.mnemonic(), operand(instruction, 1)) {
-            (M::Mov, Operand::Constant(value)) if instruction.op0_kind() == OpKind::Register && !binary.is_position_independent() => Some(value as u64),
-            (M::Lea, _) if instruction.is_ip_rel_memory_operand() => Some(instruction.ip_rel_memory_address()),
+            (M::Mov, Operand::Constant(value))
+                if instruction.op0_kind() == OpKind::Register && !binary.is_position_independent() =>
+            {
+                Some(value as u64)
+            }
+            (M::Lea, _) if instruction.is_ip_rel_memory_operand() => {
+                Some(instruction.ip_rel_memory_address())
+            }
             _ => None,
         };
-        let address_loads: Vec<_> = instructions.iter().enumerate().filter_map(|(at, instruction)| Some((at, fixed(instruction)?))).collect();
-        let operands = body.operations.iter().filter_map(|operation| operation.memory).filter(|memory| memory.address.base.is_none());
-        let mut mentioned: Vec<_> = operands.map(|memory| memory.address.constant as u64).chain(address_loads.iter().map(|load| load.1)).collect();
+        let address_loads: Vec<_> = instructions
+            .iter()
+            .enumerate()
+            .filter_map(|(at, instruction)| Some((at, fixed(instruction)?)))
+            .collect();
+        let operands = body
+            .operations
+            .iter()
+            .filter_map(|operation| operation.memory)
+            .filter(|memory| memory.address.base.is_none());
+        let mut mentioned: Vec<_> = operands
+            .map(|memory| memory.address.constant as u64)
+            .chain(address_loads.iter().map(|load| load.1))
+            .collect();
         mentioned.sort_unstable();
         Self { binary, instructions, body, address_loads, mentioned }
     }
@@ -85,20 +115,31 @@ impl<'a> Search<'a> {
         // Compilers send cases that cannot happen to the end of the code.
         let is_end = |operation: &crate::effect::Operation| operation.end() == target;
         let before = self.body.operations.partition_point(|operation| operation.address < target);
-        (self.body.index_of(target).is_some() || self.body.operations[..before].last().is_some_and(is_end)).then_some(target)
+        (self.body.index_of(target).is_some() || self.body.operations[..before].last().is_some_and(is_end))
+            .then_some(target)
     }
 
     fn table_start(&self, read: usize) -> Option<u64> {
         let instruction = &self.instructions[read];
         let displacement = instruction.memory_displacement64();
         let is_table = |&start: &u64| self.entry(start, 0, read).is_some();
-        let Some(base) = general(instruction.memory_base()) else { return Some(displacement).filter(is_table) };
+        let Some(base) = general(instruction.memory_base()) else {
+            return Some(displacement).filter(is_table);
+        };
         let index = general(instruction.memory_index()).filter(|_| instruction.memory_index_scale() == 1);
         // The address may have been loaded outside a loop, so the nearest load that fits is taken.
-        let (before, after) = self.address_loads.split_at(self.address_loads.partition_point(|load| load.0 < read));
+        let (before, after) =
+            self.address_loads.split_at(self.address_loads.partition_point(|load| load.0 < read));
         let nearby = || before.iter().rev().take(1024).chain(after.iter().take(1024));
-        let into_operand = |load: &&(usize, u64)| general(self.instructions[load.0].op0_register()).is_some_and(|to| to == base || Some(to) == index);
-        nearby().filter(into_operand).chain(nearby()).map(|load| load.1.wrapping_add(displacement)).find(is_table)
+        let into_operand = |load: &&(usize, u64)| {
+            general(self.instructions[load.0].op0_register())
+                .is_some_and(|to| to == base || Some(to) == index)
+        };
+        nearby()
+            .filter(into_operand)
+            .chain(nearby())
+            .map(|load| load.1.wrapping_add(displacement))
+            .find(is_table)
     }
 
     /// The number of entries that a range check before the read allows.
@@ -115,7 +156,9 @@ impl<'a> Search<'a> {
 
     fn targets(&self, start: u64, read: usize) -> Vec<u64> {
         let next = self.mentioned.get(self.mentioned.partition_point(|&address| address <= start));
-        let room = next.map_or(u64::MAX, |next| (next - start) / self.instructions[read].memory_size().size().max(1) as u64);
+        let room = next.map_or(u64::MAX, |next| {
+            (next - start) / self.instructions[read].memory_size().size().max(1) as u64
+        });
         let length = self.checked_length(read).unwrap_or(room).min(MOST_ENTRIES);
         let mut targets: Vec<_> = (0..length).map_while(|index| self.entry(start, index, read)).collect();
         targets.sort_unstable();

@@ -9,7 +9,9 @@ use super::abi::{FRAME_POINTER, RAX, RDI, RDX, RSI, STACK_POINTER};
 use super::operand::{self, Operand, operand};
 use super::vector;
 use crate::Binary;
-use crate::effect::{Body, Control, Destination, Effect, GENERAL_REGISTERS, Memory, Operation, SCRATCH, Sum, Traits};
+use crate::effect::{
+    Body, Control, Destination, Effect, GENERAL_REGISTERS, Memory, Operation, SCRATCH, Sum, Traits,
+};
 
 pub(super) fn lower(binary: &dyn Binary, instructions: &[Instruction]) -> Body {
     let mut factory = InstructionInfoFactory::new();
@@ -23,10 +25,15 @@ pub(super) fn lower(binary: &dyn Binary, instructions: &[Instruction]) -> Body {
         let control = control(instruction, &mut effects);
         match control {
             Control::Call(_) => effects.extend([Effect::Result(RAX), Effect::Result(RDX)]),
-            Control::Undecodable => effects.extend((0..GENERAL_REGISTERS).filter(|&r| r != STACK_POINTER).map(Effect::Unknown)),
+            Control::Undecodable => {
+                effects.extend((0..GENERAL_REGISTERS).filter(|&r| r != STACK_POINTER).map(Effect::Unknown))
+            }
             Control::Next if arithmetic(instruction, is_movable, &mut effects) => {}
-            Control::Next if transfer(instruction, &mut effects) || vector::lower(instruction, &mut effects) => {}
-            Control::Next => clobber(instruction, info, memory.is_some_and(|memory| memory.is_store), &mut effects),
+            Control::Next
+                if transfer(instruction, &mut effects) || vector::lower(instruction, &mut effects) => {}
+            Control::Next => {
+                clobber(instruction, info, memory.is_some_and(|memory| memory.is_store), &mut effects)
+            }
             _ => {}
         }
         operations.push(Operation {
@@ -53,13 +60,15 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
     Traits {
         is_padding: matches!(mnemonic, M::Nop | M::Int3),
         is_atomic: instruction.has_lock_prefix() || (mnemonic == M::Xchg && has_memory),
-        is_repeated: instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix()),
+        is_repeated: instruction.is_string_instruction()
+            && (instruction.has_rep_prefix() || instruction.has_repne_prefix()),
         uses_stack: matches!(mnemonic, M::Push | M::Pop | M::Ret | M::Leave | M::Pushfq | M::Popfq),
         fuses_with_branch: matches!(mnemonic, M::Cmp | M::Test)
             || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register),
         is_branch: matches!(control, Control::Branch(_)),
         is_call: matches!(control, Control::Call(_)),
-        reads_before_storing: has_memory && matches!(info.op0_access(), OpAccess::ReadWrite | OpAccess::ReadCondWrite),
+        reads_before_storing: has_memory
+            && matches!(info.op0_access(), OpAccess::ReadWrite | OpAccess::ReadCondWrite),
         is_undecodable: control == Control::Undecodable,
     }
 }
@@ -68,19 +77,37 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
 fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool) -> Option<Memory> {
     let instruction = &instructions[0];
     let size = instruction.memory_size();
-    let plain = |address, is_store| Memory { address, width: size.size() as u32, is_store, is_float: false, bits: None, source: None };
-    let position_of = |wanted: OpKind| (0..instruction.op_count()).find(|&at| instruction.op_kind(at) == wanted);
+    let plain = |address, is_store| Memory {
+        address,
+        width: size.size() as u32,
+        is_store,
+        is_float: false,
+        bits: None,
+        source: None,
+    };
+    let position_of =
+        |wanted: OpKind| (0..instruction.op_count()).find(|&at| instruction.op_kind(at) == wanted);
     if instruction.is_string_instruction() {
         let source = position_of(OpKind::MemorySegRSI).map(|_| RSI);
         return Some(match position_of(OpKind::MemoryESRDI) {
-            Some(position) => Memory { source, ..plain(Sum::register(RDI), operand::writes(info.op_access(position))) },
+            Some(position) => {
+                Memory { source, ..plain(Sum::register(RDI), operand::writes(info.op_access(position))) }
+            }
             None => plain(Sum::register(source?), false),
         });
     }
     let access = info.op_access(position_of(OpKind::Memory)?);
     let is_prefetch = matches!(
         instruction.mnemonic(),
-        M::Prefetcht0 | M::Prefetcht1 | M::Prefetcht2 | M::Prefetchnta | M::Prefetchw | M::Prefetch | M::Clflush | M::Clflushopt | M::Clwb
+        M::Prefetcht0
+            | M::Prefetcht1
+            | M::Prefetcht2
+            | M::Prefetchnta
+            | M::Prefetchw
+            | M::Prefetch
+            | M::Clflush
+            | M::Clflushopt
+            | M::Clwb
     );
     if matches!(access, OpAccess::None | OpAccess::NoMemAccess) && !is_prefetch {
         return None;
@@ -96,10 +123,16 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
 
 fn control(instruction: &Instruction, effects: &mut Vec<Effect>) -> Control {
     let mut destination = || match operand(instruction, 0) {
-        _ if instruction.op0_kind() == OpKind::NearBranch64 => Destination::Direct(instruction.near_branch_target()),
+        _ if instruction.op0_kind() == OpKind::NearBranch64 => {
+            Destination::Direct(instruction.near_branch_target())
+        }
         Operand::Wide(register) => Destination::Indirect(register),
         other => {
-            effects.push(if other == Operand::Memory { Effect::Load(SCRATCH, 0) } else { Effect::Unknown(SCRATCH) });
+            effects.push(if other == Operand::Memory {
+                Effect::Load(SCRATCH, 0)
+            } else {
+                Effect::Unknown(SCRATCH)
+            });
             Destination::Indirect(SCRATCH)
         }
     };
@@ -107,8 +140,12 @@ fn control(instruction: &Instruction, effects: &mut Vec<Effect>) -> Control {
         _ if instruction.is_invalid() => Control::Undecodable,
         FlowControl::UnconditionalBranch | FlowControl::IndirectBranch => Control::Jump(destination()),
         FlowControl::ConditionalBranch => Control::Branch(instruction.near_branch_target()),
-        FlowControl::XbeginXabortXend if instruction.mnemonic() == M::Xbegin => Control::Branch(instruction.near_branch_target()),
-        FlowControl::Call | FlowControl::IndirectCall if instruction.mnemonic() == M::Call => Control::Call(destination()),
+        FlowControl::XbeginXabortXend if instruction.mnemonic() == M::Xbegin => {
+            Control::Branch(instruction.near_branch_target())
+        }
+        FlowControl::Call | FlowControl::IndirectCall if instruction.mnemonic() == M::Call => {
+            Control::Call(destination())
+        }
         FlowControl::Return => Control::Return,
         FlowControl::Exception => Control::Trap,
         _ => Control::Next,
@@ -122,7 +159,12 @@ fn arithmetic(instruction: &Instruction, is_movable: bool, effects: &mut Vec<Eff
     let (to, is_wide) = match first {
         Wide(to) => (to, true),
         Narrow(to) => (to, false),
-        Memory if instruction.memory_size().size() == 8 && matches!(second, Constant(_) | Wide(_) | Operand::Other) => (SCRATCH, true),
+        Memory
+            if instruction.memory_size().size() == 8
+                && matches!(second, Constant(_) | Wide(_) | Operand::Other) =>
+        {
+            (SCRATCH, true)
+        }
         _ => return false,
     };
     let from = match second {
@@ -148,7 +190,8 @@ fn arithmetic(instruction: &Instruction, is_movable: bool, effects: &mut Vec<Eff
         (M::Shl | M::Sal, Constant(count @ 0..31), _) => zero.plus_multiple(to, 1 << count),
         (M::Imul, _, Some(from)) if let Constant(factor) = third => zero.plus_multiple(from, factor as i32),
         (M::Imul, Memory, None) if let Constant(factor) = third => {
-            effects.extend([Effect::Integer(to), Effect::SetNarrow(to, zero.plus_multiple(to, factor as i32))]);
+            effects
+                .extend([Effect::Integer(to), Effect::SetNarrow(to, zero.plus_multiple(to, factor as i32))]);
             return true;
         }
         (M::And, Constant(mask), _) if first != Memory => {
@@ -188,10 +231,18 @@ fn transfer(instruction: &Instruction, effects: &mut Vec<Effect>) -> bool {
         (M::Pop, Memory, _) => effects.extend([Pop(SCRATCH), Store(SCRATCH, 0)]),
         (M::Pop | M::Popfq, ..) => effects.push(Pop(SCRATCH)),
         (M::Leave, ..) => effects.extend([copy(STACK_POINTER, FRAME_POINTER), Pop(FRAME_POINTER)]),
-        (M::Xchg, Wide(left), Wide(right)) => effects.extend([copy(SCRATCH, left), copy(left, right), copy(right, SCRATCH)]),
-        (M::Xchg, Memory, Wide(register)) => effects.extend([Load(SCRATCH, 0), Store(register, 0), copy(register, SCRATCH)]),
-        (M::Cmpxchg, Memory, Wide(new)) => effects.extend([Load(SCRATCH, 0), Store(new, 0), copy(RAX, SCRATCH)]),
-        (_, Wide(to), Wide(from)) | (_, Narrow(to), Narrow(from)) if is_conditional => effects.push(Select(to, from)),
+        (M::Xchg, Wide(left), Wide(right)) => {
+            effects.extend([copy(SCRATCH, left), copy(left, right), copy(right, SCRATCH)])
+        }
+        (M::Xchg, Memory, Wide(register)) => {
+            effects.extend([Load(SCRATCH, 0), Store(register, 0), copy(register, SCRATCH)])
+        }
+        (M::Cmpxchg, Memory, Wide(new)) => {
+            effects.extend([Load(SCRATCH, 0), Store(new, 0), copy(RAX, SCRATCH)])
+        }
+        (_, Wide(to), Wide(from)) | (_, Narrow(to), Narrow(from)) if is_conditional => {
+            effects.push(Select(to, from))
+        }
         (_, Wide(to), Memory) if is_conditional => effects.extend([Load(SCRATCH, 0), Select(to, SCRATCH)]),
         (M::Shr | M::Sar | M::Shl | M::Imul | M::Movzx | M::Movsx | M::Movsxd, Wide(to), second)
             if second != Operand::Other || instruction.op_count() > 1 =>
@@ -205,7 +256,9 @@ fn transfer(instruction: &Instruction, effects: &mut Vec<Effect>) -> bool {
 
 /// Forgets whatever an instruction writes.
 fn clobber(instruction: &Instruction, info: &InstructionInfo, stores: bool, effects: &mut Vec<Effect>) {
-    let is_narrow = instruction.op_count() > 0 && instruction.op0_kind() == OpKind::Register && !instruction.op0_register().is_gpr64();
+    let is_narrow = instruction.op_count() > 0
+        && instruction.op0_kind() == OpKind::Register
+        && !instruction.op0_register().is_gpr64();
     for used in info.used_registers().iter().filter(|used| operand::writes(used.access())) {
         if let Some(register) = operand::general(used.register()) {
             effects.push(if is_narrow { Effect::Integer(register) } else { Effect::Unknown(register) });

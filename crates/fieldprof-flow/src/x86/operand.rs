@@ -14,7 +14,8 @@ pub(super) fn general(register: X86) -> Option<Register> {
 
 /// The low lane of a tracked vector register. The next register number is its high lane.
 pub(super) fn low_lane(register: X86) -> Option<Register> {
-    (register.is_vector_register() && register.number() < 16).then(|| FIRST_LANE + 2 * register.number() as u8)
+    (register.is_vector_register() && register.number() < 16)
+        .then(|| FIRST_LANE + 2 * register.number() as u8)
 }
 
 pub(super) fn writes(access: OpAccess) -> bool {
@@ -49,7 +50,9 @@ pub(super) fn operand(instruction: &Instruction, position: u32) -> Operand {
                 _ => Operand::Other,
             }
         }
-        _ => instruction.try_immediate(position).map_or(Operand::Other, |value| Operand::Constant(value as i64)),
+        _ => instruction
+            .try_immediate(position)
+            .map_or(Operand::Other, |value| Operand::Constant(value as i64)),
     }
 }
 
@@ -93,14 +96,20 @@ pub(super) fn masked_bits(instructions: &[Instruction], width: u32) -> Option<u6
         if next.flow_control() != iced_x86::FlowControl::Next {
             break;
         }
-        let uses = |position| next.op_kind(position) == OpKind::Register && next.op_register(position).full_register() == loaded;
+        let uses = |position| {
+            next.op_kind(position) == OpKind::Register && next.op_register(position).full_register() == loaded
+        };
         if !(0..next.op_count()).any(uses) {
             continue;
         }
         match (next.mnemonic(), constant(next)) {
             (Mnemonic::Shr, Some(count)) if shift == 0 => shift = count as u32 % 64,
             // A mask that keeps the top bit clears a field in order to store it.
-            (Mnemonic::And, Some(mask)) if shift == 0 && (mask & all).count_ones() > width * 4 && mask & (all ^ all >> 1) != 0 => return None,
+            (Mnemonic::And, Some(mask))
+                if shift == 0 && (mask & all).count_ones() > width * 4 && mask & (all ^ all >> 1) != 0 =>
+            {
+                return None;
+            }
             (Mnemonic::And | Mnemonic::Test, Some(mask)) => return Some(mask << shift & all),
             _ => break,
         }

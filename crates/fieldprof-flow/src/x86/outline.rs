@@ -12,22 +12,32 @@ const STUB_LENGTH: u64 = 32;
 
 pub(crate) fn read_outline(binary: &dyn Binary, entry: u64) -> Outline {
     let opaque = Outline { writes: CALLER_SAVED, callees: Vec::new(), may_return: true, slot: None };
-    let mut start = instructions(binary, entry, STUB_LENGTH).filter(|instruction| instruction.mnemonic() != M::Endbr64);
-    if let Some(jump) = start.next().filter(|first| first.is_jmp_near_indirect() && first.is_ip_rel_memory_operand()) {
+    let mut start =
+        instructions(binary, entry, STUB_LENGTH).filter(|instruction| instruction.mnemonic() != M::Endbr64);
+    if let Some(jump) =
+        start.next().filter(|first| first.is_jmp_near_indirect() && first.is_ip_rel_memory_operand())
+    {
         return Outline { slot: Some(jump.ip_rel_memory_address()), ..opaque };
     }
-    let Some((_, range)) = binary.symbol_at(entry).filter(|(_, range)| range.start == entry && !range.is_empty()) else { return opaque };
+    let Some((_, range)) =
+        binary.symbol_at(entry).filter(|(_, range)| range.start == entry && !range.is_empty())
+    else {
+        return opaque;
+    };
     let mut outline = Outline { writes: 0, may_return: false, ..opaque.clone() };
     let mut factory = InstructionInfoFactory::new();
     let mut runs_off_the_end = true;
     for instruction in instructions(binary, entry, range.end - entry) {
         let flow = instruction.flow_control();
         if outline.writes != CALLER_SAVED {
-            outline.writes |= written_registers(factory.info_options(&instruction, InstructionInfoOptions::NO_MEMORY_USAGE)) & CALLER_SAVED;
+            outline.writes |= written_registers(
+                factory.info_options(&instruction, InstructionInfoOptions::NO_MEMORY_USAGE),
+            ) & CALLER_SAVED;
         } else if outline.may_return {
             return opaque;
         }
-        let target = (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target());
+        let target =
+            (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target());
         match (flow, target) {
             _ if instruction.is_invalid() => return opaque,
             (FlowControl::Return, _) => outline.may_return = true,

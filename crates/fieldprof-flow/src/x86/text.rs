@@ -37,14 +37,21 @@ pub fn disassemble(binary: &dyn Binary, address: u64) -> Option<String> {
         _ => return Some(text),
     };
     let imported = || {
-        let slot = if instruction.is_call_near() || instruction.is_jmp_near() { binary.outline(target).slot? } else { target };
+        let slot = if instruction.is_call_near() || instruction.is_jmp_near() {
+            binary.outline(target).slot?
+        } else {
+            target
+        };
         match binary.slot_at(slot)? {
             crate::Slot::Import(name) => Some((name, 0)),
-            crate::Slot::Address(address) => binary.symbol_at(address).map(|(name, range)| (name, address - range.start)),
+            crate::Slot::Address(address) => {
+                binary.symbol_at(address).map(|(name, range)| (name, address - range.start))
+            }
             _ => None,
         }
     };
-    let _ = match binary.symbol_at(target).map(|(name, range)| (name, target - range.start)).or_else(imported) {
+    let _ = match binary.symbol_at(target).map(|(name, range)| (name, target - range.start)).or_else(imported)
+    {
         Some((name, 0)) => write!(text, " <{}>", binary.demangle(name)),
         Some((name, offset)) => write!(text, " <{}+{offset:#x}>", binary.demangle(name)),
         None => Ok(()),
@@ -56,6 +63,8 @@ pub fn disassemble(binary: &dyn Binary, address: u64) -> Option<String> {
 pub fn mnemonic(binary: &dyn Binary, address: u64) -> Option<String> {
     let instruction = decode(binary, address)?;
     let mut text = String::new();
-    FORMATTER.with_borrow_mut(|formatter| formatter.format_mnemonic_options(&instruction, &mut text, FormatMnemonicOptions::NO_PREFIXES));
+    FORMATTER.with_borrow_mut(|formatter| {
+        formatter.format_mnemonic_options(&instruction, &mut text, FormatMnemonicOptions::NO_PREFIXES)
+    });
     Some(text)
 }

@@ -27,9 +27,13 @@ pub(super) fn lower(instruction: &Instruction, effects: &mut Vec<Effect>) -> boo
     let (left, right, selector) = if is_vex { (second, third, fourth) } else { (first, second, third) };
 
     match (instruction.mnemonic(), first, second) {
-        (M::Movq | M::Vmovq, Vector(to), _) => effects.extend([lane(to, second, false), Effect::Discard(to + 1)]),
+        (M::Movq | M::Vmovq, Vector(to), _) => {
+            effects.extend([lane(to, second, false), Effect::Discard(to + 1)])
+        }
         (M::Movq | M::Vmovq, Wide(to), Vector(from)) => effects.push(copy(to, from)),
-        (M::Movsd | M::Vmovsd, Vector(to), Memory) => effects.extend([Effect::Load(to, 0), Effect::Discard(to + 1)]),
+        (M::Movsd | M::Vmovsd, Vector(to), Memory) => {
+            effects.extend([Effect::Load(to, 0), Effect::Discard(to + 1)])
+        }
         (M::Movq | M::Vmovq | M::Movlps | M::Vmovlps | M::Movsd | M::Vmovsd, Memory, Vector(from)) => {
             effects.push(Effect::Store(from, 0));
         }
@@ -40,10 +44,16 @@ pub(super) fn lower(instruction: &Instruction, effects: &mut Vec<Effect>) -> boo
         (mnemonic, Memory, Vector(from)) if moves_whole(mnemonic) => {
             effects.extend([Effect::Store(from, 0), Effect::Store(from + 1, 8)]);
         }
-        (M::Punpcklqdq | M::Vpunpcklqdq | M::Movlhps | M::Vmovlhps | M::Movhps | M::Vmovhps, Vector(to), _) => {
+        (
+            M::Punpcklqdq | M::Vpunpcklqdq | M::Movlhps | M::Vmovlhps | M::Movhps | M::Vmovhps,
+            Vector(to),
+            _,
+        ) => {
             effects.extend(combine(to, (left, false), (right, false)));
         }
-        (M::Punpckhqdq | M::Vpunpckhqdq, Vector(to), _) => effects.extend(combine(to, (left, true), (right, true))),
+        (M::Punpckhqdq | M::Vpunpckhqdq, Vector(to), _) => {
+            effects.extend(combine(to, (left, true), (right, true)))
+        }
         (M::Movhlps | M::Vmovhlps, Vector(to), _) => effects.extend(combine(to, (right, true), (left, true))),
         (M::Movddup | M::Vmovddup | M::Vpbroadcastq, Vector(to), _) => {
             effects.extend([lane(to, second, false), copy(to + 1, to)]);
@@ -67,6 +77,19 @@ fn moves_whole(mnemonic: M) -> bool {
     use M::*;
     matches!(
         mnemonic,
-        Movups | Movaps | Movupd | Movapd | Movdqu | Movdqa | Vmovups | Vmovaps | Vmovupd | Vmovapd | Vmovdqu | Vmovdqa | Vmovdqu64 | Vmovdqa64
+        Movups
+            | Movaps
+            | Movupd
+            | Movapd
+            | Movdqu
+            | Movdqa
+            | Vmovups
+            | Vmovaps
+            | Vmovupd
+            | Vmovapd
+            | Vmovdqu
+            | Vmovdqa
+            | Vmovdqu64
+            | Vmovdqa64
     )
 }

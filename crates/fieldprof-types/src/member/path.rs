@@ -15,14 +15,22 @@ impl MemberPath {
         let Some(first) = routes.first() else { return Self::default() };
         let is_member = |hop: &Hop| matches!(hop.via, Via::Member(_));
         let start = first.hops.iter().position(is_member).unwrap_or(first.hops.len());
-        let shared = routes.iter().map(|route| route.hops.iter().zip(&first.hops).take_while(|(a, b)| a == b).count()).min().unwrap_or(0);
+        let shared = routes
+            .iter()
+            .map(|route| route.hops.iter().zip(&first.hops).take_while(|(a, b)| a == b).count())
+            .min()
+            .unwrap_or(0);
 
         let mut offset = first.hops.get(start).map_or(first.leaf.offset, |hop| hop.offset);
         let mut indexes = smallvec::SmallVec::new();
         for (at, hop) in first.hops.iter().enumerate().skip(start) {
             match hop.via {
-                Via::Member(index) if at < shared || first.leaf.bits.is_some() && at == shared => indexes.push(index),
-                Via::Element { size, .. } if first.variable_hops >> at & 1 != 0 => offset -= hop.offset - hop.offset % size,
+                Via::Member(index) if at < shared || first.leaf.bits.is_some() && at == shared => {
+                    indexes.push(index)
+                }
+                Via::Element { size, .. } if first.variable_hops >> at & 1 != 0 => {
+                    offset -= hop.offset - hop.offset % size
+                }
                 _ => {}
             }
         }
@@ -41,7 +49,9 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
     let mut base: Option<(&Member, bool)> = None;
     for (at, hop) in route.hops.iter().enumerate().skip(start) {
         match (hop.via, hop.member(types)) {
-            (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => drop(write!(text, "[{}]", hop.offset / size)),
+            (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => {
+                drop(write!(text, "[{}]", hop.offset / size))
+            }
             (Via::Element { .. }, _) => text.push_str("[]"),
             (_, Some(member)) if matches!(member.role, Role::Base | Role::VirtualBase { .. }) => {
                 base = Some((member, member.bit_offset == 0 && base.is_none_or(|(_, is_first)| is_first)));
@@ -49,7 +59,9 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
             (_, Some(Member { name: Some(name), role, .. })) => {
                 text.push_str(if text.is_empty() { "" } else { "." });
                 // The primary base's vtable pointer is the object's own.
-                if let Some((base, _)) = base.take().filter(|&(_, is_first)| !(is_first && *role == Role::VtablePointer)) {
+                if let Some((base, _)) =
+                    base.take().filter(|&(_, is_first)| !(is_first && *role == Role::VtablePointer))
+                {
                     qualify(&mut text, &types.name(types.resolve(base.ty)));
                 }
                 text.push_str(name);
@@ -79,7 +91,10 @@ fn alternatives(mut texts: Vec<String>) -> String {
         return texts.pop().unwrap_or_default();
     }
     let boundaries = texts[0].match_indices('.').map(|(at, _)| at + 1);
-    let shared = boundaries.take_while(|&end| texts.iter().all(|text| text.starts_with(&texts[0][..end]))).last().unwrap_or(0);
+    let shared = boundaries
+        .take_while(|&end| texts.iter().all(|text| text.starts_with(&texts[0][..end])))
+        .last()
+        .unwrap_or(0);
     let arms: Vec<_> = texts.iter().take(MOST_ALTERNATIVES).map(|text| &text[shared..]).collect();
     let more = if texts.len() > MOST_ALTERNATIVES { "|…" } else { "" };
     format!("{}{{{}{more}}}", &texts[0][..shared], arms.join("|"))

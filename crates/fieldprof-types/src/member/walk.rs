@@ -92,7 +92,8 @@ pub fn walk(types: &dyn TypeGraph, ty: TypeId, offset: u64, visit: &mut dyn FnMu
 pub fn pointee_at(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Option<TypeId> {
     let (mut found, mut agree) = (None, true);
     walk(types, ty, offset, &mut |_, leaf| {
-        if let (Kind::Pointer(target) | Kind::Reference(target), 0) = (&types.get(leaf.ty).kind, leaf.offset) {
+        if let (Kind::Pointer(target) | Kind::Reference(target), 0) = (&types.get(leaf.ty).kind, leaf.offset)
+        {
             let target = types.resolve(*target);
             agree &= *found.get_or_insert(target) == target;
         }
@@ -130,7 +131,9 @@ impl Walker<'_> {
                 found
             }
             _ if offset >= described.size => false,
-            _ => self.leaf(Leaf { ty, offset, remaining: described.size - offset, bits: None, is_hole: false }),
+            _ => {
+                self.leaf(Leaf { ty, offset, remaining: described.size - offset, bits: None, is_hole: false })
+            }
         }
     }
 
@@ -145,10 +148,16 @@ impl Walker<'_> {
         let end = members.partition_point(|member| member.offset() <= offset);
         // Nothing that starts before an ordinary member can reach past its start.
         let is_solid = |member: &&Member| member.role == Role::Field && member.bit_size > 0;
-        let floor = members[..end].iter().rev().find(is_solid).filter(|_| !overlaps).map_or(0, Member::offset);
+        let floor =
+            members[..end].iter().rev().find(is_solid).filter(|_| !overlaps).map_or(0, Member::offset);
         let start = members[..end].partition_point(|member| member.offset() < floor);
 
-        let is_base = aggregate.language == Language::Cpp && self.hops.last().and_then(|hop| hop.member(self.types)).is_some_and(|member| member.role != Role::Field);
+        let is_base = aggregate.language == Language::Cpp
+            && self
+                .hops
+                .last()
+                .and_then(|hop| hop.member(self.types))
+                .is_some_and(|member| member.role != Role::Field);
         let mut found = false;
         for (index, member) in members.iter().enumerate().take(end).skip(start) {
             // A base's own virtual bases lie where the complete object puts them.
@@ -164,7 +173,13 @@ impl Walker<'_> {
             found |= if member.role == Role::Bitfield {
                 let first = (member.bit_offset % 8) as i64 - inside.min(64) as i64 * 8;
                 let bits = Some(first..first + member.bit_size.min(512) as i64);
-                self.leaf(Leaf { ty: self.types.resolve(member.ty), offset: inside, remaining: member.end() - offset, bits, is_hole: false })
+                self.leaf(Leaf {
+                    ty: self.types.resolve(member.ty),
+                    offset: inside,
+                    remaining: member.end() - offset,
+                    bits,
+                    is_hole: false,
+                })
             } else {
                 self.descend(member.ty, inside, is_last && member.role == Role::Field)
             };
