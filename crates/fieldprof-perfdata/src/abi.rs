@@ -152,6 +152,11 @@ pub mod context {
     pub const LOWEST: u64 = -4095_i64 as u64;
 }
 
+/// What an `EVENT_UPDATE` record changes.
+pub(crate) mod update {
+    pub const NAME: u64 = 2;
+}
+
 pub(crate) mod branch {
     pub const HW_INDEX: u64 = 1 << 17;
     pub const COUNTERS: u64 = 1 << 19;

@@ -19,9 +19,11 @@ pub const PIPE_HEADER_SIZE: u64 = 16;
 pub const FILE_HEADER_SIZE: u64 = 104;
 /// The offset and size of a section.
 pub const SECTION_SIZE: u64 = 16;
+/// The most ids that a record has room for. A pipe repeats an event's record to give it more.
+pub const IDS_PER_RECORD: usize = 8000;
 const MAX_EVENTS: usize = 1 << 14;
 const MAX_IDS: u64 = 1 << 24;
-const MAX_SECTION_BYTES: u64 = 256 << 20;
+pub const MAX_SECTION_BYTES: u64 = 256 << 20;
 const CUT: Error = Error::Damaged("its header is cut short");
 
 /// An opened recording whose records are still unread.

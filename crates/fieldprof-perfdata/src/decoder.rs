@@ -2,10 +2,10 @@
 
 use hashbrown::HashMap;
 
-use crate::abi::{flag, kind, sample as field};
+use crate::abi::{flag, kind, sample as field, update};
 use crate::attr::Attr;
 use crate::bytes::{Frame, Input, Words};
-use crate::container::check_event_count;
+use crate::container::{IDS_PER_RECORD, MAX_SECTION_BYTES, check_event_count};
 use crate::counters::Totals;
 use crate::error::Error;
 use crate::event::{Event, Precision};
@@ -14,8 +14,6 @@ use crate::header::Header;
 use crate::record::Record;
 use crate::sample::Sample;
 use crate::summary::{Summary, Warning};
-
-const UPDATE_NAME: u64 = 2;
 
 /// Where one event's records keep their id and time, in words: from the start of a sample, and from
 /// the end of any other record.
@@ -56,6 +54,9 @@ pub struct Decoder {
     event_of_id: HashMap<u64, usize>,
     totals: Totals,
     summary: Summary,
+    /// Whether the last event's record was full, so that the next may carry more of its ids.
+    expects_ids: bool,
+    described_bytes: u64,
     skipped: u64,
     lost_records: u64,
     lost_samples: u64,
@@ -69,8 +70,9 @@ impl Decoder {
     }
 
     fn index_new_events(&mut self) {
+        let maybe_intel = self.header.maybe_intel();
         for (index, event) in self.header.events.iter().enumerate().skip(self.shapes.len()) {
-            self.shapes.push(Shape::new(event, self.header.maybe_intel()));
+            self.shapes.push(Shape::new(event, maybe_intel));
             self.event_of_id.extend(event.ids.iter().map(|&id| (id, index)));
         }
         self.summary.events.resize(self.shapes.len(), Default::default());
@@ -163,13 +165,17 @@ impl Decoder {
     /// Takes in one of the recorder's own records, which in a pipe stand for the file's header.
     pub fn describe(&mut self, frame: Frame, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
         let mut input = frame.body;
+        if matches!(frame.kind, kind::ATTR | kind::BUILD_ID | kind::EVENT_UPDATE) {
+            self.described_bytes += input.rest.len() as u64;
+            if self.described_bytes > MAX_SECTION_BYTES {
+                return Err(Error::Limit("its description takes more than 256 MiB"));
+            }
+        }
         match frame.kind {
             kind::ATTR => {
-                check_event_count(self.header.events.len() + 1)?;
-                let event =
-                    parse_event(input).ok_or(Error::Damaged("an event's description is cut short"))?;
-                self.header.events.push(event);
-                self.index_new_events();
+                self.add_event(
+                    parse_event(input).ok_or(Error::Damaged("an event's description is cut short"))?,
+                )?;
             }
             kind::FEATURE => {
                 // A section that does not fit a record is cut, which is no fault of the recording.
@@ -181,13 +187,30 @@ impl Decoder {
                     self.header.build_ids.push(entry);
                 }
             }
-            kind::EVENT_UPDATE if input.u64() == Some(UPDATE_NAME) => {
+            kind::EVENT_UPDATE if input.u64() == Some(update::NAME) => {
                 if let Some(&index) = input.u64().and_then(|id| self.event_of_id.get(&id)) {
                     self.header.events[index].name = String::from_utf8_lossy(input.c_string()).into_owned();
                 }
             }
             kind::AUXTRACE => self.summary.warn(Warning::HardwareTrace),
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_event(&mut self, event: Event) -> Result<(), Error> {
+        let is_expected = std::mem::replace(&mut self.expects_ids, event.ids.len() == IDS_PER_RECORD);
+        let count = self.header.events.len();
+        match self.header.events.last_mut() {
+            Some(last) if is_expected && last.attr == event.attr => {
+                self.event_of_id.extend(event.ids.iter().map(|&id| (id, count - 1)));
+                last.ids.extend(event.ids);
+            }
+            _ => {
+                check_event_count(count + 1)?;
+                self.header.events.push(event);
+                self.index_new_events();
+            }
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use crate::abi::{kind, misc};
+use crate::abi::{kind, misc, update};
 use crate::attr::Attr;
 use crate::bytes::{Frame, Output};
-use crate::container::{FILE_HEADER_SIZE, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
+use crate::container::{FILE_HEADER_SIZE, IDS_PER_RECORD, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
 use crate::encode::{self, NewSample};
 use crate::features;
 use crate::header::{BuildIdEntry, Header};
@@ -60,9 +60,18 @@ impl<W: Write> Writer<W> {
             .out
             .write_all(&Output::new(writer.header.byte_order).words(&[MAGIC, PIPE_HEADER_SIZE]).bytes)?;
         for event in writer.header.events.clone() {
-            event.attr.encode(writer.begin());
-            writer.scratch.words(&event.ids);
-            writer.end(kind::ATTR, 0)?;
+            for ids in event.ids.chunks(IDS_PER_RECORD) {
+                event.attr.encode(writer.begin());
+                writer.scratch.words(ids);
+                writer.end(kind::ATTR, 0)?;
+            }
+            // An empty record ends a list that happens to fill its last one.
+            if event.ids.len().is_multiple_of(IDS_PER_RECORD) {
+                event.attr.encode(writer.begin());
+                writer.end(kind::ATTR, 0)?;
+            }
+            writer.begin().words(&[update::NAME, encode::id_of(&event)]).c_string(event.name.as_bytes());
+            writer.end(kind::EVENT_UPDATE, 0)?;
         }
         let build_ids = std::mem::take(&mut writer.header.build_ids);
         for (feature, section) in features::encode(&writer.header) {

@@ -12,8 +12,9 @@ use super::syntax::{Modifiers, Term};
 use super::{arch, generic};
 use crate::options::Rate;
 
-/// A prime, so as not to keep step with the kernel's tick or a program's own timers.
-const DEFAULT_FREQUENCY: u64 = 1999;
+/// A prime, so as not to keep step with the kernel's tick or a program's own timers. A timer
+/// interrupt costs a virtual machine some 12 µs, so this takes about 2% of the program's time.
+const DEFAULT_FREQUENCY: u64 = 1499;
 /// Enough to reach the return address from inside `memcpy` or a lock's slow path.
 const STACK_BYTES: u32 = 256;
 const EXCLUDES: u64 = flag::EXCLUDE_USER

@@ -88,8 +88,8 @@ fn describe_sampler(event: &Event, group: &PlannedGroup) -> String {
     let others = group.events.iter().filter(|other| other.attr.period_or_frequency == 0);
     let others: Vec<_> =
         others.filter(|_| event.attr.samples(sample::READ)).map(|other| other.name.as_str()).collect();
-    let reading = if others.is_empty() { String::new() } else { format!(", reading {}", others.join(", ")) };
-    format!("{rate} ({precision}){reading}")
+    let reading = if others.is_empty() { String::new() } else { format!("; reading {}", others.join(", ")) };
+    format!("{rate} ({precision}{reading})")
 }
 
 /// Plans recordings for one machine and one set of options.

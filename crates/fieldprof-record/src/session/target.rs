@@ -63,8 +63,8 @@ impl Target {
 
 /// Whether the processes and threads that were named have all ended. False if none was named.
 pub fn named_tasks_have_ended(options: &Options) -> bool {
-    let (processes, threads) = (&options.processes, &options.threads);
-    !(processes.is_empty() && threads.is_empty())
-        && !processes.iter().any(|&pid| procfs::process_is_alive(pid))
-        && !threads.iter().any(|&tid| procfs::thread_is_alive(tid))
+    let processes = options.processes.iter().map(|&pid| procfs::process_is_alive(pid));
+    let mut alive =
+        processes.chain(options.threads.iter().map(|&tid| procfs::thread_is_alive(tid))).peekable();
+    alive.peek().is_some() && !alive.any(|is_alive| is_alive)
 }
