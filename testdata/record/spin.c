@@ -31,6 +31,7 @@ __attribute__((noinline)) static void *burn(void *unused)
 {
 	char *fresh = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	madvise(fresh, PAGES * PAGE, MADV_NOHUGEPAGE);
 	for (long round = 0; round < PAGES || cpu_time() < milliseconds; round++) {
 		fresh[round % PAGES * PAGE] = 1;
 		if (round < PAGES)

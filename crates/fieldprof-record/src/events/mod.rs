@@ -9,7 +9,7 @@ mod plan;
 mod resolve;
 mod support;
 mod syntax;
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
 pub(crate) mod x86;
 

@@ -1,1 +1,314 @@
+//! Event choice on machines that are not at hand: sysfs trees from `testdata/record/machines`, and a
+//! stand-in for the kernel that refuses what Linux 6.12 does.
 
+use std::fs;
+use std::path::Path;
+
+use fieldprof_perfdata::Attr;
+use fieldprof_perfdata::abi::flag::*;
+use fieldprof_perfdata::abi::{pmu, read, sample as field, x86};
+
+use super::{Plan, Planner, Probe, Refusal};
+use crate::{Machine, Options, Rate};
+
+struct Simulated {
+    machine: Machine,
+    max_precise: u8,
+    /// -1 stands for a user with CAP_PERFMON.
+    paranoid: i64,
+    /// Like Linux 5.4: no build ids, weight structs, loss counts or inherited reads.
+    is_old: bool,
+}
+
+/// Each line of a tree is `PATH:CONTENTS`.
+fn machine(name: &str) -> Simulated {
+    let tree =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../testdata/record/machines/{name}.txt"));
+    let root = tempfile::tempdir().unwrap();
+    for (path, contents) in
+        fs::read_to_string(tree).unwrap().lines().map(|line| line.split_once(':').unwrap())
+    {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, format!("{contents}\n")).unwrap();
+    }
+    let machine = Machine::read(root.path());
+    Simulated {
+        max_precise: if machine.pmu("ibs_op").is_some() { 0 } else { 3 },
+        machine,
+        paranoid: -1,
+        is_old: false,
+    }
+}
+
+impl Probe for Simulated {
+    fn try_open(&self, group: &[Attr], cpu: u32, whole_cpu: bool) -> Result<(), Refusal> {
+        let refuse = |condition: bool, errno| if condition { Err(Refusal(errno)) } else { Ok(()) };
+        let (attr, before) = group.split_last().unwrap();
+        let (samples, precise) = (attr.period_or_frequency > 0, attr.precise_ip());
+        let is_new = attr.has(BUILD_ID)
+            || attr.samples(field::WEIGHT_STRUCT)
+            || attr.read_format & read::LOST != 0
+            || (attr.has(INHERIT) && attr.samples(field::READ));
+        refuse(self.is_old && is_new, libc::EINVAL)?;
+        let allowed_up_to = if whole_cpu { 0 } else { 1 + i64::from(attr.has(EXCLUDE_KERNEL)) };
+        refuse(self.paranoid > allowed_up_to, libc::EACCES)?;
+        refuse(!before.is_empty() && attr.has(PINNED | EXCLUSIVE), libc::EINVAL)?;
+
+        let is_generic = matches!(attr.pmu, pmu::HARDWARE | pmu::HW_CACHE);
+        let number = if is_generic { (attr.config >> 32).max(pmu::RAW.into()) as u32 } else { attr.pmu };
+        let pmu = self.machine.pmus.iter().find(|pmu| pmu.number == number).ok_or(Refusal(libc::ENOENT))?;
+        refuse(!self.machine.cpus_of(pmu).0.contains(&cpu), libc::ENOENT)?;
+        let has_excludes = attr.has(EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_GUEST);
+        match pmu.name.as_str() {
+            "software" | "breakpoint" => Ok(()),
+            "msr" => refuse(has_excludes || samples, libc::EINVAL),
+            "ibs_op" => {
+                refuse(has_excludes || (!attr.has(FREQ) && attr.period_or_frequency % 16 != 0), libc::EINVAL)
+            }
+            // AMD hands precise cycles to IBS.
+            _ if precise > 0 && self.machine.pmu("ibs_op").is_some() => {
+                refuse(precise > 2 || has_excludes, libc::EINVAL)
+            }
+            _ => {
+                refuse(precise > self.max_precise, libc::EOPNOTSUPP)?;
+                refuse((precise > 0 && !samples) || before.len() >= 8, libc::EINVAL)?;
+                let has_slots = pmu.events.contains_key("slots");
+                let is_led_by_slots =
+                    before.first().is_some_and(|it| it.config == 0x400 && it.period_or_frequency == 0);
+                refuse(
+                    has_slots && attr.config & 0x80ff == 0x8000 && (samples || !is_led_by_slots),
+                    libc::EINVAL,
+                )?;
+                let needs_aux = pmu.events.contains_key("mem-loads-aux")
+                    && attr.config == 0x1cd
+                    && attr.samples(field::DATA_SRC);
+                refuse(needs_aux && !before.iter().any(|it| it.config == 0x8203), libc::ENODATA)
+            }
+        }
+    }
+}
+
+impl Simulated {
+    fn plan_with(&self, change: impl FnOnce(&mut Options)) -> Result<Plan, String> {
+        let mut options = Options::default();
+        change(&mut options);
+        Planner::new(&self.machine, self, &options)
+            .and_then(|planner| planner.plan())
+            .map_err(|error| error.to_string())
+    }
+
+    /// With no `events`, the default.
+    fn plan(&self, events: &str) -> Result<Plan, String> {
+        self.plan_with(|options| options.events = events.parse().unwrap_or_default())
+    }
+}
+
+/// A line for each group: its CPUs, then each event's name, PMU, `config`, `config1`, and precision if it samples.
+fn outline(plan: &Plan) -> Vec<String> {
+    let event = |event: &fieldprof_perfdata::Event| {
+        let Attr { pmu, config, config1, period_or_frequency, .. } = event.attr;
+        let role =
+            if period_or_frequency > 0 { format!("p{}", event.attr.precise_ip()) } else { "counts".into() };
+        format!("{} {pmu} {config:#x} {config1} {role}", event.name)
+    };
+    let group =
+        |group: &super::plan::PlannedGroup| group.events.iter().map(event).collect::<Vec<_>>().join(" + ");
+    plan.groups.iter().map(|it| format!("{}: {}", it.cpus, group(it))).collect()
+}
+
+const TRACKING: u64 = MMAP | MMAP2 | MMAP_DATA | COMM | COMM_EXEC | TASK | BUILD_ID;
+const USER_ONLY: u64 = EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_GUEST;
+const MEMORY: u64 = field::ADDR | field::DATA_SRC | field::WEIGHT_STRUCT;
+
+/// The whole of a leading, sampling event at the default rate.
+fn sampler(pmu: u32, config: u64, config1: u64, precise: u8, flags: u64, fields: u64) -> Attr {
+    use field::{CPU, IDENTIFIER, IP, PERIOD, REGS_USER, STACK_USER, TID, TIME};
+    let mut attr = Attr::new(pmu, config);
+    (attr.config1, attr.period_or_frequency) = (config1, 1499);
+    attr.sample_type = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | REGS_USER | STACK_USER | fields;
+    attr.read_format = read::GROUP | read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
+    attr.flags = DISABLED | INHERIT | FREQ | SAMPLE_ID_ALL | flags;
+    (attr.user_registers, attr.user_stack_size) = (x86::GENERAL, 256);
+    attr.set_precise_ip(precise);
+    attr
+}
+
+fn attrs(plan: &Plan) -> Vec<Attr> {
+    plan.events().map(|event| event.attr.clone()).collect()
+}
+
+#[test]
+fn skylake_samples_loads_and_stores() {
+    let plan = machine("skylake").plan("").unwrap();
+    let loads = sampler(4, 0x1cd, 30, 3, USER_ONLY | TRACKING, MEMORY);
+    assert_eq!(attrs(&plan), [loads, sampler(4, 0x82d0, 0, 3, USER_ONLY, MEMORY)]);
+    assert_eq!(plan.describe(), "mem-loads, mem-stores at 1499 Hz (exact, :ppp) in user space");
+}
+
+#[test]
+fn sapphire_rapids_puts_its_helper_before_the_loads() {
+    let plan = machine("sapphire-rapids").plan_with(|options| options.load_latency = Some(64)).unwrap();
+    let expected = [
+        "0-111: mem-loads-aux 4 0x8203 0 counts + mem-loads 4 0x1cd 64 p3",
+        "0-111: mem-stores 4 0x2cd 0 p3",
+    ];
+    assert_eq!(outline(&plan), expected);
+    let mut loads = sampler(4, 0x1cd, 64, 3, USER_ONLY, MEMORY);
+    loads.set(DISABLED, false);
+    assert_eq!(attrs(&plan)[1], loads);
+    assert_eq!(attrs(&plan)[0].flags, DISABLED | INHERIT | SAMPLE_ID_ALL | USER_ONLY | TRACKING);
+    assert_eq!(plan.warnings, [""; 0]);
+}
+
+#[test]
+fn alder_lake_has_events_for_each_type_of_core() {
+    let alder_lake = machine("alder-lake");
+    let plan = alder_lake.plan("").unwrap();
+    let expected = [
+        "0-15: cpu_core/mem-loads-aux/ 4 0x8203 0 counts + cpu_core/mem-loads/ 4 0x1cd 30 p3",
+        "16-23: cpu_atom/mem-loads/ 10 0x5d0 30 p3",
+        "0-15: cpu_core/mem-stores/ 4 0x2cd 0 p3",
+        "16-23: cpu_atom/mem-stores/ 10 0x6d0 0 p3",
+        "0-23: dummy:u 1 0x9 0 counts",
+    ];
+    assert_eq!(outline(&plan), expected);
+    assert_eq!(attrs(&plan)[2], sampler(10, 0x5d0, 30, 3, USER_ONLY, MEMORY));
+    assert_eq!(attrs(&plan)[5].flags & TRACKING, TRACKING);
+
+    let expected = [
+        "0-15: cpu_core/cycles/pp 0 0x400000000 0 p2 + cpu_core/r1a8/ 4 0x1a8 0 p0",
+        "16-23: cpu_atom/cycles/pp 0 0xa00000000 0 p2 + cpu_atom/r1a8/ 10 0x1a8 0 p0",
+    ];
+    assert_eq!(outline(&alder_lake.plan("{cycles:pp,r1a8}").unwrap())[..2], expected);
+    assert!(alder_lake.plan("{cpu_core/cycles/,cpu_atom/cycles/}").unwrap_err().contains("one type of core"));
+}
+
+#[test]
+fn zen_4_uses_ibs_if_permitted() {
+    let mut zen = machine("zen-4");
+    let plan = zen.plan("").unwrap();
+    assert_eq!(attrs(&plan), [sampler(11, 0, 0, 0, TRACKING, MEMORY)]);
+    assert!(plan.has_stray_kernel_samples());
+    assert_eq!(plan.describe(), "ibs_op// at 1499 Hz (exact) in user space");
+    let plan = zen.plan_with(|options| options.rate = Some(Rate::Period(10_001))).unwrap();
+    assert_eq!(attrs(&plan)[0].period_or_frequency, 10_016);
+    assert_eq!(
+        outline(&zen.plan("cpu/event=0x1c2,umask=7/").unwrap()),
+        ["0-31: cpu/event=0x1c2,umask=7/ 4 0x1000007c2 0 p0"]
+    );
+
+    zen.paranoid = 2;
+    assert_eq!(attrs(&zen.plan("").unwrap()), [sampler(0, 0, 0, 0, USER_ONLY | TRACKING, 0)]);
+    assert!(zen.plan("ibs_op//").unwrap_err().contains("CAP_PERFMON"));
+}
+
+#[test]
+fn a_virtual_machine_uses_the_timer() {
+    let vm = machine("vm");
+    assert_eq!(attrs(&vm.plan("").unwrap()), [sampler(1, 0, 0, 0, USER_ONLY | TRACKING, 0)]);
+    let error = vm.plan("cycles:pp").unwrap_err();
+    assert!(error.contains("no hardware counters") && error.contains("use -e cpu-clock"), "{error}");
+    assert!(vm.plan("cpu-clock:upp").unwrap_err().contains("use -e cpu-clock:u instead"));
+    assert_eq!(outline(&vm.plan("cpu-clock:P").unwrap()), ["0-1: cpu-clock:P 1 0x0 0 p0"]);
+}
+
+#[test]
+fn precision_steps_down_unless_it_is_explicit() {
+    let mut skylake = machine("skylake");
+    skylake.max_precise = 1;
+    assert_eq!(
+        skylake.plan("").unwrap().describe(),
+        "mem-loads, mem-stores at 1499 Hz (constant skid, :p) in user space"
+    );
+    assert_eq!(outline(&skylake.plan("cycles:P").unwrap()), ["0-7: cycles:P 0 0x0 0 p1"]);
+    assert!(skylake.plan("cycles:pp").unwrap_err().contains("use -e cycles:p instead"));
+    assert!(skylake.plan("cpu/mem-loads/upp").unwrap_err().contains("use -e cpu/mem-loads/up instead"));
+
+    skylake.machine.pmus.iter_mut().for_each(|pmu| pmu.events.clear());
+    assert_eq!(outline(&skylake.plan("").unwrap()), ["0-7: cycles:P 0 0x0 0 p1"]);
+    skylake.max_precise = 0;
+    assert_eq!(outline(&skylake.plan("").unwrap()), ["0-7: cycles 0 0x0 0 p0"]);
+}
+
+#[test]
+fn the_required_leader_leads_in_any_order() {
+    let sapphire_rapids = machine("sapphire-rapids");
+    let expected = ["0-111: slots 4 0x400 0 counts + topdown-retiring 4 0x8000 0 counts + cycles 0 0x0 0 p0"];
+    for events in [
+        "{slots,topdown-retiring,cycles}:S",
+        "{topdown-retiring,cycles,slots}:S",
+        "{topdown-retiring,cycles}",
+    ] {
+        let plan = sapphire_rapids.plan(events).unwrap();
+        assert_eq!(outline(&plan), expected, "{events}");
+        assert!(attrs(&plan)[2].samples(field::READ));
+    }
+    let plan = sapphire_rapids.plan("{cpu/ldlat=9,mem-loads/P,r8203}").unwrap();
+    assert_eq!(outline(&plan), ["0-111: r8203 4 0x8203 0 counts + cpu/ldlat=9,mem-loads/P 4 0x1cd 9 p3"]);
+    assert_eq!(outline(&sapphire_rapids.plan("slots").unwrap()), ["0-111: slots 4 0x400 0 p0"]);
+}
+
+#[test]
+fn the_first_member_that_can_sample_does() {
+    let skylake = machine("skylake");
+    let plan = skylake.plan("{msr/tsc/,cycles,instructions}:S").unwrap();
+    assert_eq!(
+        outline(&plan),
+        ["0-7: msr/tsc/ 9 0x0 0 counts + cycles 0 0x0 0 p0 + instructions 0 0x1 0 counts"]
+    );
+    assert!(skylake.plan("msr/tsc/").unwrap_err().starts_with("msr/tsc/ cannot sample"));
+    let error = machine("sapphire-rapids").plan("{topdown-retiring,slots}:S").unwrap_err();
+    assert!(error.starts_with("no member of {slots,topdown-retiring} can sample"), "{error}");
+    assert!(
+        skylake.plan("{r1,r2,r3,r4,r5,r6,r7,r8,r9}").unwrap_err().contains("more counters than there are")
+    );
+}
+
+#[test]
+fn terms_and_modifiers_reach_the_attributes() {
+    let skylake = machine("skylake");
+    let plan = skylake
+        .plan("cpu/event=0xd1,umask=0x20,cmask=2,inv,period=1000,name='l3 misses'/kID,LLC-load-misses")
+        .unwrap();
+    assert_eq!(outline(&plan), ["0-7: l3 misses 4 0x28020d1 0 p0", "0-7: LLC-load-misses 3 0x10002 0 p0"]);
+    let attr = &attrs(&plan)[0];
+    assert_eq!(
+        attr.flags & (EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_IDLE | PINNED | FREQ),
+        EXCLUDE_USER | EXCLUDE_IDLE | PINNED
+    );
+    assert_eq!((attr.period_or_frequency, attr.samples(field::PERIOD)), (1000, false));
+    assert!(skylake.plan("cpu/umask=0x100/").unwrap_err().ends_with("umask has only 8 bits"));
+    assert!(skylake.plan("cpu/mask=1/").unwrap_err().contains("the terms are cmask, edge"));
+    assert!(skylake.plan("gpu/event=1/").unwrap_err().contains("its PMUs are software, cpu"));
+}
+
+#[test]
+fn an_old_kernel_gets_only_what_it_knows() {
+    let skylake = Simulated { is_old: true, ..machine("skylake") };
+    let loads = &attrs(&skylake.plan("").unwrap())[0];
+    assert!(loads.samples(field::WEIGHT) && !loads.has(BUILD_ID));
+    let plan = skylake.plan("{cycles,instructions}:S").unwrap();
+    assert!(!attrs(&plan)[0].has(INHERIT) && plan.warnings[0].contains("Linux 6.12"));
+}
+
+#[test]
+fn the_kernel_is_sampled_as_far_as_is_permitted() {
+    let mut vm = machine("vm");
+    let plan = vm.plan_with(|options| options.system_wide = true).unwrap();
+    let flags = EXCLUDE_HV | EXCLUDE_GUEST | EXCLUDE_CALLCHAIN_USER | TRACKING | KSYMBOL;
+    let mut expected = sampler(1, 0, 0, 0, flags, field::CALLCHAIN | field::REGS_INTR);
+    expected.set(INHERIT, false);
+    expected.interrupt_registers = x86::GENERAL;
+    assert_eq!((attrs(&plan), plan.whole_cpus), (vec![expected], true));
+
+    vm.paranoid = 2;
+    for (system_wide, level) in [(true, 0), (false, 1)] {
+        let plan =
+            vm.plan_with(|options| (options.system_wide, options.kernel) = (system_wide, true)).unwrap();
+        assert_eq!(attrs(&plan), attrs(&vm.plan("").unwrap()));
+        assert!(plan.warnings[0].contains(&format!("sysctl kernel.perf_event_paranoid={level}")));
+    }
+    vm.paranoid = 3;
+    assert!(vm.plan("").unwrap_err().starts_with("sampling is not permitted"));
+}

@@ -1,0 +1,132 @@
+//! Signals, failures and limits: what was sampled is readable, and the message is true.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+
+use fieldprof_test_support::tool;
+
+use crate::*;
+
+fn recording_for_ever(sandbox: &Sandbox) -> Running {
+    let recorder = Running::start(sandbox.fieldprof(&words("record ./spin 60000")).process_group(0));
+    await_samples(&sandbox.path("perf.data"));
+    recorder
+}
+
+fn limited(sandbox: &Sandbox, limit: &str, line: &str) -> (Option<i32>, String) {
+    let script = format!("ulimit {limit} && exec \"$0\" \"$@\"");
+    outcome(&mut wrapped(&["sh", "-c", &script], &sandbox.fieldprof(&words(line))))
+}
+
+fn assert_count_is_true(messages: &str, info: &Value) {
+    assert!(number(&info["samples"]) > 0);
+    assert!(messages.replace(',', "").contains(&format!(" {} samples ", info["samples"])), "{messages}");
+}
+
+#[test]
+fn a_signal_leaves_a_whole_file_and_ends_the_command() {
+    // A terminal signals the whole group.
+    for (name, group, status) in [("INT", "-", 130), ("TERM", "", 143)] {
+        let Some(sandbox) = sandbox() else { return };
+        let mut recorder = recording_for_ever(&sandbox);
+        signal(name, format!("{group}{}", recorder.0.id()));
+        let mut messages = String::new();
+        recorder.0.stderr.take().unwrap().read_to_string(&mut messages).unwrap();
+        // A command that was started with SIGINT ignored is ended by SIGTERM.
+        assert!([Some(status), Some(143)].contains(&recorder.0.wait().unwrap().code()), "{messages}");
+        let info = sandbox.json(&["info"]);
+        assert_count_is_true(&messages, &info);
+        assert!(info["warnings"] == serde_json::json!([]) && !binaries(&info).is_empty());
+    }
+}
+
+#[test]
+fn a_killed_recorder_leaves_its_samples() {
+    let Some(sandbox) = sandbox() else { return };
+    let mut recorder = recording_for_ever(&sandbox);
+    signal("KILL", format!("-{}", recorder.0.id()));
+    recorder.0.wait().unwrap();
+    let info = sandbox.json(&["info"]);
+    assert!(number(&info["samples"]) >= 20 && info["warnings"][0].as_str().unwrap().contains("unfinished"));
+}
+
+#[test]
+fn an_earlier_recording_is_kept() {
+    let Some(sandbox) = sandbox() else { return };
+    sandbox.write("perf.data", "first");
+    assert!(sandbox.error(&words("record ./missing"), 1).contains("cannot start ./missing: No such file"));
+    assert!(sandbox.error(&words("record ./spin.bytes"), 1).contains("Permission denied"));
+    assert!(sandbox.error(&words("record -p 4194305"), 1).contains("there is no process 4194305"));
+    assert_eq!(sandbox.run("ls", &["-A"]), "perf.data\nspin\nspin.bytes\n");
+    record(&sandbox, "true");
+    assert_eq!(fs::read(sandbox.path("perf.data.old")).unwrap(), b"first");
+}
+
+#[test]
+fn the_command_does_not_run_if_there_is_nowhere_to_write() {
+    let Some(sandbox) = sandbox() else { return };
+    std::os::unix::fs::symlink(".", sandbox.path("folder")).unwrap();
+    for output in ["nowhere/perf.data", "folder"] {
+        let message = sandbox.error(&["record", "-o", output, "touch", "ran"], 1);
+        assert!(message.contains(&format!("cannot write {output}")), "{message}");
+    }
+    assert_eq!(limited(&sandbox, "-f 0", "record touch ran").0, Some(1));
+    assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn a_limit_on_file_size_keeps_what_fitted() {
+    let Some(sandbox) = sandbox() else { return };
+    let (status, messages) = limited(&sandbox, "-f 300", "record ./spin 60000");
+    assert!(status == Some(1) && messages.contains("cannot write perf.data: File too large"), "{messages}");
+    assert_count_is_true(&messages, &sandbox.json(&["info"]));
+}
+
+#[test]
+fn a_full_disk_keeps_what_fitted() {
+    let (Some(sandbox), Some(_)) = (sandbox(), tool("unshare")) else { return };
+    let script = "mkdir disk && mount -t tmpfs -o size=200k tmpfs disk || exit 99; \"$0\" \"$@\"; s=$?; cp disk/* .; exit $s";
+    let recorder = sandbox.fieldprof(&words("record -o disk/perf.data ./spin 60000"));
+    let (status, messages) = outcome(&mut wrapped(&["unshare", "--mount", "sh", "-c", script], &recorder));
+    if status == Some(99) || messages.starts_with("unshare:") {
+        return skip("a small file system cannot be mounted");
+    }
+    assert!(status == Some(1) && messages.contains("No space left on device"), "{messages}");
+    assert_count_is_true(&messages, &sandbox.json(&["info"]));
+}
+
+#[test]
+fn too_few_open_files_is_explained() {
+    let Some(sandbox) = sandbox() else { return };
+    let spin = Running::spin(&sandbox, "60000 24");
+    signal("STOP", spin.0.id());
+    let line = format!("record -p {} --duration 1ms", spin.0.id());
+    let (status, messages) = limited(&sandbox, "-n 24", &line);
+    assert!(
+        status == Some(1) && messages.contains("the limit is 24; raise it with `ulimit -n`"),
+        "{messages}"
+    );
+    assert_eq!(limited(&sandbox, "-S -n 24", &line).0, Some(0), "a soft limit is raised");
+}
+
+#[test]
+fn every_lost_sample_is_counted() {
+    let Some(sandbox) = sandbox().filter(|_| can_sample("groups in new threads")) else { return };
+    // With the recorder stopped, a ring of one page holds only the first few of the faults.
+    let script = "kill -STOP $PPID; ./spin 0; kill -CONT $PPID";
+    let messages = sandbox.error(&["record", "-m", "1", "-e", "page-faults", "sh", "-c", script], 0);
+    let info = sandbox.json(&["info"]);
+    assert!(number(&info["lost"]) > 200 && number(&info["lost"]) + number(&info["samples"]) > 256, "{info}");
+    assert!(messages.replace(',', "").contains(&format!("lost {} records", info["lost"])), "{messages}");
+}
+
+#[test]
+fn info_names_what_is_wrong_with_its_input() {
+    let sandbox = Sandbox::default();
+    assert!(sandbox.error(&["info"], 1).contains("cannot read perf.data: there is no such file"));
+    sandbox.write("perf.data", "");
+    assert!(sandbox.error(&["info"], 1).contains("it is empty"));
+    sandbox.write("perf.data", "#!/bin/sh\n");
+    assert!(sandbox.error(&["info"], 1).contains("it is not a perf.data recording"));
+}
