@@ -1,5 +1,6 @@
 //! The one door to a binary's debug info.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use fieldprof_image::Image;
@@ -9,7 +10,7 @@ use crate::dwarf::Dwarf;
 use crate::graph::TypeSlot;
 use crate::memo::{Memo, remember};
 use crate::source::Source;
-use crate::{Coverage, Function, Global, Prototype, SourceFrame, SourceLine, TypeGraph, TypeId};
+use crate::{Coverage, Function, Global, Keyword, Prototype, SourceFrame, SourceLine, TypeGraph, TypeId};
 
 /// Why debug info cannot be read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -92,6 +93,11 @@ impl DebugInfo {
         self.source().function_at(address, self)
     }
 
+    /// The entry and the ranges of [`Self::function_at`], without the cost of its variables.
+    pub fn extent_at(&self, address: u64) -> Option<(u64, Vec<Range<u64>>)> {
+        self.source().extent_at(address)
+    }
+
     /// The prototype of the function that is entered at an address. `entry_registers` is `None`
     /// for unoptimised code, whose debug info does not say where parameters arrive.
     pub fn prototype_at(&self, entry: u64) -> Option<Arc<Prototype>> {
@@ -127,6 +133,17 @@ impl DebugInfo {
     /// The inlined calls at an instruction, innermost first, ending with the real function.
     pub fn source_at(&self, address: u64) -> Vec<SourceFrame> {
         self.source().source_at(address)
+    }
+
+    /// The struct or class of exactly this [`Type::name`](crate::Type::name): the one that the asking
+    /// unit defines, or else the binary's only one.
+    pub fn struct_named(&self, name: &str, from: u64) -> Option<TypeId> {
+        self.source().aggregate_in_unit(name, from).or_else(|| self.only_definition_of(name, Keyword::Struct))
+    }
+
+    /// A type among the arguments of a template or generic type. `position` counts only types.
+    pub fn template_argument(&self, id: TypeId, position: usize) -> Option<TypeId> {
+        self.source().template_argument(self.resolve(id), position)
     }
 
     /// Where the type under any typedefs is defined.

@@ -9,7 +9,8 @@ use crate::hash::StableHash;
 use crate::memo::remember;
 use crate::source::{definitions, sized_definition};
 use crate::{
-    Aggregate, DebugInfo, Kind, Language, MAX_TYPE_DEPTH, Role, Signature, Type, TypeGraph, TypeId, spelling,
+    Aggregate, DebugInfo, Keyword, Kind, Language, MAX_TYPE_DEPTH, Role, Signature, Type, TypeGraph, TypeId,
+    spelling,
 };
 
 static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: Kind::Void };
@@ -34,7 +35,7 @@ pub(crate) struct Structure {
     /// Levels of nesting within it.
     height: u16,
     pub is_packed: bool,
-    passed_by_reference: bool,
+    pub passed_by_reference: bool,
     pub has_virtual_bases: bool,
 }
 
@@ -147,7 +148,11 @@ impl DebugInfo {
         let Type { name: Some(name), kind: Kind::Declaration(keyword), .. } = self.described(id) else {
             return None;
         };
-        let mut all = definitions(self.source().named_types(), name, *keyword).map(|found| found.id);
+        self.only_definition_of(name, *keyword)
+    }
+
+    pub(crate) fn only_definition_of(&self, name: &str, keyword: Keyword) -> Option<TypeId> {
+        let mut all = definitions(self.source().named_types(), name, keyword).map(|found| found.id);
         all.next().filter(|&first| all.all(|other| self.own_identity(other) == self.own_identity(first)))
     }
 

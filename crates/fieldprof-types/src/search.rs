@@ -140,6 +140,11 @@ impl DebugInfo {
         self.distinct(named.filter_map(|named| self.aggregate_of(named)))
     }
 
+    /// Whether the binary names any aggregate. Line tables alone name none.
+    pub fn has_aggregates(&self) -> bool {
+        self.source().named_types().iter().any(|named| self.aggregate_of(named).is_some())
+    }
+
     /// The names of aggregates that a mistyped name may have meant, likeliest first.
     pub fn suggestions(&self, mistyped: &str) -> Vec<Arc<str>> {
         let all = self.source().named_types();

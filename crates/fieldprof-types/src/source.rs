@@ -1,5 +1,6 @@
 //! What DWARF and BTF both provide, and the small results that they share.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -89,12 +90,31 @@ pub(crate) trait Source: Send + Sync {
         None
     }
 
+    /// Whether a class has no bases, constructors or hidden members, as a C struct has none.
+    fn is_declared_plainly(&self, _class: TypeId) -> bool {
+        true
+    }
+
     /// A virtual function that the class itself declares.
     fn own_virtual_method(&self, _class: TypeId, _slot: u64) -> Option<Signature> {
         None
     }
 
+    /// The type among a template's arguments at a position that counts only types.
+    fn template_argument(&self, _id: TypeId, _position: usize) -> Option<TypeId> {
+        None
+    }
+
+    /// An aggregate that the unit of some code defines outside any function.
+    fn aggregate_in_unit(&self, _name: &str, _from: u64) -> Option<TypeId> {
+        None
+    }
+
     fn coverage(&self, address: u64) -> Coverage;
+
+    fn extent_at(&self, _address: u64) -> Option<(u64, Vec<Range<u64>>)> {
+        None
+    }
 
     fn function_at(&self, _address: u64, _types: &DebugInfo) -> Result<Option<Function>, Error> {
         Ok(None)

@@ -132,11 +132,17 @@ impl<'t> Hierarchy<'t> {
     }
 
     fn place(&mut self, class: TypeId) -> Option<Vec<Member>> {
-        // Whether a base lends its tail padding depends on more than DWARF tells; the size decides.
-        [true, false].into_iter().find_map(|reuse_padding| self.place_with(class, reuse_padding))
+        // Default member initialisers also make a base lend its padding, and DWARF omits them.
+        self.place_with(class, false).or_else(|| self.place_with(class, true))
     }
 
-    fn place_with(&mut self, class: TypeId, reuse_padding: bool) -> Option<Vec<Member>> {
+    fn is_plain_data(&self, class: TypeId) -> bool {
+        let class = self.types.complete(class);
+        self.types.structure(class).is_some_and(|structure| !structure.passed_by_reference)
+            && self.types.source().is_declared_plainly(class)
+    }
+
+    fn place_with(&mut self, class: TypeId, all_lend_padding: bool) -> Option<Vec<Member>> {
         let mut end = self.core(class).size;
         let mut placed = Vec::new();
         for index in 0..self.found.len() {
@@ -144,10 +150,8 @@ impl<'t> Hierarchy<'t> {
             let (member, within, is_primary) = (member.clone(), *within, *is_primary);
             let core = self.core(member.ty);
             let ty = self.types.described(self.types.complete(member.ty));
-            let is_plain = matches!(&ty.kind, Kind::Aggregate(base) if !base.passed_by_reference)
-                && !core.is_dynamic
-                && self.members(member.ty).iter().all(|member| member.role != Role::Base);
-            let size = if core.is_dynamic || reuse_padding && !is_plain { core.size } else { ty.size };
+            let lends_padding = all_lend_padding || core.is_dynamic || !self.is_plain_data(member.ty);
+            let size = if lends_padding { core.size } else { ty.size };
             let offset = match (core.size, is_primary) {
                 (_, true) => within?,
                 (0, _) if ty.size == 0 => return None,

@@ -162,7 +162,11 @@ impl<'a> Table<'a> {
             None => name == 0 || inherited[name as usize - 1] == 0,
             Some(at) => at < own.len() && (at == 0 || own[at - 1] == 0),
         };
-        self.records.iter().all(|&at| word(&self.bytes[at..], 0).is_some_and(starts_string))
+        self.records.iter().filter_map(|&at| Record::parse(&self.bytes[at..]).ok()).all(|record| {
+            let names_items = matches!(record.tag, Tag::Struct | Tag::Union | Tag::Enum | Tag::Prototype);
+            starts_string(record.name)
+                && (!names_items || record.items().all(|[name, ..]| starts_string(name)))
+        })
     }
 
     /// The numbers of this file's own types.

@@ -155,7 +155,7 @@ fn copies_or_destroys(method: &Entry<'_, '_>, class: &Entry<'_, '_>) -> bool {
         return false;
     }
     let Some(name) = method.bytes(gimli::DW_AT_name) else { return false };
-    let class_name = class.bytes(gimli::DW_AT_name).and_then(|name| name.split(|&byte| byte == b'<').next());
+
     let takes_own_class = || {
         let mut parameters = method.parameters().filter(|parameter| !parameter.flag(gimli::DW_AT_artificial));
         let reference =
@@ -164,7 +164,24 @@ fn copies_or_destroys(method: &Entry<'_, '_>, class: &Entry<'_, '_>) -> bool {
             matches!(reference.tag(), gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type);
         Some(is_reference && reference.typedef_target() == class.id())
     };
-    name.starts_with(b"~") || Some(name) == class_name && takes_own_class() == Some(true)
+    name.starts_with(b"~") || Some(name) == constructor_name(class) && takes_own_class() == Some(true)
+}
+
+fn constructor_name<'a>(class: &Entry<'_, 'a>) -> Option<&'a [u8]> {
+    class.bytes(gimli::DW_AT_name)?.split(|&byte| byte == b'<').next()
+}
+
+pub(super) fn is_declared_plainly(class: Entry<'_, '_>) -> bool {
+    let is_public = |member: &Entry<'_, '_>| match member.number(gimli::DW_AT_accessibility) {
+        Some(access) => access == u64::from(gimli::DW_ACCESS_public.0),
+        None => class.tag() != gimli::DW_TAG_class_type || class.unit.raw.version() < 3,
+    };
+    class.children().all(|child| match child.tag() {
+        gimli::DW_TAG_inheritance => false,
+        gimli::DW_TAG_member => is_static(&child) || is_public(&child),
+        gimli::DW_TAG_subprogram => child.bytes(gimli::DW_AT_name) != constructor_name(&class),
+        _ => true,
+    })
 }
 
 /// The method that a class declares for a slot of its vtable.

@@ -12,7 +12,7 @@ const MAX_POINTER_SEARCH: usize = 256;
 
 impl<'d, 'a> Entry<'d, 'a> {
     /// Compilers list the range with the entry first, even when a cold part lies before it.
-    fn entry_address(&self, ranges: &Ranges) -> Option<u64> {
+    pub fn entry_address(&self, ranges: &Ranges) -> Option<u64> {
         self.address(gimli::DW_AT_entry_pc).or_else(|| Some(ranges.first()?.start))
     }
 

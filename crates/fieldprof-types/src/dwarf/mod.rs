@@ -15,6 +15,7 @@ mod symbols;
 mod types;
 mod unit;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use fieldprof_image::Image;
@@ -191,8 +192,32 @@ impl Source for Dwarf<'_> {
         self.files.entry(id)?.place(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)
     }
 
+    fn is_declared_plainly(&self, class: TypeId) -> bool {
+        self.files.entry(class).is_some_and(aggregates::is_declared_plainly)
+    }
+
     fn own_virtual_method(&self, class: TypeId, slot: u64) -> Option<Signature> {
         aggregates::virtual_method(self.files.entry(class)?, slot)
+    }
+
+    fn template_argument(&self, id: TypeId, position: usize) -> Option<TypeId> {
+        let arguments = self.files.entry(id)?.unpacked_children(gimli::DW_TAG_GNU_template_parameter_pack);
+        Some(
+            arguments
+                .filter(|child| child.tag() == gimli::DW_TAG_template_type_parameter)
+                .nth(position)?
+                .ty(),
+        )
+    }
+
+    fn aggregate_in_unit(&self, name: &str, from: u64) -> Option<TypeId> {
+        self.unit_at(from)?.aggregate_named(&self.files, name)
+    }
+
+    fn extent_at(&self, address: u64) -> Option<(u64, Vec<Range<u64>>)> {
+        let function = self.function_entry(address).ok()?.filter(|entry| !entry.unit.is_assembly)?;
+        let ranges = function.ranges();
+        Some((function.entry_address(&ranges)?, ranges.into_vec()))
     }
 
     fn coverage(&self, address: u64) -> Coverage {

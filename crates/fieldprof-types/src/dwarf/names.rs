@@ -6,6 +6,8 @@ use gimli::DwTag;
 use hashbrown::HashMap;
 
 use super::entry::Entry;
+use super::files::Files;
+use super::unit::Unit;
 use crate::{Language, TypeId};
 
 /// Outer namespaces beyond this many are left out.
@@ -15,6 +17,7 @@ const MAX_QUALIFIERS: usize = 64;
 pub(super) struct Names {
     containers: OnceLock<Vec<Container>>,
     typedefs: OnceLock<HashMap<TypeId, TypeId>>,
+    aggregates: OnceLock<HashMap<Arc<str>, TypeId>>,
 }
 
 /// An entry whose name qualifies those of its descendants.
@@ -31,6 +34,26 @@ pub(super) fn is_aggregate(tag: DwTag) -> bool {
 
 pub(super) fn is_container(tag: DwTag) -> bool {
     is_aggregate(tag) || matches!(tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram)
+}
+
+impl<'a> Unit<'a> {
+    /// The aggregate of a qualified name that the unit defines outside any function.
+    pub fn aggregate_named(&self, files: &Files<'a>, name: &str) -> Option<TypeId> {
+        let aggregates = self.names.aggregates.get_or_init(|| {
+            let mut aggregates = HashMap::new();
+            let mut walk = self.walk(files);
+            while let Some(entry) = walk.next() {
+                if is_aggregate(entry.tag()) && !entry.is_incomplete() && !entry.has(gimli::DW_AT_signature) {
+                    aggregates.extend(entry.qualified_name().map(|name| (name, entry.id())));
+                }
+                if entry.tag() == gimli::DW_TAG_subprogram || entry.holds_only_members() {
+                    walk.skip_children();
+                }
+            }
+            aggregates
+        });
+        aggregates.get(name).copied()
+    }
 }
 
 impl<'d, 'a> Entry<'d, 'a> {

@@ -41,6 +41,7 @@ impl Statics {
         let Some(code) = variable.fixed_location() else { return };
         Evaluator { unit: variable.unit, frame_base: None }.pieces(code, |piece| {
             let Some(address) = piece.fixed_address() else { return };
+            let address = if piece.is_thread_local { thread_offset(variable, address) } else { address };
             if piece.is_thread_local || !is_discarded(variable, address, variable.files.image) {
                 let (is_thread_local, piece) = (piece.is_thread_local, piece.bytes.map(|b| (b.start, b.end)));
                 self.0.push(Static { is_thread_local, address, entry: variable.id(), piece });
@@ -58,6 +59,19 @@ impl Statics {
             None => &[],
         }
     }
+}
+
+/// In split DWARF, gcc gives a thread-local variable's address in the image instead of its offset.
+fn thread_offset(variable: &Entry<'_, '_>, stated: u64) -> u64 {
+    let Entry { files, unit, .. } = variable;
+    let is_from_gcc =
+        || unit.root(files)?.bytes(gimli::DW_AT_producer).filter(|name| name.starts_with(b"GNU"));
+    let start = || Some(files.image.section(".tdata").or_else(|| files.image.section(".tbss"))?.0);
+    files
+        .skeleton(unit)
+        .and_then(|_| is_from_gcc())
+        .and_then(|_| stated.checked_sub(start()?))
+        .unwrap_or(stated)
 }
 
 /// Linkers leave a discarded variable at 0 or near -1, but a per-cpu variable may really be at 0.

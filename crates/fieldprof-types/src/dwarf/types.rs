@@ -45,7 +45,11 @@ impl<'a> Dwarf<'a> {
             gimli::DW_TAG_ptr_to_member_type => {
                 let class =
                     entry.follow(gimli::DW_AT_containing_type).and_then(|class| class.qualified_name());
-                name = Some(format!("auto {}::*", class.unwrap_or_default()).into());
+                let target = entry.follow(gimli::DW_AT_type).and_then(|target| target.qualified_name());
+                name = Some(
+                    format!("{} {}::*", target.as_deref().unwrap_or("auto"), class.unwrap_or_default())
+                        .into(),
+                );
                 Kind::Integer
             }
             gimli::DW_TAG_enumeration_type => Kind::Enumeration,
@@ -169,13 +173,19 @@ impl<'d, 'a> Entry<'d, 'a> {
         counts
     }
 
-    /// The parameters of a function or function type, those of packs included.
-    pub fn parameters(&self) -> impl Iterator<Item = Self> + use<'d, 'a> {
-        let unpack = |child: Self| {
-            let pack = (child.tag() == gimli::DW_TAG_GNU_formal_parameter_pack).then(|| child.children());
-            std::iter::once(child).chain(pack.into_iter().flatten())
+    /// Its children, and after each parameter pack the children of that.
+    pub fn unpacked_children(&self, pack: DwTag) -> impl Iterator<Item = Self> + use<'d, 'a> {
+        let unpack = move |child: Self| {
+            std::iter::once(child)
+                .chain((child.tag() == pack).then(|| child.children()).into_iter().flatten())
         };
-        self.children().flat_map(unpack).filter(|child| child.tag() == gimli::DW_TAG_formal_parameter)
+        self.children().flat_map(unpack)
+    }
+
+    /// The parameters of a function or function type.
+    pub fn parameters(&self) -> impl Iterator<Item = Self> + use<'d, 'a> {
+        self.unpacked_children(gimli::DW_TAG_GNU_formal_parameter_pack)
+            .filter(|child| child.tag() == gimli::DW_TAG_formal_parameter)
     }
 
     pub fn signature(&self) -> Signature {
