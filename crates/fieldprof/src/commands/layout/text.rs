@@ -1,0 +1,333 @@
+//! A layout as declarations with offsets and sizes, in the manner of pahole.
+
+use std::collections::BTreeMap;
+
+use fieldprof_types::{Gap, Language, Layout, Role};
+
+use super::figures::{Columns, Figures};
+use super::parts::{Part, Placed, parts};
+use super::{Heat, Options, declaration};
+use crate::output::terminal::Style;
+use crate::output::text::{counted, safe, width};
+
+const INDENT: usize = 4;
+/// Longer types and declarations push their own lines' columns along, not everyone's.
+const WIDEST_TYPE: usize = 34;
+const WIDEST_DECLARATION: usize = 58;
+
+/// A comment that says where a type is defined, to go above [`render`]'s text.
+pub fn title(layout: &Layout, heat: Option<&Heat>) -> String {
+    let place = layout.declared_at.as_ref().map(|at| format!("{}:{}", safe(&at.file), at.line));
+    let cold = heat.filter(|heat| heat.rows.is_empty()).map(|_| "no samples".to_owned());
+    match place.into_iter().chain(cold).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        ref remarks => Style::Dim.paint(&format!("/* {} */", remarks.join(", "))) + "\n",
+    }
+}
+
+/// The layout, with figures if there is `heat`. Each line ends with a newline.
+pub fn render(layout: &Layout, heat: Option<&Heat>, options: &Options) -> String {
+    let heat = heat.filter(|heat| !heat.rows.is_empty());
+    let is_whole = options.excerpt.is_none();
+    let by_line =
+        heat.filter(|_| is_whole).map(|heat| heat.split(|member| member.offset / options.cacheline));
+    let mut printer = Printer {
+        options,
+        columns: heat.map(|heat| Columns::of(heat.profile)),
+        lines: Vec::new(),
+        cacheline: 0,
+        subtotals: by_line.unwrap_or_default(),
+    };
+    if let Some(columns) = &printer.columns {
+        printer.lines.push(Line { figures: columns.titles(), ..Line::default() });
+    }
+    let (first, last) = declaration::outermost(layout);
+    let figures = printer.figures(heat);
+    printer.lines.push(Line { figures, left: first, style: Style::Bold, ..Line::default() });
+    printer.parts(layout, &parts(layout, heat, options), 1);
+    if is_whole {
+        printer.subtotals_before(u64::MAX, 1);
+        printer.blank();
+        summary(layout, options).into_iter().for_each(|line| printer.comment(1, line, Style::Dim));
+    }
+    printer.lines.push(Line { left: last, style: Style::Bold, ..Line::default() });
+    printer.finish()
+}
+
+#[derive(Default)]
+struct Line {
+    figures: Figures,
+    depth: usize,
+    /// A type, or the whole text.
+    left: String,
+    right: String,
+    /// The offset and size.
+    place: Option<String>,
+    note: String,
+    style: Style,
+}
+
+struct Printer<'o, 'p> {
+    options: &'o Options,
+    columns: Option<Columns<'p>>,
+    lines: Vec<Line>,
+    /// The last whose boundary is printed.
+    cacheline: u64,
+    /// Those that are not yet printed, by cache line.
+    subtotals: BTreeMap<u64, Heat<'p>>,
+}
+
+impl Printer<'_, '_> {
+    fn figures(&self, heat: Option<&Heat>) -> Figures {
+        self.columns.as_ref().zip(heat).map(|(columns, heat)| columns.figures(heat)).unwrap_or_default()
+    }
+
+    fn comment(&mut self, depth: usize, text: String, style: Style) {
+        self.lines.push(Line { depth, left: format!("/* {text} */"), style, ..Line::default() });
+    }
+
+    fn blank(&mut self) {
+        if self.lines.last().is_some_and(|line| !line.left.is_empty()) {
+            self.lines.push(Line::default());
+        }
+    }
+
+    fn parts(&mut self, layout: &Layout, parts: &[Part], depth: usize) {
+        for part in parts {
+            match part {
+                Part::Member(placed) => self.member(placed, layout.language, depth),
+                Part::Gap(gap) => self.gap(gap, layout, depth),
+                Part::Unplaced { field, offset, heat } => {
+                    let left = format!("/* {field} at {} */", self.number(*offset));
+                    self.lines.push(Line {
+                        figures: self.figures(Some(heat)),
+                        depth,
+                        left,
+                        ..Line::default()
+                    });
+                    self.sources(heat, depth + 1);
+                }
+                Part::Omitted => self.lines.push(Line { depth, left: "...".into(), ..Line::default() }),
+            }
+        }
+    }
+
+    fn member(&mut self, placed: &Placed, language: Language, depth: usize) {
+        let Placed { member, heat, .. } = placed;
+        self.boundary(placed.bit_offset / 8, depth);
+        let figures = self.figures(heat.as_ref());
+        let style = heat.as_ref().map_or(Style::Plain, |heat| Style::heat(heat.percent()));
+        let (place, note) = (Some(self.place(placed)), notes(placed));
+        match &placed.inside {
+            Some((nested, parts)) if !parts.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
+                let (first, last) = declaration::expanded(member, nested, language);
+                self.lines.push(Line { figures: figures.dimmed(), depth, left: first, ..Line::default() });
+                self.parts(nested, parts, depth + 1);
+                self.lines.push(Line { depth, left: last, place, note, ..Line::default() });
+            }
+            _ => {
+                let (left, right) = declaration::collapsed(member, language);
+                self.lines.push(Line { figures, depth, left, right, place, note, style });
+                heat.iter().for_each(|heat| self.sources(heat, depth + 1));
+            }
+        }
+    }
+
+    fn sources(&mut self, heat: &Heat, depth: usize) {
+        for (source, function, heat) in if self.options.lines { heat.by_source() } else { Vec::new() } {
+            let source = source.map_or_else(|| "unknown line".to_owned(), |source| source.short());
+            let left =
+                format!("// {source}{}", function.map(|name| format!(" in {name}")).unwrap_or_default());
+            let figures = self.figures(Some(&heat)).dimmed();
+            self.lines.push(Line { figures, depth, left, style: Style::Dim, ..Line::default() });
+        }
+    }
+
+    fn gap(&mut self, gap: &Gap, layout: &Layout, depth: usize) {
+        let amounts = [(gap.bits, "bit"), (gap.bytes, "byte")];
+        let amounts =
+            amounts.into_iter().filter(|&(amount, _)| amount > 0).map(|(amount, unit)| plural(amount, unit));
+        if gap.is_padding {
+            // The outermost type's padding is in its summary.
+            if depth > 1 || self.options.excerpt.is_some() {
+                self.comment(
+                    depth,
+                    format!("{} of padding", amounts.collect::<Vec<_>>().join(" and ")),
+                    Style::Dim,
+                );
+            }
+            return;
+        }
+        let is_forced = layout.members.get(gap.before).is_some_and(|next| {
+            next.forced_alignment.is_some_and(|alignment| alignment > 8 && gap.bit_size / 8 < alignment)
+        });
+        let advice = if is_forced { "forced by alignment" } else { "try to pack" };
+        self.blank();
+        amounts.for_each(|amount| self.comment(depth, format!("XXX {amount} hole, {advice}"), Style::Accent));
+        self.blank();
+    }
+
+    /// Marks the start of the cache line in which a member starts.
+    fn boundary(&mut self, offset: u64, depth: usize) {
+        let (line, ago) = (offset / self.options.cacheline, offset % self.options.cacheline);
+        if line <= self.cacheline {
+            return;
+        }
+        self.cacheline = line;
+        self.subtotals_before(line, depth);
+        let ago = if ago == 0 { String::new() } else { format!(" was {} ago", plural(ago, "byte")) };
+        let start = line * self.options.cacheline;
+        self.comment(depth, format!("--- cacheline {line} boundary ({start} bytes){ago} ---"), Style::Dim);
+    }
+
+    fn subtotals_before(&mut self, line: u64, depth: usize) {
+        let later = self.subtotals.split_off(&line);
+        for (line, heat) in std::mem::replace(&mut self.subtotals, later) {
+            if !heat.rows.is_empty() {
+                let (figures, left) = (self.figures(Some(&heat)), format!("/* cacheline {line} subtotal */"));
+                self.lines.push(Line { figures, depth, left, style: Style::Bold, ..Line::default() });
+            }
+        }
+    }
+
+    fn number(&self, number: u64) -> String {
+        if self.options.hex && number > 0 { format!("{number:#x}") } else { number.to_string() }
+    }
+
+    /// `    8     4`, or for a bitfield its storage unit, the bit in that, and the unit's size.
+    fn place(&self, Placed { member, bit_offset, .. }: &Placed) -> String {
+        if member.role == Role::Bitfield {
+            let bit = member.bit_offset - member.storage_unit().start;
+            return format!(
+                "{:>5}:{bit:>2} {:>2}",
+                self.number((bit_offset - bit) / 8),
+                self.number(member.size)
+            );
+        }
+        format!("{:>5} {:>5}", self.number(bit_offset / 8), self.number(member.bit_size / 8))
+    }
+
+    fn finish(self) -> String {
+        let mut widths = Vec::new();
+        self.lines.iter().for_each(|line| line.figures.widen(&mut widths));
+        let indented =
+            |line: &Line| format!("{:indent$}{}", "", safe(&line.left), indent = INDENT * line.depth);
+        let types =
+            self.lines.iter().filter(|line| !line.right.is_empty()).map(|line| width(&indented(line)));
+        let type_width = types.filter(|&width| width <= WIDEST_TYPE).max().unwrap_or(0);
+        let code = |line: &Line| match line.right.as_str() {
+            "" => indented(line),
+            right => format!("{} {}", padded(indented(line), type_width), safe(right)),
+        };
+        let declarations =
+            self.lines.iter().filter(|line| line.place.is_some()).map(|line| width(&code(line)));
+        let code_width = declarations.filter(|&width| width <= WIDEST_DECLARATION).max().unwrap_or(0);
+        let mut text = String::new();
+        for line in &self.lines {
+            let code = match &line.place {
+                Some(place) => format!("{} /* {place} */", padded(code(line), code_width)),
+                None => code(line),
+            };
+            let (figures, note) = (line.figures.render(&widths), Style::Dim.paint(&safe(&line.note)));
+            text += format!("{figures}{} {note}", line.style.paint(&code)).trim_end();
+            text.push('\n');
+        }
+        if self.lines.iter().any(|line| line.figures.is_approximate()) {
+            text += &Style::Dim.paint(
+                "~ approximate: a neighbouring access may be the cause; `fieldprof report` names them",
+            );
+            text.push('\n');
+        }
+        text
+    }
+}
+
+fn padded(text: String, columns: usize) -> String {
+    let padding = columns.saturating_sub(width(&text));
+    text + &" ".repeat(padding)
+}
+
+fn plural(amount: u64, unit: &str) -> String {
+    format!("{amount} {unit}{}", if amount == 1 { "" } else { "s" })
+}
+
+/// The padding of a member's own type, unless that is shown or other members lie in it.
+fn inner_padding(member: &fieldprof_types::LayoutMember) -> u64 {
+    let is_whole = |nested: &&Layout| member.array.is_none() && member.bit_size / 8 == nested.size;
+    let nested = member.nested.as_deref().filter(is_whole).filter(|nested| !nested.members.is_empty());
+    nested
+        .filter(|_| !matches!(member.role, Role::Variant { .. }))
+        .map_or(0, |nested| nested.summary().padding)
+}
+
+fn notes(placed: &Placed) -> String {
+    let Placed { member, heat, inside, .. } = placed;
+    let mut notes = Vec::new();
+    if let Role::Variant { tag: Some(tag) } = member.role {
+        notes.push(format!("tag {tag}"));
+    }
+    if member.is_opaque {
+        notes.push("its type is only declared, so this size includes any hole after it".to_owned());
+    }
+    if let (None, padding @ 1..) = (inside, inner_padding(member)) {
+        notes.push(format!("ends in {} of padding", plural(padding, "byte")));
+    }
+    if let (None, Some(heat)) = (inside, heat) {
+        let covered =
+            (0..heat.profile.events.len()).map(|event| heat.covered(event)).find(|&samples| samples > 0);
+        notes.extend(
+            covered
+                .map(|samples| format!("also covered by {} of wider accesses", counted(samples, "sample"))),
+        );
+    }
+    let notes = Some(notes.join("; ")).filter(|notes| !notes.is_empty()).map(|notes| format!("// {notes}"));
+    placed.is_marked.then(|| "<--".to_owned()).into_iter().chain(notes).collect::<Vec<_>>().join(" ")
+}
+
+/// The closing comments. A figure of 0 is left out.
+fn summary(layout: &Layout, options: &Options) -> Vec<String> {
+    let totals = layout.summary();
+    let sum = |numbers: &[u64]| numbers.iter().fold(0, |sum: u64, &number| sum.saturating_add(number));
+    let paddings: Vec<u64> = layout.members.iter().map(inner_padding).filter(|&bytes| bytes > 0).collect();
+    let is_forced = |index: usize| layout.members.get(index).is_some_and(|m| m.forced_alignment.is_some());
+    let forced_holes: Vec<u64> = layout
+        .gaps()
+        .iter()
+        .filter(|gap| gap.bytes > 0 && is_forced(gap.before))
+        .map(|gap| gap.bytes)
+        .collect();
+    let has_holes = totals.holes + totals.bit_holes > 0;
+    let if_holes = |number| if has_holes { number } else { 0 };
+    let lines: [&[(&str, u64, &str)]; 7] = [
+        &[
+            ("sum members", if_holes(totals.member_bytes), ""),
+            ("holes", totals.holes, ""),
+            ("sum holes", totals.hole_bytes, ""),
+        ],
+        &[
+            ("sum bitfield members", if_holes(totals.bitfield_bits), " bits"),
+            ("bit holes", totals.bit_holes, ""),
+            ("sum bit holes", totals.hole_bits, " bits"),
+        ],
+        &[("padding", totals.padding, "")],
+        &[("paddings", paddings.len() as u64, ""), ("sum paddings", sum(&paddings), "")],
+        &[("bit_padding", totals.bit_padding, " bits")],
+        &[
+            (
+                "forced alignments",
+                (0..layout.members.len()).filter(|&index| is_forced(index)).count() as u64,
+                "",
+            ),
+            ("forced holes", forced_holes.len() as u64, ""),
+            ("sum forced holes", sum(&forced_holes), ""),
+        ],
+        &[("last cacheline", layout.size % options.cacheline, " bytes")],
+    ];
+    let line = |figures: &[(&str, u64, &str)]| {
+        let stated = figures.iter().filter(|(_, number, _)| *number > 0);
+        stated.map(|(name, number, unit)| format!("{name}: {number}{unit}")).collect::<Vec<_>>().join(", ")
+    };
+    let (size, members) = (layout.size, layout.members.len());
+    let first = format!("size: {size}, cachelines: {}, members: {members}", size.div_ceil(options.cacheline));
+    std::iter::once(first).chain(lines.into_iter().map(line).filter(|line| !line.is_empty())).collect()
+}
