@@ -88,8 +88,8 @@ impl Binary for View<'_> {
         if self.kernel.is_some() { Vec::new() } else { self.image.landing_pads(function) }
     }
 
-    fn type_named(&self, name: &str, _from: u64) -> Option<TypeId> {
-        self.debug?.types_named(name).first().copied()
+    fn type_named(&self, name: &str, from: u64) -> Option<TypeId> {
+        self.debug?.struct_named(name, from)
     }
 
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {

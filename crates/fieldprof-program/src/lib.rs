@@ -144,8 +144,8 @@ impl Program {
 
     /// The entry and code of the function at an address: by the debug info, else by symbols or unwind tables.
     fn extent(&self, address: u64) -> Option<(u64, Vec<Range<u64>>)> {
-        if let Some(function) = self.debug().and_then(|debug| debug.function_at(address).ok()?) {
-            return Some((function.entry, function.ranges));
+        if let Some(extent) = self.debug().and_then(|debug| debug.extent_at(address)) {
+            return Some(extent);
         }
         let symbol = self
             .image

@@ -1,7 +1,7 @@
 //! Types that follow from how a value is used.
 
 use super::claim::{Candidates, Cause, Claim, Closeness, Referent};
-use super::facts::{Facts, Site};
+use super::facts::{Fact, Facts, Site};
 use crate::callee::Callee;
 use crate::trace::{Call, Definition, Store, Symbol, Terms, Value};
 use crate::x86::abi::RESULTS;
@@ -82,7 +82,14 @@ impl Facts<'_> {
         for (value, at) in self.sources(merge).into_iter().filter(|input| input.0.symbol != merge) {
             let site = |at_best| Site { at_best, ..point(at, Cause::FlowsInto { at: top, symbol: merge }) };
             for candidate in &own {
-                self.give_use(value, candidate.claim, site(candidate.closeness.max(Closeness::Earlier)));
+                // Going round a loop would otherwise claim the type at every step's offset.
+                let is_shifted = |fact: &Fact| {
+                    fact.claim.ty == candidate.claim.ty
+                        && fact.claim.offset + i64::from(value.offset) != candidate.claim.offset
+                };
+                if value.symbol == Symbol::FRAME || !self.of(value.symbol).given.iter().any(is_shifted) {
+                    self.give_use(value, candidate.claim, site(candidate.closeness.max(Closeness::Earlier)));
+                }
             }
             // A value of which nothing is known is probably like those that it merges with.
             if !siblings.is_empty()

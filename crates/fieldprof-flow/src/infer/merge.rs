@@ -9,6 +9,8 @@ use crate::trace::{Symbol, Value, gcd};
 
 /// A merge of more different values than this is judged by its first ones.
 const MOST_INPUTS: usize = 64;
+/// Only the closest claims of an input are kept.
+const MOST_CLAIMS: usize = 8;
 
 impl Facts<'_> {
     /// The claims that hold of every input of a merge; `None` if they have types and share no claim.
@@ -33,15 +35,18 @@ impl Facts<'_> {
             if own.iter().any(|candidate| candidate.closeness <= Closeness::Likely) {
                 own.retain(|candidate| candidate.closeness <= Closeness::Likely);
             }
+            own.sort_by_key(|candidate| candidate.closeness);
+            own.truncate(MOST_CLAIMS);
             if own.is_empty() {
                 // Null and error codes point to nothing.
                 has_unknown |= value.symbol != Symbol::ZERO;
                 continue;
             }
-            let both = match &common {
+            let mut both = match &common {
                 Some(known) => self.intersect(known, &own),
                 None => own,
             };
+            both.truncate(MOST_CLAIMS);
             common = Some(Some(both).filter(|both| !both.is_empty())?);
         }
         let Some(mut common) = common else { return Some(vague.into_iter().collect()) };
@@ -59,12 +64,12 @@ impl Facts<'_> {
         let mut both = Candidates::new();
         let mut is_exact = true;
         for one in left {
-            let mut matches = right.iter().filter_map(|other| self.common_claim(one, other)).peekable();
-            is_exact &= matches.peek().is_some();
-            for candidate in matches {
-                is_exact &= candidate.claim.strides == one.claim.strides;
-                self.add(candidate, &mut both);
-            }
+            let matches = right.iter().filter_map(|other| {
+                Some((one.claim.offset.abs_diff(other.claim.offset), self.common_claim(one, other)?))
+            });
+            let nearest = matches.min_by_key(|found| found.0).map(|found| found.1);
+            is_exact &= nearest.is_some_and(|candidate| candidate.claim.strides == one.claim.strides);
+            nearest.into_iter().for_each(|candidate| self.add(candidate, &mut both));
         }
         if is_exact && both.len() >= right.len() {
             return both;
