@@ -9,7 +9,7 @@ use fieldprof_test_support::tool;
 use crate::*;
 
 fn recording_for_ever(sandbox: &Sandbox) -> Running {
-    let recorder = Running::start(sandbox.fieldprof(&words("record ./spin 60000")).process_group(0));
+    let recorder = Running::start(sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000")).process_group(0));
     await_samples(&sandbox.path("perf.data"));
     recorder
 }
@@ -49,6 +49,7 @@ fn a_killed_recorder_leaves_its_samples() {
     recorder.0.wait().unwrap();
     let info = sandbox.json(&["info"]);
     assert!(number(&info["samples"]) >= 20 && info["warnings"][0].as_str().unwrap().contains("unfinished"));
+    assert_eq!(info["events"][0]["name"], "cpu-clock");
 }
 
 #[test]

@@ -70,9 +70,8 @@ impl<W: Write> Writer<W> {
                 event.attr.encode(writer.begin());
                 writer.end(kind::ATTR, 0)?;
             }
-            writer.begin().words(&[update::NAME, encode::id_of(&event)]).c_string(event.name.as_bytes());
-            writer.end(kind::EVENT_UPDATE, 0)?;
         }
+        writer.event_names()?;
         let build_ids = std::mem::take(&mut writer.header.build_ids);
         for (feature, section) in features::encode(&writer.header) {
             // A section too large for a record is left out: a pipe has no other place for it.
@@ -142,6 +141,15 @@ impl<W: Write> Writer<W> {
         let event = &self.header.events[0];
         encode::trailer(&mut self.scratch, &event.attr, encode::id_of(event), thread, time);
         self.end(kind, misc)
+    }
+
+    /// Appends the events' names, which a file otherwise only gets when it is finished.
+    pub fn event_names(&mut self) -> io::Result<()> {
+        for event in self.header.events.clone() {
+            self.begin().words(&[update::NAME, encode::id_of(&event)]).c_string(event.name.as_bytes());
+            self.end(kind::EVENT_UPDATE, 0)?;
+        }
+        Ok(())
     }
 
     /// Appends whole records as the kernel wrote them.

@@ -5,7 +5,7 @@ use std::path::Path;
 use fieldprof_perfdata::abi::{hardware, software};
 
 use crate::error::Result;
-use crate::events::{Planner, arch};
+use crate::events::{Planner, arch, as_typed};
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::session::kernel;
@@ -64,9 +64,8 @@ impl Diagnosis {
 }
 
 fn obstacle(planner: &Planner, events: &str) -> Option<String> {
-    let attempt =
-        || -> Result<_> { Ok(planner.attempt(&events.parse()?)?.err().map(|failure| failure.message)) };
-    attempt().unwrap_or_else(|error| Some(error.to_string()))
+    let attempt = || -> Result<_> { Ok(planner.attempt(&events.parse()?)?) };
+    attempt().err().map(|error| error.to_string())
 }
 
 fn capabilities(planner: &Planner) -> Vec<Capability> {
@@ -87,7 +86,7 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
             Some(rest) => rest.split_once(": ").map_or(rest, |parts| parts.1).to_owned(),
             None => message,
         });
-        found.push(capability(name, &format!("-e {}", events.replace("pP", "P")), cause));
+        found.push(capability(name, &format!("-e {}", as_typed(&events)), cause));
     }
     let old_kernel = (!support.inherited_reads).then(|| "needs Linux 6.12; until then, use -a or -p".into());
     let hidden = || kernel::Symbols::read().is_none().then(|| kernel::hidden_addresses(machine));

@@ -10,6 +10,7 @@ use super::resolve::{self, Group, Member};
 use super::support::Refusal;
 use super::syntax::{Modifiers, Term};
 use super::{arch, generic};
+use crate::error::Error;
 use crate::options::Rate;
 
 /// A prime, so as not to keep step with the kernel's tick or a program's own timers. A timer
@@ -17,6 +18,8 @@ use crate::options::Rate;
 const DEFAULT_FREQUENCY: u64 = 1499;
 /// Enough to reach the return address from inside `memcpy` or a lock's slow path.
 const STACK_BYTES: u32 = 256;
+/// The kernel fires no timer more often than once in this many nanoseconds.
+const SHORTEST_TIMER: u64 = 10_000;
 const EXCLUDES: u64 = flag::EXCLUDE_USER
     | flag::EXCLUDE_KERNEL
     | flag::EXCLUDE_HV
@@ -24,17 +27,36 @@ const EXCLUDES: u64 = flag::EXCLUDE_USER
     | flag::EXCLUDE_HOST
     | flag::EXCLUDE_GUEST;
 
-/// Why a group cannot be recorded.
+/// Why events cannot be recorded.
 #[derive(Debug)]
-pub(crate) struct Failure {
-    pub message: String,
-    /// Whether the message names what to use instead.
-    pub has_remedy: bool,
+pub(crate) enum Failure {
+    /// The error says what to do.
+    Explained(Error),
+    /// This machine lacks them, for this cause; other events are the way out.
+    Lacking(String),
 }
 
 impl Failure {
     fn with_remedy(message: String) -> Self {
-        Self { message, has_remedy: true }
+        Self::Explained(Error::Unavailable(message))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(cause) => Self::Lacking(cause),
+            mistake => Self::Explained(mistake),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Explained(error) => error,
+            Failure::Lacking(cause) => Self::Unavailable(cause),
+        }
     }
 }
 
@@ -119,6 +141,7 @@ impl Planner<'_> {
         let default = if is_discrete { Rate::Period(1) } else { Rate::Frequency(DEFAULT_FREQUENCY) };
         match member.rate.or(self.options.rate).unwrap_or(default) {
             Rate::Frequency(frequency) => Rate::Frequency(frequency.min(self.highest_frequency())),
+            Rate::Period(..SHORTEST_TIMER) if event.is_timer() => Rate::Period(SHORTEST_TIMER),
             Rate::Period(period) => {
                 Rate::Period(period.min(i64::MAX as u64 - 15).next_multiple_of(arch::period_step(member)))
             }
@@ -148,12 +171,10 @@ impl Negotiation<'_> {
         if !is_hardware && least > 0 && !Event::new("", member.attr.clone()).is_exact_by_nature() {
             return Err(imprecise(member, 0));
         }
-        let most = if !is_hardware {
-            0
-        } else if is_flexible {
-            3
-        } else {
-            least
+        let most = match (is_hardware, is_flexible) {
+            (false, _) => 0,
+            (true, true) => 3,
+            (true, false) => least,
         };
         let least = least.min(most);
 
@@ -271,7 +292,8 @@ impl Negotiation<'_> {
             libc::EBUSY => "another program has exclusive use of the PMU".into(),
             errno => format!("the kernel refuses it: {}", io::Error::from_raw_os_error(errno)),
         };
-        Failure { message: format!("cannot record {name}: {cause}"), has_remedy: is_breakpoint }
+        let message = format!("cannot record {name}: {cause}");
+        if is_breakpoint { Failure::with_remedy(message) } else { Failure::Lacking(message) }
     }
 }
 

@@ -35,15 +35,17 @@ impl Plan {
         self.groups.iter().flat_map(|group| &group.events)
     }
 
+    fn samplers(&self) -> impl Iterator<Item = &Event> {
+        self.events().filter(|event| event.attr.period_or_frequency > 0)
+    }
+
     pub fn wants_kernel(&self) -> bool {
         self.groups.iter().any(|group| group.wants_kernel)
     }
 
     /// Whether the PMU delivers kernel samples that nobody asked for.
     pub fn has_stray_kernel_samples(&self) -> bool {
-        let is_unfiltered =
-            |event: &Event| event.attr.period_or_frequency > 0 && !event.attr.has(flag::EXCLUDE_KERNEL);
-        !self.wants_kernel() && self.events().any(is_unfiltered)
+        !self.wants_kernel() && self.samplers().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL))
     }
 
     /// One line on what is sampled, how often and how precisely.
@@ -60,8 +62,8 @@ impl Plan {
         }
         let parts: Vec<_> =
             parts.iter().map(|(names, manner)| format!("{} {manner}", names.join(", "))).collect();
-        let samplers = || self.events().filter(|event| event.attr.period_or_frequency > 0);
-        let place = match (samplers().any(|event| !event.attr.has(flag::EXCLUDE_USER)), self.wants_kernel()) {
+        let wants_user = self.samplers().any(|event| !event.attr.has(flag::EXCLUDE_USER));
+        let place = match (wants_user, self.wants_kernel()) {
             (true, true) => "user space and the kernel",
             (true, false) => "user space",
             (false, _) => "the kernel",
@@ -90,6 +92,11 @@ fn describe_sampler(event: &Event, group: &PlannedGroup) -> String {
         others.filter(|_| event.attr.samples(sample::READ)).map(|other| other.name.as_str()).collect();
     let reading = if others.is_empty() { String::new() } else { format!("; reading {}", others.join(", ")) };
     format!("{rate} ({precision}{reading})")
+}
+
+/// A candidate's `:pP` asks for the most precision but at least some. Users know only `:P`.
+pub(crate) fn as_typed(events: &str) -> String {
+    events.replace("pP", "P")
 }
 
 /// Plans recordings for one machine and one set of options.
@@ -129,7 +136,7 @@ impl<'a> Planner<'a> {
         let mut plan = if self.options.events.0.is_empty() {
             self.best()?
         } else {
-            self.attempt(&self.options.events)?.map_err(|failure| self.with_alternative(failure))?
+            self.attempt(&self.options.events).map_err(|failure| self.with_alternative(failure))?
         };
         self.restrict_cpus(&mut plan)?;
         self.add_tracking(&mut plan);
@@ -138,43 +145,29 @@ impl<'a> Planner<'a> {
         Ok(plan)
     }
 
-    /// The outer error is a mistake in `events`; the inner one is the kernel's refusal.
-    pub fn attempt(&self, events: &EventList) -> Result<std::result::Result<Plan, Failure>> {
-        let mut warnings = Vec::new();
-        let groups = resolve::resolve(self.machine, events, self.options.load_latency)?;
-        let groups: std::result::Result<_, _> =
-            groups.iter().map(|group| self.negotiate(group, &mut warnings)).collect();
-        Ok(groups.map(|groups| Plan { groups, whole_cpus: self.whole_cpus, warnings }))
+    pub fn attempt(&self, events: &EventList) -> std::result::Result<Plan, Failure> {
+        let mut plan = Plan { groups: Vec::new(), whole_cpus: self.whole_cpus, warnings: Vec::new() };
+        for group in resolve::resolve(self.machine, events, self.options.load_latency)? {
+            plan.groups.push(self.negotiate(&group, &mut plan.warnings)?);
+        }
+        Ok(plan)
     }
 
     fn best(&self) -> Result<Plan> {
-        let mut last = String::new();
+        let mut best = Err(Failure::Lacking(String::new()));
         for (_, events) in self.candidates() {
-            match self.attempt(&events.parse()?) {
-                Ok(Ok(mut plan)) => {
-                    // The precision that was got is told apart, and is no part of the name.
-                    let events = plan.groups.iter_mut().flat_map(|group| &mut group.events);
-                    events.for_each(|event| event.name = event.name.replace("pP", "P"));
-                    return Ok(plan);
-                }
-                Ok(Err(failure)) => last = failure.message,
-                Err(error) => last = error.to_string(),
-            }
+            best = best.or_else(|_| self.attempt(&events.parse()?));
         }
-        Err(Error::Unavailable(last))
+        let mut plan = best?;
+        let events = plan.groups.iter_mut().flat_map(|group| &mut group.events);
+        events.for_each(|event| event.name = as_typed(&event.name));
+        Ok(plan)
     }
 
     fn with_alternative(&self, failure: Failure) -> Error {
-        let Some(best) = self.best().ok().filter(|_| !failure.has_remedy) else {
-            return Error::Unavailable(failure.message);
-        };
-        let samplers = best.events().filter(|event| event.attr.period_or_frequency > 0);
-        let names: Vec<_> = samplers.map(|event| event.name.as_str()).collect();
-        Error::Unavailable(format!(
-            "{}; use -e {}, the best here, or leave out -e",
-            failure.message,
-            names.join(",")
-        ))
+        let (Failure::Lacking(cause), Ok(best)) = (&failure, self.best()) else { return failure.into() };
+        let names: Vec<_> = best.samplers().map(|event| event.name.as_str()).collect();
+        Error::Unavailable(format!("{cause}; use -e {}, the best here, or leave out -e", names.join(",")))
     }
 
     fn restrict_cpus(&self, plan: &mut Plan) -> Result<()> {

@@ -171,15 +171,16 @@ impl<'m> Resolver<'m> {
 
     fn unknown(&self, name: &str, spec: &Spec) -> Error {
         let pmus: Vec<_> = self.machine.pmus.iter().map(|pmu| pmu.name.as_str()).collect();
-        Error::Unavailable(if spec.text.contains('/') {
-            format!("this machine has no PMU or event named {name}; its PMUs are {}", pmus.join(", "))
+        if spec.text.contains('/') {
+            let pmus = pmus.join(", ");
+            Error::Unavailable(format!("this machine has no PMU or event named {name} (its PMUs are {pmus})"))
         } else if name.contains('.') {
-            format!(
-                "there is no event named {name}; give a vendor's event by number, as in cpu/event=0xd1,umask=0x20/"
-            )
+            Error::Usage(format!("{name}: give a vendor's event by number, as in cpu/event=0xd1,umask=0x20/"))
         } else {
-            format!("this machine has no event named {name}; `fieldprof doctor` lists those that it has")
-        })
+            Error::Unavailable(format!(
+                "this machine has no event named {name} (`fieldprof doctor` lists them)"
+            ))
+        }
     }
 
     /// A named event comes first, so that other terms change it wherever they stand.

@@ -209,6 +209,7 @@ fn a_virtual_machine_uses_the_timer() {
     assert_eq!(attrs(&vm.plan("").unwrap()), [sampler(1, 0, 0, 0, USER_ONLY | TRACKING, 0)]);
     let error = vm.plan("cycles:pp").unwrap_err();
     assert!(error.contains("no hardware counters") && error.contains("use -e cpu-clock"), "{error}");
+    assert!(vm.plan("cpu/mem-loads/pp").unwrap_err().contains("use -e cpu-clock"));
     assert!(vm.plan("cpu-clock:upp").unwrap_err().contains("use -e cpu-clock:u instead"));
     assert_eq!(outline(&vm.plan("cpu-clock:P").unwrap()), ["0-1: cpu-clock:P 1 0x0 0 p0"]);
 }

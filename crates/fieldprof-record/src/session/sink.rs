@@ -83,8 +83,11 @@ pub struct Sink {
 impl Sink {
     pub fn new(destination: &Destination, header: Header) -> io::Result<Self> {
         let (file, is_stream) = (Outlet::File(destination.file.try_clone()?), destination.is_stream);
-        let output =
+        let mut output =
             if is_stream { Writer::pipe(file, header.clone())? } else { Writer::file(file, header.clone())? };
+        if !is_stream {
+            output.event_names()?;
+        }
         let (sender, receiver) = mpsc::channel();
         let copy = Writer::pipe(Outlet::Channel(sender), header)?;
         let reader = thread::Builder::new().spawn(move || {

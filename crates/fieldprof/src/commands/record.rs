@@ -90,7 +90,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     });
     let Outcome { stop, summary, status, .. } = outcome.map_err(|error| match error {
         Error::Usage(message) => Usage(message).into(),
-        error => anyhow::Error::from(error),
+        // As text, so that a closed pipe is not taken for a reader that has seen enough.
+        error => anyhow::anyhow!("{:#}", anyhow::Error::from(error)),
     })?;
 
     let is_piped = options.output == Path::new("-");
@@ -124,7 +125,7 @@ fn warn_of_gaps(summary: &Summary) {
     if summary.lost > 0 {
         let lost = text::counted(summary.lost, "record");
         output::warn(format_args!(
-            "lost {lost} to full ring buffers; lower the rate with -F or -c, or raise -m"
+            "the kernel lost {lost}; lower the rate with -F or -c, or raise -m"
         ));
     }
     if summary.throttles > 0 {
