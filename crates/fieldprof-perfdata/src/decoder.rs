@@ -115,12 +115,16 @@ impl Decoder {
             self.deliver_context(time, frame, visit);
             return Ok(());
         }
-        let parse =
-            |index| Sample::parse(frame, index, &self.header.events[index], self.shapes[index].unmarked);
-        let Some(mut sample) = self.event_of(frame).and_then(parse) else {
+        let Some(index) = self.event_of(frame) else {
             self.skipped += 1;
             return Ok(());
         };
+        let mut sample =
+            Sample::new(frame.misc, index, &self.header.events[index], self.shapes[index].unmarked);
+        if sample.parse(frame.body).is_none() {
+            self.skipped += 1;
+            return Ok(());
+        }
         if let Some(reading) = sample.reading {
             let group_size = || self.header.group_of(sample.event_index).map(|group| group.size);
             let expected = *self.group_sizes.entry(sample.event_index).or_insert_with(group_size);

@@ -1,7 +1,7 @@
 //! Samples, parsed in the order in which the kernel's `perf_output_sample` writes their fields.
 
 use crate::abi::{branch, context, misc, read, sample as field};
-use crate::bytes::{Frame, Input, Words};
+use crate::bytes::{ByteOrder, Input, Words};
 use crate::counters::{Counter, Reading};
 use crate::data_source::DataSource;
 use crate::event::{Event, Precision};
@@ -136,31 +136,76 @@ impl<'a> Sample<'a> {
         self.interrupt_registers.or(self.user_registers.filter(|_| self.mode == CpuMode::User))
     }
 
-    /// Fields after the last that we use are not read, so those of future kernels do no harm.
-    #[inline(always)]
-    pub(crate) fn parse(
-        frame: Frame<'a>,
-        index: usize,
-        event: &'a Event,
-        unmarked: Precision,
-    ) -> Option<Self> {
-        let (attr, mut input) = (&event.attr, frame.body);
-        let has = |fields| attr.samples(fields);
-        let exact_ip = frame.misc & misc::EXACT_IP != 0;
+    /// A sample with only what its record's header says. [`Self::parse`] fills in the rest, in place,
+    /// since moving a sample costs as much as parsing it.
+    #[inline]
+    pub(crate) fn new(misc: u16, event_index: usize, event: &'a Event, unmarked: Precision) -> Self {
+        let exact_ip = misc & misc::EXACT_IP != 0;
+        Self {
+            event_index,
+            event,
+            mode: CpuMode::from_misc(misc),
+            precision: if exact_ip { Precision::Exact } else { unmarked },
+            exact_ip,
+            ip: 0,
+            pid: -1,
+            tid: -1,
+            time: None,
+            data_address: None,
+            physical_address: None,
+            cpu: None,
+            period: 0,
+            counters: &[],
+            callchain: Callchain::default(),
+            user_registers: None,
+            user_stack: Words::default(),
+            interrupt_registers: None,
+            weight: None,
+            data_source: None,
+            reading: None,
+        }
+    }
 
+    /// Fields after the last that we use are not read, so those of future kernels do no harm.
+    #[inline]
+    pub(crate) fn parse(&mut self, body: Input<'a>) -> Option<()> {
+        // Each arm is compiled for its own byte order.
+        match body.order {
+            ByteOrder::Little => self.parse_fields(Input::new(body.rest, ByteOrder::Little)),
+            ByteOrder::Big => self.parse_fields(Input::new(body.rest, ByteOrder::Big)),
+        }
+    }
+
+    #[inline(always)]
+    fn parse_fields(&mut self, mut input: Input<'a>) -> Option<()> {
+        let (attr, fields) = (&self.event.attr, self.event.attr.sample_type);
+        let has = |field| fields & field != 0;
         input.u64_if(has(field::IDENTIFIER))?;
-        let ip = input.u64_if(has(field::IP))?.unwrap_or(0);
-        let (pid, tid) = if has(field::TID) { (input.u32()? as i32, input.u32()? as i32) } else { (-1, -1) };
-        let time = input.u64_if(has(field::TIME))?;
-        let data_address = input.u64_if(has(field::ADDR))?.filter(|&address| address != 0);
+        if has(field::IP) {
+            self.ip = input.u64()?;
+        }
+        if has(field::TID) {
+            (self.pid, self.tid) = (input.u32()? as i32, input.u32()? as i32);
+        }
+        if has(field::TIME) {
+            self.time = Some(input.u64()?);
+        }
+        if has(field::ADDR) {
+            self.data_address = Some(input.u64()?).filter(|&address| address != 0);
+        }
         input.u64_if(has(field::ID))?;
         input.u64_if(has(field::STREAM_ID))?;
-        let cpu = if has(field::CPU) { Some((input.u32()?, input.u32()?).0) } else { None };
-        let period = input.u64_if(has(field::PERIOD))?.unwrap_or_else(|| attr.fixed_period());
-        let reading =
-            if has(field::READ) { Some(parse_reading(&mut input, attr.read_format)?) } else { None };
-        let frames = input.u64_if(has(field::CALLCHAIN))?.unwrap_or(0);
-        let callchain = Callchain(input.words(frames)?);
+        if has(field::CPU) {
+            self.cpu = Some((input.u32()?, input.u32()?).0);
+        }
+        self.period = if has(field::PERIOD) { input.u64()? } else { attr.fixed_period() };
+        if has(field::READ) {
+            self.reading = Some(parse_reading(&mut input, attr.read_format)?);
+        }
+        if has(field::CALLCHAIN) {
+            let frames = input.u64()?;
+            self.callchain = Callchain(input.words(frames)?);
+        }
         if has(field::RAW) {
             let size = input.u32()?;
             input.take(size.into())?;
@@ -168,38 +213,26 @@ impl<'a> Sample<'a> {
         if has(field::BRANCH_STACK) {
             skip_branches(&mut input, attr.branch_sample_type)?;
         }
-        let user_registers = parse_registers(&mut input, has(field::REGS_USER), attr.user_registers)?;
-        let user_stack = if has(field::STACK_USER) { parse_stack(&mut input)? } else { Words::default() };
-        let weight = input.u64_if(has(field::WEIGHT | field::WEIGHT_STRUCT))?;
-        let data_source = input.u64_if(has(field::DATA_SRC))?.map(DataSource);
+        if has(field::REGS_USER) {
+            self.user_registers = parse_registers(&mut input, attr.user_registers)?;
+        }
+        if has(field::STACK_USER) {
+            self.user_stack = parse_stack(&mut input)?;
+        }
+        if has(field::WEIGHT | field::WEIGHT_STRUCT) {
+            self.weight = Some(split_weight(input.u64()?, has(field::WEIGHT_STRUCT)));
+        }
+        if has(field::DATA_SRC) {
+            self.data_source = Some(DataSource(input.u64()?));
+        }
         input.u64_if(has(field::TRANSACTION))?;
-        let interrupt_registers =
-            parse_registers(&mut input, has(field::REGS_INTR), attr.interrupt_registers)?;
-        let physical_address = input.u64_if(has(field::PHYS_ADDR))?.filter(|&address| address != 0);
-
-        Some(Self {
-            event_index: index,
-            event,
-            mode: CpuMode::from_misc(frame.misc),
-            precision: if exact_ip { Precision::Exact } else { unmarked },
-            exact_ip,
-            ip,
-            pid,
-            tid,
-            time,
-            data_address,
-            physical_address,
-            cpu,
-            period,
-            counters: &[],
-            callchain,
-            user_registers,
-            user_stack,
-            interrupt_registers,
-            weight: weight.map(|word| split_weight(word, has(field::WEIGHT_STRUCT))),
-            data_source,
-            reading,
-        })
+        if has(field::REGS_INTR) {
+            self.interrupt_registers = parse_registers(&mut input, attr.interrupt_registers)?;
+        }
+        if has(field::PHYS_ADDR) {
+            self.physical_address = Some(input.u64()?).filter(|&address| address != 0);
+        }
+        Some(())
     }
 }
 
@@ -215,6 +248,7 @@ fn split_weight(word: u64, is_struct: bool) -> Weight {
     }
 }
 
+#[inline(always)]
 fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> {
     let has = |bit| format & bit != 0;
     let first = input.u64()?;
@@ -229,6 +263,7 @@ fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> 
     })
 }
 
+#[inline(always)]
 fn skip_branches(input: &mut Input, format: u64) -> Option<()> {
     let count = input.u64()?;
     input.u64_if(format & branch::HW_INDEX != 0)?;
@@ -237,17 +272,15 @@ fn skip_branches(input: &mut Input, format: u64) -> Option<()> {
 }
 
 /// Kernel threads have no user registers: then only the ABI word is there, and is 0.
-#[inline]
-fn parse_registers<'a>(input: &mut Input<'a>, present: bool, mask: u64) -> Option<Option<Registers<'a>>> {
-    Some(match input.u64_if(present)? {
-        None | Some(0) => None,
-        Some(abi) => {
-            Some(Registers { mask, values: input.words(mask.count_ones().into())?, is_32_bit: abi == 1 })
-        }
+#[inline(always)]
+fn parse_registers<'a>(input: &mut Input<'a>, mask: u64) -> Option<Option<Registers<'a>>> {
+    Some(match input.u64()? {
+        0 => None,
+        abi => Some(Registers { mask, values: input.words(mask.count_ones().into())?, is_32_bit: abi == 1 }),
     })
 }
 
-#[inline]
+#[inline(always)]
 fn parse_stack<'a>(input: &mut Input<'a>) -> Option<Words<'a>> {
     let size = input.u64()?;
     let reserved = input.take(size)?;
