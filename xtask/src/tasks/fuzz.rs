@@ -29,6 +29,7 @@ enum Target {
     Events,
     Btf,
     SavedProfile,
+    Elf,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -88,6 +89,22 @@ fn write_seeds(target: Target, corpus: &Path) -> Result<()> {
             run("gcc".as_ref(), "-O2 -gbtf -c -o ../scratch", &sources.join("shapes.c"))?;
             run("objcopy".as_ref(), "--dump-section .BTF=../scratch.btf", &scratch)?;
             vec![fs::read(scratch.with_extension("btf"))?]
+        }
+        Target::Elf => {
+            // Small files, so that most mutations hit something that is read.
+            let common = "-O2 -g -nostdlib -Wl,-z,noseparate-code,-z,norelro,--unresolved-symbols=ignore-all";
+            let builds = [
+                ("shapes.c", "-shared -fPIC"),
+                ("shapes.c", "-gdwarf-2 -no-pie -fno-pic -static -gz"),
+                ("shapes.c", "-c -fno-pic -mcmodel=kernel"),
+                ("shapes.cpp", "-shared -fPIC -fno-rtti"),
+                ("shapes.cpp", "-shared -fPIC -fno-rtti -gdwarf-4 -fdebug-types-section"),
+            ];
+            let build = |(source, flags): (&str, &str)| {
+                run("gcc".as_ref(), &format!("{common} {flags} -o ../scratch"), &sources.join(source))?;
+                Ok(fs::read(&scratch)?)
+            };
+            builds.into_iter().map(build).collect::<Result<_>>()?
         }
         Target::SavedProfile => {
             let saved = shell::root().join("testdata/views/version-1.fieldprof");
