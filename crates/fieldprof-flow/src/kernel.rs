@@ -85,3 +85,9 @@ impl Kernel {
         FIXED_PAGE_ARRAYS.contains(&constant)
     }
 }
+
+/// The struct that the sum of two members points to, each given with its own struct's name.
+pub(crate) fn sum_of_members(first: (&str, &str), second: (&str, &str)) -> Option<&'static str> {
+    let pair = if first < second { (first, second) } else { (second, first) };
+    (pair == (("sk_buff", "end"), ("sk_buff", "head"))).then_some("skb_shared_info")
+}

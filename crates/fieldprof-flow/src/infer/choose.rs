@@ -1,6 +1,6 @@
 //! Picks, among the things that an address may point to, the one to report.
 
-use fieldprof_types::{Kind, Route, walk};
+use fieldprof_types::{Hop, Kind, Route, Via, walk};
 use smallvec::SmallVec;
 
 use super::claim::{Candidate, Cause, Closeness, Referent};
@@ -11,6 +11,8 @@ use crate::Reason;
 /// A pointer to a plain number says less than one to a struct, and one to bytes says next to nothing.
 const PLAIN_TYPE: u32 = 4;
 const BYTES: u32 = 12;
+/// Programs lay other structs over arrays of numbers, and after their last members.
+const BUFFER: u32 = 4;
 
 fn distance(closeness: Closeness) -> u32 {
     match closeness {
@@ -33,8 +35,9 @@ impl Fit {
 
 impl Facts<'_> {
     pub fn choose(&self, candidates: &[Candidate], probe: &Probe) -> Result<Fit, Reason> {
+        let outside = || self.container(candidates, probe).ok_or_else(|| self.why_none_fits(candidates));
         if let [only] = candidates {
-            return self.fit(only, probe).ok_or_else(|| self.why_none_fits(candidates));
+            return self.fit(only, probe).map_or_else(outside, Ok);
         }
         let fits = candidates.iter().filter_map(|candidate| self.fit(candidate, probe));
         let mut fits: SmallVec<[(u32, Fit); 3]> = fits.map(|fit| (self.total_cost(&fit), fit)).collect();
@@ -42,7 +45,7 @@ impl Facts<'_> {
         fits.sort_by_key(|(cost, fit)| {
             (*cost, if let Cause::Variable(index) = fit.candidate.cause { !index } else { u32::MAX })
         });
-        let (best_cost, best) = fits.first().ok_or_else(|| self.why_none_fits(candidates))?;
+        let Some((best_cost, best)) = fits.first() else { return outside() };
 
         let mut chosen = best.clone();
         for _ in 1..fits.len() {
@@ -80,7 +83,16 @@ impl Facts<'_> {
 
     fn total_cost(&self, fit: &Fit) -> u32 {
         let is_byte = |route: &Route| self.types.get(route.leaf.ty).size == 1;
+        let is_buffer = |route: &Route| {
+            let is_open = |hop: &Hop| matches!(hop.via, Via::Element { count: None, .. });
+            route.hops.iter().any(is_open)
+                || route
+                    .hops
+                    .last()
+                    .is_some_and(|hop| !is_member(hop) && self.types.get(route.leaf.ty).kind == Kind::Integer)
+        };
         let vagueness = match fit.has_members() {
+            true if fit.routes.iter().any(is_buffer) => BUFFER,
             true => 0,
             false if fit.routes.iter().all(is_byte) => BYTES,
             false => PLAIN_TYPE,
@@ -89,14 +101,14 @@ impl Facts<'_> {
     }
 
     /// Whether two fits name the same member of the same type, or one is part of the other.
-    fn agree(&self, left: &Fit, right: &Fit) -> bool {
+    pub fn agree(&self, left: &Fit, right: &Fit) -> bool {
         let is_same =
             self.same_type(left.candidate.claim.ty, right.candidate.claim.ty) && left.offset == right.offset;
         is_same || self.narrowed(left, right).is_some() || self.narrowed(right, left).is_some()
     }
 
     /// `outer` with only its routes through `inner`, if it has any.
-    fn narrowed(&self, outer: &Fit, inner: &Fit) -> Option<Fit> {
+    pub fn narrowed(&self, outer: &Fit, inner: &Fit) -> Option<Fit> {
         let (outer_type, inner_type) = (outer.candidate.claim.ty, inner.candidate.claim.ty);
         if outer.offset < inner.offset || self.same_type(outer_type, inner_type) {
             return None;

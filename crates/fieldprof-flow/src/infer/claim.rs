@@ -134,6 +134,18 @@ pub(super) enum Cause {
         symbol: Symbol,
     },
     PageArray,
+    /// A variable without a location points to a struct that embeds this type.
+    Container {
+        inner: TypeId,
+    },
+    /// The value is made in an inlined function that returns it.
+    Inlined {
+        at: u32,
+    },
+    /// The kernel always finds this type by such a sum.
+    Convention {
+        at: u32,
+    },
 }
 
 /// A claim about a particular value at a particular instruction.

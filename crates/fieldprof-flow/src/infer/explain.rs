@@ -148,6 +148,17 @@ impl Facts<'_> {
             Cause::Stored { at, .. } => {
                 (at, format!("the pointer is stored where a pointer to {ty} belongs"))
             }
+            Cause::Container { inner } => (
+                at,
+                format!(
+                    "the address lies outside a {}, and of the types that this function points to only {ty} embeds one so that a member lies there",
+                    self.types.name(inner)
+                ),
+            ),
+            Cause::Inlined { at } => {
+                (at, format!("this is read in an inlined function that returns a pointer to {ty}"))
+            }
+            Cause::Convention { at } => (at, format!("in the kernel, this sum of members points to {ty}")),
             Cause::PageArray => (at, format!("the address counts from vmemmap, the array of {ty}")),
             _ => (
                 self.code.graph.first_operation(self.code.graph.entry),
@@ -169,7 +180,8 @@ impl Facts<'_> {
             .terms(address.symbol)
             .into_iter()
             .filter(|&(symbol, factor)| factor == 1 && !symbol.is_fixed() && reason != Reason::Stack);
-        let (base, _) = bases.rfind(|term| !matches!(symbols.definition(term.0), Definition::Integer))?;
+        let (base, _) =
+            bases.rfind(|term| !matches!(symbols.definition(term.0), Definition::Integer { .. }))?;
         let text = match *symbols.definition(base) {
             Definition::Load { at, address } => return Some((address, at)),
             Definition::Entry(register) => format!("{} has no known type on entry", register_name(register)),

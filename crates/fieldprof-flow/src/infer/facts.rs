@@ -1,10 +1,11 @@
 //! What is known of each symbol, and what follows for a value at an instruction.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
 use fieldprof_types::{Kind, TypeGraph, TypeId};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::claim::{Candidate, Candidates, Cause, Claim, Closeness, Referent, Strides};
@@ -55,6 +56,11 @@ pub(super) struct Facts<'a> {
     pub knowledge: Vec<Knowledge>,
     pub clock: u32,
     pub globals: RefCell<Globals>,
+    pub headers: RefCell<HashMap<TypeId, bool>>,
+    /// What the function's variables point to, with or without a location.
+    pub declared_pointees: OnceCell<Vec<TypeId>>,
+    /// The inlined calls that return a pointer to an aggregate: each scope's index, and that aggregate.
+    pub returning_scopes: OnceCell<Vec<(usize, TypeId)>>,
 }
 
 impl<'a> Facts<'a> {
@@ -72,6 +78,9 @@ impl<'a> Facts<'a> {
             knowledge,
             clock: 1,
             globals: RefCell::default(),
+            headers: RefCell::default(),
+            declared_pointees: OnceCell::new(),
+            returning_scopes: OnceCell::new(),
         }
     }
 
@@ -170,6 +179,12 @@ impl<'a> Facts<'a> {
             self.add_indexed(&terms, offset, at, &mut found);
         }
         self.add_globals(&terms, offset, &mut found);
+        let is_bytes = |candidate: &Candidate| {
+            candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
+        };
+        if !found.is_empty() && found.iter().all(is_bytes) {
+            found.extend(self.cast_of(value, at));
+        }
         found
     }
 

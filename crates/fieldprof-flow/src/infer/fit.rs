@@ -87,6 +87,16 @@ impl Facts<'_> {
             consider(claim.offset.wrapping_add(stride), cost::INDEX_OFF_BY_ONE);
             consider(claim.offset.wrapping_sub(stride), cost::INDEX_OFF_BY_ONE);
         }
+        let is_tail_padding = |fit: &Fit| {
+            fit.routes.iter().all(|route| {
+                route.leaf.is_hole
+                    && route.hops.is_empty()
+                    && fit.offset + route.leaf.remaining == described.size
+            })
+        };
+        if best.as_ref().is_some_and(is_tail_padding) && may_be_element && self.shares_tail(claim.ty) {
+            return None;
+        }
         if best.is_some() || !may_be_element {
             return best;
         }
@@ -98,6 +108,9 @@ impl Facts<'_> {
         }
         let mut fit = attempt(claim.offset.rem_euclid(size), Strides::default(), 0)?;
         if matches!(described.kind, Kind::Aggregate(_)) {
+            if inner == claim.strides && self.is_header(claim.ty) {
+                return None;
+            }
             fit.is_unproven_element = true;
             fit.cost = (fit.cost <= cost::WIDER_THAN_MEMBER).then_some(fit.cost + cost::UNPROVEN_ELEMENT)?;
         }
@@ -141,8 +154,10 @@ impl Facts<'_> {
             let own = (bits.start.max(0)..bits.end.min(64)).fold(0u64, |mask, bit| mask | 1 << bit);
             return u32::from(probe.bits.is_some_and(|wanted| wanted & own == 0));
         }
-        let is_float = self.types.get(leaf.ty).kind == Kind::Float;
+        let kind = &self.types.get(leaf.ty).kind;
+        let is_float = *kind == Kind::Float;
         match (leaf.offset, width.cmp(&leaf.remaining)) {
+            _ if matches!(kind, Kind::Declaration(_)) => 0,
             (0, _) if width == 0 => 0,
             (0, Ordering::Equal) if is_float == probe.is_float => 0,
             (0, Ordering::Equal) => cost::WRONG_KIND_OF_NUMBER,

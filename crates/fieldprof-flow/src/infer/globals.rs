@@ -42,7 +42,7 @@ impl Facts<'_> {
         let rest: Terms = terms.iter().copied().filter(|term| term.0 != anchor).collect();
         // With a per-cpu base, a small constant is as likely a member's offset from a dynamic per-cpu pointer.
         let may_be_pointer = |term: &(Symbol, i32)| {
-            term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer)
+            term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer { .. })
         };
         if anchor == Symbol::CPU
             && rest.iter().any(may_be_pointer)

@@ -5,6 +5,7 @@
 
 mod access;
 mod backward;
+mod buffer;
 mod carriers;
 mod choose;
 mod claim;
@@ -17,6 +18,7 @@ mod members;
 mod merge;
 mod residue;
 mod routine_call;
+mod surroundings;
 
 use smallvec::SmallVec;
 
@@ -148,7 +150,10 @@ fn symbols_of_interest(code: &Code<'_>, trace: &Trace) -> Vec<Symbol> {
             continue;
         }
         let key = match trace.symbols.definition(symbol) {
-            Definition::Fixed | Definition::Entry(_) | Definition::Integer | Definition::Unknown { .. } => {
+            Definition::Fixed
+            | Definition::Entry(_)
+            | Definition::Integer { .. }
+            | Definition::Unknown { .. } => {
                 continue;
             }
             Definition::Sum(_) => {

@@ -60,7 +60,7 @@ impl Machine<'_> {
                     }
                     (to, value)
                 }
-                Effect::SetNarrow(to, sum) => (to, self.narrow(id, state, &sum)),
+                Effect::SetNarrow(to, sum) => (to, self.narrow(id, at, state, &sum)),
                 Effect::Mask(to, mask) => (to, self.mask(id, at, to, state.get(to), mask)),
                 Effect::Select(to, other) if state.get(to) == state.get(other) => continue,
                 Effect::Select(to, other) => (
@@ -68,7 +68,7 @@ impl Machine<'_> {
                     self.symbols
                         .define(id, Definition::Select { at, values: [state.get(to), state.get(other)] }),
                 ),
-                Effect::Integer(to) => (to, self.symbols.define(id, Definition::Integer)),
+                Effect::Integer(to) => (to, self.symbols.define(id, Definition::Integer { at })),
                 Effect::Unknown(to) => (to, self.symbols.define(id, Definition::Unknown { at })),
                 Effect::Discard(to) => (to, Value::DEAD),
                 Effect::Load(to, offset) => (to, self.load(id, at, state, address.plus(offset.into()))),
@@ -108,7 +108,14 @@ impl Machine<'_> {
     }
 
     /// A 32-bit result is a constant, or else a number that keeps only its being a multiple.
-    fn narrow(&mut self, id: u32, state: &State, sum: &Sum) -> Value {
+    fn narrow(&mut self, id: u32, at: u32, state: &State, sum: &Sum) -> Value {
+        // Widening a number that was just read leaves it the same number.
+        if let (Some(value), None, 0) = (sum.base.map(|base| state.get(base)), sum.index, sum.constant)
+            && value.offset == 0
+            && matches!(self.symbols.definition(value.symbol), Definition::Integer { .. })
+        {
+            return value;
+        }
         let parts = [(sum.base, 1), (sum.index, sum.scale)]
             .into_iter()
             .filter_map(|(register, factor)| Some((state.get(register?), factor)));
@@ -131,11 +138,11 @@ impl Machine<'_> {
             }
             _ => gcd(multiple, constant.unsigned_abs().into()),
         };
-        self.multiple(id, multiple)
+        self.multiple(id, at, multiple)
     }
 
-    fn multiple(&mut self, id: u32, factor: u64) -> Value {
-        let integer = self.symbols.define(id, Definition::Integer);
+    fn multiple(&mut self, id: u32, at: u32, factor: u64) -> Value {
+        let integer = self.symbols.define(id, Definition::Integer { at });
         self.symbols.combine(&[(integer, factor.max(1) as i64)], 0).unwrap_or(integer)
     }
 
@@ -145,7 +152,7 @@ impl Machine<'_> {
                 Value { symbol: Symbol::FRAME, offset: REALIGNED_AREA }
             }
             Ok(mask @ ..0) => self.symbols.define(id, Definition::Masked { at, value, mask }),
-            _ => self.multiple(id, 1 << mask.trailing_zeros().min(30)),
+            _ => self.multiple(id, at, 1 << mask.trailing_zeros().min(30)),
         }
     }
 

@@ -85,8 +85,13 @@ impl<'a> Watcher<'a> {
             is_word.then(|| pointee_at(types, ty, piece.map_or(0, |piece| piece.start.into()))).flatten();
         let slot = machine.frame.offset_of(&location.expression).filter(|_| location.in_memory);
         let is_pointer = matches!(types.get(ty).kind, Kind::Pointer(_) | Kind::Reference(_));
-        // A small struct that a location list puts in the frame for a while has only been spilled there.
-        let is_object = location.in_memory && piece.is_none() && (slot.is_some() || is_pointer);
+        // A struct that fits a register, and whose address is never taken, has only been spilled to the frame.
+        let is_home = |offset| {
+            machine.frame.has_escaped(offset)
+                || location.range.is_none()
+                || types.get(ty).size > POINTER_SIZE.into()
+        };
+        let is_object = location.in_memory && piece.is_none() && (slot.is_some_and(is_home) || is_pointer);
 
         let scope = function.scopes.get(variable.scope as usize).map_or(&[][..], |scope| &scope.ranges);
         for range in location.range.as_ref().map_or(scope, std::slice::from_ref) {

@@ -90,7 +90,9 @@ pub(crate) type Terms = SmallVec<[(Symbol, i32); MOST_TERMS]>;
 pub(crate) enum Definition {
     Fixed,
     Entry(Register),
-    Integer,
+    Integer {
+        at: u32,
+    },
     Unknown {
         at: u32,
     },
@@ -139,7 +141,7 @@ impl Symbols {
         let mut definitions = Vec::with_capacity(effects * 3 / 2 + 128);
         definitions.resize(Symbol::FIRST_ENTRY as usize, Definition::Fixed);
         definitions.extend((0..REGISTERS as u8).map(Definition::Entry));
-        definitions.resize(definitions.len() + effects, Definition::Integer);
+        definitions.resize(definitions.len() + effects, Definition::Fixed);
         Self {
             definitions,
             sums: Vec::new(),

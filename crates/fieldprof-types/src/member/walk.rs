@@ -164,6 +164,22 @@ impl Walker<'_> {
             if matches!(member.role, Role::VirtualBase { .. }) && is_base {
                 continue;
             }
+            // A member whose type is only declared reaches to the next one.
+            if matches!(self.types.get(self.types.resolve(member.ty)).kind, Kind::Declaration(_)) {
+                let next = members.get(end).map_or(size, Member::offset);
+                if index + 1 == end && offset < next {
+                    self.hops.push(Hop { container: ty, offset, via: Via::Member(index as u32) });
+                    found = self.leaf(Leaf {
+                        ty: self.types.resolve(member.ty),
+                        offset: offset - member.offset(),
+                        remaining: next - offset,
+                        bits: None,
+                        is_hole: false,
+                    });
+                    self.hops.pop();
+                }
+                continue;
+            }
             let is_last = overlaps || index + 1 == members.len();
             if offset >= member.end() && (!is_last || (found && !overlaps) || member.role == Role::Bitfield) {
                 continue;
