@@ -1,12 +1,41 @@
 //! Turns samples into hot struct members.
 //!
-//! A [`Profile`] is plain data that needs no binary: every view renders one. Nothing here prints.
+//! A [`Profiler`] folds a recording's samples by instruction as they stream by, so memory does not
+//! grow with their number, and then analyses each sampled function once. The [`Profile`] that it
+//! makes is plain data that needs no binary: every view renders one. Nothing here prints.
+//!
+//! ```no_run
+//! use fieldprof_image::LocatorOptions;
+//! use fieldprof_perfdata::Reader;
+//! use fieldprof_profile::Profiler;
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let profile = Profiler::new(LocatorOptions::from_env()).run(Reader::open("perf.data")?)?.profile;
+//! for group in profile.group(|row| row.hit().map(|hit| (hit.ty, &hit.member.field))) {
+//!     let (ty, field) = group.key;
+//!     println!("{} {} {field}", group.counts.samples, profile.types[ty].name);
+//! }
+//! # Ok(()) }
+//! ```
 
+mod binaries;
+mod cause;
+mod charge;
+mod fold;
 mod model;
+mod names;
+mod observe;
 mod options;
+mod profiler;
+mod rows;
+mod warnings;
 
+#[doc(hidden)]
+pub use fold::innermost_element;
 pub use model::{
     Build, Context, Counts, EarlierStore, Event, Group, Hit, Level, Member, Memory, Profile, ProfiledType,
     Row, Source, Storage, Subject, Unknown,
 };
+pub use names::{is_function_named, source_at, without_parameters};
+pub use observe::Resolved;
 pub use options::{Detail, Filter, Split};
+pub use profiler::{Profiled, Profiler, Stage};

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use crate::{Build, is_function_named};
+
 /// The parts of a profile that cost time, and that not every view needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -66,4 +68,42 @@ pub struct Filter {
     pub times: Vec<RangeInclusive<u64>>,
     /// Whether only exact samples count.
     pub exact_only: bool,
+}
+
+impl Filter {
+    /// Whether an event counts. `cycles` names `cycles:u` and `cpu_core/cycles/` too.
+    pub fn accepts_event(&self, name: &str) -> bool {
+        allows(&self.events, |wanted| {
+            name == wanted || name.split(['/', ':', ',']).any(|part| part == wanted)
+        })
+    }
+
+    /// Whether the samples that are charged to a function of a binary count.
+    pub fn accepts_code(&self, build: Option<&Build>, function: Option<&str>) -> bool {
+        allows(&self.binaries, |wanted| {
+            build.is_some_and(|build| build.path == *wanted || build.name() == wanted)
+        }) && allows(&self.functions, |wanted| function.is_some_and(|name| is_function_named(name, wanted)))
+    }
+
+    /// Whether the samples of a thread on a processor count.
+    pub fn accepts_thread(
+        &self,
+        comm: Option<&str>,
+        pid: Option<u32>,
+        tid: Option<u32>,
+        cpu: Option<u32>,
+    ) -> bool {
+        allows(&self.comms, |wanted| comm == Some(wanted))
+            && allows(&self.pids, |&wanted| pid == Some(wanted))
+            && allows(&self.tids, |&wanted| tid == Some(wanted))
+            && allows(&self.cpus, |wanted| cpu.is_some_and(|cpu| wanted.contains(&cpu)))
+    }
+
+    pub(crate) fn accepts_time(&self, time: Option<u64>) -> bool {
+        allows(&self.times, |wanted| time.is_some_and(|time| wanted.contains(&time)))
+    }
+}
+
+fn allows<T>(wanted: &[T], matches: impl Fn(&T) -> bool) -> bool {
+    wanted.is_empty() || wanted.iter().any(matches)
 }

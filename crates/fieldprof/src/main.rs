@@ -1,7 +1,8 @@
 //! The fieldprof command.
 
+mod access;
 mod commands;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 mod input;
 #[allow(dead_code, unused_imports)]
 mod output;

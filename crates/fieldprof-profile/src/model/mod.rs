@@ -10,6 +10,7 @@ use fieldprof_types::Layout;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use counts::grow;
 pub use counts::{Counts, Level, Memory};
 pub use row::{Context, EarlierStore, Hit, Member, Row, Source, Storage, Subject};
 

@@ -1,8 +1,133 @@
-//! `report`.
+//! `report`: what is hot.
 
+mod data;
+pub mod figures;
+pub mod header;
+mod keys;
+mod lines;
+mod listing;
+mod summary;
+
+use std::process::ExitCode;
+
+use fieldprof_profile::{Detail, Profile};
+
+use crate::input::{self, Input};
+use crate::output::{self, Format, Usage};
+use keys::{Field, Key};
+use lines::{Order, View};
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof report                          The hottest types, their members and source lines
+  fieldprof report --by field --lines       Every member, with the lines that touch it
+  fieldprof report --by type,function -H    Each type with the functions that use it
+  fieldprof report --by instruction --type conn --format json";
+
+/// Shows which types and members are hot
+///
+/// Every sample counts once: for a member, or for the reason why it has none.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// What a row is; keys combine. Without it, a summary of the hottest types and members
+    #[arg(short = 's', long, alias = "sort", value_name = "KEY,…", value_delimiter = ',')]
+    by: Vec<Key>,
+    /// Nest each key under the one before it
+    #[arg(short = 'H', long)]
+    hierarchy: bool,
+    /// List the source lines of each row
+    #[arg(long)]
+    lines: bool,
+    /// Only this type; may be repeated
+    #[arg(short = 't', long = "type", alias = "data-type", value_name = "NAME")]
+    types: Vec<String>,
+    /// What makes a row hot
+    #[arg(long, value_name = "FIGURE", default_value = "period")]
+    order: Order,
+    /// Leave out rows below this percentage
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percentage)]
+    percent_limit: f64,
+    /// Leave out all but this many rows
+    #[arg(long, value_name = "ROWS")]
+    limit: Option<usize>,
+    /// Text for reading; JSON or CSV for scripts
+    #[arg(long, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`report` is not written yet")
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("give a number from 0 to 100")
+}
+
+impl Args {
+    /// The columns that tell rows apart, for each level of nesting. Empty for the summary.
+    fn levels(&self) -> Vec<Vec<Field>> {
+        let mut keys: Vec<Key> = self.by.iter().copied().filter(|&key| key != Key::Weight).collect();
+        if keys.is_empty() && (self.lines || self.hierarchy || self.format == Format::Csv) {
+            keys = vec![Key::Type, Key::Field];
+        }
+        let is_text = self.format == Format::Text;
+        let mut levels: Vec<Vec<Key>> = match self.hierarchy && is_text {
+            true => keys.iter().map(|&key| vec![key]).collect(),
+            false => Some(keys).into_iter().filter(|keys| !keys.is_empty()).collect(),
+        };
+        match levels.first_mut() {
+            Some(_) if self.lines && is_text => levels.push(vec![Key::Source, Key::Function]),
+            Some(keys) if self.lines => keys.push(Key::Source),
+            Some(keys) if is_text && !self.hierarchy && keys.contains(&Key::Instruction) => {
+                keys.push(Key::Source)
+            }
+            _ => {}
+        }
+        keys::fields(&levels)
+    }
+
+    fn detail(&self, fields: &[Field]) -> Detail {
+        let has = |field| fields.contains(&field);
+        let mut detail = Detail::default();
+        detail.sources = has(Field::File) || fields.is_empty();
+        detail.instructions = has(Field::Instruction);
+        detail.split.comm = has(Field::Comm);
+        detail.split.pid = has(Field::Pid);
+        detail.split.tid = has(Field::Tid);
+        detail.split.cpu = has(Field::Cpu);
+        detail.split.data_source = [Field::Level, Field::Snoop, Field::Tlb, Field::Lock].into_iter().any(has);
+        detail
+    }
+
+    fn order(&self, profile: &Profile) -> Result<Order, Usage> {
+        let order = if self.by.contains(&Key::Weight) { Order::Latency } else { self.order };
+        if order == Order::Latency && profile.rows.iter().all(|row| row.counts.latency() == 0) {
+            return Err(Usage(
+                "these samples have no latency to order by; `fieldprof doctor` says whether this machine can sample it"
+                    .to_owned(),
+            ));
+        }
+        Ok(order)
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let levels = args.levels();
+    let loaded = args.input.load(args.detail(&levels.concat()))?;
+    let profile = &loaded.profile;
+    let types = input::types_named(profile, &args.types)?;
+    let is_chosen = |row: &&fieldprof_profile::Row| {
+        types.is_empty() || row.hit().is_some_and(|hit| types.contains(&hit.ty))
+    };
+    let rows: Vec<_> = profile.rows.iter().filter(is_chosen).collect();
+    let view = View::new(profile, args.order(profile)?, args.percent_limit, args.limit);
+    match (args.format, levels.first()) {
+        (Format::Text, None) => output::page(&summary::render(&view, &rows, &args.input))?,
+        (Format::Text, Some(_)) => output::page(&listing::render(&view, &rows, &levels))?,
+        (Format::Json, fields) => data::print_json(&view, &rows, fields.map(Vec::as_slice))?,
+        (Format::Csv, _) => data::print_csv(&view, &rows, &levels.concat())?,
+    }
+    drop(view);
+    loaded.abandon();
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,8 +1,14 @@
 //! The options that choose samples.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
+use anyhow::{Context, Result, ensure};
+use fieldprof_perfdata::abi::sample;
+use fieldprof_perfdata::{Header, Reader};
 use fieldprof_profile::Filter;
+
+use super::time::Times;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Choosing samples")]
@@ -30,19 +36,69 @@ pub struct Filters {
     pub cpus: Vec<RangeInclusive<u32>>,
     /// Only this time: START,END in seconds of the recording's clock (either may be left out),
     /// a share such as 0%-10%, or a slice such as 10%/2
-    #[arg(long, value_name = "RANGE")]
-    pub time: Option<String>,
+    #[arg(long, value_name = "RANGE", value_parser = Times::parse)]
+    pub time: Option<Times>,
     /// Only samples that were taken on the very instruction that caused them
     #[arg(long)]
     pub exact_only: bool,
 }
 
 impl Filters {
-    pub fn filter(&self) -> Filter {
+    /// `span` gives the times of the first and last samples, if a share of them is wanted.
+    pub(super) fn filter(&self, span: impl FnOnce() -> Result<(u64, u64)>) -> Result<Filter> {
         let mut filter = Filter::default();
         filter.events.clone_from(&self.events);
-        filter
+        filter.binaries.clone_from(&self.dsos);
+        filter.functions = self.symbols.iter().flat_map(|list| function_names(list)).collect();
+        filter.exact_only = self.exact_only;
+        filter.comms.clone_from(&self.comms);
+        filter.pids.clone_from(&self.pids);
+        filter.tids.clone_from(&self.tids);
+        filter.cpus.clone_from(&self.cpus);
+        if let Some(times) = &self.time {
+            filter.times = times.ranges(span)?;
+        }
+        Ok(filter)
     }
+
+    /// Fails if the recording lacks what a filter goes by.
+    pub(super) fn check(&self, header: &Header) -> Result<()> {
+        let has = |field| header.events.iter().any(|event| event.attr.samples(field));
+        ensure!(self.cpus.is_empty() || has(sample::CPU), "its samples name no processor; drop --cpu");
+        ensure!(self.time.is_none() || has(sample::TIME), "its samples have no times; drop --time");
+        Ok(())
+    }
+
+    pub(super) fn why_nothing_is_left(&self) -> &'static str {
+        match self.exact_only {
+            true => "no samples pass the filters; timer samples are never exact, so try without --exact-only",
+            false => {
+                "no samples pass the filters; `fieldprof report --by binary,comm,pid` shows what there is"
+            }
+        }
+    }
+}
+
+pub(super) fn time_span(recording: &Path) -> Result<(u64, u64)> {
+    ensure!(
+        recording.is_file() || recording.is_dir(),
+        "a share of the time needs a file that can be read twice; give --time in seconds"
+    );
+    Reader::open(recording)?.read(|_| {})?.time_range.context("its samples have no times; drop --time")
+}
+
+/// Splits a list at the commas that are not part of a C++ or Rust name.
+fn function_names(list: &str) -> Vec<String> {
+    let mut depth = 0usize;
+    let is_separator = |character| {
+        match character {
+            '(' | '<' => depth += 1,
+            ')' | '>' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::to_owned).collect()
 }
 
 fn cpu_range(text: &str) -> Result<RangeInclusive<u32>, String> {

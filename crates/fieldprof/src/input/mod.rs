@@ -1,14 +1,29 @@
 //! What commands read: recordings, saved profiles and the binaries behind them.
 
+mod files;
 mod filters;
+mod functions;
+mod loaded;
+mod saved;
 mod search;
+mod time;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use fieldprof_profile::{Detail, Profile};
+use anyhow::{Context, Result, bail, ensure};
+use fieldprof_perfdata::Reader;
+use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
+use fieldprof_types::TypePattern;
 
 pub use filters::Filters;
+pub use functions::{functions_named, no_such_function};
+pub use loaded::Loaded;
 pub use search::Search;
+
+use crate::output::progress::{self, Progress};
+use crate::output::text::{shell_word, thousands};
+
+const DEFAULT: &str = "perf.data";
 
 // The options of every command that reads samples.
 #[derive(Clone, Default, clap::Args)]
@@ -23,14 +38,111 @@ pub struct Input {
     pub search: Search,
 }
 
-/// A profile, with the binaries that are at hand.
-pub struct Loaded {
-    pub profile: Profile,
-}
+type Visitor<'a> = &'a mut dyn FnMut(&Resolved);
 
 impl Input {
-    /// Reads and merges the inputs, showing progress, and prints the profile's warnings.
-    pub fn load(&self, _: Detail) -> anyhow::Result<Loaded> {
-        anyhow::bail!("reading recordings is not written yet")
+    /// Whether an input was named, or the default one exists.
+    pub fn is_available(&self) -> bool {
+        !self.inputs.is_empty() || Path::new(DEFAULT).exists()
     }
+
+    /// Reads and merges the inputs, showing progress, and prints the profile's warnings.
+    pub fn load(&self, detail: Detail) -> Result<Loaded> {
+        self.read(detail, None)
+    }
+
+    /// Like [`Self::load`], and shows each sample that is charged to an access, with the position
+    /// of its recording. Saved profiles have no samples to show.
+    pub fn visit(&self, detail: Detail, mut visit: impl FnMut(usize, &Resolved)) -> Result<Loaded> {
+        self.read(detail, Some(&mut visit))
+    }
+
+    /// The options that make another command read the same, each after a space.
+    pub fn as_arguments(&self) -> String {
+        let Search { vmlinux, kallsyms, symfs, debug_dirs } = &self.search;
+        let options =
+            [("-i", &self.inputs[..]), ("-k", vmlinux.as_slice()), ("--kallsyms", kallsyms.as_slice())]
+                .into_iter()
+                .chain([("--symfs", symfs.as_slice()), ("--debug-dir", debug_dirs)]);
+        let option = |name, path: &PathBuf| format!(" {name} {}", shell_word(&path.to_string_lossy()));
+        options.flat_map(|(name, paths)| paths.iter().map(move |path| option(name, path))).collect()
+    }
+
+    fn read(&self, detail: Detail, mut visit: Option<&mut dyn FnMut(usize, &Resolved)>) -> Result<Loaded> {
+        let progress = Progress::start("Reading");
+        let paths = files::expand(&self.inputs)?;
+        let mut parts = Vec::new();
+        for (position, path) in paths.iter().enumerate() {
+            progress::say(format!("Reading {}", path.display()));
+            let part = match &mut visit {
+                _ if saved::is_profile(path) => saved::read(path, &self.filters, detail.split),
+                Some(visit) => self.read_recording(path, detail, Some(&mut |sample| visit(position, sample))),
+                None => self.read_recording(path, detail, None),
+            };
+            parts.push(part.with_context(|| format!("cannot read {}", files::name(path)))?);
+        }
+        let loaded = Loaded::merge(parts);
+        drop(progress);
+        loaded.print_warnings();
+        if loaded.profile.rows.is_empty() {
+            ensure!(
+                loaded.profile.filtered > 0,
+                "{} has no samples; record a program that runs for longer, or raise the rate with `record -F`",
+                files::name(&paths[0])
+            );
+            crate::output::warn(self.filters.why_nothing_is_left());
+        }
+        Ok(loaded)
+    }
+
+    fn read_recording(&self, path: &Path, detail: Detail, visit: Option<Visitor>) -> Result<Loaded> {
+        let mut profiler = Profiler::new(self.search.options()?);
+        profiler.filter = self.filters.filter(|| filters::time_span(path))?;
+        profiler.detail = detail;
+        profiler.search.recorded_at = path.metadata().and_then(|file| file.modified()).ok();
+        profiler.progress = Box::new(|stage| match stage {
+            Stage::Reading(samples) => progress::say(format!("Reading samples: {}", thousands(samples))),
+            Stage::Analysing(done, all) if done % 16 == 1 => {
+                progress::say(format!("Analysing functions: {done} of {all}"))
+            }
+            Stage::Opening => progress::say("Reading debug info"),
+            _ => {}
+        });
+        let reader = Reader::open(path)?;
+        self.filters.check(reader.header())?;
+        let Profiled { profile, programs, .. } = match visit {
+            Some(visit) => profiler.observe(reader, visit)?,
+            None => profiler.run(reader)?,
+        };
+        Ok(Loaded::new(profile, programs))
+    }
+}
+
+/// The positions of the profile's types that people mean by some names.
+pub fn types_named(profile: &Profile, names: &[String]) -> Result<Vec<usize>> {
+    let mut chosen = Vec::new();
+    for name in names {
+        let pattern = TypePattern::new(name);
+        let fits: Vec<_> = profile.types.iter().map(|ty| pattern.fit(&ty.name)).collect();
+        let Some(best) = fits.iter().flatten().min() else {
+            match &pattern.nearest(profile.types.iter().map(|ty| &*ty.name))[..] {
+                [] => bail!(
+                    "no samples are in a type named `{name}`; `fieldprof report --by type` lists those that have any"
+                ),
+                near => {
+                    bail!("no samples are in a type named `{name}`; did you mean `{}`?", near.join("`, `"))
+                }
+            }
+        };
+        chosen.extend((0..fits.len()).filter(|&ty| fits[ty].as_ref() == Some(best)));
+    }
+    Ok(chosen)
+}
+
+/// `conn` for `struct conn`.
+pub fn without_keyword(type_name: &str) -> &str {
+    ["struct ", "union ", "class "]
+        .iter()
+        .find_map(|keyword| type_name.strip_prefix(keyword))
+        .unwrap_or(type_name)
 }

@@ -1,0 +1,133 @@
+//! The files that samples fall in, each opened once and only if it is needed.
+
+use std::sync::{Arc, OnceLock};
+
+use fieldprof_flow::Reason;
+use fieldprof_image::{AddressSpaces, Backing, FileId, Image, Locator, LocatorOptions, MappedFile};
+use fieldprof_perfdata::Header;
+use fieldprof_program::Program;
+
+use crate::Build;
+use crate::cause::Cause;
+
+/// Why a mapped file has no image.
+pub(crate) struct Failure {
+    pub cause: Cause,
+    /// Names the file and the fix; `None` if nothing is amiss, as for generated code.
+    pub message: Option<String>,
+}
+
+struct Finder {
+    locator: Locator,
+    /// The recording's architecture, if that is not decoded.
+    foreign_architecture: Option<String>,
+    /// The recorded machine, if it is another one and no copy of its files was named.
+    foreign_host: Option<String>,
+}
+
+pub(crate) struct Binary {
+    pub mapped: MappedFile,
+    finder: Arc<Finder>,
+    image: OnceLock<Result<Arc<Image>, Failure>>,
+    program: OnceLock<Arc<Program>>,
+}
+
+impl Binary {
+    pub fn image(&self) -> Result<&Arc<Image>, &Failure> {
+        self.image.get_or_init(|| self.finder.find(&self.mapped)).as_ref()
+    }
+
+    pub fn program(&self) -> Result<&Arc<Program>, &Failure> {
+        let image = self.image()?;
+        Ok(self.program.get_or_init(|| Arc::new(Program::new(image.clone()))))
+    }
+
+    pub fn opened_program(&self) -> Option<&Arc<Program>> {
+        self.program.get()
+    }
+
+    /// The program and link-time address of an offset in the mapped file.
+    pub fn locate(&self, offset: u64) -> Result<(&Arc<Program>, u64), Cause> {
+        let program = self.program().map_err(|failure| failure.cause)?;
+        Ok((program, program.image().address_of_offset(offset).ok_or(Reason::NoFunction)?))
+    }
+
+    pub fn build(&self) -> Build {
+        let found = self.image.get().and_then(|image| image.as_ref().ok()?.build_id());
+        let build_id = found.or(self.mapped.build_id.as_ref()).map(ToString::to_string);
+        Build { path: self.mapped.path.to_string_lossy().into_owned(), build_id }
+    }
+}
+
+impl Finder {
+    fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>, Failure> {
+        let silent = |cause| Err(Failure { cause, message: None });
+        match (mapped.backing, &self.foreign_architecture) {
+            (Backing::Bpf, _) => return silent(Cause::Bpf),
+            (backing, _) if !backing.has_binary() => return silent(Cause::GeneratedCode),
+            (_, Some(architecture)) => {
+                let message = format!("the recording is of {architecture} code, and only x86-64 is decoded");
+                return Err(Failure {
+                    cause: Reason::UnsupportedArchitecture.into(),
+                    message: Some(message),
+                });
+            }
+            _ => {}
+        }
+        let found = self.locator.find(mapped);
+        let image =
+            found.map_err(|error| Failure { cause: (&error).into(), message: Some(error.to_string()) })?;
+        match &self.foreign_host {
+            // The same path on two machines is seldom the same build.
+            Some(host) if mapped.build_id.is_none() && mapped.backing == Backing::File => Err(Failure {
+                cause: Cause::BuildUnverified,
+                message: Some(format!(
+                    "{} was recorded on {host} without a build id, so the file here may be another build; \
+                     name a copy of that machine's files with --symfs (`--symfs /` trusts this machine's)",
+                    mapped.path.display()
+                )),
+            }),
+            _ => Ok(image),
+        }
+    }
+}
+
+pub(crate) struct Binaries {
+    finder: Arc<Finder>,
+    by_file: Vec<Option<Arc<Binary>>>,
+}
+
+impl Binaries {
+    pub fn new(mut search: LocatorOptions, header: &Header) -> Self {
+        search.kernel_release = search.kernel_release.or_else(|| header.os_release.clone());
+        let stated = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let is_elsewhere = |host: &String| {
+            std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|own| own.trim_end() != host)
+        };
+        let finder = Finder {
+            foreign_architecture: stated(&header.arch).filter(|name| !matches!(&**name, "x86_64" | "amd64")),
+            foreign_host: stated(&header.hostname)
+                .filter(|host| search.symfs.is_none() && is_elsewhere(host)),
+            locator: Locator::new(search),
+        };
+        Self { finder: Arc::new(finder), by_file: Vec::new() }
+    }
+
+    /// The binary of a file. It is a new one if the file's build id has arrived since last time.
+    pub fn enter(&mut self, file: FileId, spaces: &AddressSpaces) -> &Arc<Binary> {
+        if self.by_file.len() <= file.index() {
+            self.by_file.resize(file.index() + 1, None);
+        }
+        let (slot, mapped) = (&mut self.by_file[file.index()], spaces.file(file));
+        slot.take_if(|binary| binary.mapped.build_id != mapped.build_id);
+        slot.get_or_insert_with(|| {
+            let (image, program) = Default::default();
+            Arc::new(Binary { mapped: mapped.clone(), finder: self.finder.clone(), image, program })
+        })
+    }
+
+    /// The binary of a file that has been entered.
+    pub fn get(&self, file: FileId) -> &Arc<Binary> {
+        self.by_file[file.index()].as_ref().expect("a file is entered with its first site")
+    }
+}

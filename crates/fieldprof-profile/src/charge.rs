@@ -1,0 +1,198 @@
+//! Decides which access, and which member, the samples of one tally are charged to.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use fieldprof_flow::{Access, Analysis, Blame, Operand, Reason, Skid, Target};
+use fieldprof_image::FileId;
+use fieldprof_perfdata::Precision;
+use fieldprof_program::Program;
+use fieldprof_types::{Kind, TypeGraph};
+
+use crate::cause::Cause;
+use crate::fold::{Datum, Fold, Key, Place, Side, SiteId};
+
+/// The access that samples are charged to.
+pub(crate) struct Charge<'a> {
+    /// The binary that holds the instruction.
+    pub file: Option<FileId>,
+    /// The instruction's link-time address, or its offset if the binary is not at hand.
+    pub address: u64,
+    pub access: Result<Cow<'a, Access>, Cause>,
+    /// The routine that the instruction calls, and in which the samples fell.
+    pub via: Option<&'static str>,
+    pub is_approximate: bool,
+    pub earlier_stores: Vec<&'a Access>,
+    /// The operand that, with the sampled registers, gives the data's address.
+    pub operand: Option<Operand>,
+}
+
+/// The member that samples count for.
+pub(crate) struct Answer<'a> {
+    /// The binary whose types describe it.
+    pub file: FileId,
+    pub target: &'a Target,
+    /// The other object of a copy or comparison.
+    pub counterpart: Option<&'a Target>,
+    pub element: Option<u64>,
+    pub variable: Option<&'a Arc<str>>,
+}
+
+impl<'a> Charge<'a> {
+    fn new(file: Option<FileId>, address: u64, access: Result<Cow<'a, Access>, Cause>) -> Self {
+        Self {
+            file,
+            address,
+            access,
+            via: None,
+            is_approximate: false,
+            earlier_stores: Vec::new(),
+            operand: None,
+        }
+    }
+
+    /// `analysis` is that of the sampled function, if its binary is at hand.
+    pub fn of(fold: &Fold, key: &Key, analysis: Option<Result<&'a Analysis, Reason>>) -> Self {
+        let own = match fold.sites.place(key.site) {
+            Place::Nowhere(cause) => return Self::new(None, 0, Err(cause)),
+            Place::In(file, offset) => match (fold.binaries.get(file).locate(offset), analysis) {
+                (Err(cause), _) => Self::new(Some(file), offset, Err(cause)),
+                (Ok((_, address)), _) if key.side == Side::Fetched => {
+                    return Self::new(Some(file), address, Err(Cause::InstructionFetch));
+                }
+                (Ok((_, address)), Some(Ok(analysis))) => Self::within(fold, key, file, address, analysis),
+                (Ok((_, address)), Some(Err(reason))) => Self::new(Some(file), address, Err(reason.into())),
+                (Ok((_, address)), None) => Self::new(Some(file), address, Err(Reason::NoFunction.into())),
+            },
+        };
+        match Self::to_routine(fold, key) {
+            Some(call) if call.is_typed() || !own.is_member(fold) => Self { operand: own.operand, ..call },
+            _ => own,
+        }
+    }
+
+    fn within(fold: &Fold, key: &Key, file: FileId, address: u64, analysis: &'a Analysis) -> Self {
+        let skid = match key.precision {
+            Precision::Exact => Skid::Exact,
+            Precision::ConstantSkid => Skid::OneInstruction,
+            Precision::UnknownSkid => Skid::Interrupt,
+        };
+        let nothing = |address, reason: Reason| Self::new(Some(file), address, Err(reason.into()));
+        match analysis.blame(address, skid) {
+            Blame::Access { access, is_approximate, earlier_stores, registers_hold } => Self {
+                is_approximate,
+                earlier_stores,
+                operand: registers_hold.then_some(access.operand),
+                ..Self::new(Some(file), access.address, Ok(Cow::Borrowed(access)))
+            },
+            Blame::Nothing { address, reason } => nothing(address, reason),
+            _ => match fold.callers.get(key.callers).immediate().and_then(|site| Caller::at(fold, site)) {
+                None => nothing(address, Reason::UnknownCaller),
+                Some(caller) => match caller.analysis.call_returning_to(caller.return_address) {
+                    Some(call) => Self::new(Some(caller.file), call.address, Ok(Cow::Owned(call.clone()))),
+                    None => nothing(address, Reason::NoMemoryAccess),
+                },
+            },
+        }
+    }
+
+    /// The outermost call wins: a mutex's slow path takes a spinlock of its own.
+    fn to_routine(fold: &Fold, key: &Key) -> Option<Self> {
+        let callers = fold.callers.get(key.callers).sites().iter().filter_map(|&site| Caller::at(fold, site));
+        let calls = callers.filter_map(|caller| {
+            let call = caller.analysis.routine_returning_to(caller.return_address)?;
+            let charge =
+                Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access.clone())));
+            Some(Self { via: Some(call.name), ..charge })
+        });
+        calls.max_by_key(Self::is_typed)
+    }
+
+    fn is_typed(&self) -> bool {
+        self.access.as_ref().is_ok_and(|access| access.target.is_ok() || access.source.is_some())
+    }
+
+    fn is_member(&self, fold: &Fold) -> bool {
+        let target = self.access.as_ref().ok().and_then(|access| access.target.as_ref().ok());
+        target.zip(self.file).is_some_and(|(target, file)| has_members(fold, file, target))
+    }
+
+    /// Whether the samples count as stores, and their member. `None` if there is no access.
+    pub fn answer<'s>(&'s self, fold: &'s Fold, key: &Key) -> (Option<bool>, Result<Answer<'s>, Cause>) {
+        let (access, file) = match (&self.access, self.file) {
+            (Ok(access), Some(file)) => (access, file),
+            (access, _) => return (None, Err(access.as_ref().err().copied().unwrap_or(Cause::NoMapping))),
+        };
+        let (destination, source) =
+            (access.target.as_ref().map_err(|&reason| reason), access.source.as_deref());
+        let is_copy = access.is_store && source.is_some();
+        let is_member =
+            |target: Option<&Target>| target.is_some_and(|target| has_members(fold, file, target));
+        // Between a member and a bare buffer, only the member is something to act on.
+        let only_source_is_member = self.via.is_some() && is_member(source) && !is_member(destination.ok());
+        let takes_source = match key.side {
+            Side::Read if is_copy => true,
+            Side::Written if is_copy => false,
+            _ => only_source_is_member,
+        };
+        let (target, counterpart) = match source {
+            Some(source) if takes_source => (Ok(source), destination.ok()),
+            _ => (destination, source),
+        };
+        let answer = |file, target: &'s Target, element| Answer {
+            file,
+            target,
+            counterpart,
+            element,
+            variable: target.variable.as_ref(),
+        };
+        let answer = match (target, fold.data.get(key.datum).filter(|datum| datum.file == file)) {
+            (Ok(target), Some(datum)) if is_overlay(fold, target, datum) => {
+                Ok(Answer { variable: datum.target.variable.as_ref(), ..answer(file, target, None) })
+            }
+            (_, Some(datum)) => Ok(answer(datum.file, &datum.target, datum.element)),
+            (target, None) => target.map(|target| answer(file, target, None)).map_err(Cause::from),
+        };
+        (Some(access.is_store && !takes_source), answer)
+    }
+}
+
+/// Whether the code knows better than the address: it has cast a struct onto a global buffer or
+/// union, or has narrowed the same bytes down to one arm or bitfield.
+fn is_overlay(fold: &Fold, known: &Target, datum: &Datum) -> bool {
+    let found = &datum.target;
+    if known.ty == found.ty {
+        return known.member.offset == found.member.offset && found.member.text.contains('|');
+    }
+    let is_plain_storage = found.member.text.is_empty() || found.member.text.ends_with([']', '}']);
+    is_plain_storage && has_members(fold, datum.file, known) && !is_same_type(fold, known, datum)
+}
+
+fn is_same_type(fold: &Fold, known: &Target, datum: &Datum) -> bool {
+    let debug = program(fold, datum.file).and_then(|program| program.debug());
+    debug.is_some_and(|debug| debug.identity(known.ty) == debug.identity(datum.target.ty))
+}
+
+fn has_members(fold: &Fold, file: FileId, target: &Target) -> bool {
+    let debug = program(fold, file).and_then(|program| program.debug());
+    debug.is_some_and(|debug| matches!(debug.get(target.ty).kind, Kind::Aggregate(_)))
+}
+
+pub(crate) fn program<'f>(fold: &'f Fold, file: FileId) -> Option<&'f Arc<Program>> {
+    fold.binaries.get(file).program().ok()
+}
+
+/// A function that a sample's stack leads back to.
+struct Caller {
+    file: FileId,
+    analysis: Arc<Analysis>,
+    return_address: u64,
+}
+
+impl Caller {
+    fn at(fold: &Fold, site: SiteId) -> Option<Self> {
+        let Place::In(file, offset) = fold.sites.place(site) else { return None };
+        let (program, address) = fold.binaries.get(file).locate(offset).ok()?;
+        Some(Self { file, analysis: program.analyse(address).ok()?, return_address: address.wrapping_add(1) })
+    }
+}

@@ -1,0 +1,118 @@
+//! The recorded machine's processes and mappings, as the recording unfolds.
+
+use std::borrow::Cow;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use fieldprof_image::{AddressSpaces, Location, Mapping};
+use fieldprof_perfdata::{BuildIdEntry, CpuMode, Header, Ksymbol, Mmap, Record, Sample};
+use hashbrown::HashMap;
+
+#[derive(Default)]
+pub(crate) struct Machine {
+    pub spaces: AddressSpaces,
+    /// Grows whenever an address may come to mean something else.
+    pub generation: u64,
+    comms: HashMap<i32, Arc<str>>,
+    /// The generation in which each process got its address space.
+    births: HashMap<i32, u64>,
+}
+
+impl Machine {
+    pub fn new(header: &Header) -> Self {
+        let mut machine = Self::default();
+        machine.comms.insert(0, "swapper".into());
+        header.build_ids.iter().for_each(|entry| machine.identify(entry));
+        machine
+    }
+
+    pub fn follow(&mut self, record: &Record) {
+        match record {
+            Record::Mmap(mmap) => self.map(mmap),
+            Record::Comm(comm) => {
+                self.comms.insert(comm.tid, comm.name.as_ref().into());
+                if comm.exec {
+                    self.spaces.exec(comm.pid as u32);
+                    self.begin_space(comm.pid);
+                }
+            }
+            Record::Fork(task) if !task.preexisting => {
+                if let Some(name) = self.comms.get(&task.parent_tid).cloned() {
+                    self.comms.insert(task.tid, name);
+                }
+                if task.pid != task.parent_pid {
+                    self.spaces.fork(task.parent_pid as u32, task.pid as u32);
+                    self.begin_space(task.pid);
+                }
+            }
+            Record::Ksymbol(symbol) => self.generate(symbol),
+            Record::BuildId(entry) => self.identify(entry),
+            _ => {}
+        }
+    }
+
+    /// What lies at an address. Old recordings may not say which half a sample is in.
+    #[inline]
+    pub fn lookup(&self, mode: CpuMode, pid: i32, address: u64) -> Option<Location> {
+        match mode {
+            CpuMode::Kernel => self.spaces.lookup_kernel(address),
+            CpuMode::Unknown if address >> 63 == 1 => self.spaces.lookup_kernel(address),
+            _ => self.spaces.lookup(pid as u32, address),
+        }
+    }
+
+    pub fn comm(&self, sample: &Sample) -> Option<&Arc<str>> {
+        self.comms.get(&sample.tid).or_else(|| self.comms.get(&sample.pid))
+    }
+
+    /// A number for a process's address space, which neither `exec` nor a reused pid keeps.
+    pub fn space(&self, pid: i32) -> u64 {
+        self.births.get(&pid).map_or(0, |birth| birth << 32) | u64::from(pid as u32)
+    }
+
+    fn begin_space(&mut self, pid: i32) {
+        self.generation += 1;
+        self.births.insert(pid, self.generation);
+    }
+
+    fn identify(&mut self, entry: &BuildIdEntry) {
+        if !matches!(entry.mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
+            self.spaces.set_build_id(entry.path.as_os_str().as_bytes(), entry.id.as_bytes());
+        }
+    }
+
+    fn map(&mut self, mmap: &Mmap) {
+        let mut name = Cow::from(mmap.path.as_os_str().as_bytes());
+        // Every anonymous shared mapping has the same name; only the inode tells them apart.
+        if let Some(inode) = mmap.inode.filter(|_| mmap.shared && !mmap.executable) {
+            name.to_mut().extend(format!(" {}:{}:{}", inode.major, inode.minor, inode.number).bytes());
+        }
+        let mapping = Mapping {
+            start: mmap.start,
+            length: mmap.length,
+            offset: mmap.file_offset,
+            name: &name,
+            build_id: mmap.build_id.as_ref().map_or(&[], |id| id.as_bytes()),
+            executable: mmap.executable,
+            shared: mmap.shared,
+        };
+        match mmap.mode {
+            CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => return,
+            CpuMode::Kernel => self.spaces.map_kernel(&mapping),
+            _ if mmap.pid == -1 => self.spaces.map_kernel(&mapping),
+            _ => self.spaces.map(mmap.pid as u32, &mapping),
+        };
+        self.generation += 1;
+    }
+
+    fn generate(&mut self, symbol: &Ksymbol) {
+        let (start, length) = (symbol.start, symbol.length.into());
+        if symbol.removed {
+            self.spaces.unmap_kernel(start, length);
+        } else {
+            let name = symbol.name.as_bytes();
+            self.spaces.map_kernel(&Mapping { start, length, name, executable: true, ..Mapping::default() });
+        }
+        self.generation += 1;
+    }
+}

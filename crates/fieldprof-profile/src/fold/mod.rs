@@ -1,0 +1,129 @@
+//! Sums samples as they stream by, under a key that the code bounds and the samples do not.
+
+mod callers;
+mod data;
+mod machine;
+mod sites;
+mod tally;
+
+use fieldprof_perfdata::{Header, Precision, Sample};
+use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
+
+pub(crate) use callers::Callers;
+pub use data::innermost_element;
+pub(crate) use data::{Datum, Side};
+pub(crate) use machine::Machine;
+pub(crate) use sites::{Place, SiteId};
+pub(crate) use tally::Interner;
+
+use crate::binaries::Binaries;
+use crate::{Context, Counts, Filter, Split};
+
+/// All that decides what a sample is charged to. The numbers are positions in a [`Fold`]'s lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub site: SiteId,
+    pub event: u32,
+    pub callers: u32,
+    pub datum: u32,
+    pub context: u32,
+    pub precision: Precision,
+    pub side: Side,
+}
+
+pub(crate) struct Fold<'f> {
+    pub machine: Machine,
+    pub binaries: Binaries,
+    pub sites: sites::Sites,
+    pub callers: Interner<Callers>,
+    pub data: data::Data,
+    pub contexts: Interner<Context>,
+    pub tallies: Vec<(Key, Counts)>,
+    /// For each event, the events whose counters its samples carry.
+    pub counters: Vec<Vec<usize>>,
+    places: HashMap<Key, u32>,
+    filter: Option<&'f Filter>,
+    split: Option<Split>,
+}
+
+impl<'f> Fold<'f> {
+    pub fn new(header: &Header, binaries: Binaries, filter: &'f Filter, split: Split) -> Self {
+        Self {
+            machine: Machine::new(header),
+            binaries,
+            sites: Default::default(),
+            callers: Default::default(),
+            data: Default::default(),
+            contexts: Default::default(),
+            tallies: Vec::new(),
+            counters: Vec::new(),
+            places: HashMap::new(),
+            filter: Some(filter).filter(|&filter| *filter != Filter::default()),
+            split: Some(split).filter(|&split| split != Split::default()),
+        }
+    }
+
+    /// Counts a sample and gives the position of its tally, unless the filter leaves it out.
+    #[inline]
+    pub fn count(&mut self, sample: &Sample) -> Option<usize> {
+        if self.filter.is_some_and(|filter| !self.accepts(filter, sample)) {
+            return None;
+        }
+        let site = self.site(sample.mode, sample.pid, sample.ip);
+        let has_stack = !sample.callchain.is_empty() || !sample.user_stack.is_empty();
+        let key = Key {
+            site,
+            event: sample.event_index as u32,
+            callers: if has_stack { self.callers_of(sample, site) } else { 0 },
+            datum: sample.data_address.map_or(0, |address| self.datum_at(address, sample, site)),
+            context: self
+                .split
+                .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.machine))),
+            precision: sample.precision,
+            side: Side::of(sample),
+        };
+        let place = self.tally(key);
+        let counts = &mut self.tallies[place].1;
+        tally::add(counts, sample);
+        if !sample.counters.is_empty() {
+            tally::add_counters(counts, sample, &mut self.counters);
+        }
+        Some(place)
+    }
+
+    /// Most sites have one key only, so the last one is tried before the table.
+    #[inline]
+    fn tally(&mut self, key: Key) -> usize {
+        let last = &mut self.sites.last_tally[key.site.index()];
+        if self.tallies.get(*last as usize).is_none_or(|(known, _)| *known != key) {
+            *last = *self.places.entry(key).or_insert_with(|| {
+                self.tallies.push((key, Counts::default()));
+                self.tallies.len() as u32 - 1
+            });
+        }
+        *last as usize
+    }
+
+    fn accepts(&self, filter: &Filter, sample: &Sample) -> bool {
+        let comm = if filter.comms.is_empty() { None } else { self.machine.comm(sample).map(|comm| &**comm) };
+        (!filter.exact_only || sample.precision == Precision::Exact)
+            && filter.accepts_event(&sample.event.name)
+            && filter.accepts_thread(comm, sample.pid.try_into().ok(), sample.tid.try_into().ok(), sample.cpu)
+            && filter.accepts_time(sample.time)
+    }
+
+    /// Opens, side by side, the programs that the tallies need.
+    pub fn open_programs(&mut self) {
+        let sites = self.tallies.iter().flat_map(|(key, _)| {
+            std::iter::once(key.site).chain(self.callers.get(key.callers).sites().iter().copied())
+        });
+        let files: HashSet<_> = sites.filter_map(|site| self.sites.place(site).file()).collect();
+        let binaries: Vec<_> =
+            files.into_iter().map(|file| self.binaries.enter(file, &self.machine.spaces).clone()).collect();
+        binaries.par_iter().for_each(|binary| {
+            // A failure is kept, and becomes the reason of the binary's samples.
+            let _ = binary.program().map(|program| program.debug());
+        });
+    }
+}

@@ -1,0 +1,150 @@
+//! Numbers the distinct places in code that samples and return addresses name.
+
+use fieldprof_image::{FileId, FrameRule, Image};
+use fieldprof_perfdata::CpuMode;
+use hashbrown::HashMap;
+
+use super::Fold;
+use crate::cause::Cause;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct SiteId(u32);
+
+impl SiteId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Place {
+    /// An offset in a mapped file.
+    In(FileId, u64),
+    Nowhere(Cause),
+}
+
+impl Place {
+    pub fn file(self) -> Option<FileId> {
+        match self {
+            Self::In(file, _) => Some(file),
+            Self::Nowhere(_) => None,
+        }
+    }
+}
+
+/// What a binary says of a site without any analysis.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    /// The link-time address.
+    pub address: u64,
+    pub rule: Option<FrameRule>,
+    /// Whether nothing but a branch marker or a tracing hook can precede it in its function.
+    pub is_near_entry: bool,
+    /// Whether it may be part of `memcpy`, a lock function or their like.
+    pub may_be_in_routine: bool,
+}
+
+impl Facts {
+    fn new(image: &Image, offset: u64) -> Option<Self> {
+        const ENTRY_BYTES: u64 = 9;
+        // These words only spare other functions the search for callers; the caller's call decides.
+        const ROUTINE_WORDS: [&str; 15] = [
+            "mem", "str", "bcmp", "index", "lock", "mutex", "mtx", "spin", "rwsem", "futex", "down_", "up_",
+            "wait", "halt", "syscall",
+        ];
+        let address = image.address_of_offset(offset)?;
+        let symbol = image.function_at(address);
+        let entry = symbol.map(|symbol| symbol.address).or_else(|| Some(image.unwind_range(address)?.start));
+        let is_routine = |name: &str| {
+            !name.starts_with("_Z")
+                && !name.starts_with("_R")
+                && ROUTINE_WORDS.iter().any(|word| name.contains(word))
+        };
+        Some(Self {
+            address,
+            rule: image.frame_rule(address),
+            is_near_entry: entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
+            may_be_in_routine: symbol.is_none_or(|symbol| is_routine(symbol.name)),
+        })
+    }
+}
+
+/// A run-time address whose site was looked up lately.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    address: u64,
+    /// The process, the mode and the machine's generation; never 0 once it is filled.
+    owner: (i32, u8, u64),
+    site: SiteId,
+}
+
+pub(crate) struct Sites {
+    places: Vec<Place>,
+    ids: HashMap<Place, SiteId>,
+    facts: Vec<Option<Option<Facts>>>,
+    /// For each site, the position of the tally that it last added to.
+    pub(super) last_tally: Vec<u32>,
+    recent: Box<[Recent]>,
+}
+
+const RECENT_BITS: u32 = 15;
+
+impl Default for Sites {
+    fn default() -> Self {
+        let (places, ids, facts, last_tally) = Default::default();
+        Self { places, ids, facts, last_tally, recent: vec![Recent::default(); 1 << RECENT_BITS].into() }
+    }
+}
+
+impl Sites {
+    pub fn place(&self, site: SiteId) -> Place {
+        self.places[site.index()]
+    }
+}
+
+impl Fold<'_> {
+    #[inline]
+    pub(super) fn site(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let slot = ((address ^ (pid as u64) << 32).wrapping_mul(GOLDEN_RATIO) >> (64 - RECENT_BITS)) as usize;
+        let owner = (pid, mode as u8 + 1, self.machine.generation);
+        let recent = self.sites.recent[slot];
+        if recent.address == address && recent.owner == owner {
+            return recent.site;
+        }
+        let site = self.look_up(mode, pid, address);
+        self.sites.recent[slot] = Recent { address, owner, site };
+        site
+    }
+
+    fn look_up(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
+        let spaces = &self.machine.spaces;
+        let place = match mode {
+            CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => Place::Nowhere(Cause::Guest),
+            _ => match self.machine.lookup(mode, pid, address) {
+                Some(at) if spaces.file(at.file).backing.has_binary() => Place::In(at.file, at.offset),
+                // Generated code has no end of addresses, and nothing tells them apart.
+                Some(at) => Place::In(at.file, 0),
+                None => Place::Nowhere(Cause::NoMapping),
+            },
+        };
+        *self.sites.ids.entry(place).or_insert_with(|| {
+            if let Some(file) = place.file() {
+                self.binaries.enter(file, spaces);
+            }
+            self.sites.places.push(place);
+            self.sites.last_tally.push(0);
+            SiteId(self.sites.places.len() as u32 - 1)
+        })
+    }
+
+    /// `None` if the site's binary is not at hand.
+    pub(super) fn facts(&mut self, site: SiteId) -> Option<Facts> {
+        let Place::In(file, offset) = self.sites.place(site) else { return None };
+        if self.sites.facts.len() <= site.index() {
+            self.sites.facts.resize(self.sites.places.len(), None);
+        }
+        *self.sites.facts[site.index()]
+            .get_or_insert_with(|| Facts::new(self.binaries.get(file).image().ok()?, offset))
+    }
+}

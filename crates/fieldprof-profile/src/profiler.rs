@@ -1,0 +1,100 @@
+//! From a recording to a profile.
+
+use std::sync::Arc;
+
+use fieldprof_image::LocatorOptions;
+use fieldprof_perfdata::{Error, Reader, Record, Sample};
+use fieldprof_program::Program;
+
+use crate::binaries::Binaries;
+use crate::fold::Fold;
+use crate::observe::{Observer, Resolved};
+use crate::{Detail, Filter, Profile, rows, warnings};
+
+/// What a [`Profiler`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// It has read this many samples.
+    Reading(u64),
+    /// It is opening binaries and their debug info.
+    Opening,
+    /// It has analysed the first number of functions out of the second.
+    Analysing(usize, usize),
+}
+
+/// Makes profiles of recordings.
+#[non_exhaustive]
+pub struct Profiler {
+    /// Where binaries and debug info are looked for.
+    pub search: LocatorOptions,
+    /// Which samples count.
+    pub filter: Filter,
+    /// What the profile holds.
+    pub detail: Detail,
+    /// Told of progress, from any thread.
+    pub progress: Box<dyn Fn(Stage) + Send + Sync>,
+}
+
+/// A profile and the binaries behind it.
+#[non_exhaustive]
+pub struct Profiled {
+    /// The profile.
+    pub profile: Profile,
+    /// For each of [`Profile::builds`], its program if that was found.
+    pub programs: Vec<Option<Arc<Program>>>,
+}
+
+impl Profiler {
+    /// A profiler that counts every sample and adds no [`Detail`].
+    pub fn new(search: LocatorOptions) -> Self {
+        let (filter, detail) = (Filter::default(), Detail::default());
+        Self { search, filter, detail, progress: Box::new(|_| {}) }
+    }
+
+    /// Reads a recording to its end.
+    pub fn run(&self, reader: Reader) -> Result<Profiled, Error> {
+        self.fold(reader, |_, _, _| {})
+    }
+
+    /// Like [`Self::run`], and shows each sample that is charged to an access, in time order.
+    pub fn observe(&self, reader: Reader, mut visit: impl FnMut(&Resolved)) -> Result<Profiled, Error> {
+        let mut observer = Observer::new(&self.filter);
+        self.fold(reader, |fold, sample, tally| observer.show(fold, sample, tally, &mut visit))
+    }
+
+    fn fold(
+        &self,
+        mut reader: Reader,
+        mut then: impl FnMut(&mut Fold, &Sample, usize),
+    ) -> Result<Profiled, Error> {
+        const SAMPLES_PER_REPORT: u64 = 1 << 18;
+        let binaries = Binaries::new(self.search.clone(), reader.header());
+        let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail.split);
+        let mut samples = 0;
+        let summary = reader.read(|record| match record {
+            Record::Sample(sample) => {
+                if let Some(tally) = fold.count(sample) {
+                    then(&mut fold, sample, tally);
+                }
+                samples += 1;
+                if samples % SAMPLES_PER_REPORT == 0 {
+                    (self.progress)(Stage::Reading(samples));
+                }
+            }
+            other => fold.machine.follow(&other),
+        })?;
+
+        (self.progress)(Stage::Opening);
+        fold.open_programs();
+        let made = rows::make(&fold, reader.header(), self);
+        let mut profile = made.profile;
+        profile.filtered = samples - profile.samples();
+        (profile.lost, profile.throttled) = (summary.lost, summary.throttles);
+        profile.warnings.extend(summary.warnings.iter().map(ToString::to_string));
+        profile.warnings.extend(warnings::about_binaries(&profile, &made.binaries));
+        profile.warnings.extend(warnings::about_repeats(&profile, &made.samples_loads, &made.repeats));
+        let programs = made.binaries.iter().map(|binary| binary.opened_program().cloned()).collect();
+        Ok(Profiled { profile, programs })
+    }
+}

@@ -1,0 +1,112 @@
+//! A row whose type, reason and build are not numbered yet.
+
+use std::sync::Arc;
+
+use fieldprof_flow::{self as flow, Access, Target};
+use fieldprof_image::FileId;
+use fieldprof_perfdata::{Header, Precision};
+use fieldprof_types::{DebugInfo, MemberPath, TypeGraph, TypeId};
+
+use crate::cause::Cause;
+use crate::charge::{self, Answer, Charge};
+use crate::fold::{Fold, Key};
+use crate::{Context, Counts, EarlierStore, Hit, Member, Row, Storage, Subject};
+
+pub(super) struct Draft {
+    /// Its event is the recording's.
+    pub row: Row,
+    pub file: Option<FileId>,
+    pub subject: Result<(FileId, TypeId), Cause>,
+    /// Whether its function holds a `rep` string instruction.
+    pub has_repeat: bool,
+}
+
+pub(super) struct Drafter<'a> {
+    fold: &'a Fold<'a>,
+    header: &'a Header,
+    contexts: Vec<Arc<Context>>,
+}
+
+impl<'a> Drafter<'a> {
+    pub fn new(fold: &'a Fold, header: &'a Header) -> Self {
+        Self { fold, header, contexts: fold.contexts.values().iter().cloned().map(Arc::new).collect() }
+    }
+
+    pub fn draft(&self, charge: &Charge, key: &Key, counts: &Counts) -> Draft {
+        let (is_store, answer) = charge.answer(self.fold, key);
+        let mut counts = counts.clone();
+        if let Some(is_store) = is_store {
+            *(if is_store { &mut counts.stores } else { &mut counts.loads }) = counts.samples;
+            // A timer interrupts as soon as the stall ends; a counter's interrupt comes any time later.
+            let is_timer = self.header.events.get(key.event as usize).is_some_and(|event| event.is_timer());
+            let has_drifted = key.precision == Precision::UnknownSkid && !is_timer && charge.via.is_none();
+            if charge.is_approximate || has_drifted {
+                counts.approximate = counts.samples;
+            }
+        }
+        let debug = charge.file.and_then(|file| charge::program(self.fold, file)?.debug());
+        let width = charge.access.as_ref().map_or(0, |access| access.width);
+        let row = Row {
+            event: key.event as usize,
+            address: charge.address,
+            subject: answer
+                .as_ref()
+                .map(|answer| Subject::Hit(hit(answer, width, debug)))
+                .unwrap_or_default(),
+            via: charge.via.map(Arc::from),
+            earlier_stores: charge.earlier_stores.iter().map(|store| earlier_store(store, debug)).collect(),
+            context: (key.context != 0).then(|| self.contexts[key.context as usize].clone()),
+            counts,
+            ..Row::default()
+        };
+        let subject = answer.map(|answer| (answer.file, answer.target.ty));
+        Draft { row, file: charge.file, subject, has_repeat: false }
+    }
+}
+
+fn hit(answer: &Answer, width: u32, debug: Option<&DebugInfo>) -> Hit {
+    let target = answer.target;
+    let counterpart = |other: &Target| match (other.ty == target.ty, &*other.member.text) {
+        (_, "") => None,
+        (true, field) => Some(field.into()),
+        (false, field) => Some(format!("{}.{field}", debug?.name(other.ty)).into()),
+    };
+    Hit {
+        ty: 0,
+        member: (&target.member).into(),
+        width,
+        also: target.also.iter().map(Member::from).collect(),
+        counterpart: answer.counterpart.and_then(counterpart),
+        is_indexed: target.is_indexed,
+        storage: target.storage.into(),
+        variable: answer.variable.cloned(),
+        element: answer.element,
+    }
+}
+
+fn earlier_store(store: &Access, debug: Option<&DebugInfo>) -> EarlierStore {
+    let target = store.target.as_ref().ok();
+    EarlierStore {
+        address: store.address,
+        type_name: target.zip(debug).map(|(target, debug)| debug.name(target.ty)),
+        member: target.map(|target| (&target.member).into()).unwrap_or_default(),
+    }
+}
+
+impl From<&MemberPath> for Member {
+    fn from(path: &MemberPath) -> Self {
+        Self { offset: path.offset, field: path.text.clone(), indexes: path.indexes.to_vec() }
+    }
+}
+
+impl From<flow::Storage> for Storage {
+    fn from(storage: flow::Storage) -> Self {
+        match storage {
+            flow::Storage::Stack => Self::Stack,
+            flow::Storage::Global => Self::Global,
+            flow::Storage::Thread => Self::Thread,
+            flow::Storage::Cpu => Self::Cpu,
+            _ => Self::Pointer,
+        }
+    }
+}

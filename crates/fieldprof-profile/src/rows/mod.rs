@@ -1,0 +1,167 @@
+//! Turns tallies into a profile's rows, analysing each sampled function once.
+
+mod draft;
+mod tables;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fieldprof_image::FileId;
+use fieldprof_perfdata::Header;
+use fieldprof_program::Code;
+use rayon::prelude::*;
+
+use crate::binaries::Binary;
+use crate::charge::{self, Charge};
+use crate::fold::{Fold, Place};
+use crate::{Detail, Filter, Profile, Profiler, Row, Stage, source_at};
+use draft::{Draft, Drafter};
+
+/// A profile without its warnings, and what they are made from.
+pub(crate) struct Made {
+    pub profile: Profile,
+    /// The binary of each build.
+    pub binaries: Vec<Arc<Binary>>,
+    /// For each event, whether it is precise sampling of loads.
+    pub samples_loads: Vec<bool>,
+    /// The build and entry of the functions that hold a `rep` string instruction, in order.
+    pub repeats: Vec<(usize, u64)>,
+}
+
+/// A tally, and the function that it was sampled in.
+struct Sampled {
+    tally: usize,
+    place: Place,
+    code: Option<Arc<Code>>,
+}
+
+impl Sampled {
+    fn function(&self) -> (Option<FileId>, Option<u64>) {
+        (self.place.file(), self.code.as_ref().map(|code| code.entry))
+    }
+}
+
+pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
+    let sampled = by_function(fold, &profiler.filter);
+    let functions: Vec<_> = sampled.chunk_by(|a, b| a.function() == b.function()).collect();
+    let drafter = Drafter::new(fold, header);
+    let done = AtomicUsize::new(0);
+    let draft = |function: &&[Sampled]| {
+        let drafts = draft_function(fold, &drafter, function, profiler);
+        (profiler.progress)(Stage::Analysing(done.fetch_add(1, Ordering::Relaxed) + 1, functions.len()));
+        drafts
+    };
+    // One function can cost a thousand times another, so each is a task of its own.
+    let drafts: Vec<Vec<Draft>> = functions.par_iter().with_max_len(1).map(draft).collect();
+    let mut made = tables::assemble(fold, header, drafts, profiler.detail);
+    merge(&mut made.profile.rows);
+    made.profile.recount();
+    describe(&mut made, profiler.detail);
+    made
+}
+
+/// The tallies that the filter may keep, with those of one function next to each other.
+fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
+    const CHUNK: usize = 512;
+    let place = |(tally, (key, _)): (usize, &(crate::fold::Key, _))| Sampled {
+        tally,
+        place: fold.sites.place(key.site),
+        code: None,
+    };
+    let mut sampled: Vec<_> = fold.tallies.iter().enumerate().map(place).collect();
+    sampled.par_sort_unstable_by_key(|sampled| (sampled.place, sampled.tally));
+    sampled.par_chunks_mut(CHUNK).for_each(|chunk| {
+        let mut last: Option<(FileId, Arc<Code>)> = None;
+        for sampled in chunk {
+            let Place::In(file, offset) = sampled.place else { continue };
+            let Ok((program, address)) = fold.binaries.get(file).locate(offset) else { continue };
+            let holds = |code: &Code| code.ranges.iter().any(|range| range.contains(&address));
+            if !last.as_ref().is_some_and(|(known, code)| *known == file && holds(code)) {
+                last = program.function_at(address).map(|code| (file, Arc::new(code)));
+            }
+            sampled.code = last.as_ref().map(|(_, code)| code.clone());
+        }
+    });
+    if !filter.binaries.is_empty() || !filter.functions.is_empty() {
+        // A sample with callers may yet be charged to one of them.
+        sampled.retain(|sampled| {
+            let build = sampled.place.file().map(|file| fold.binaries.get(file).build());
+            let function = sampled.code.as_ref().map(|code| &*code.name);
+            fold.tallies[sampled.tally].0.callers != 0 || filter.accepts_code(build.as_ref(), function)
+        });
+    }
+    sampled.par_sort_by_key(Sampled::function);
+    sampled
+}
+
+fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler: &Profiler) -> Vec<Draft> {
+    let (file, code) = (function[0].place.file(), function[0].code.as_deref());
+    let program = file.and_then(|file| charge::program(fold, file));
+    // Keeping every analysis would cost more memory than all the rows do.
+    let analysis = program.map(|program| match (code, function[0].place) {
+        (Some(code), _) => program.analyse_uncached(code.entry),
+        (None, Place::In(_, offset)) => {
+            program.analyse_uncached(program.image().address_of_offset(offset).unwrap_or_default())
+        }
+        (None, Place::Nowhere(_)) => Err(fieldprof_flow::Reason::NoFunction),
+    });
+    let analysis = analysis.as_ref().map(|analysis| analysis.as_ref().map_err(|&reason| reason));
+    let has_repeat =
+        matches!(analysis, Some(Ok(found)) if found.accesses.iter().any(|access| access.is_repeated));
+    let filter = &profiler.filter;
+    let is_filtered = !filter.binaries.is_empty() || !filter.functions.is_empty();
+
+    let mut drafts = Vec::with_capacity(function.len());
+    for sampled in function {
+        let (key, counts) = &fold.tallies[sampled.tally];
+        let charge = Charge::of(fold, key, analysis);
+        let mut draft = drafter.draft(&charge, key, counts);
+        let holds = |code: &&Code| code.ranges.iter().any(|range| range.contains(&charge.address));
+        let own = code.filter(|_| charge.file == file).filter(holds);
+        let caller = match (own, charge.file) {
+            (None, Some(file)) => {
+                charge::program(fold, file).and_then(|program| program.function_at(charge.address))
+            }
+            _ => None,
+        };
+        if let Some(code) = own.or(caller.as_ref()) {
+            (draft.row.function, draft.row.function_entry) = (Some(code.name.clone()), code.entry);
+        }
+        draft.has_repeat = has_repeat && own.is_some();
+        let build = || charge.file.map(|file| fold.binaries.get(file).build());
+        if !is_filtered || filter.accepts_code(build().as_ref(), draft.row.function.as_deref()) {
+            drafts.push(draft);
+        }
+    }
+    drafts
+}
+
+/// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
+fn merge(rows: &mut Vec<Row>) {
+    fn identity(row: &Row) -> impl Ord {
+        (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
+    }
+    rows.par_sort_unstable_by(|a, b| identity(a).cmp(&identity(b)));
+    rows.dedup_by(|next, kept| {
+        let is_same = identity(next) == identity(kept);
+        if is_same {
+            kept.counts.add(&next.counts);
+        }
+        is_same
+    });
+}
+
+fn describe(made: &mut Made, detail: Detail) {
+    if !detail.sources && !detail.instructions {
+        return;
+    }
+    made.profile.rows.par_iter_mut().for_each(|row| {
+        let Some(program) = row.build.and_then(|build| made.binaries[build].opened_program()) else { return };
+        if detail.sources {
+            row.source = source_at(program, row.address);
+        }
+        if detail.instructions {
+            row.instruction = program.disassemble(row.address).map(String::into_boxed_str);
+        }
+    });
+}

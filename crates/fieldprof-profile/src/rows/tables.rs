@@ -1,0 +1,110 @@
+//! Numbers the events, builds, types and reasons that rows name.
+
+use std::hash::Hash;
+
+use fieldprof_image::FileId;
+use fieldprof_perfdata::abi::{pmu, sample};
+use fieldprof_perfdata::{self as perfdata, Header};
+use fieldprof_types::{DebugInfo, Kind, TypeGraph, TypeId};
+use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::{Draft, Made};
+use crate::fold::Fold;
+use crate::{Detail, Event, Profile, ProfiledType, Subject, charge};
+
+/// Numbers keys by the order of their names. Keys with equal names share a number.
+struct Numbering<K> {
+    numbers: HashMap<K, usize>,
+    /// The least key with each number.
+    keys: Vec<K>,
+}
+
+impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
+    fn new<N: Ord + Send>(keys: impl Iterator<Item = K>, name: impl Fn(K) -> N + Sync) -> Self {
+        let distinct: Vec<K> = keys.collect::<HashSet<K>>().into_iter().collect();
+        let mut named: Vec<(N, K)> = distinct.into_par_iter().map(|key| (name(key), key)).collect();
+        named.sort_unstable();
+        let mut numbering = Self { numbers: HashMap::new(), keys: Vec::new() };
+        for namesakes in named.chunk_by(|a, b| a.0 == b.0) {
+            numbering.numbers.extend(namesakes.iter().map(|&(_, key)| (key, numbering.keys.len())));
+            numbering.keys.push(namesakes[0].1);
+        }
+        numbering
+    }
+}
+
+pub(super) fn assemble(fold: &Fold, header: &Header, drafts: Vec<Vec<Draft>>, detail: Detail) -> Made {
+    let all = || drafts.iter().flatten();
+    let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
+    let events = Numbering::new(all().map(|draft| draft.row.event), |event| event);
+    let builds = Numbering::new(all().filter_map(|draft| draft.file), |file| fold.binaries.get(file).build());
+    let reasons = Numbering::new(all().filter_map(|draft| draft.subject.err()), |cause| cause);
+    let types = Numbering::new(all().filter_map(|draft| draft.subject.ok()), |(file, ty)| {
+        debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
+    });
+
+    let mut repeats = Vec::new();
+    let mut rows = Vec::with_capacity(all().count());
+    for Draft { mut row, file, subject, has_repeat } in drafts.into_iter().flatten() {
+        row.event = events.numbers[&row.event];
+        row.build = file.map(|file| builds.numbers[&file]);
+        match (subject, &mut row.subject) {
+            (Ok(ty), Subject::Hit(hit)) => hit.ty = types.numbers[&ty],
+            (subject, _) => {
+                row.subject = Subject::Unknown(subject.err().map_or(0, |cause| reasons.numbers[&cause]))
+            }
+        }
+        repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
+        rows.push(row);
+    }
+    repeats.sort_unstable();
+    repeats.dedup();
+
+    let binaries: Vec<_> = builds.keys.iter().map(|&file| fold.binaries.get(file).clone()).collect();
+    let describe = |&(file, ty): &(FileId, TypeId)| debug(file).map(|debug| profiled_type(debug, ty, detail));
+    let profile = Profile {
+        events: events.keys.iter().map(|&index| event(fold, header, index)).collect(),
+        builds: binaries.iter().map(|binary| binary.build()).collect(),
+        types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
+        reasons: reasons.keys.iter().map(|&cause| cause.into()).collect(),
+        rows,
+        ..Profile::default()
+    };
+    let samples_loads = events.keys.iter().map(|&index| samples_loads(&header.events[index])).collect();
+    Made { profile, binaries, samples_loads, repeats }
+}
+
+fn event(fold: &Fold, header: &Header, index: usize) -> Event {
+    let counters = fold.counters.get(index).into_iter().flatten();
+    Event {
+        name: header.events[index].name.clone(),
+        is_timer: header.events[index].is_timer(),
+        counters: counters.map(|&counter| header.events[counter].name.clone()).collect(),
+        ..Event::default()
+    }
+}
+
+/// Whether an event is Intel's precise sampling of loads, under its name or its raw code.
+fn samples_loads(event: &perfdata::Event) -> bool {
+    const LOAD_LATENCY: u64 = 0x1cd;
+    let is_hardware = !matches!(event.attr.pmu, pmu::SOFTWARE | pmu::TRACEPOINT | pmu::BREAKPOINT);
+    let has_code = event.attr.samples(sample::DATA_SRC) && event.attr.config & 0xffff == LOAD_LATENCY;
+    let name = event.name.to_lowercase();
+    is_hardware
+        && event.attr.precise_ip() > 0
+        && (name.contains("load") || has_code && !name.contains("store"))
+}
+
+fn profiled_type(debug: &DebugInfo, ty: TypeId, detail: Detail) -> ProfiledType {
+    let described = debug.get(ty);
+    let is_aggregate = matches!(described.kind, Kind::Aggregate(_));
+    let layout = if detail.layouts { debug.layout(ty) } else { None };
+    ProfiledType {
+        name: debug.name(ty),
+        identity: debug.identity(ty),
+        size: described.size,
+        is_aggregate,
+        layout,
+    }
+}

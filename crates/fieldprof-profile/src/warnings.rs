@@ -1,0 +1,77 @@
+//! What a reader must know about the binaries and events behind a profile.
+
+use std::sync::Arc;
+
+use fieldprof_flow::Reason;
+use fieldprof_image::Backing;
+
+use crate::binaries::Binary;
+use crate::{Profile, Row, Unknown};
+
+/// A lack of debug info, or a blind spot, is worth a warning from this percentage of an event.
+const NOTABLE: f64 = 1.0;
+
+/// Those about the hottest binaries come first.
+pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec<String> {
+    const LACKS: [Reason; 3] = [Reason::NoDebugInfo, Reason::LineTablesOnly, Reason::BadDebugInfo];
+    let lack_of = |unknown: &Unknown| LACKS.iter().position(|reason| reason.key() == unknown.key);
+    let mut shares = vec![(0.0, [0.0; LACKS.len()]); binaries.len()];
+    for row in &profile.rows {
+        let Some((all, lacks)) = row.build.map(|build| &mut shares[build]) else { continue };
+        let percent = profile.events[row.event].percent(&row.counts);
+        *all += percent;
+        if let Some(lack) = profile.reason_of(row).and_then(lack_of) {
+            lacks[lack] += percent;
+        }
+    }
+    let mut ranked: Vec<_> = binaries.iter().zip(shares).collect();
+    ranked.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
+
+    let mut warnings = Vec::new();
+    for (binary, (share, lacks)) in ranked {
+        match binary.program() {
+            // A few samples in the kernel or the vdso are in any recording, wanted or not.
+            _ if matches!(binary.mapped.backing, Backing::Kernel | Backing::Module | Backing::Vdso)
+                && share < NOTABLE => {}
+            Err(failure) => warnings.extend(failure.message.clone()),
+            Ok(program) => {
+                let own = program.warnings();
+                // The image's own warning says more about what it lacks.
+                let is_explained = !own.is_empty() && program.debug().is_none();
+                warnings.extend(own);
+                let lacking = LACKS.into_iter().zip(lacks).filter(|&(_, share)| share >= NOTABLE);
+                let lacking = lacking.filter(|_| !is_explained && binary.mapped.backing != Backing::Vdso);
+                warnings.extend(lacking.map(|(reason, _)| about_debug_info(binary, reason)));
+            }
+        }
+    }
+    let mut seen = hashbrown::HashSet::new();
+    warnings.retain(|warning| seen.insert(warning.clone()));
+    warnings
+}
+
+fn about_debug_info(binary: &Binary, reason: Reason) -> String {
+    let Unknown { label, remedy, .. } = reason.into();
+    let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+    format!("{}: {label}{remedy}", binary.mapped.path.display())
+}
+
+/// `repeats` lists, by build and entry, the functions that hold a `rep` string instruction.
+pub(crate) fn about_repeats(
+    profile: &Profile,
+    samples_loads: &[bool],
+    repeats: &[(usize, u64)],
+) -> Option<String> {
+    let key = |row: &Row| {
+        let function = (row.build?, row.function_entry);
+        (samples_loads[row.event] && repeats.binary_search(&function).is_ok()).then_some(function)
+    };
+    let functions = profile.group(key);
+    let hottest =
+        functions.iter().find(|group| profile.events[group.event].percent(&group.counts) >= NOTABLE)?;
+    Some(format!(
+        "{} is hot and has `rep` string instructions, which precise load sampling can miss; to see their cost, \
+         also record with `-e cpu-clock`",
+        hottest.rows[0].function.as_deref().unwrap_or("a function")
+    ))
+}

@@ -1,0 +1,101 @@
+//! A function's instructions with their source lines, accesses and samples.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use fieldprof_profile::{Counts, Row, Source, source_at};
+use fieldprof_program::{Code, Program};
+use hashbrown::HashMap;
+
+use crate::access::{self, Description};
+use crate::input::Loaded;
+
+/// No source file is read beyond this many bytes.
+const LARGEST_SOURCE: u64 = 64 << 20;
+
+pub struct Listing {
+    pub function: Arc<str>,
+    pub binary: String,
+    pub build_id: Option<String>,
+    /// By address.
+    pub lines: Vec<Line>,
+}
+
+/// One instruction. Its texts are as the binary has them, and not yet safe to print.
+pub struct Line {
+    pub address: u64,
+    pub instruction: String,
+    pub source: Option<Source>,
+    /// That source line, if its file is at hand.
+    pub source_text: Option<Arc<str>>,
+    pub access: Option<Description>,
+    /// For each event.
+    pub counts: Vec<Counts>,
+}
+
+impl Listing {
+    /// A function of one of a profile's builds.
+    pub fn of(loaded: &Loaded, build: usize, entry: u64) -> Result<Self> {
+        let profile = &loaded.profile;
+        let path = &profile.builds[build].path;
+        let program = loaded.program(build).with_context(|| {
+            format!("{path} is not at hand; name a folder that holds that build with --symfs or --debug-dir")
+        })?;
+        let code =
+            program.function_at(entry).with_context(|| format!("{path} has no function at {entry:#x}"))?;
+        let is_own = |row: &&Row| row.build == Some(build) && row.function_entry == code.entry;
+        let rows: Vec<_> = profile.rows.iter().filter(is_own).collect();
+        Ok(Self { binary: path.clone(), ..Self::new(program, &code, &rows, profile.events.len())? })
+    }
+
+    pub fn new(program: &Program, code: &Code, rows: &[&Row], events: usize) -> Result<Self> {
+        let analysis = program
+            .analyse(code.entry)
+            .map_err(|why| anyhow!("cannot show {} ({}): {}", code.name, why.label(), why.remedy()))?;
+        let mut sources = Sources::default();
+        let line = |address| {
+            let source = source_at(program, address);
+            Line {
+                address,
+                instruction: program.disassemble(address).unwrap_or_else(|| "(bad)".to_owned()),
+                source_text: source.as_ref().and_then(|source| sources.line(source)),
+                source,
+                access: access::at(&analysis, address)
+                    .map(|(access, via)| Description::new(program, access, via)),
+                counts: vec![Counts::default(); events],
+            }
+        };
+        let mut lines: Vec<Line> =
+            analysis.instructions.iter().map(|instruction| instruction.address).map(line).collect();
+        for row in rows {
+            let place = lines.partition_point(|line| line.address <= row.address).saturating_sub(1);
+            if let Some(line) = lines.get_mut(place) {
+                line.counts[row.event].add(&row.counts);
+            }
+        }
+        let image = program.image();
+        let (binary, build_id) =
+            (image.path().display().to_string(), image.build_id().map(ToString::to_string));
+        Ok(Self { function: code.name.clone(), binary, build_id, lines })
+    }
+}
+
+/// Source files, each read once.
+#[derive(Default)]
+pub struct Sources(HashMap<Arc<str>, Vec<Arc<str>>>);
+
+impl Sources {
+    pub fn line(&mut self, source: &Source) -> Option<Arc<str>> {
+        let lines =
+            self.0.entry(source.file.clone()).or_insert_with(|| read_lines(&source.file).unwrap_or_default());
+        lines.get(source.line.checked_sub(1)? as usize).cloned()
+    }
+}
+
+fn read_lines(path: &str) -> Option<Vec<Arc<str>>> {
+    let mut bytes = Vec::new();
+    fieldprof_image::open_regular(Path::new(path)).ok()?.take(LARGEST_SOURCE).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().replace('\t', " ").into()).collect())
+}

@@ -1,0 +1,245 @@
+//! The report as JSON and CSV.
+
+use fieldprof_profile::{Group, Level, Memory, Row};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use super::header::EventData;
+use super::keys::{Field, Value};
+use super::lines::{Marks, Sum, View};
+use crate::output::csv;
+use crate::output::json::{self, Hex};
+
+const MEMBER: [Field; 2] = [Field::Offset, Field::Member];
+
+/// Without `fields`, the rows are types that each list their members.
+pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]>) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        samples: u64,
+        filtered: u64,
+        lost: u64,
+        throttled: u64,
+        events: Vec<EventData<'a>>,
+        reasons: Vec<serde_json::Value>,
+        warnings: &'a [String],
+        rows: Vec<Entry<'a, 'a>>,
+    }
+    let profile = view.profile;
+    let (lists_members, fields) = (fields.is_none(), fields.unwrap_or(&[Field::Type]));
+    let (sums, _) = view.cut(view.sums(rows, fields), |sum| sum.percent);
+    let samples = sums.iter().fold(0, |total: u64, sum| total.saturating_add(sum.counts.samples));
+    let reason = |reason: &fieldprof_profile::Unknown| serde_json::json!({ "reason": reason.key, "label": reason.label, "remedy": reason.remedy });
+    json::print(&Report {
+        samples,
+        filtered: profile.filtered.saturating_add(profile.samples().saturating_sub(samples)),
+        lost: profile.lost,
+        throttled: profile.throttled,
+        events: profile.events.iter().map(EventData::from).collect(),
+        reasons: profile.reasons.iter().map(reason).collect(),
+        warnings: &profile.warnings,
+        rows: sums.iter().map(|sum| Entry { view, sum, fields, lists_members, is_nested: false }).collect(),
+    })
+}
+
+struct Entry<'s, 'a> {
+    view: &'s View<'a>,
+    sum: &'s Sum<'a>,
+    fields: &'s [Field],
+    lists_members: bool,
+    is_nested: bool,
+}
+
+/// A row of the hottest type among some rows, with that type's samples; failing that, the hottest row.
+fn hottest_type<'a>(rows: &[&'a Row]) -> (&'a Row, u64) {
+    let types = Group::all(rows.iter().copied(), |row| row.hit().map(|hit| hit.ty));
+    types.first().map_or((rows[0], 0), |group| (group.rows[0], group.counts.samples))
+}
+
+impl Serialize for Entry<'_, '_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { view, sum, fields, .. } = *self;
+        let (profile, counts) = (view.profile, &sum.counts);
+        let event = &profile.events[sum.event];
+        let mut map = serializer.serialize_map(None)?;
+        if !self.is_nested {
+            map.serialize_entry("event", &event.name)?;
+            self.serialize_subject(&mut map)?;
+        }
+        for field in fields.iter().filter(|&&field| field != Field::Type) {
+            map.serialize_entry(field.name(), &field.value(profile, sum.rows[0]))?;
+        }
+        map.serialize_entry("samples", &counts.samples)?;
+        map.serialize_entry("percent", &sum.percent)?;
+        map.serialize_entry("period", &counts.period)?;
+        map.serialize_entry("loads", &counts.loads)?;
+        map.serialize_entry("stores", &counts.stores)?;
+        if counts.approximate > 0 {
+            map.serialize_entry("approximate", &counts.approximate)?;
+        }
+        self.serialize_marks(&mut map)?;
+        if let Some(memory) = &counts.memory {
+            map.serialize_entry("memory", &MemoryData(memory))?;
+        }
+        if !event.counters.is_empty() {
+            let values = counts.counters.iter().copied().chain(std::iter::repeat(0));
+            map.serialize_entry("counters", &Pairs(event.counters.iter().zip(values).collect()))?;
+        }
+        if self.is_nested {
+            let hottest = Group::all(sum.rows.iter().copied(), |row| row.source.as_ref());
+            let row = hottest.first().map_or(sum.rows[0], |group| group.rows[0]);
+            for field in [Field::Function, Field::File, Field::Line] {
+                map.serialize_entry(field.name(), &field.value(profile, row))?;
+            }
+        }
+        if self.lists_members && sum.rows[0].hit().is_some() {
+            let members = view.sums(&sum.rows, &MEMBER);
+            let entry = |sum| Entry { view, sum, fields: &MEMBER, lists_members: false, is_nested: true };
+            map.serialize_entry("fields", &members.iter().map(entry).collect::<Vec<_>>())?;
+        }
+        map.end()
+    }
+}
+
+impl Entry<'_, '_> {
+    fn serialize_subject<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let profile = self.view.profile;
+        let mixed = (!self.fields.contains(&Field::Type)).then(|| hottest_type(&self.sum.rows));
+        let row = mixed.map_or(self.sum.rows[0], |(row, _)| row);
+        map.serialize_entry("type", &Field::Type.value(profile, row))?;
+        if let Some(reason) = profile.reason_of(row) {
+            map.serialize_entry("reason", &reason.key)?;
+        }
+        match (mixed, profile.type_of(row)) {
+            (Some((_, samples)), _) => map.serialize_entry("type_samples", &samples),
+            (None, Some(ty)) => map.serialize_entry("size", &ty.size),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn serialize_marks<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let marks = Marks::of(&self.sum.rows);
+        if !marks.via.is_empty() {
+            map.serialize_entry("via", &Pairs(marks.via))?;
+        }
+        if !self.fields.contains(&Field::Member) {
+            return Ok(());
+        }
+        if !marks.also.is_empty() {
+            map.serialize_entry("also", &marks.also)?;
+        }
+        if !marks.earlier_stores.is_empty() {
+            let store = |store: &&fieldprof_profile::EarlierStore| {
+                let member = store.type_name.as_ref().map(|_| &store.member);
+                serde_json::json!({
+                    "address": Hex(store.address),
+                    "type": store.type_name,
+                    "offset": member.map(|member| member.offset),
+                    "field": member.map(|member| &member.field),
+                })
+            };
+            map.serialize_entry(
+                "earlier_stores",
+                &marks.earlier_stores.iter().map(store).collect::<Vec<_>>(),
+            )?;
+        }
+        let variable = self.sum.rows[0].hit().and_then(|hit| hit.variable.as_deref());
+        if variable.is_some()
+            && self.fields.contains(&Field::Address)
+            && !self.fields.contains(&Field::Variable)
+        {
+            map.serialize_entry("variable", &variable)?;
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Missing => serializer.serialize_none(),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Number(number) => serializer.serialize_u64(number),
+            Self::Address(address) => Hex(address).serialize(serializer),
+        }
+    }
+}
+
+/// An object whose keys keep their order.
+struct Pairs<K>(Vec<(K, u64)>);
+
+impl<K: Serialize> Serialize for Pairs<K> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+fn memory_figures(memory: &Memory) -> [(&'static str, u64); 7] {
+    [
+        ("latency", memory.latency),
+        ("latency_samples", memory.latency_samples),
+        ("tlb_misses", memory.tlb_misses),
+        ("snoop_hitm", memory.snoop_hitm),
+        ("snoop_peer", memory.snoop_peer),
+        ("snoop_hits", memory.snoop_hits),
+        ("locked", memory.locked),
+    ]
+}
+
+struct MemoryData<'a>(&'a Memory);
+
+impl Serialize for MemoryData<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        memory_figures(self.0).iter().try_for_each(|(name, figure)| map.serialize_entry(name, figure))?;
+        let levels = self.0.by_level().map(|(level, samples)| (level.key(), samples));
+        map.serialize_entry("levels", &Pairs(levels.collect()))?;
+        map.end()
+    }
+}
+
+pub fn print_csv<'a>(view: &View<'a>, rows: &[&'a Row], fields: &[Field]) -> anyhow::Result<()> {
+    let profile = view.profile;
+    let (sums, _) = view.cut(view.sums(rows, fields), |sum| sum.percent);
+    let has_type = fields.contains(&Field::Type);
+    let has_memory = sums.iter().any(|sum| sum.counts.memory.is_some());
+    let mut counters: Vec<&str> =
+        profile.events.iter().flat_map(|event| &event.counters).map(|name| &**name).collect();
+    counters.sort_unstable();
+    counters.dedup();
+
+    let mut header = vec!["event"];
+    header.extend(fields.iter().map(|field| field.name()));
+    header.extend(has_type.then_some("reason"));
+    header.extend(["samples", "percent", "period", "loads", "stores", "approximate", "via", "also"]);
+    if has_memory {
+        header.extend(memory_figures(&Memory::default()).map(|(name, _)| name));
+        header.extend(Level::ALL.map(Level::key));
+    }
+    header.extend(&counters);
+
+    let cells = |sum: &Sum| {
+        let (row, counts, event) = (sum.rows[0], &sum.counts, &profile.events[sum.event]);
+        let marks = Marks::of(&sum.rows);
+        let mut cells = vec![event.name.clone()];
+        cells.extend(fields.iter().map(|field| field.value(profile, row).text()));
+        cells.extend(
+            has_type.then(|| profile.reason_of(row).map(|reason| reason.key.clone()).unwrap_or_default()),
+        );
+        cells.extend([counts.samples.to_string(), format!("{:.4}", sum.percent)]);
+        cells.extend([counts.period, counts.loads, counts.stores, counts.approximate].map(|n| n.to_string()));
+        cells.push(marks.via.iter().map(|&(routine, _)| routine).collect::<Vec<_>>().join(" "));
+        cells.push(if fields.contains(&Field::Member) { marks.also.join(" ") } else { String::new() });
+        if has_memory {
+            let memory = counts.memory.as_deref().cloned().unwrap_or_default();
+            cells.extend(memory_figures(&memory).map(|(_, figure)| figure.to_string()));
+            cells.extend(memory.levels.map(|samples| samples.to_string()));
+        }
+        cells.extend(counters.iter().map(|&name| {
+            let place = event.counters.iter().position(|counter| counter == name);
+            place.map(|place| counts.counters.get(place).unwrap_or(&0).to_string()).unwrap_or_default()
+        }));
+        cells
+    };
+    csv::print(header, sums.iter().map(cells))
+}

@@ -1,0 +1,141 @@
+//! The columns of figures in a text report, and the notes that qualify them.
+
+use fieldprof_profile::{Counts, EarlierStore, Memory, Profile, Row};
+
+use super::lines::{Line, Marks};
+use crate::output::table::{Cell, Column};
+
+/// Each event's figures, side by side.
+pub struct Figures<'a> {
+    pub profile: &'a Profile,
+    /// Whether loads and stores have columns.
+    pub is_full: bool,
+}
+
+impl Figures<'_> {
+    const MEMORY: [&'static str; 7] = ["latency", "mean", "level", "TLB miss", "HITM", "peer", "locked"];
+
+    /// With many events there is room for little but their shares.
+    fn plain_titles(&self) -> &'static [&'static str] {
+        match self.profile.events.len() {
+            ..=1 if self.is_full => &["samples", "loads", "stores"],
+            ..=3 => &["samples"],
+            _ => &[],
+        }
+    }
+
+    pub fn columns(&self) -> Vec<Column> {
+        let mut columns = Vec::new();
+        for event in &self.profile.events {
+            columns.push(Column::number(if self.profile.events.len() == 1 {
+                "percent"
+            } else {
+                &event.name
+            }));
+            columns.extend(self.plain_titles().iter().copied().map(Column::number));
+            columns.extend(event.counters.iter().map(Column::number));
+            columns.extend(Self::MEMORY.map(|title| match title {
+                "level" => Column::text(title),
+                _ => Column::number(title),
+            }));
+        }
+        columns
+    }
+
+    pub fn cells(&self, line: &Line) -> Vec<Cell> {
+        let (no_counts, no_memory) = (Counts::default(), Memory::default());
+        let mut cells = Vec::new();
+        for (index, event) in self.profile.events.iter().enumerate() {
+            let sum = line.0.iter().find(|sum| sum.event == index);
+            let counts = sum.map_or(&no_counts, |sum| &sum.counts);
+            cells.push(sum.map(|sum| Cell::percent(sum.percent)).unwrap_or_default());
+            let plain = [counts.samples, counts.loads, counts.stores];
+            cells.extend(plain.into_iter().take(self.plain_titles().len()).map(Cell::count));
+            let counters = counts.counters.iter().copied().chain(std::iter::repeat(0));
+            cells.extend(counters.take(event.counters.len()).map(Cell::count));
+            let memory = counts.memory.as_deref().unwrap_or(&no_memory);
+            cells.extend([
+                Cell::count(memory.latency),
+                Cell::count(memory.mean_latency().unwrap_or(0.0).round() as u64),
+                levels(memory).into(),
+            ]);
+            cells.extend(
+                [memory.tlb_misses, memory.snoop_hitm, memory.snoop_peer, memory.locked].map(Cell::count),
+            );
+        }
+        cells
+    }
+}
+
+/// The two commonest levels: `RAM 70% L3 22%`.
+fn levels(memory: &Memory) -> String {
+    let mut levels: Vec<_> = memory.by_level().collect();
+    levels.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
+    let total: f64 = levels.iter().map(|&(_, samples)| samples as f64).sum();
+    let part = |(level, samples): &(fieldprof_profile::Level, u64)| match levels.len() {
+        1 => level.label().to_owned(),
+        _ => format!("{} {:.0}%", level.label(), 100.0 * *samples as f64 / total),
+    };
+    levels.iter().take(2).map(part).collect::<Vec<_>>().join(" ")
+}
+
+/// What qualifies a member's figures, as short phrases.
+pub struct Notes {
+    /// `via memcpy`
+    pub via: Option<String>,
+    /// `also b, c`
+    pub also: Option<String>,
+    /// `approximate: after stores to a, b`
+    pub doubt: Option<String>,
+}
+
+impl Notes {
+    pub fn of(profile: &Profile, rows: &[&Row]) -> Self {
+        // A mark that few of the samples bear would mislead.
+        let total: u128 = rows.iter().map(|row| u128::from(row.counts.samples)).sum();
+        let marked = |bears: fn(&Row) -> bool| {
+            let rows: Vec<&Row> = rows.iter().copied().filter(|row| bears(row)).collect();
+            let samples: u128 = rows.iter().map(|row| u128::from(row.counts.samples)).sum();
+            (samples > 0 && samples * 10 >= total).then(|| Marks::of(&rows))
+        };
+        let own_type = rows.first().and_then(|row| profile.type_of(row)).map(|ty| &ty.name);
+        let store = |store: &&EarlierStore| match &store.type_name {
+            None => format!("unknown data at {:#x}", store.address),
+            Some(name) if store.member.field.is_empty() => name.to_string(),
+            Some(name) if Some(name) == own_type => store.member.field.clone(),
+            Some(name) => format!("{}.{}", name.trim_start_matches("struct "), store.member.field),
+        };
+        Self {
+            via: marked(|row| row.via.is_some())
+                .map(|marks| format!("via {}", few(marks.via.iter().map(|(name, _)| name.to_string())))),
+            also: marked(|row| {
+                row.hit().is_some_and(|hit| !hit.also.is_empty() || hit.counterpart.is_some())
+            })
+            .map(|marks| format!("also {}", few(marks.also.iter().map(|field| field.to_string())))),
+            doubt: marked(|row| row.counts.approximate > 0).map(|marks| match marks.earlier_stores[..] {
+                [] => "approximate".to_owned(),
+                ref stores => format!("approximate: follows stores to {}", few(stores.iter().map(store))),
+            }),
+        }
+    }
+
+    pub fn joined(self) -> String {
+        [self.via, self.also, self.doubt].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// The first few distinct items.
+pub fn few(items: impl Iterator<Item = String>) -> String {
+    const SHOWN: usize = 3;
+    let mut distinct = Vec::new();
+    for item in items {
+        if !distinct.contains(&item) {
+            distinct.push(item);
+        }
+        if distinct.len() > SHOWN {
+            distinct[SHOWN] = "…".to_owned();
+            break;
+        }
+    }
+    distinct.join(", ")
+}

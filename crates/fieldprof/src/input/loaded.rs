@@ -1,0 +1,66 @@
+//! A profile, with the binaries that are at hand.
+
+use std::sync::Arc;
+
+use fieldprof_profile::{Build, Profile};
+use fieldprof_program::Program;
+use hashbrown::HashMap;
+
+use super::Search;
+use crate::output;
+
+pub struct Loaded {
+    pub profile: Profile,
+    programs: HashMap<Build, Arc<Program>>,
+}
+
+impl Loaded {
+    pub(super) fn new(profile: Profile, programs: Vec<Option<Arc<Program>>>) -> Self {
+        let found = profile
+            .builds
+            .iter()
+            .zip(programs)
+            .filter_map(|(build, program)| Some((build.clone(), program?)));
+        Self { programs: found.collect(), profile }
+    }
+
+    pub(super) fn merge(parts: Vec<Self>) -> Self {
+        let (profiles, programs): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.profile, part.programs)).unzip();
+        Self {
+            profile: fieldprof_export::merge(profiles),
+            programs: programs.into_iter().flatten().collect(),
+        }
+    }
+
+    /// The program of one of the profile's builds. A saved profile comes without any.
+    pub fn program(&self, build: usize) -> Option<&Arc<Program>> {
+        self.programs.get(self.profile.builds.get(build)?)
+    }
+
+    /// Looks for the binaries of saved profiles. Only a build id can tell that a file is the right one.
+    pub fn find_programs(&mut self, search: &Search) {
+        for build in self.profile.builds.iter().filter(|build| build.build_id.is_some()) {
+            if !self.programs.contains_key(build) {
+                self.programs.extend(search.find(build).map(|program| (build.clone(), Arc::new(program))));
+            }
+        }
+    }
+
+    /// Leaves the memory to the end of the process, which is much quicker than freeing it.
+    pub fn abandon(self) {
+        std::mem::forget(self);
+    }
+
+    pub(super) fn print_warnings(&self) {
+        const SHOWN: usize = 6;
+        let warnings = &self.profile.warnings;
+        warnings.iter().take(SHOWN).for_each(output::warn);
+        if warnings.len() > SHOWN {
+            output::warn(format_args!(
+                "{} more; `fieldprof report --format json` lists all",
+                warnings.len() - SHOWN
+            ));
+        }
+    }
+}
