@@ -9,7 +9,8 @@ use fieldprof_test_support::tool;
 use crate::*;
 
 fn recording_for_ever(sandbox: &Sandbox) -> Running {
-    let recorder = Running::start(sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000")).process_group(0));
+    let recorder =
+        Running::start(sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000")).process_group(0));
     await_samples(&sandbox.path("perf.data"));
     recorder
 }

@@ -124,9 +124,7 @@ fn warn_of_gaps(summary: &Summary) {
     }
     if summary.lost > 0 {
         let lost = text::counted(summary.lost, "record");
-        output::warn(format_args!(
-            "the kernel lost {lost}; lower the rate with -F or -c, or raise -m"
-        ));
+        output::warn(format_args!("the kernel lost {lost}; lower the rate with -F or -c, or raise -m"));
     }
     if summary.throttles > 0 {
         let times = text::counted(summary.throttles, "time");
