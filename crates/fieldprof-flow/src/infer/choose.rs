@@ -35,9 +35,17 @@ impl Fit {
 
 impl Facts<'_> {
     pub fn choose(&self, candidates: &[Candidate], probe: &Probe) -> Result<Fit, Reason> {
-        let outside = || self.container(candidates, probe).ok_or_else(|| self.why_none_fits(candidates));
+        match self.best_fit(candidates, probe) {
+            Some(Ok(fit)) if fit.is_unproven_element => Ok(self.container(candidates, probe).unwrap_or(fit)),
+            Some(chosen) => chosen,
+            None => self.container(candidates, probe).ok_or_else(|| self.why_none_fits(candidates)),
+        }
+    }
+
+    /// `None` if no candidate fits.
+    fn best_fit(&self, candidates: &[Candidate], probe: &Probe) -> Option<Result<Fit, Reason>> {
         if let [only] = candidates {
-            return self.fit(only, probe).map_or_else(outside, Ok);
+            return self.fit(only, probe).map(Ok);
         }
         let fits = candidates.iter().filter_map(|candidate| self.fit(candidate, probe));
         let mut fits: SmallVec<[(u32, Fit); 3]> = fits.map(|fit| (self.total_cost(&fit), fit)).collect();
@@ -45,7 +53,7 @@ impl Facts<'_> {
         fits.sort_by_key(|(cost, fit)| {
             (*cost, if let Cause::Variable(index) = fit.candidate.cause { !index } else { u32::MAX })
         });
-        let Some((best_cost, best)) = fits.first() else { return outside() };
+        let (best_cost, best) = fits.first()?;
 
         let mut chosen = best.clone();
         for _ in 1..fits.len() {
@@ -64,11 +72,19 @@ impl Facts<'_> {
             chosen = outer;
         }
         let is_settled = best.candidate.closeness <= Closeness::Live || !best.has_members();
+        // Where all the evidence is weak, a slightly better fit proves nothing.
+        let is_weak = |fit: &Fit| {
+            fit.candidate.closeness >= Closeness::Elsewhere
+                && fit.candidate.closeness == best.candidate.closeness
+        };
+        let is_as_good = |cost: &u32, other: &Fit| {
+            cost == best_cost || (is_weak(other) && other.has_members() && other.cost <= best.cost + 1)
+        };
         let is_rival = |(cost, other): &(u32, Fit)| {
-            cost == best_cost && !self.agree(other, &chosen) && !self.agree(other, best)
+            is_as_good(cost, other) && !self.agree(other, &chosen) && !self.agree(other, best)
         };
         if !is_settled && fits[1..].iter().any(is_rival) {
-            return Err(Reason::ConflictingTypes);
+            return Some(Err(Reason::ConflictingTypes));
         }
         // What else points here may tell which arm of a union is meant.
         for (_, inner) in &fits {
@@ -78,7 +94,7 @@ impl Facts<'_> {
                 chosen = narrowed;
             }
         }
-        Ok(chosen)
+        Some(Ok(chosen))
     }
 
     fn total_cost(&self, fit: &Fit) -> u32 {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use fieldprof_types::{Hop, Kind, Leaf, Route, TypeId, Via, walk};
 use smallvec::SmallVec;
 
-use super::claim::{Candidate, Claim, Referent, Strides};
+use super::claim::{Candidate, Claim, Closeness, Referent, Strides};
 use super::facts::Facts;
 use crate::Storage;
 use crate::effect::POINTER_SIZE;
@@ -72,6 +72,14 @@ impl Facts<'_> {
             fit.cost += extra;
             Some(fit)
         };
+        // That a pointer also serves as a `char *` somewhere says nothing of a wider access.
+        if size == 1
+            && probe.width > 1
+            && candidate.closeness > Closeness::Defined
+            && described.kind == Kind::Integer
+        {
+            return None;
+        }
         let is_inside = (0..size).contains(&claim.offset);
         let mut best = attempt(claim.offset, claim.strides, 0);
         let mut consider = |offset, extra| {
@@ -108,7 +116,10 @@ impl Facts<'_> {
         }
         let mut fit = attempt(claim.offset.rem_euclid(size), Strides::default(), 0)?;
         if matches!(described.kind, Kind::Aggregate(_)) {
-            if inner == claim.strides && self.is_header(claim.ty) {
+            let is_displaced = is_inside && claim.offset > 0 && fit.cost == 0;
+            let is_plausible =
+                candidate.closeness <= Closeness::Defined && (is_displaced || !self.is_header(claim.ty));
+            if inner == claim.strides && !is_plausible {
                 return None;
             }
             fit.is_unproven_element = true;

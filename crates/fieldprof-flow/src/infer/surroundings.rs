@@ -21,13 +21,23 @@ impl Facts<'_> {
             return known;
         }
         let mut is_header = false;
-        self.each_part(ty, &mut |container, member_type, _| {
-            let is_link = self.pointee(member_type).is_some_and(|target| target == container || target == ty);
+        self.each_part(ty, &mut |container, member_type, offset| {
+            let is_link = self.pointee(member_type).is_some_and(|target| {
+                target == container || target == ty || (offset == 0 && self.is_method_table(target))
+            });
             is_header |= is_link
                 || matches!(self.types.get(member_type).kind, Kind::Array { count: None | Some(0), .. });
         });
         self.headers.borrow_mut().insert(ty, is_header);
         is_header
+    }
+
+    /// Whether a struct is mostly function pointers, as C programs write their vtables.
+    fn is_method_table(&self, ty: TypeId) -> bool {
+        let Kind::Aggregate(table) = &self.types.get(ty).kind else { return false };
+        let targets = table.members.iter().filter_map(|member| self.pointee(self.types.resolve(member.ty)));
+        targets.filter(|&target| matches!(self.types.get(target).kind, Kind::Function(_))).count() * 2
+            > table.members.len()
     }
 
     /// Whether the padding at the end of a type may hold the members of a type that extends it.

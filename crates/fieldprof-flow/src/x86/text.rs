@@ -17,7 +17,6 @@ thread_local! {
         options.set_small_hex_numbers_in_decimal(false);
         options.set_rip_relative_addresses(true);
         options.set_branch_leading_zeros(false);
-        options.set_always_show_scale(true);
         RefCell::new(formatter)
     };
 }
@@ -31,6 +30,13 @@ pub fn disassemble(binary: &dyn Binary, address: u64) -> Option<String> {
     let instruction = decode(binary, address)?;
     let mut text = String::with_capacity(32);
     FORMATTER.with_borrow_mut(|formatter| formatter.format(&instruction, &mut text));
+    // objdump spells out a scale of 1.
+    if instruction.memory_index() != iced_x86::Register::None
+        && instruction.memory_index_scale() == 1
+        && let Some(end) = text.rfind(')')
+    {
+        text.insert_str(end, ",1");
+    }
     let target = match instruction.op0_kind() {
         OpKind::NearBranch64 => instruction.near_branch_target(),
         _ if instruction.is_ip_rel_memory_operand() => instruction.ip_rel_memory_address(),
