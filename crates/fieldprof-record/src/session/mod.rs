@@ -1,6 +1,7 @@
 //! One recording, from opening its events to closing its file.
 
 mod binaries;
+mod command;
 mod counters;
 mod destination;
 pub(crate) mod kernel;
@@ -9,9 +10,8 @@ mod sink;
 mod target;
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use fieldprof_perfdata::{CpuMode, Header, Summary};
@@ -24,14 +24,10 @@ use crate::error::{Error, Result};
 use crate::events::Planner;
 use crate::machine::Machine;
 use crate::options::Options;
-use crate::sys::{self, Child, HeldChild, Kernel, Signals};
+use crate::sys::{self, Child, Kernel, Signals};
 
 /// The rings are drained at least this often, which is all that a killed recorder loses.
 const TICK: Duration = Duration::from_millis(100);
-/// How long a command gets to act on a signal that it was sent together with us.
-const GRACE: Duration = Duration::from_millis(200);
-/// How long it gets after each signal from us.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Something to tell the user while recording.
 #[derive(Clone, Debug)]
@@ -76,22 +72,24 @@ pub struct Outcome {
 pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome> {
     let machine = Machine::read(Path::new("/"));
     let plan = Planner::new(&machine, &Kernel, options)?.plan()?;
+    plan.warnings.iter().for_each(|warning| tell(Notice::Warning(warning.clone())));
     let mut destination = Destination::open(&options.output)?;
     let unwritable = || Error::system(format!("cannot write {}", options.output.display()));
-    let unstartable = || Error::system(format!("cannot start {}", options.command[0].display()));
+    let program = options.command.first().cloned().unwrap_or_default();
+    let unstartable = || Error::system(format!("cannot start {}", program.display()));
 
     // The command is forked first, so as to inherit none of our changes to signals and limits.
-    let held =
-        command(options).map(|command| HeldChild::start(command).map_err(unstartable())).transpose()?;
+    let held = command::hold(options).map_err(unstartable())?;
     let signals = Signals::catch().map_err(Error::system("cannot catch signals"))?;
-    let mut warnings = plan.warnings.clone();
     let symbols = plan.wants_kernel().then(kernel::Symbols::read);
     if let Some(None) = symbols {
-        warnings.push(kernel::hidden_addresses(&machine));
+        tell(Notice::Warning(kernel::hidden_addresses(&machine)));
     }
     let target = Target::new(options, plan.whole_cpus, held.as_ref().map(|held| held.pid))?;
     let mut counters = Counters::open(&plan, &target, &machine)?;
-    warnings.extend(counters.map_rings(options.buffer_pages)?);
+    if let Some(warning) = counters.map_rings(options.buffer_pages)? {
+        tell(Notice::Warning(warning));
+    }
 
     let mut session = Session {
         sink: Sink::new(&destination, header(&machine, &counters)).map_err(unwritable())?,
@@ -101,14 +99,8 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         records: Vec::new(),
     };
     if let Some(symbols) = symbols.flatten() {
-        symbols.write(&mut session.sink).map_err(unwritable())?;
-        session
-            .modules
-            .insert(kernel::Modules::default())
-            .write_new(&mut session.sink)
-            .map_err(unwritable())?;
+        session.map_kernel(&symbols).map_err(unwritable())?;
     }
-    warnings.into_iter().for_each(|warning| tell(Notice::Warning(warning)));
     tell(Notice::Sampling(plan.describe()));
     if !target.starts_on_exec {
         session.counters.set_enabled(true).map_err(Error::system("cannot start the events"))?;
@@ -116,11 +108,9 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
     // After enabling, so that every mapping is either in the snapshot or reported by the kernel.
     let mut snapshot = procfs::Snapshot::default();
-    target
-        .processes
-        .iter()
-        .try_for_each(|&pid| snapshot.write(pid, &mut session.sink))
-        .map_err(unwritable())?;
+    for &pid in &target.processes {
+        snapshot.write(pid, &mut session.sink).map_err(unwritable())?;
+    }
 
     let mut child = held.map(|held| held.release().map_err(unstartable())).transpose()?;
     if let Err(error) = destination.install() {
@@ -129,18 +119,8 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     }
     let stop = session.run(options, &signals, deadline, child.as_mut());
     let (stop, summary) = session.finish(stop, &mut tell);
-    let status = child.and_then(|child| end_command(child, &stop, &signals, &mut tell));
+    let status = child.and_then(|child| command::end(child, &stop, &signals, &mut tell));
     Ok(Outcome { stop, summary, status })
-}
-
-fn command(options: &Options) -> Option<Command> {
-    let (program, arguments) = options.command.split_first()?;
-    let mut command = Command::new(program);
-    command.args(arguments);
-    if options.output == Path::new("-") {
-        command.stdout(io::stderr());
-    }
-    Some(command)
 }
 
 fn header(machine: &Machine, counters: &Counters) -> Header {
@@ -169,6 +149,11 @@ struct Session {
 }
 
 impl Session {
+    fn map_kernel(&mut self, symbols: &kernel::Symbols) -> io::Result<()> {
+        symbols.write(&mut self.sink)?;
+        self.modules.insert(kernel::Modules::default()).write_new(&mut self.sink)
+    }
+
     fn run(
         &mut self,
         options: &Options,
@@ -240,41 +225,4 @@ fn is_kernel_sample(record: &[u8]) -> bool {
     const SAMPLE: u32 = 9;
     let &[a, b, c, d, low, high, ..] = record else { return false };
     u32::from_ne_bytes([a, b, c, d]) == SAMPLE && u16::from_ne_bytes([low, high]) & 7 != CpuMode::User as u16
-}
-
-/// Asks a command that outlives its recording to end, and waits a little. It is never killed outright.
-fn end_command(
-    mut child: Child,
-    stop: &Stop,
-    signals: &Signals,
-    tell: &mut impl FnMut(Notice),
-) -> Option<ExitStatus> {
-    let steps = match *stop {
-        Stop::Signal(signal) => {
-            vec![(None, GRACE), (Some(signal), PATIENCE), (Some(libc::SIGTERM), PATIENCE)]
-        }
-        _ => vec![(None, Duration::ZERO), (Some(libc::SIGTERM), PATIENCE)],
-    };
-    for (signal, patience) in steps {
-        signal.into_iter().for_each(|signal| child.signal(signal));
-        let deadline = Instant::now() + patience;
-        while child.status().is_none() && Instant::now() < deadline && signals.take().is_none() {
-            if child.status().is_none() {
-                sys::wait(
-                    [signals.descriptor()].into_iter(),
-                    deadline.saturating_duration_since(Instant::now()),
-                );
-            }
-        }
-        if let Some(status) = child.status() {
-            let was_our_doing =
-                signal.is_some() && status.signal() == signal && !matches!(stop, Stop::Signal(_));
-            return (!was_our_doing).then_some(status);
-        }
-    }
-    tell(Notice::Warning(format!(
-        "the command (process {}) has not ended after SIGTERM, and is left running",
-        child.pid()
-    )));
-    None
 }

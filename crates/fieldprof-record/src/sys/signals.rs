@@ -4,16 +4,20 @@ use std::io::{self, Read};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::ptr;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use super::checked;
 
 static WAKE: AtomicI32 = AtomicI32::new(-1);
 static STOP_SIGNAL: AtomicI32 = AtomicI32::new(0);
+static FROM_TERMINAL: AtomicBool = AtomicBool::new(false);
 
-extern "C" fn handle(signal: libc::c_int) {
+type Handler = extern "C" fn(libc::c_int, &libc::siginfo_t, *mut libc::c_void);
+
+extern "C" fn handle(signal: libc::c_int, info: &libc::siginfo_t, _: *mut libc::c_void) {
     // With a handler, the write that raised SIGXFSZ fails like any other.
     if signal != libc::SIGCHLD && signal != libc::SIGXFSZ {
+        FROM_TERMINAL.store(info.si_code == libc::SI_KERNEL, Ordering::SeqCst);
         STOP_SIGNAL.store(signal, Ordering::SeqCst);
     }
     // SAFETY: `write` is safe in a handler, and the interrupted code gets its `errno` back.
@@ -47,8 +51,8 @@ impl Signals {
                 if signal == libc::SIGHUP && previous.sa_sigaction == libc::SIG_IGN {
                     continue; // Under nohup.
                 }
-                action.sa_sigaction = handle as extern "C" fn(libc::c_int) as libc::sighandler_t;
-                action.sa_flags = libc::SA_RESTART;
+                action.sa_sigaction = handle as Handler as libc::sighandler_t;
+                action.sa_flags = libc::SA_RESTART | libc::SA_SIGINFO;
                 checked(libc::sigaction(signal, &action, ptr::null_mut()))?;
                 signals.previous.push((signal, previous));
             }
@@ -59,6 +63,11 @@ impl Signals {
     /// Readable once a signal has arrived, or a child has ended.
     pub fn descriptor(&self) -> RawFd {
         self.woken.as_raw_fd()
+    }
+
+    /// Whether the last request to stop came from the terminal, which tells the command as well.
+    pub fn came_from_terminal(&self) -> bool {
+        FROM_TERMINAL.load(Ordering::SeqCst)
     }
 
     /// The request to stop that arrived since the last call, if any.
