@@ -1,8 +1,72 @@
-//! `tui`.
+//! `tui`: types, their members and their code, in the terminal.
 
+mod app;
+mod code;
+mod draw;
+mod help;
+mod list;
+mod members;
+mod session;
+mod table;
+mod types;
+mod uses;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use fieldprof_profile::Detail;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+
+use crate::input::{self, Input};
+use crate::output::Usage;
+use app::{App, Outcome};
+use session::Session;
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof tui                       Browse perf.data; press ? for the keys
+  fieldprof tui conn                  Start at struct conn
+  fieldprof tui -i web1.fieldprof     Browse a saved profile";
+
+/// Browses types, members and code in the terminal
+///
+/// Enter leads from a type to its layout, from a member to the code that touches it, and from
+/// there to source and disassembly. Escape leads back.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// Start at this type's layout
+    #[arg(value_name = "TYPE")]
+    type_name: Option<String>,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`tui` is not written yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    if !std::io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+        let message =
+            "tui needs a terminal; for text use `fieldprof report`, and for a page `fieldprof html`";
+        return Err(Usage(message.to_owned()).into());
+    }
+    let mut loaded = args.input.load(Detail::all())?;
+    loaded.find_programs(&args.input.search);
+    anyhow::ensure!(!loaded.profile.rows.is_empty(), "there is nothing to browse; loosen the filters");
+    let named = input::types_named(&loaded.profile, args.type_name.as_slice())?;
+    let mut app = App::new(&loaded, named.first().copied());
+
+    let mut session = Session::start().context("cannot take over the terminal; try `fieldprof report`")?;
+    loop {
+        session.terminal.draw(|frame| draw::screen(frame, &mut app))?;
+        let Event::Key(key) = event::read()? else { continue };
+        if key.kind == KeyEventKind::Release {
+            continue;
+        }
+        match app.press(key) {
+            Outcome::Continue => {}
+            Outcome::Redraw => session.terminal.clear()?,
+            Outcome::Suspend => session.suspend()?,
+            Outcome::Quit => return Ok(ExitCode::SUCCESS),
+        }
+    }
 }
