@@ -19,7 +19,8 @@ impl Facts<'_> {
                 cause: Cause::Variable(sighting.variable),
                 at_best: Closeness::InScope,
             };
-            self.give(sighting.value, Claim::object(sighting.ty), site);
+            let is_single = sighting.is_object && sighting.value.symbol != Symbol::FRAME;
+            self.give(sighting.value, Claim { is_single, ..Claim::object(sighting.ty) }, site);
         }
         let entry = self.code.subject.entry;
         let Some(passing) = Callee::at(self.code.binary, entry, entry).passing else { return };

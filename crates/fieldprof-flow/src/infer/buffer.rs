@@ -7,21 +7,22 @@ use super::facts::Facts;
 use super::fit::Probe;
 use super::members::reported_type;
 use crate::kernel;
-use crate::trace::{Definition, Symbol, Value};
+use crate::trace::{Definition, Symbol, Terms, Value};
 
 impl Facts<'_> {
     /// What a pointer to bytes or to `void` is cast to, going by where it was computed.
     pub fn cast_of(&self, address: Value, at: u32) -> Option<Candidate> {
-        let terms = self.trace.symbols.terms(address.symbol);
-        let places =
-            terms.iter().map(|&(symbol, factor)| (factor == 1).then(|| self.read_at(symbol)).flatten());
-        let places: smallvec::SmallVec<[u32; 4]> = places.collect::<Option<_>>()?;
-        let (ty, cause) = self.conventional(&places).or_else(|| self.inlined_result(&places, at))?;
-        Some(Candidate {
-            claim: Claim::object(ty).plus(address.offset.into()),
-            closeness: Closeness::Likely,
-            cause,
-        })
+        let (parts, index): (Terms, Terms) =
+            self.trace.symbols.terms(address.symbol).into_iter().partition(|term| term.1 == 1);
+        let places: smallvec::SmallVec<[u32; 4]> =
+            parts.iter().map(|term| self.read_at(term.0)).collect::<Option<_>>()?;
+        let (ty, cause) = self
+            .conventional(&places)
+            .or_else(|| self.inlined_result(&places, at).filter(|_| index.is_empty()))?;
+        let (start, strides) = self.index(&index)?;
+        let claim =
+            Claim { strides, is_single: true, ..Claim::object(ty).plus(address.offset.into()).plus(start) };
+        Some(Candidate { claim, closeness: Closeness::Likely, cause })
     }
 
     /// The instruction that read a symbol from memory.

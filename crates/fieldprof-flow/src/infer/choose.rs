@@ -48,7 +48,14 @@ impl Facts<'_> {
             return self.fit(only, probe).map(Ok);
         }
         let fits = candidates.iter().filter_map(|candidate| self.fit(candidate, probe));
-        let mut fits: SmallVec<[(u32, Fit); 3]> = fits.map(|fit| (self.total_cost(&fit), fit)).collect();
+        let mut fits: SmallVec<[(u32, Fit); 3]> = fits.map(|fit| (0, fit)).collect();
+        let has_overlay = fits.iter().any(|(_, fit)| {
+            fit.cost <= 1
+                && fit.has_members()
+                && fit.candidate.closeness <= Closeness::Likely
+                && !self.is_buffer(fit)
+        });
+        fits.iter_mut().for_each(|(cost, fit)| *cost = self.total_cost(fit, has_overlay));
         // Of variables that are equally close, the one declared last is the likeliest to be in use.
         fits.sort_by_key(|(cost, fit)| {
             (*cost, if let Cause::Variable(index) = fit.candidate.cause { !index } else { u32::MAX })
@@ -87,7 +94,7 @@ impl Facts<'_> {
             return Some(Err(Reason::ConflictingTypes));
         }
         // What else points here may tell which arm of a union is meant.
-        for (_, inner) in &fits {
+        for (_, inner) in fits.iter().filter(|(_, inner)| inner.candidate.closeness <= Closeness::Later) {
             if chosen.routes.len() > 1
                 && let Some(narrowed) = self.narrowed(&chosen, inner)
             {
@@ -97,23 +104,24 @@ impl Facts<'_> {
         Some(Ok(chosen))
     }
 
-    fn total_cost(&self, fit: &Fit) -> u32 {
+    fn total_cost(&self, fit: &Fit, has_overlay: bool) -> u32 {
         let is_byte = |route: &Route| self.types.get(route.leaf.ty).size == 1;
-        let is_buffer = |route: &Route| {
-            let is_open = |hop: &Hop| matches!(hop.via, Via::Element { count: None, .. });
-            route.hops.iter().any(is_open)
-                || route
-                    .hops
-                    .last()
-                    .is_some_and(|hop| !is_member(hop) && self.types.get(route.leaf.ty).kind == Kind::Integer)
-        };
         let vagueness = match fit.has_members() {
-            true if fit.routes.iter().any(is_buffer) => BUFFER,
+            true if has_overlay && self.is_buffer(fit) => BUFFER,
             true => 0,
             false if fit.routes.iter().all(is_byte) => BYTES,
             false => PLAIN_TYPE,
         };
         distance(fit.candidate.closeness) + fit.cost + vagueness
+    }
+
+    fn is_buffer(&self, fit: &Fit) -> bool {
+        let is_open = |hop: &Hop| matches!(hop.via, Via::Element { count: None, .. });
+        let is_number_in_array = |route: &Route| {
+            route.hops.last().is_some_and(|hop| !is_member(hop))
+                && self.types.get(route.leaf.ty).kind == Kind::Integer
+        };
+        fit.routes.iter().any(|route| route.hops.iter().any(is_open) || is_number_in_array(route))
     }
 
     /// Whether two fits name the same member of the same type, or one is part of the other.

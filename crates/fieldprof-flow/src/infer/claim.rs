@@ -59,6 +59,8 @@ pub(super) struct Claim {
     pub offset: i64,
     pub strides: Strides,
     pub storage: Storage,
+    /// Whether the object is known not to be an element of an array.
+    pub is_single: bool,
 }
 
 impl Claim {
@@ -69,6 +71,7 @@ impl Claim {
             offset: 0,
             strides: Strides::default(),
             storage: Storage::Pointer,
+            is_single: false,
         }
     }
 

@@ -19,7 +19,7 @@ mod cost {
     pub const HOLE: u32 = 6;
     pub const UNPROVEN_STRIDE: u32 = 2;
     pub const INDEX_OFF_BY_ONE: u32 = 3;
-    pub const OTHER_ELEMENT: u32 = 1;
+    pub const OTHER_ELEMENT: u32 = 4;
     pub const UNPROVEN_ELEMENT: u32 = 8;
 }
 
@@ -64,7 +64,7 @@ impl Facts<'_> {
             return None;
         }
         let size = i64::try_from(described.size).ok()?;
-        let may_be_element = claim.storage == Storage::Pointer && size > 0;
+        let may_be_element = claim.storage == Storage::Pointer && !claim.is_single && size > 0;
         let inner = if may_be_element { claim.strides.within(described.size) } else { claim.strides };
 
         let attempt = |offset: i64, strides: Strides, extra: u32| {
@@ -88,7 +88,11 @@ impl Facts<'_> {
                     best.take().into_iter().chain(attempt(offset, inner, extra)).min_by_key(|fit| fit.cost);
             }
         };
-        if inner != claim.strides {
+        if inner != claim.strides
+            && (is_inside
+                || claim.strides.iter().any(|stride| stride == described.size)
+                || !self.is_header(claim.ty))
+        {
             consider(claim.offset.rem_euclid(size), if is_inside { 0 } else { cost::OTHER_ELEMENT });
         }
         for stride in inner.iter().map(|stride| stride as i64) {
@@ -124,6 +128,8 @@ impl Facts<'_> {
             }
             fit.is_unproven_element = true;
             fit.cost = (fit.cost <= cost::WIDER_THAN_MEMBER).then_some(fit.cost + cost::UNPROVEN_ELEMENT)?;
+        } else if !is_inside {
+            fit.cost += cost::OTHER_ELEMENT;
         }
         Some(fit)
     }
