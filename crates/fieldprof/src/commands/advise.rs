@@ -1,8 +1,134 @@
 //! `advise`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+mod text;
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`advise` is not written yet")
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use fieldprof_advice::{Advice, Advised, CheckFile, Watch};
+use fieldprof_profile::Detail;
+
+use crate::input::{Input, Loaded};
+use crate::output::progress::Progress;
+use crate::output::text::shell_word;
+use crate::output::{self, Format};
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof advise                               Rank the types by what there is to gain
+  fieldprof advise conn                          Print a better struct conn, with reasons
+  fieldprof advise --write-check fieldprof.toml  Write rules that guard the advised layouts";
+
+/// Propose layouts that need fewer cache lines
+///
+/// Finds the members that hot code uses together, and prints a declaration that puts them on the
+/// fewest cache lines, parts what threads contend for and fills holes. Where most of a large type is
+/// cold, it proposes a split.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// The types to look at [default: all that are hot]
+    #[arg(value_name = "TYPE")]
+    types: Vec<String>,
+    /// Also write rules for `fieldprof check`; a file that is there is kept as FILE.old
+    #[arg(long, value_name = "FILE")]
+    write_check: Option<PathBuf>,
+    /// How to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::default())?;
+    loaded.find_programs(&args.input.search);
+    let has_program =
+        |row: &fieldprof_profile::Row| row.build.and_then(|build| loaded.program(build)).is_some();
+    let mut typed = loaded.profile.rows.iter().filter(|row| row.hit().is_some()).peekable();
+    ensure!(
+        typed.peek().is_none() || typed.any(has_program),
+        "advice needs the profiled program's code; say where its binary is with --debug-dir or --symfs"
+    );
+    let advised = advice(&loaded, &watch, &args.types)?;
+    if let Some(path) = &args.write_check {
+        write_check(path, &advised, &loaded)?;
+        if path == Path::new("-") {
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
+    match args.format {
+        Format::Text => output::page(&text::render(&advised, !args.types.is_empty(), &args.input))?,
+        Format::Json => output::json::print(&advised)?,
+        Format::Csv => print_csv(&advised)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Advice on the named types, or on all that are hot.
+pub fn advice(loaded: &Loaded, watch: &Watch, names: &[String]) -> Result<Advised> {
+    let _progress = Progress::start("Trying layouts");
+    Ok(fieldprof_advice::advise(&loaded.profile, &|build| loaded.program(build).cloned(), watch, names)?)
+}
+
+fn print_csv(advised: &Advised) -> Result<()> {
+    let header = [
+        "type",
+        "advised",
+        "percent",
+        "gain_percent",
+        "size_before",
+        "size_after",
+        "hot_lines_before",
+        "hot_lines_after",
+        "order",
+        "verdict",
+    ];
+    let row = |advice: &Advice, is_advised: bool| {
+        let figures =
+            [advice.size_before, advice.size_after, advice.hot_lines_before, advice.hot_lines_after];
+        let mut row = vec![advice.type_name.clone(), is_advised.to_string()];
+        row.extend([advice.percent, advice.gain_percent].map(|percent| format!("{percent:.2}")));
+        row.extend(figures.map(|figure| figure.to_string()));
+        row.extend([advice.order.join(" "), advice.verdict.clone()]);
+        row
+    };
+    let unchanged = advised.unchanged.iter().map(|advice| row(advice, false));
+    output::csv::print(header, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
+}
+
+fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
+    let mut file = CheckFile::default();
+    let guarded: Vec<_> =
+        advised.advice.iter().chain(&advised.unchanged).filter(|it| it.rules.count() > 0).collect();
+    ensure!(
+        !guarded.is_empty(),
+        "no type of your own is hot, so there are no rules to write; name one: `advise TYPE`"
+    );
+    file.types = guarded.iter().map(|advice| advice.rules.clone()).collect();
+    file.binary = binary_beside(path, loaded);
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+        let mut old = path.as_os_str().to_owned();
+        old.push(".old");
+        std::fs::copy(path, &old)
+            .with_context(|| format!("cannot keep {} as {}", path.display(), old.display()))?;
+    }
+    output::file::write(path, |out| Ok(out.write_all(file.to_toml().as_bytes())?))?;
+    if path != Path::new("-") {
+        let binary = if file.binary.is_some() { "" } else { " --binary PROGRAM" };
+        let name = shell_word(&path.to_string_lossy());
+        output::note(format_args!(
+            "wrote {name}; `fieldprof check {name}{binary}` passes once the advice is taken"
+        ));
+    }
+    Ok(())
+}
+
+/// The binary with the most typed samples, if it lies under the check file's folder.
+fn binary_beside(check_file: &Path, loaded: &Loaded) -> Option<String> {
+    let by_build = loaded.profile.group(|row| row.hit().and(row.build));
+    let binary = Path::new(&loaded.profile.builds.get(by_build.first()?.key)?.path);
+    let folder = std::path::absolute(check_file).ok()?.parent()?.canonicalize().ok()?;
+    Some(binary.strip_prefix(folder).ok()?.to_str()?.to_owned())
 }

@@ -1,8 +1,179 @@
 //! `check`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`check` is not written yet")
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use fieldprof_advice::{Breach, CheckFile, TypeRules};
+use fieldprof_types::{DebugInfo, Layout};
+
+use super::layout;
+use crate::input::Search;
+use crate::output::terminal::Style;
+use crate::output::text::{counted, safe, wrap};
+use crate::output::{self, Format, Usage};
+
+const EXAMPLE: &str = "\
+Example:
+  fieldprof check fieldprof.toml --binary ./server
+
+  # fieldprof.toml
+  version = 1
+
+  [[type]]
+  name = \"struct conn\"
+  max_size = 128
+  min_align = 64
+  no_holes = true
+  same_line = [[\"fd\", \"state\"]]         # each set lies on one cache line
+  different_lines = [[\"head\", \"tail\"]]  # no two of a set share one
+  starts = [0]                          # how far into a line objects start";
+
+const BREACH: u8 = 3;
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// Guard layouts in CI with rules from a TOML file
+///
+/// Needs only the binary. Exits with 3 if a rule is broken, and prints the layout. `fieldprof advise
+/// --write-check FILE` writes such a file.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// The rules; `-` is standard input
+    #[arg(default_value = "fieldprof.toml")]
+    file: PathBuf,
+    /// The program or library to check [default: the file's `binary`]
+    #[arg(short, long, value_name = "ELF")]
+    binary: Option<PathBuf>,
+    /// How to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    search: Search,
+}
+
+#[derive(serde::Serialize)]
+struct Outcome {
+    #[serde(rename = "type")]
+    type_name: String,
+    rules: usize,
+    breaches: Vec<Breach>,
+    #[serde(skip)]
+    layout: Layout,
+}
+
+#[derive(serde::Serialize)]
+struct Document {
+    passed: bool,
+    types: Vec<Outcome>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let name = args.file.display();
+    let bytes = read(&args.file).with_context(|| {
+        format!("cannot read the rules in {name} (`fieldprof advise --write-check FILE` writes some)")
+    })?;
+    let file = CheckFile::parse(&bytes).map_err(|error| anyhow!("{name}, {error}"))?;
+    let beside = |binary: &String| args.file.parent().unwrap_or(Path::new("")).join(binary);
+    let Some(binary) = args.binary.clone().or_else(|| file.binary.as_ref().map(beside)) else {
+        bail!(Usage(format!(
+            "say which program to check: give --binary, or `binary = \"…\"` at the top of {name}"
+        )));
+    };
+    let program = args.search.open(&binary)?;
+    let types = program.debug();
+    program.warnings().iter().for_each(output::warn);
+    let types = types.with_context(|| format!("{} has no debug info; build it with -g", binary.display()))?;
+
+    let mut outcomes = Vec::new();
+    for (index, rules) in file.types.iter().enumerate() {
+        outcomes.extend(check(rules, types).map_err(|(member, cause)| {
+            anyhow!("{name}, line {}: {cause}", file.line_of(index, member.as_deref()))
+        })?);
+    }
+    let document =
+        Document { passed: outcomes.iter().all(|outcome| outcome.breaches.is_empty()), types: outcomes };
+    let printed = match args.format {
+        Format::Text => output::stream(|out| std::io::Write::write_all(out, render(&document).as_bytes())),
+        Format::Json => output::json::print(&document),
+        Format::Csv => {
+            output::csv::print(["type", "rule", "message"], document.types.iter().flat_map(csv_rows))
+        }
+    };
+    // A closed pipe must not turn a breach into success.
+    if document.passed { printed.map(|()| ExitCode::SUCCESS) } else { Ok(BREACH.into()) }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(!bytes.starts_with(b"\x7fELF"), "this is a binary; name it with --binary");
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than 1 MiB");
+    Ok(bytes)
+}
+
+/// Every type by that name must keep the rules. An error may be about one of the rules' members.
+fn check(rules: &TypeRules, types: &DebugInfo) -> Result<Vec<Outcome>, (Option<String>, String)> {
+    let layouts: Vec<_> =
+        types.types_named(&rules.name).into_iter().filter_map(|ty| types.layout(ty)).collect();
+    if layouts.is_empty() {
+        let near = types.suggestions(&rules.name);
+        let hint = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        return Err((None, format!("the binary has no type named `{}`{hint}", rules.name)));
+    }
+    let (mut outcomes, mut unknown) = (Vec::new(), None);
+    for layout in layouts {
+        match rules.check(&layout) {
+            Ok(breaches) => {
+                for doubt in rules.doubts(&layout) {
+                    output::warn(format_args!(
+                        "{}: {doubt}, as its alignment allows; see `starts` in --help",
+                        layout.name
+                    ));
+                }
+                outcomes.push(Outcome {
+                    type_name: layout.name.to_string(),
+                    rules: rules.count(),
+                    breaches,
+                    layout,
+                });
+            }
+            Err(error) => unknown = Some((Some(error.path().to_owned()), error.to_string())),
+        }
+    }
+    // Another unit's type may have the same name and nothing else in common.
+    match unknown {
+        Some(error) if outcomes.is_empty() => Err(error),
+        _ => Ok(outcomes),
+    }
+}
+
+fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {
+    outcome
+        .breaches
+        .iter()
+        .map(|breach| vec![outcome.type_name.clone(), breach.rule.clone(), breach.message.clone()])
+}
+
+fn render(document: &Document) -> String {
+    let mut text = String::new();
+    for Outcome { type_name, rules, breaches, layout } in &document.types {
+        let (name, rules) = (safe(type_name), counted(*rules as u64, "rule"));
+        if breaches.is_empty() {
+            text += &format!("ok      {name} keeps {rules}\n");
+            continue;
+        }
+        text += &format!("{}  {name} breaks {} of {rules}\n", Style::Hot.paint("FAILED"), breaches.len());
+        text.extend(
+            breaches.iter().map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message)), 2)),
+        );
+        text += &format!("\n{}\n", layout::text::render(layout, None, &layout::Options::default()));
+    }
+    text
 }

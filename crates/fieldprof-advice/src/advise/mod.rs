@@ -1,0 +1,122 @@
+//! Proposes layouts that need fewer cache lines.
+//!
+//! `usage` finds what is used together, `workload` and `cost` price a layout by it, `rules` says
+//! what may move, `search` finds the cheapest order, and `judge` decides if that is worth a change.
+
+mod cost;
+mod declare;
+mod explain;
+mod judge;
+mod result;
+mod rules;
+mod search;
+mod shape;
+mod split;
+mod usage;
+mod workload;
+
+use std::sync::Arc;
+
+use fieldprof_profile::Profile;
+use fieldprof_program::Program;
+use fieldprof_types::{TypeGraph, TypePattern};
+
+pub(crate) use explain::member_name;
+pub use result::{Advice, Advised, Group, Move, Padding, Split, Straddle};
+
+use crate::Watch;
+use judge::Case;
+use usage::Usage;
+
+/// Types that are not asked for by name need this share of the samples, in percent.
+const LEAST_PERCENT: f64 = 1.0;
+
+/// The program of each of a profile's builds, if it is at hand.
+type Programs<'a> = &'a dyn Fn(usize) -> Option<Arc<Program>>;
+
+/// No sampled binary has a type by the name that was asked for.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("no sampled binary has a struct or class named `{name}`; {}", hint(.suggestions))]
+pub struct UnknownType {
+    name: String,
+    suggestions: Vec<String>,
+}
+
+fn hint(suggestions: &[String]) -> String {
+    match suggestions {
+        [] => "`fieldprof report --by type` lists the types that have samples".to_owned(),
+        near => format!("did you mean `{}`?", near.join("`, `")),
+    }
+}
+
+/// Looks at the named types, or else at all that are hot.
+///
+/// `programs` gives the program of each of the profile's builds. `watch` has seen the profile's
+/// samples; if it is empty, nothing is known of threads, and objects may start wherever their
+/// alignment allows.
+pub fn advise(
+    profile: &Profile,
+    programs: &dyn Fn(usize) -> Option<Arc<Program>>,
+    watch: &Watch,
+    names: &[String],
+) -> Result<Advised, UnknownType> {
+    let mut usages = usage::usages(profile, programs);
+    let mut chosen: Vec<usize> = Vec::new();
+    for name in names {
+        chosen.extend(named(name, &mut usages, (0..profile.builds.len()).filter_map(programs))?);
+    }
+    if names.is_empty() {
+        chosen.extend((0..usages.len()).take_while(|&index| usages[index].percent() >= LEAST_PERCENT));
+    }
+    chosen.sort_unstable();
+    chosen.dedup();
+
+    let findings = crate::sharing::contention(watch, profile);
+    let mut advised = Advised::default();
+    for usage in chosen.into_iter().map(|index| &usages[index]) {
+        let Some(layout) = usage.program.debug().and_then(|types| types.layout(usage.ty)) else { continue };
+        let is_named = !names.is_empty();
+        let case = Case { usage, layout: &layout, others: &usages, watch, findings: &findings, is_named };
+        match case.judge() {
+            // A nameless part of another type has no declaration of its own to change.
+            _ if !is_named && !usage.is_outermost && layout.name.ends_with('}') => {}
+            (advice, true) => advised.advice.push(advice),
+            (advice, false) if is_named || usage.is_outermost => advised.unchanged.push(advice),
+            _ => {}
+        }
+    }
+    advised.advice.sort_by(|a, b| b.gain_percent.total_cmp(&a.gain_percent));
+    Ok(advised)
+}
+
+/// The usages that a name means. A type that no sampled code uses is added.
+fn named(
+    name: &str,
+    usages: &mut Vec<Usage>,
+    programs: impl Iterator<Item = Arc<Program>>,
+) -> Result<Vec<usize>, UnknownType> {
+    let pattern = TypePattern::new(name);
+    let fits: Vec<_> = usages.iter().map(|usage| pattern.fit(&usage.name)).collect();
+    if let Some(best) = fits.iter().flatten().min() {
+        return Ok((0..fits.len()).filter(|&index| fits[index].as_ref() == Some(best)).collect());
+    }
+    let mut suggestions: Vec<_> =
+        pattern.nearest(usages.iter().map(|usage| &*usage.name)).into_iter().map(str::to_owned).collect();
+    for program in programs {
+        let Some(types) = program.debug() else { continue };
+        let place = |ty| {
+            usages.iter().position(|usage| usage.identity == types.identity(ty)).unwrap_or_else(|| {
+                usages.push(Usage::new(&program, types, ty));
+                usages.len() - 1
+            })
+        };
+        let found: Vec<_> = types.types_named(name).into_iter().map(place).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        if suggestions.is_empty() {
+            suggestions.extend(types.suggestions(name).iter().map(|name| name.to_string()));
+        }
+    }
+    Err(UnknownType { name: name.to_owned(), suggestions })
+}

@@ -1,0 +1,167 @@
+//! What [`advise`](super::advise) returns.
+
+use fieldprof_profile::Source;
+use fieldprof_types::Layout;
+use serde::{Deserialize, Serialize};
+
+use crate::TypeRules;
+
+/// The types that were looked at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Advised {
+    /// Those worth changing, by what there is to gain.
+    pub advice: Vec<Advice>,
+    /// The others, hottest first, each with its [`Advice::verdict`].
+    pub unchanged: Vec<Advice>,
+}
+
+/// How one type is used, and how it would better be laid out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Advice {
+    /// As its language spells it.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// Samples of its accesses, also where it is part of another type.
+    pub samples: u64,
+    /// Their share of the period, as a mean over the events.
+    pub percent: f64,
+    /// The share of the period that would go if time went with cache lines: an upper bound.
+    pub gain_percent: f64,
+    /// What the change does, or why none is worth making.
+    pub verdict: String,
+    /// The members that the source declares, in the advised order. Base classes and the vtable
+    /// pointer cannot move, and are left out. An anonymous union is `{a|b}`, a struct `{a,b}`.
+    pub order: Vec<String>,
+    /// The byte at which each of `order` then starts.
+    pub offsets: Vec<u64>,
+    /// Padding to declare besides.
+    pub padding: Vec<Padding>,
+    /// An alignment to give the type.
+    pub align: Option<u64>,
+    /// Bytes.
+    pub size_before: u64,
+    /// Bytes, with the padding and alignment but without the split.
+    pub size_after: u64,
+    /// `mean_hot_lines_before`, rounded.
+    pub hot_lines_before: u64,
+    /// `mean_hot_lines_after`, rounded.
+    pub hot_lines_after: u64,
+    /// The cache lines that hold hot members, as a mean over `starts`.
+    pub mean_hot_lines_before: f64,
+    /// The same in the advised layout.
+    pub mean_hot_lines_after: f64,
+    /// How far into a cache line objects start.
+    pub starts: Vec<u64>,
+    /// Whether sampled addresses show that. Otherwise it follows from the type's alignment.
+    pub starts_sampled: bool,
+    /// The members that are used together, hottest first.
+    pub groups: Vec<Group>,
+    /// What moves, and why.
+    pub moves: Vec<Move>,
+    /// The advised layout as source code; `None` if order, padding and alignment stay as they are.
+    pub declaration: Option<String>,
+    /// A smaller type, if most of this one is cold.
+    pub split: Option<Split>,
+    /// Hot members that lie on two lines today.
+    pub straddles: Vec<Straddle>,
+    /// What to check before making the change.
+    pub warnings: Vec<String>,
+    /// Today's layout.
+    #[serde(skip)]
+    pub layout: Layout,
+    /// What `declaration` declares; without one, the hot part of an advised split, or else today's.
+    #[serde(skip)]
+    pub advised_layout: Layout,
+    /// Rules that hold once the advice is taken.
+    #[serde(skip)]
+    pub rules: TypeRules,
+}
+
+/// What one loop or function uses of one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Group {
+    /// The function.
+    pub function: Option<String>,
+    /// Its hottest access.
+    pub source: Option<Source>,
+    /// Whether it is a loop.
+    #[serde(rename = "loop")]
+    pub is_loop: bool,
+    /// Its samples' share of the period.
+    pub percent: f64,
+    /// The members that it only reads.
+    pub reads: Vec<String>,
+    /// The members that it writes.
+    pub writes: Vec<String>,
+    /// The cache lines that one pass can be expected to use.
+    pub lines_before: f64,
+    /// The same in the advised order.
+    pub lines_after: f64,
+}
+
+/// A member that goes elsewhere.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Move {
+    /// As in [`Advice::order`].
+    pub member: String,
+    /// Its offset today.
+    pub from: u64,
+    /// Its advised offset.
+    pub to: u64,
+    /// Why.
+    pub reason: String,
+}
+
+/// Bytes that only take up room.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Padding {
+    /// The member after them; `None` at the end of the type.
+    pub before: Option<String>,
+    /// How many.
+    pub bytes: u64,
+    /// Why.
+    pub reason: String,
+}
+
+/// A type in two parts, of which the hot one points to the cold one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Split {
+    /// The members that stay.
+    pub hot: Vec<String>,
+    /// The members that leave.
+    pub cold: Vec<String>,
+    /// The new member that points to them.
+    pub pointer: String,
+    /// Bytes, with the pointer.
+    pub hot_size: u64,
+    /// Bytes.
+    pub cold_size: u64,
+    /// Whether it saves cache lines, as it does where code walks an array. Otherwise it only lets
+    /// more objects fit in the cache.
+    #[serde(rename = "advised")]
+    pub is_advised: bool,
+    /// Both parts as source code.
+    pub declaration: String,
+}
+
+/// A hot member on two cache lines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Straddle {
+    /// As in [`Advice::order`].
+    pub member: String,
+    /// Of the bytes of it that are used.
+    pub offset: u64,
+    /// Their number.
+    pub size: u64,
+    /// The objects in which they lie on two lines.
+    pub percent_of_objects: f64,
+}

@@ -1,0 +1,331 @@
+//! Compares two profiles by the names of types and members, since offsets differ between builds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fieldprof_profile::{Counts, Event, Profile, Row};
+use fieldprof_types::Layout;
+use serde::{Deserialize, Serialize};
+
+use crate::lines::LINE;
+use crate::members::{Named, visible};
+use crate::text::without_indexes;
+
+/// A change of fewer standard deviations is noise. With two, one row in twenty would pass by chance.
+const SIGNIFICANT: f64 = 3.0;
+
+/// The profiles have no event in common.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the profiles have no event in common ({before} against {after}); record both with the same `-e`")]
+pub struct NoCommonEvent {
+    before: String,
+    after: String,
+}
+
+/// One event of two profiles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EventDiff {
+    /// Its name in the first profile.
+    pub event: String,
+    /// Whether costs are in nanoseconds, rather than in events.
+    pub timer: bool,
+    /// All its samples.
+    pub total: Change,
+    /// By the size of the change.
+    pub types: Vec<TypeDiff>,
+}
+
+/// A cost in both profiles.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// In the first profile.
+    pub before: Cost,
+    /// In the second.
+    pub after: Cost,
+    /// Whether sampling alone may explain the change of `period`.
+    pub within_noise: bool,
+    /// Whether it may explain the change of `percent`.
+    pub share_within_noise: bool,
+}
+
+/// What something costs in one profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The number of samples.
+    pub samples: u64,
+    /// Their summed period: the absolute cost.
+    pub period: u64,
+    /// Its share of the event's.
+    pub percent: f64,
+}
+
+/// All types of one name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TypeDiff {
+    /// `None` for the samples that have no type.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// Its cost.
+    #[serde(flatten)]
+    pub change: Change,
+    /// By the size of the change.
+    pub fields: Vec<FieldDiff>,
+    /// `None` if the layout is the same, or one profile lacks it.
+    pub layout: Option<LayoutDiff>,
+}
+
+/// One member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FieldDiff {
+    /// Its path.
+    pub field: String,
+    /// Its cost.
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+/// How a type's layout has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LayoutDiff {
+    /// Bytes.
+    pub size_before: u64,
+    /// Bytes.
+    pub size_after: u64,
+    /// Bytes.
+    pub alignment_before: u64,
+    /// Bytes.
+    pub alignment_after: u64,
+    /// The lines of an aligned object that hold members with samples worth mention, in either profile.
+    pub sampled_lines_before: usize,
+    /// The lines that hold the same members afterwards.
+    pub sampled_lines_after: usize,
+    /// The members that have moved, changed size, come or gone, in their new order.
+    pub members: Vec<MemberDiff>,
+}
+
+/// A member's place in both builds. Each figure is in bytes, and `None` where the member is absent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct MemberDiff {
+    pub member: String,
+    pub offset_before: Option<u64>,
+    pub offset_after: Option<u64>,
+    pub size_before: Option<u64>,
+    pub size_after: Option<u64>,
+}
+
+impl Change {
+    fn new(counts: &[Counts; 2], events: [&Event; 2]) -> Self {
+        let cost = |side: usize| Cost {
+            samples: counts[side].samples,
+            period: counts[side].period,
+            percent: events[side].percent(&counts[side]),
+        };
+        let (before, after) = (cost(0), cost(1));
+        // If nothing has changed, both counts come from one Poisson rate, each at its own period.
+        let step = |side: usize| match counts[side].samples {
+            0 => events[side].period as f64 / events[side].samples.max(1) as f64,
+            samples => counts[side].period as f64 / samples as f64,
+        };
+        let (first, second) = (step(0).max(1.0), step(1).max(1.0));
+        let samples = before.samples as f64 + after.samples as f64;
+        let change = after.samples as f64 * second - before.samples as f64 * first;
+
+        let totals = events.map(|event| event.samples.max(1) as f64);
+        let share = (samples / (totals[0] + totals[1])).min(1.0);
+        let share_variance = share * (1.0 - share) * (1.0 / totals[0] + 1.0 / totals[1]);
+        Self {
+            before,
+            after,
+            within_noise: change.abs() <= SIGNIFICANT * (samples * first * second).sqrt(),
+            share_within_noise: (after.percent - before.percent).abs() / 100.0
+                <= SIGNIFICANT * share_variance.sqrt(),
+        }
+    }
+
+    fn magnitude(&self) -> impl Ord + use<> {
+        std::cmp::Reverse((
+            self.before.period.abs_diff(self.after.period),
+            self.before.samples.max(self.after.samples),
+        ))
+    }
+}
+
+/// Compares the events that two profiles have in common. Layouts are compared if both hold them.
+pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommonEvent> {
+    let plain = |event: &Event| event.name.split(':').next().unwrap_or_default().to_owned();
+    let counterpart = |mine: &Event| {
+        let find = |test: &dyn Fn(&Event) -> bool| after.events.iter().position(test);
+        let is_tracepoint =
+            |event: &Event| event.name.split_once(':').is_some_and(|(_, rest)| rest.len() > 5);
+        find(&|theirs| theirs.name == mine.name)
+            .or_else(|| find(&|theirs| plain(theirs) == plain(mine) && !is_tracepoint(mine)))
+            .or_else(|| find(&|theirs| theirs.is_timer && mine.is_timer))
+    };
+    let pairs =
+        before.events.iter().enumerate().filter_map(|(index, event)| Some([index, counterpart(event)?]));
+    let diffs: Vec<_> = pairs.map(|events| compare([before, after], events)).collect();
+    let names = |profile: &Profile| crate::text::list(profile.events.iter().map(|event| &event.name));
+    if diffs.is_empty() {
+        Err(NoCommonEvent { before: names(before), after: names(after) })
+    } else {
+        Ok(diffs)
+    }
+}
+
+#[derive(Default)]
+struct Tally<'p> {
+    counts: [Counts; 2],
+    fields: BTreeMap<String, [Counts; 2]>,
+    /// The period of each type by this name.
+    versions: [BTreeMap<usize, u64>; 2],
+    rows: [Vec<&'p Row>; 2],
+}
+
+fn compare(profiles: [&Profile; 2], indexes: [usize; 2]) -> EventDiff {
+    let events = [0, 1].map(|side| &profiles[side].events[indexes[side]]);
+    let mut total = [Counts::default(), Counts::default()];
+    let mut tallies: BTreeMap<Option<&str>, Tally> = BTreeMap::new();
+    for (side, profile) in profiles.into_iter().enumerate() {
+        for row in profile.rows.iter().filter(|row| row.event == indexes[side]) {
+            total[side].add(&row.counts);
+            let tally = tallies.entry(profile.type_of(row).map(|ty| &*ty.name)).or_default();
+            tally.counts[side].add(&row.counts);
+            let Some(hit) = row.hit() else { continue };
+            let period = tally.versions[side].entry(hit.ty).or_default();
+            *period = period.saturating_add(row.counts.period);
+            tally.rows[side].push(row);
+            if !hit.member.field.is_empty() {
+                tally.fields.entry(without_indexes(&hit.member.field)).or_default()[side].add(&row.counts);
+            }
+        }
+    }
+    let type_diff = |(name, tally): (Option<&str>, Tally)| {
+        let field = |(field, counts): (&String, _)| FieldDiff {
+            field: field.clone(),
+            change: Change::new(counts, events),
+        };
+        let mut fields: Vec<_> = tally.fields.iter().map(field).collect();
+        fields.sort_by_key(|field| field.change.magnitude());
+        let layout = |side: usize| {
+            let hottest = tally.versions[side].iter().max_by_key(|&(_, period)| period).map(|(&ty, _)| ty);
+            let types = &profiles[side].types;
+            let ty = hottest.map(|ty| &types[ty]).or_else(|| types.iter().find(|ty| Some(&*ty.name) == name));
+            ty?.layout.as_ref()
+        };
+        let layout =
+            layout(0).zip(layout(1)).and_then(|(before, after)| layout_diff([before, after], &tally));
+        TypeDiff {
+            type_name: name.map(str::to_owned),
+            change: Change::new(&tally.counts, events),
+            fields,
+            layout,
+        }
+    };
+    let mut types: Vec<_> = tallies.into_iter().map(type_diff).collect();
+    types.sort_by_key(|ty| ty.change.magnitude());
+    EventDiff {
+        event: events[0].name.clone(),
+        timer: events[0].is_timer,
+        total: Change::new(&total, events),
+        types,
+    }
+}
+
+fn layout_diff(layouts: [&Layout; 2], tally: &Tally) -> Option<LayoutDiff> {
+    let mut members = layouts.map(|layout| visible(layout, 0));
+    members.iter_mut().for_each(|side| side.sort_by_key(|named| named.bit_offset));
+    // Of members with one name, in different base classes, the first stands for all.
+    let places =
+        [0, 1].map(|side| members[side].iter().rev().map(|it| (it.name, it)).collect::<BTreeMap<_, _>>());
+    let gone = members[0].iter().filter(|named| !places[1].contains_key(named.name));
+    let mut seen = BTreeSet::new();
+    let names = members[1].iter().chain(gone).map(|named| named.name).filter(|&name| seen.insert(name));
+    let change = |name: &str| {
+        let [before, after] = [0, 1].map(|side| places[side].get(name).copied());
+        let bits = |named: Option<&Named>| named.map(|it| (it.bit_offset, it.member.bit_size));
+        let size = |named: &Named| named.bytes().end - named.bytes().start;
+        (bits(before) != bits(after)).then(|| MemberDiff {
+            member: name.to_owned(),
+            offset_before: before.map(|named| named.bytes().start),
+            offset_after: after.map(|named| named.bytes().start),
+            size_before: before.map(size),
+            size_after: after.map(size),
+        })
+    };
+    let changed: Vec<_> = names.filter_map(change).collect();
+
+    let mut sampled: BTreeMap<&str, f64> = BTreeMap::new();
+    for side in 0..2 {
+        for row in &tally.rows[side] {
+            let path =
+                row.hit().map_or("", |hit| hit.member.field.split(['.', '[']).next().unwrap_or_default());
+            let share = row.counts.samples as f64 / tally.counts[side].samples.max(1) as f64;
+            *sampled.entry(path.rsplit("::").next().unwrap_or(path)).or_default() += share;
+        }
+    }
+    let lines = |side: usize| {
+        let hot = sampled
+            .iter()
+            .filter(|&(_, &share)| share >= 0.01)
+            .filter_map(|(name, _)| places[side].get(name));
+        hot.map(|named| named.bytes().start / LINE).collect::<BTreeSet<_>>().len()
+    };
+    let [before, after] = layouts;
+    let is_same = changed.is_empty() && (before.size, before.alignment) == (after.size, after.alignment);
+    (!is_same).then(|| LayoutDiff {
+        size_before: before.size,
+        size_after: after.size,
+        alignment_before: before.alignment,
+        alignment_after: after.alignment,
+        sampled_lines_before: lines(0),
+        sampled_lines_after: lines(1),
+        members: changed,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each side is a row's samples, the event's samples and the period of one.
+    fn change(sides: [(u64, u64, u64); 2]) -> Change {
+        let counts = sides.map(|(samples, _, step)| {
+            let mut counts = Counts::default();
+            (counts.samples, counts.period) = (samples, samples * step);
+            counts
+        });
+        let events = sides.map(|(_, samples, step)| {
+            let mut event = Event::default();
+            (event.samples, event.period) = (samples, samples * step);
+            event
+        });
+        Change::new(&counts, [&events[0], &events[1]])
+    }
+
+    #[test]
+    fn noise_depends_on_the_number_of_samples() {
+        assert!(change([(100, 1000, 250), (120, 1000, 250)]).within_noise);
+        assert!(!change([(10_000, 100_000, 250), (12_000, 100_000, 250)]).within_noise);
+        assert!(change([(0, 1000, 250), (5, 1000, 250)]).within_noise);
+        assert!(!change([(0, 1000, 250), (50, 1000, 250)]).within_noise);
+    }
+
+    #[test]
+    fn another_rate_is_no_change() {
+        let change = change([(1000, 2000, 1000), (4000, 8000, 250)]);
+        assert!(change.within_noise && change.share_within_noise);
+    }
+
+    #[test]
+    fn cost_can_change_while_the_share_stays() {
+        let change = change([(900, 1000, 250), (450, 500, 250)]);
+        assert!(!change.within_noise && change.share_within_noise);
+    }
+}

@@ -1,0 +1,49 @@
+//! An access as each of the nested types around it sees it.
+
+use fieldprof_types::{Aggregate, Kind, MAX_TYPE_DEPTH, MemberPath, TypeGraph, TypeId};
+
+/// One aggregate on the way from the outermost type to a member.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub ty: TypeId,
+    /// The direct member that the path goes through.
+    pub member: usize,
+    /// Bytes from the start of this aggregate.
+    pub offset: u64,
+    /// Whether that member is an array, or leads through one.
+    pub has_array: bool,
+}
+
+/// Outermost first.
+pub(crate) fn levels(types: &dyn TypeGraph, outermost: TypeId, path: &MemberPath) -> Vec<Level> {
+    let mut levels: Vec<Level> = Vec::new();
+    let (mut ty, mut offset) = (types.resolve(outermost), path.offset);
+    for &index in &path.indexes {
+        let Some(member) = aggregate(types, ty).and_then(|outer| outer.members.get(index as usize)) else {
+            break;
+        };
+        levels.push(Level { ty, member: index as usize, offset, has_array: false });
+        (ty, offset) = (element(types, member.ty), offset.saturating_sub(member.offset()));
+        if ty != types.resolve(member.ty) {
+            levels.iter_mut().for_each(|level| level.has_array = true);
+            offset %= types.get(ty).size.max(1);
+        }
+    }
+    levels
+}
+
+pub(crate) fn aggregate(types: &dyn TypeGraph, ty: TypeId) -> Option<&Aggregate> {
+    match &types.get(types.resolve(ty)).kind {
+        Kind::Aggregate(aggregate) => Some(aggregate),
+        _ => None,
+    }
+}
+
+/// An array's innermost element, or else the type itself; resolved.
+pub(crate) fn element(types: &dyn TypeGraph, ty: TypeId) -> TypeId {
+    let inner = |&ty: &TypeId| match types.get(ty).kind {
+        Kind::Array { element, .. } => Some(types.resolve(element)),
+        _ => None,
+    };
+    std::iter::successors(Some(types.resolve(ty)), inner).take(MAX_TYPE_DEPTH).last().unwrap_or(ty)
+}

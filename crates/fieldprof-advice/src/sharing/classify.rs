@@ -1,0 +1,83 @@
+//! Tells false sharing from true on one line.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Cause;
+use super::label::Contender;
+use crate::lines::overlap;
+use crate::watch::ThreadId;
+
+/// Beside the other kind of sharing, a kind needs one in this many of the line's samples.
+const MINOR: u64 = 10;
+
+/// The uses of one line that contend for one reason.
+pub(super) struct Clash<'w> {
+    pub cause: Cause,
+    pub type_name: Option<String>,
+    /// By address.
+    pub contenders: Vec<Contender<'w>>,
+}
+
+/// The threads that use some bytes.
+struct Company {
+    users: BTreeSet<ThreadId>,
+    writers: BTreeSet<ThreadId>,
+}
+
+pub(super) fn clashes<'w>(all: &[Contender<'w>]) -> Vec<Clash<'w>> {
+    // A recording of loads alone shows a writer only through the snoops.
+    let has_writer = all.iter().any(|each| each.party.writes);
+    let writes = |each: &Contender| if has_writer { each.party.writes } else { each.party.snoops > 0 };
+    let company = |of: &Contender| {
+        let same = all.iter().filter(|other| overlap(&other.bytes, &of.bytes));
+        let writers = same.clone().filter(|other| writes(other)).map(|other| other.party.thread).collect();
+        Company { users: same.map(|other| other.party.thread).collect(), writers }
+    };
+    let companies: Vec<_> = all.iter().map(company).collect();
+    let is_true = |index: usize| companies[index].users.len() > 1 && !companies[index].writers.is_empty();
+    let total: u64 = all.iter().map(|each| each.party.samples).sum();
+    let is_major = |samples: u64| samples * MINOR >= total;
+    let cost_of = |of: &Contender| -> u64 {
+        all.iter().filter(|other| overlap(&other.bytes, &of.bytes)).map(|other| other.party.samples).sum()
+    };
+    let costs: Vec<u64> = all.iter().map(cost_of).collect();
+
+    let mut groups: BTreeMap<(Cause, Option<&String>), BTreeSet<usize>> = BTreeMap::new();
+    for (a, writer) in all.iter().enumerate().filter(|(_, each)| writes(each)) {
+        for (b, victim) in all.iter().enumerate() {
+            let thread = victim.party.thread;
+            let is_apart = thread != writer.party.thread && !overlap(&writer.bytes, &victim.bytes);
+            // A thread that needs the written bytes too has to fetch the line anyway.
+            let fetches_anyway = companies[a].users.contains(&thread);
+            let are_written_together = companies[a].writers == companies[b].writers;
+            if is_apart && (!fetches_anyway || (!are_written_together && is_major(costs[b]))) {
+                groups.entry(cause(writer, victim)).or_default().extend([a, b]);
+            }
+        }
+    }
+    let truly: Vec<usize> = (0..all.len()).filter(|&index| is_true(index)).collect();
+    if groups.is_empty() || is_major(truly.iter().map(|&index| all[index].party.samples).sum()) {
+        for index in truly {
+            groups.entry((Cause::SameData, all[index].type_name.as_ref())).or_default().insert(index);
+        }
+    }
+    let clash = |((cause, type_name), members): ((Cause, Option<&String>), BTreeSet<usize>)| Clash {
+        cause,
+        type_name: type_name.cloned(),
+        contenders: members.into_iter().map(|index| all[index].clone()).collect(),
+    };
+    groups.into_iter().map(clash).collect()
+}
+
+fn cause<'c>(a: &'c Contender, b: &Contender) -> (Cause, Option<&'c String>) {
+    let common = a.type_name.as_ref().filter(|_| a.type_name == b.type_name);
+    if a.global.is_some() && b.global.is_some() && a.global != b.global {
+        (Cause::Globals, None)
+    } else if common.is_none() {
+        (Cause::Neighbours, None)
+    } else if a.field == b.field || a.object.zip(b.object).is_some_and(|(a, b)| a != b) {
+        (Cause::Elements, common)
+    } else {
+        (Cause::Members, common)
+    }
+}

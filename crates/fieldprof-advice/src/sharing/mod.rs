@@ -1,0 +1,242 @@
+//! Cache lines that threads contend for, by member name.
+
+mod classify;
+mod label;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fieldprof_profile::{Profile, Source, source_at};
+use serde::{Deserialize, Serialize};
+
+use crate::Watch;
+use crate::text::list;
+use crate::watch::{Place, Space, ThreadId};
+use classify::Clash;
+pub(crate) use label::Contender;
+
+/// A finding needs this share of an event's samples, in percent.
+const LEAST_PERCENT: f64 = 0.5;
+
+/// Whether the threads need the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SharingKind {
+    /// They use different bytes of the line, so a layout can part them.
+    False,
+    /// They use the same bytes.
+    True,
+}
+
+/// What has put the data on one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// Different members of one object.
+    Members,
+    /// Neighbouring elements of an array, or neighbouring objects of one type.
+    Elements,
+    /// Neighbouring global variables.
+    Globals,
+    /// Neighbouring objects of different or unknown types.
+    Neighbours,
+    /// One member or variable.
+    SameData,
+}
+
+/// Cache lines that threads use at once, at least one of them writing, all for the same reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// False or true sharing.
+    pub kind: SharingKind,
+    /// What has put the data together.
+    pub cause: Cause,
+    /// The type of the data; `None` if it has several, or none that is known.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// The members, and the variables that have none.
+    pub fields: Vec<String>,
+    /// The global variables that hold them.
+    pub variables: Vec<String>,
+    /// The number of lines.
+    pub lines: usize,
+    /// The costliest line as `0x…`: an address, or a file offset if `shared_mapping` is set.
+    pub address: String,
+    /// Whether that line is in a shared mapping.
+    pub shared_mapping: bool,
+    /// Samples of the accesses that contend.
+    pub samples: u64,
+    /// Their share of the period, in the event where that is largest.
+    pub percent: f64,
+    /// Those of them for which the hardware reports a HITM or peer snoop.
+    pub snoop_samples: u64,
+    /// By process and id.
+    pub threads: Vec<Thread>,
+    /// By field, costliest first within each.
+    pub accesses: Vec<SharedAccess>,
+    /// What to change, as a sentence.
+    pub fix: String,
+}
+
+/// A thread that contends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Thread {
+    /// Its process.
+    pub pid: i32,
+    /// Its id.
+    pub tid: i32,
+    /// Its name, if the recording has it.
+    pub name: Option<String>,
+}
+
+/// What one source line does to a contended line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SharedAccess {
+    /// The member or variable.
+    pub field: String,
+    /// Whether it writes.
+    pub writes: bool,
+    /// The function that holds the code.
+    pub function: Option<String>,
+    /// Where the code is.
+    pub source: Option<Source>,
+    /// The ids of the threads that run it.
+    pub threads: Vec<i32>,
+    /// Its samples. It may have none, if it runs together with an access that has.
+    pub samples: u64,
+}
+
+/// The contended lines of a recording, costliest first. The profile is of the samples that were watched.
+pub fn sharing(watch: &Watch, profile: &Profile) -> Vec<Finding> {
+    contention(watch, profile).into_iter().map(|(finding, _)| finding).collect()
+}
+
+/// Each finding with the uses behind it.
+pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Finding, Vec<Contender<'w>>)> {
+    let mut lines: Vec<_> = watch.traffic.lines.iter().filter(|(_, line)| line.is_contended()).collect();
+    lines.sort_by_key(|&(place, _)| place);
+    let mut alike: BTreeMap<_, Vec<(Place, Clash)>> = BTreeMap::new();
+    for (&place, line) in lines {
+        for clash in classify::clashes(&label::contenders(&watch.sites, line)) {
+            let variables: BTreeSet<_> =
+                clash.contenders.iter().filter_map(|each| each.global.clone()).collect();
+            alike.entry((clash.cause, clash.type_name.clone(), variables)).or_default().push((place, clash));
+        }
+    }
+    let mut found: Vec<_> =
+        alike.into_values().filter_map(|clashes| describe(watch, profile, clashes)).collect();
+    found.retain(|(finding, _)| finding.percent >= LEAST_PERCENT);
+    found.sort_by(|a, b| b.0.percent.total_cmp(&a.0.percent));
+    found
+}
+
+fn describe<'w>(
+    watch: &Watch,
+    profile: &Profile,
+    clashes: Vec<(Place, Clash<'w>)>,
+) -> Option<(Finding, Vec<Contender<'w>>)> {
+    let samples = |contenders: &[Contender]| contenders.iter().map(|each| each.party.samples).sum::<u64>();
+    let (place, costliest) = clashes.iter().max_by_key(|(_, clash)| samples(&clash.contenders))?;
+    let all: Vec<_> = clashes.iter().flat_map(|(_, clash)| clash.contenders.iter().cloned()).collect();
+    let mut fields: Vec<String> = Vec::new();
+    for each in &all {
+        if !fields.contains(&each.field) {
+            fields.push(each.field.clone());
+        }
+    }
+    let variables: BTreeSet<_> = all.iter().filter_map(|each| each.global.clone()).collect();
+    let threads: BTreeSet<_> = all.iter().map(|each| each.party.thread).collect();
+    let finding = Finding {
+        kind: if costliest.cause == Cause::SameData { SharingKind::True } else { SharingKind::False },
+        cause: costliest.cause,
+        type_name: costliest.type_name.clone(),
+        variables: variables.into_iter().collect(),
+        lines: clashes.len(),
+        address: format!("{:#x}", place.address),
+        shared_mapping: matches!(place.space, Space::File(..)),
+        samples: samples(&all),
+        percent: percent(watch, profile, &all),
+        snoop_samples: all.iter().map(|each| each.party.snoops).sum(),
+        threads: threads.into_iter().map(|thread| named(watch, thread)).collect(),
+        accesses: accesses(&fields, &all),
+        fix: fix(costliest, &all),
+        fields,
+    };
+    Some((finding, all))
+}
+
+fn percent(watch: &Watch, profile: &Profile, contenders: &[Contender]) -> f64 {
+    let share = |event: &fieldprof_profile::Event| {
+        let mut counts = fieldprof_profile::Counts::default();
+        for party in contenders.iter().map(|each| each.party).filter(|p| watch.events[p.event] == event.name)
+        {
+            counts.samples += party.samples;
+            counts.period = counts.period.saturating_add(party.period);
+        }
+        event.percent(&counts)
+    };
+    profile.events.iter().map(share).fold(0.0, f64::max)
+}
+
+fn named(watch: &Watch, thread: ThreadId) -> Thread {
+    Thread { pid: thread.pid, tid: thread.tid, name: watch.names.get(&thread).map(|name| name.to_string()) }
+}
+
+fn accesses(fields: &[String], contenders: &[Contender]) -> Vec<SharedAccess> {
+    let mut merged: BTreeMap<_, (BTreeSet<i32>, u64)> = BTreeMap::new();
+    for Contender { party, site, field, .. } in contenders {
+        let function = site.program.function_at(site.access.address).map(|code| code.name.to_string());
+        let source = source_at(&site.program, site.access.address);
+        let (threads, samples) = merged.entry((field, party.writes, function, source)).or_default();
+        threads.insert(party.thread.tid);
+        *samples += party.samples;
+    }
+    let access =
+        |((field, writes, function, source), (threads, samples)): ((&String, _, _, _), (BTreeSet<_>, _))| {
+            SharedAccess {
+                field: field.clone(),
+                writes,
+                function,
+                source,
+                threads: Vec::from_iter(threads),
+                samples,
+            }
+        };
+    let mut accesses: Vec<_> = merged.into_iter().map(access).collect();
+    accesses.sort_by_key(|each| (fields.iter().position(|field| *field == each.field), !each.samples));
+    accesses
+}
+
+fn fix(clash: &Clash, all: &[Contender]) -> String {
+    let written: BTreeSet<_> = all.iter().filter(|each| each.party.writes).map(|each| &each.field).collect();
+    let ty = clash.type_name.as_deref().unwrap_or("the type");
+    let is_rust = all.iter().any(|each| each.is_rust);
+    let align = if is_rust { "a #[repr(align(64))] wrapper" } else { "alignas(64)" };
+    let lines = if written.len() > 1 { "a cache line each" } else { "a cache line of its own" };
+    let quoted = if written.is_empty() { "what is written".to_owned() } else { list(&written) };
+    match clash.cause {
+        Cause::SameData => {
+            "No layout helps: keep a copy for each thread and combine them when needed, or write less often."
+                .to_owned()
+        }
+        Cause::Members => format!("Give {quoted} {lines}, with padding or {align}."),
+        Cause::Elements if all.iter().all(|each| each.is_member && !each.field.contains('[')) => {
+            let align = if is_rust { "#[repr(align(64))]" } else { "__attribute__((aligned(64)))" };
+            format!("Give each {ty} a cache line of its own: declare the type {align}.")
+        }
+        Cause::Elements => {
+            format!(
+                "Give each thread's element of {quoted} a cache line of its own: pad the elements to 64 bytes."
+            )
+        }
+        Cause::Globals => {
+            let written = all.iter().filter(|each| each.party.writes).filter_map(|each| each.global.as_ref());
+            let names = list(written.collect::<BTreeSet<_>>());
+            format!("Keep {names} off the others' line: declare each of these variables with {align}.")
+        }
+        Cause::Neighbours => format!("Allocate {quoted} on a 64-byte boundary, in a multiple of 64 bytes."),
+    }
+}
