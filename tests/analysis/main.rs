@@ -1,1 +1,6 @@
-//! End-to-end tests: analysis.
+//! Small programs of the kinds that trip data-type profilers, each with its right answers.
+
+mod blame;
+mod expectation;
+mod kernel;
+mod languages;

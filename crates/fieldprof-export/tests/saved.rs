@@ -47,12 +47,16 @@ fn profiles() -> impl Strategy<Value = Profile> {
 /// Every figure by what it is a figure of, with no index left in the key.
 fn totals(profiles: &[&Profile]) -> std::collections::BTreeMap<String, u64> {
     let mut totals = std::collections::BTreeMap::new();
-    for (profile, row) in profiles.iter().flat_map(|profile| profile.rows.iter().map(move |row| (profile, row))) {
+    for (profile, row) in
+        profiles.iter().flat_map(|profile| profile.rows.iter().map(move |row| (profile, row)))
+    {
         let (event, Counts { samples, period, counters, .. }) = (&profile.events[row.event], &row.counts);
         let subject = (profile.type_of(row), row.hit().map(|hit| &hit.member), profile.reason_of(row));
         let key = format!("{} {:?} {} {subject:?}", event.name, profile.build_of(row), row.address);
         let counters = event.counters.iter().map(String::as_str).zip(counters);
-        for (name, figure) in counters.chain([("samples", samples), ("period", period)]).filter(|pair| *pair.1 > 0) {
+        for (name, figure) in
+            counters.chain([("samples", samples), ("period", period)]).filter(|pair| *pair.1 > 0)
+        {
             *totals.entry(format!("{key} {name}")).or_default() += figure;
         }
     }
@@ -94,7 +98,10 @@ fn each_kind_of_bad_file_has_its_error() {
     assert!(matches!(error(""), Error::NotAProfile));
     assert!(matches!(error(r#"{"schema": 1}"#), Error::NotAProfile));
     assert!(matches!(error(r#"{"fieldprof_profile": 2, "anything": []}"#), Error::Version(2)));
-    assert!(matches!(error(r#"{"fieldprof_profile":1,"profile":{"rows":[{"event":9}]}}"#), Error::Damaged(_)));
+    assert!(matches!(
+        error(r#"{"fieldprof_profile":1,"profile":{"rows":[{"event":9}]}}"#),
+        Error::Damaged(_)
+    ));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The answer for each access.
 
-use fieldprof_types::{MemberPath, Route, TypeId};
+use fieldprof_types::{MemberPath, Role, Route, TypeId};
 
 use super::claim::{Candidate, Candidates, Cause, Claim, Closeness, Strides};
 use super::facts::Facts;
@@ -97,6 +97,17 @@ impl Facts<'_> {
             if let Ok(value) = loaded.or_else(|_| stored()) {
                 self.narrow_by_content(&mut fit, value, probe.at);
             }
+        }
+        // A niche is the tag only where it is compared: anything else moves the value that it is part of.
+        let is_tag =
+            |route: &Route| route.hops.last().is_some_and(|hop| self.role(hop) == Some(Role::Discriminant));
+        if fit.routes.iter().any(is_tag) && !fit.routes.iter().all(is_tag) {
+            let is_compared = self.code.body.operations[probe.at as usize].traits.fuses_with_branch;
+            let is_niche = |route: &Route| {
+                route.hops.iter().any(|hop| self.role(hop) == Some(Role::Variant { tag: None }))
+            };
+            let wants_tag = is_compared || !fit.routes.iter().any(is_niche);
+            fit.routes.retain(|route| is_tag(route) == wants_tag);
         }
         Ok((fit, candidates))
     }

@@ -1,6 +1,6 @@
 //! Registers and memory operands in the analysis's terms.
 
-use iced_x86::{Instruction, Mnemonic, OpAccess, OpKind, Register as X86};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpAccess, OpKind, Register as X86};
 
 use crate::Origin;
 use crate::effect::{FIRST_LANE, Register, Sum};
@@ -92,8 +92,8 @@ pub(super) fn masked_bits(instructions: &[Instruction], width: u32) -> Option<u6
     }
     let loaded = first.op0_register().full_register();
     let mut shift = 0;
-    for next in following.iter().take(4) {
-        if next.flow_control() != iced_x86::FlowControl::Next {
+    for next in following.iter().take(8) {
+        if !matches!(next.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch) {
             break;
         }
         let uses = |position| {

@@ -50,7 +50,7 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
     for (at, hop) in route.hops.iter().enumerate().skip(start) {
         match (hop.via, hop.member(types)) {
             (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => {
-                drop(write!(text, "[{}]", hop.offset / size))
+                let _ = write!(text, "[{}]", hop.offset / size);
             }
             (Via::Element { .. }, _) => text.push_str("[]"),
             (_, Some(member)) if matches!(member.role, Role::Base | Role::VirtualBase { .. }) => {
