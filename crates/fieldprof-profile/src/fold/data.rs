@@ -64,12 +64,14 @@ pub(crate) struct Datum {
     general: u32,
 }
 
+/// A member of a variable at a site, with every index left out.
+type General = (SiteId, TypeId, Option<Arc<str>>, MemberPath);
+
 /// The globals that each site has touched. Number 0 is none.
 #[derive(Default)]
 pub(crate) struct Data {
     all: Vec<Datum>,
-    /// A member of a variable at a site, with every index left out.
-    general: HashMap<(SiteId, FileId, TypeId, Option<Arc<str>>, MemberPath), u32>,
+    general: HashMap<General, u32>,
     /// The elements seen of each general datum: one more than [`MOST_ELEMENTS`] at most.
     elements: HashMap<u32, Vec<u32>>,
 }
@@ -84,7 +86,7 @@ impl Data {
 
     fn id(&mut self, site: SiteId, mut datum: Datum, debug: &DebugInfo) -> u32 {
         let member = without_indexes(&datum.target, debug);
-        let key = (site, datum.file, datum.target.ty, datum.target.variable.clone(), member);
+        let key = (site, datum.target.ty, datum.target.variable.clone(), member);
         datum.general = *self.general.entry(key).or_insert_with_key(|(.., member)| {
             let mut target = datum.target.clone();
             if target.member.text != member.text {

@@ -55,6 +55,8 @@ impl Facts {
         let address = image.address_of_offset(offset)?;
         let symbol = image.function_at(address);
         let entry = symbol.map(|symbol| symbol.address).or_else(|| Some(image.unwind_range(address)?.start));
+        let is_stub =
+            symbol.is_none() && image.section_at(address).is_some_and(|(name, _)| name.starts_with(".plt"));
         let is_routine = |name: &str| {
             !name.starts_with("_Z")
                 && !name.starts_with("_R")
@@ -63,7 +65,7 @@ impl Facts {
         Some(Self {
             address,
             rule: image.frame_rule(address),
-            is_near_entry: entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
+            is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
             may_be_in_routine: symbol.is_none_or(|symbol| is_routine(symbol.name)),
         })
     }

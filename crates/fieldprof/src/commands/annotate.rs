@@ -6,7 +6,8 @@ mod render;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use clap::Parser;
 use fieldprof_profile::{Detail, is_function_named};
 
 #[allow(unused_imports)]
@@ -53,8 +54,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if let Some(name) = args.data_type {
-        bail!("use `fieldprof layout {}`", name.unwrap_or_default());
+    if args.data_type.is_some() {
+        return run_layout(&args);
     }
     let (loaded, listings) = match (&args.binary, &args.function) {
         (Some(path), Some(name)) => {
@@ -90,6 +91,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Csv => render::print_csv(&listings, events)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the `layout` command that a perf user's `annotate --data-type` means, with the same options.
+fn run_layout(args: &Args) -> Result<ExitCode> {
+    let mut is_renamed = false;
+    let translate = |word: std::ffi::OsString| match word.to_str() {
+        Some("annotate") if !std::mem::replace(&mut is_renamed, true) => Some("layout".into()),
+        Some("--data-type") => Some("--all".into()),
+        Some("--skip-empty" | "--group" | "--code-with-type" | "--no-source") => None,
+        Some(function) if args.function.as_deref() == Some(function) => {
+            Some(format!("--symbol={function}").into())
+        }
+        Some(text) => Some(text.strip_prefix("--data-type=").unwrap_or(text).into()),
+        None => Some(word),
+    };
+    crate::Cli::parse_from(std::env::args_os().filter_map(translate)).command.run()
 }
 
 /// The build and entry of the functions to show: those of that name that have samples, if any do.

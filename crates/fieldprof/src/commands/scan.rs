@@ -84,7 +84,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Text if is_streamed => stream(&scan, None, write_line)?,
         Format::Text | Format::Csv => {
             let mut found = Vec::new();
-            let totals = scan.run(|access| Ok::<_, io::Error>(found.push(access)))?;
+            let totals = scan.run(|access| {
+                found.push(access);
+                io::Result::Ok(())
+            })?;
             drop(progress);
             let (reasons, mnemonics) = (args.type_stat || !only_totals, args.insn_stat || !only_totals);
             match args.format {

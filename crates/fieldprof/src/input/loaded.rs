@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use fieldprof_profile::{Build, Profile};
 use fieldprof_program::Program;
 use hashbrown::HashMap;
@@ -24,13 +25,15 @@ impl Loaded {
         Self { programs: found.collect(), profile }
     }
 
-    pub(super) fn merge(parts: Vec<Self>) -> Self {
-        let (profiles, programs): (Vec<_>, Vec<_>) =
-            parts.into_iter().map(|part| (part.profile, part.programs)).unzip();
-        Self {
-            profile: fieldprof_export::merge(profiles),
-            programs: programs.into_iter().flatten().collect(),
+    /// Keeps one program for each build, however many parts have it.
+    pub(super) fn merge(parts: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        let (mut profiles, mut programs) = (Vec::new(), HashMap::new());
+        for part in parts {
+            let part = part?;
+            profiles.push(part.profile);
+            programs.extend(part.programs);
         }
+        Ok(Self { profile: fieldprof_export::merge(profiles), programs })
     }
 
     /// The program of one of the profile's builds. A saved profile comes without any.

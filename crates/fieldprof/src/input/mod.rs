@@ -38,7 +38,7 @@ pub struct Input {
     pub search: Search,
 }
 
-type Visitor<'a> = &'a mut dyn FnMut(&Resolved);
+type Visitor<'a> = &'a mut dyn FnMut(usize, &Resolved);
 
 impl Input {
     /// Whether an input was named, or the default one exists.
@@ -68,20 +68,18 @@ impl Input {
         options.flat_map(|(name, paths)| paths.iter().map(move |path| option(name, path))).collect()
     }
 
-    fn read(&self, detail: Detail, mut visit: Option<&mut dyn FnMut(usize, &Resolved)>) -> Result<Loaded> {
+    fn read(&self, detail: Detail, mut visit: Option<Visitor>) -> Result<Loaded> {
         let progress = Progress::start("Reading");
         let paths = files::expand(&self.inputs)?;
-        let mut parts = Vec::new();
-        for (position, path) in paths.iter().enumerate() {
+        let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| {
             progress::say(format!("Reading {}", path.display()));
             let part = match &mut visit {
                 _ if saved::is_profile(path) => saved::read(path, &self.filters, detail.split),
                 Some(visit) => self.read_recording(path, detail, Some(&mut |sample| visit(position, sample))),
                 None => self.read_recording(path, detail, None),
             };
-            parts.push(part.with_context(|| format!("cannot read {}", files::name(path)))?);
-        }
-        let loaded = Loaded::merge(parts);
+            part.with_context(|| format!("cannot read {}", files::name(path)))
+        }))?;
         drop(progress);
         loaded.print_warnings();
         if loaded.profile.rows.is_empty() {
@@ -95,7 +93,12 @@ impl Input {
         Ok(loaded)
     }
 
-    fn read_recording(&self, path: &Path, detail: Detail, visit: Option<Visitor>) -> Result<Loaded> {
+    fn read_recording(
+        &self,
+        path: &Path,
+        detail: Detail,
+        visit: Option<&mut dyn FnMut(&Resolved)>,
+    ) -> Result<Loaded> {
         let mut profiler = Profiler::new(self.search.options()?);
         profiler.filter = self.filters.filter(|| filters::time_span(path))?;
         profiler.detail = detail;

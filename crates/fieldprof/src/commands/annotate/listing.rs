@@ -21,6 +21,8 @@ pub struct Listing {
     pub build_id: Option<String>,
     /// By address.
     pub lines: Vec<Line>,
+    /// The source files that are newer than the binary, whose text may not be what was compiled.
+    pub changed_sources: Vec<Arc<str>>,
 }
 
 /// One instruction. Its texts are as the binary has them, and not yet safe to print.
@@ -78,7 +80,13 @@ impl Listing {
         let image = program.image();
         let (binary, build_id) =
             (image.path().display().to_string(), image.build_id().map(ToString::to_string));
-        Ok(Self { function: code.name.clone(), binary, build_id, lines })
+        Ok(Self {
+            function: code.name.clone(),
+            binary,
+            build_id,
+            lines,
+            changed_sources: sources.newer_than(image.path()),
+        })
     }
 }
 
@@ -87,6 +95,15 @@ impl Listing {
 pub struct Sources(HashMap<Arc<str>, Vec<Arc<str>>>);
 
 impl Sources {
+    fn newer_than(&self, binary: &Path) -> Vec<Arc<str>> {
+        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let built = modified(binary);
+        let is_newer = |file: &&Arc<str>| built.is_some() && modified(Path::new(&***file)) > built;
+        let mut files: Vec<_> = self.0.keys().filter(is_newer).cloned().collect();
+        files.sort();
+        files
+    }
+
     pub fn line(&mut self, source: &Source) -> Option<Arc<str>> {
         let lines =
             self.0.entry(source.file.clone()).or_insert_with(|| read_lines(&source.file).unwrap_or_default());

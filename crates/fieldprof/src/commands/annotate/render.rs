@@ -88,6 +88,9 @@ fn title(listing: &Listing, events: &[Event]) -> String {
             safe(&event.name)
         );
     }
+    for file in &listing.changed_sources {
+        let _ = write!(title, "\n{} is newer than the binary, so its lines may have moved", safe(file));
+    }
     title + "\n"
 }
 

@@ -10,6 +10,7 @@ use fieldprof_program::Program;
 use serde::Serialize;
 
 use crate::access::{self, Description};
+use crate::commands::layout;
 use crate::output::json::Hex;
 use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, wrap};
@@ -176,6 +177,7 @@ fn check_boundary(analysis: &Analysis, address: u64) -> Result<()> {
 }
 
 fn excerpt(program: &Program, target: &Target) -> Option<String> {
-    let _ = program.debug()?.layout(target.ty)?;
-    None
+    let layout = program.debug()?.layout(target.ty)?;
+    let options = layout::Options { excerpt: Some(target.member.indexes.to_vec()), ..Default::default() };
+    Some(layout::text::title(&layout, None) + &layout::text::render(&layout, None, &options))
 }

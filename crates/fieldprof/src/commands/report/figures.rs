@@ -92,11 +92,13 @@ pub struct Notes {
 impl Notes {
     pub fn of(profile: &Profile, rows: &[&Row]) -> Self {
         // A mark that few of the samples bear would mislead.
-        let total: u128 = rows.iter().map(|row| u128::from(row.counts.samples)).sum();
+        let samples = |rows: &[&Row]| rows.iter().map(|row| u128::from(row.counts.samples)).sum::<u128>();
+        let total = samples(rows);
         let marked = |bears: fn(&Row) -> bool| {
-            let rows: Vec<&Row> = rows.iter().copied().filter(|row| bears(row)).collect();
-            let samples: u128 = rows.iter().map(|row| u128::from(row.counts.samples)).sum();
-            (samples > 0 && samples * 10 >= total).then(|| Marks::of(&rows))
+            let mut rows: Vec<&Row> = rows.iter().copied().filter(|row| bears(row)).collect();
+            let (is_common, hottest) = (samples(&rows) * 10 >= total, rows.first()?.counts.samples);
+            rows.retain(|row| row.counts.samples >= hottest / 10);
+            is_common.then(|| Marks::of(&rows))
         };
         let own_type = rows.first().and_then(|row| profile.type_of(row)).map(|ty| &ty.name);
         let store = |store: &&EarlierStore| match &store.type_name {

@@ -56,7 +56,11 @@ impl<'a> Summary<'_, 'a> {
         let earns_room = |(place, line): &(usize, &Line)| {
             line.percent() >= self.view.percent_limit && (*place == 0 || line.percent() >= floor)
         };
-        lines.iter().enumerate().take(self.view.limit.unwrap_or(most)).take_while(earns_room).count()
+        let room =
+            lines.iter().enumerate().take(self.view.limit.unwrap_or(most)).take_while(earns_room).count();
+        // A line that says "1 more" might as well say what it is.
+        let is_chosen = self.view.limit.is_some() || self.view.percent_limit > 0.0;
+        if room + 1 == lines.len() && !is_chosen { lines.len() } else { room }
     }
 
     fn add_rest(&mut self, lines: &[Line<'a>], indent: &str, noun: &str) {
@@ -89,7 +93,7 @@ impl<'a> Summary<'_, 'a> {
                 let field = Field::Member.value(self.view.profile, member.hottest()).text();
                 self.add_member(member, Cell::styled(format!("  {field}"), Style::Accent));
             }
-            if rest.iter().map(Line::percent).sum::<f64>() >= NOTEWORTHY {
+            if rest.iter().map(Line::percent).sum::<f64>() > 0.0 {
                 self.add_rest(rest, "  ", "member");
             }
         }
@@ -112,9 +116,9 @@ impl<'a> Summary<'_, 'a> {
         if line.percent() >= WORTH_A_REMARK && !remark.is_empty() && remark != "approximate" {
             let field = Field::Member.value(self.view.profile, line.hottest()).text();
             let name = if field.is_empty() { self.view.subject(line.hottest()) } else { field };
-            self.remarks.push(format!("{name}: {remark}."));
+            self.remarks.push(format!("{name}: {remark}"));
         }
-        let legend = "~ is approximate: a neighbouring access may be the one that stalled.";
+        let legend = "~ is approximate: a neighbouring access or branch may be what stalled";
         if !mark.is_empty() && self.remarks.first().is_none_or(|first| first != legend) {
             self.remarks.insert(0, legend.to_owned());
         }
@@ -136,7 +140,7 @@ impl<'a> Summary<'_, 'a> {
             let reason = profile.reason_of(line.hottest()).filter(|_| line.percent() >= WORTH_A_REMARK);
             if let Some((reason, remedy)) = reason.and_then(|reason| Some((reason, reason.remedy.as_ref()?)))
             {
-                self.remarks.push(format!("({}): {}.", reason.label, remedy.trim_end_matches('.')));
+                self.remarks.push(format!("({}): {remedy}", reason.label));
             }
         }
         self.add_rest(rest, "", "reason");
