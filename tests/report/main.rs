@@ -1,1 +1,10 @@
-//! End-to-end tests: report.
+//! `report`, `annotate`, `explain` and `scan`, end to end.
+
+mod binaries;
+mod blame;
+mod code;
+mod culprits;
+mod filters;
+mod memory;
+mod shop;
+mod views;

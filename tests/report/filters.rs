@@ -1,0 +1,70 @@
+//! Choosing samples, and following processes.
+
+use fieldprof_perfdata::{Comm, Event, Mmap, NewSample, Task};
+
+use crate::shop::{BASE, PID, Shop, exact};
+
+#[test]
+fn filters_choose_samples() {
+    let shop = Shop::build();
+    let (price, count) = (shop.at("read_price", "(%rdi)"), shop.at("read_count", "(%rdi)"));
+    let mut recording = shop.recording(vec![Event::precise("loads:u"), Event::precise("stores:u")]);
+    recording.writer.comm(&Comm { pid: PID, tid: 101, name: "worker".into(), ..Comm::default() }).unwrap();
+    recording.add(8, exact(price));
+    recording.add(4, NewSample { tid: 101, cpu: 5, ..exact(count) });
+    recording.add(2, NewSample { pid: 200, tid: 200, ..exact(count) });
+    recording.add(1, NewSample { event_index: 1, ..exact(price) });
+    recording.finish();
+
+    for (filter, samples) in [
+        ("--comm worker", 4),
+        ("--comms shop,worker", 13),
+        ("--pid 200", 2),
+        ("--tid 100,101", 13),
+        ("--cpu 1,4-7", 4),
+        ("--dso shop", 13),
+        ("--symbols read_count,halve", 4),
+        ("--event stores", 1),
+        ("--time 0.009,0.012", 4),
+        ("--time 50%/1", 7),
+        ("--type item", 13),
+        ("--percent-limit 50 --by field", 9),
+        ("--pid 100 --tid 200", 0),
+    ] {
+        let report = shop.report(&filter.split(' ').collect::<Vec<_>>());
+        assert_eq!(
+            (&report["samples"], &report["filtered"]),
+            (&samples.into(), &(15 - samples).into()),
+            "{filter}"
+        );
+    }
+    assert!(shop.sandbox.error(&["report", "--type", "itme"], 1).contains("struct item"));
+    assert!(shop.sandbox.error(&["report", "--cpu", "7-4"], 2).contains("0,4-7"));
+    assert!(shop.sandbox.error(&["report", "--order", "latency"], 2).contains("no latency"));
+}
+
+#[test]
+fn addresses_follow_fork_exec_and_remapping() {
+    const CHILD: i32 = 300;
+    let shop = Shop::build();
+    let sample = exact(shop.at("read_price", "(%rdi)"));
+    let in_child = NewSample { pid: CHILD, tid: CHILD, ..sample.clone() };
+    let mut recording = shop.recording(vec![Event::precise("mem")]);
+    let fork = Task { pid: CHILD, tid: CHILD, parent_pid: PID, parent_tid: PID, time: 1, preexisting: false };
+    recording.writer.fork(&fork).unwrap();
+    recording.add(8, in_child.clone());
+    let exec = Comm { pid: CHILD, tid: CHILD, time: recording.time + 1, name: "other".into(), exec: true };
+    recording.writer.comm(&exec).unwrap();
+    recording.add(4, in_child);
+    recording.add(2, sample.clone());
+    let mut generated = Mmap::code(PID, BASE, 1 << 20, 0, "//anon".as_ref());
+    generated.time = recording.time + 1;
+    recording.writer.mmap(&generated).unwrap();
+    recording.add(1, sample);
+    recording.finish();
+
+    assert_eq!(
+        shop.rows(&["--by", "pid,comm,field"], &["samples", "pid", "comm", "field", "reason"]),
+        ["8 300 shop price", "4 300 other no_mapping", "2 100 shop price", "1 100 shop generated_code"]
+    );
+}
