@@ -1,4 +1,5 @@
 // Namespaces, templates, inheritance, lambdas and exceptions.
+#include <list>
 #include <vector>
 #include "case.h"
 
@@ -39,6 +40,10 @@ extern "C" CASE long virtual_call(Source *s) { __asm__("" : "+r"(s)); return s->
 struct Rows { long id; std::vector<Row> rows; } all_rows;
 extern "C" CASE long in_vector(Rows &r, long i) { return r.rows[i].v; }
 //= in_vector: Rows+8 rows._M_impl._M_start; Row+8 v
+
+extern "C" CASE long in_list(std::list<Row *> &rows) { long sum = 0; for (Row *&row : rows) sum += row->v; return sum; }
+//~ in_list: Row+8 v
+std::list<Row *> all_listed;
 
 template <class F> CASE long invoke(F &f) { return f(); }
 extern "C" CASE long make_lambda(Row *row) { auto f = [row] { return row->v; }; return invoke(f); }

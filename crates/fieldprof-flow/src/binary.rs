@@ -36,6 +36,8 @@ pub trait Binary: Sync {
 
     /// The struct with a name.
     fn type_named(&self, name: &str, from: u64) -> Option<TypeId>;
+    /// A type argument of a template or generic type.
+    fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId>;
     /// The variable that covers an address.
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;
     /// The variable behind an imported symbol.

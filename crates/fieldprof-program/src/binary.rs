@@ -92,6 +92,10 @@ impl Binary for View<'_> {
         self.debug?.struct_named(name, from)
     }
 
+    fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId> {
+        self.debug?.template_argument(ty, position)
+    }
+
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {
         let debug = self.debug?;
         match self.image.symbol_at(address).filter(|symbol| symbol.is_import) {

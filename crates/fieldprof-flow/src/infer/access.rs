@@ -7,7 +7,7 @@ use super::facts::Facts;
 use super::fit::{Fit, Probe, is_member};
 use super::globals::LOWEST_ADDRESS;
 use super::members::{covered_after, reported_type};
-use crate::effect::{Memory, Operation, POINTER_SIZE};
+use crate::effect::{Effect, Memory, Operation, POINTER_SIZE};
 use crate::trace::{Symbol, Value};
 use crate::x86::abi::{CANARY, STACK_POINTER};
 use crate::{Access, Operand, Origin, Reason, Storage, Target};
@@ -18,7 +18,11 @@ impl Facts<'_> {
             Some(memory) => Some(self.access(at, operation, memory)),
             None if operation.traits.uses_stack => {
                 let operand = Operand { base: Some(STACK_POINTER), ..Operand::default() };
-                Some(Access { width: POINTER_SIZE, operand, ..self.blank(at, Err(Reason::Stack)) })
+                let is_store = self.code.body.effects
+                    [operation.effects.start as usize..operation.effects.end as usize]
+                    .iter()
+                    .any(|effect| matches!(effect, Effect::Push(_)));
+                Some(Access { width: POINTER_SIZE, operand, is_store, ..self.blank(at, Err(Reason::Stack)) })
             }
             None => None,
         };
@@ -82,6 +86,11 @@ impl Facts<'_> {
         }
         let candidates = self.candidates(address, probe.at);
         let mut fit = self.choose(&candidates, probe).map_err(|reason| self.refine(reason, address))?;
+        if let Some(element) =
+            self.stored_element(&fit, probe).filter(|element| self.is_aggregate(element.candidate.claim.ty))
+        {
+            fit = element;
+        }
         if fit.routes.len() > 1 && probe.width == POINTER_SIZE {
             let loaded = self
                 .trace

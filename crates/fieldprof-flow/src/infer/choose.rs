@@ -143,7 +143,7 @@ impl Facts<'_> {
             .filter(|route| self.passes(&route.hops, &route.leaf, inner_type, inner.offset))
             .cloned()
             .collect();
-        if routes.is_empty() && inner.has_members() {
+        if routes.is_empty() && outer.has_other_routes && inner.has_members() {
             // The arm that holds the inner object need not be the one that fits the width best.
             let variable_hops = outer.routes[0].variable_hops;
             walk(self.types, outer_type, outer.offset, &mut |hops, leaf| {
@@ -158,7 +158,9 @@ impl Facts<'_> {
 
     fn why_none_fits(&self, candidates: &[Candidate]) -> Reason {
         let reason = |candidate: &Candidate| match self.types.get(candidate.claim.ty).kind {
-            _ if candidate.claim.referent != Referent::Object => Reason::CompilerData,
+            _ if matches!(candidate.claim.referent, Referent::Vtable | Referent::Method) => {
+                Reason::CompilerData
+            }
             Kind::Void => Reason::VoidPointer,
             Kind::Declaration(_) => Reason::IncompleteType,
             _ => Reason::OutsideType,

@@ -42,6 +42,8 @@ impl Strides {
 pub(super) enum Referent {
     /// It points into an object of the type.
     Object,
+    /// It points just past an array of the type, where other data starts.
+    Preceding,
     /// It points into the vtable of the class.
     Vtable,
     /// It is the virtual function at the offset in the class's vtable.

@@ -71,6 +71,7 @@ impl Facts<'_> {
             (Referent::Object, 0) => format!("{name}{index}"),
             (Referent::Object, offset @ ..0) => format!("{name}-{:#x}{index}", offset.unsigned_abs()),
             (Referent::Object, offset) => format!("{name}+{offset:#x}{index}"),
+            (Referent::Preceding, _) => format!("the end of an array of {name}"),
             _ => format!("the vtable of {name}"),
         }
     }

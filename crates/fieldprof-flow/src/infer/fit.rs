@@ -50,6 +50,8 @@ pub(super) struct Fit {
     /// The best routes: at least one, and several in a union.
     pub routes: Routes,
     pub cost: u32,
+    /// Whether there are other routes, which fit worse.
+    pub has_other_routes: bool,
     /// Whether the object is taken to be a neighbour, in an array, of the one pointed to, with no index to show it.
     pub is_unproven_element: bool,
 }
@@ -58,6 +60,13 @@ impl Facts<'_> {
     pub fn fit(&self, candidate: &Candidate, probe: &Probe) -> Option<Fit> {
         let claim = &candidate.claim;
         let described = self.types.get(claim.ty);
+        if claim.referent == Referent::Preceding
+            && claim.offset < 0
+            && claim.strides.within(described.size).is_empty()
+        {
+            let offset = claim.offset.checked_rem_euclid(described.size as i64)?;
+            return self.fit(&Candidate { claim: Claim::object(claim.ty).plus(offset), ..*candidate }, probe);
+        }
         if claim.referent != Referent::Object
             || matches!(described.kind, Kind::Void | Kind::Declaration(_) | Kind::Function(_))
         {
@@ -146,11 +155,13 @@ impl Facts<'_> {
             offset,
             routes: Routes::new(),
             cost: u32::MAX,
+            has_other_routes: false,
             is_unproven_element: false,
         };
         walk(self.types, candidate.claim.ty, offset, &mut |hops, leaf| {
             let Some((variable_hops, stride_cost)) = absorb(hops, strides) else { return };
             let cost = stride_cost + self.leaf_cost(leaf, probe);
+            fit.has_other_routes |= cost != fit.cost && !fit.routes.is_empty();
             if cost < fit.cost {
                 fit.cost = cost;
                 fit.routes.clear();

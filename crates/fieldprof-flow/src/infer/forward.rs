@@ -68,13 +68,22 @@ impl Facts<'_> {
         let candidates = self.candidates(address, at);
         let mut found = Candidates::new();
         if let Ok(fit) = self.choose(&candidates, &Probe::pointer(at)) {
+            let fit = self.stored_element(&fit, &Probe::pointer(at)).unwrap_or(fit);
             let closeness = Some(fit.candidate.closeness)
                 .filter(|&closeness| closeness > Closeness::Later)
                 .unwrap_or(Closeness::Defined);
             for claim in fit.routes.iter().filter_map(|route| self.content(route)) {
                 self.add(Candidate { claim, closeness, cause }, &mut found);
             }
-            if found.len() > 1 {
+            let elements = fit
+                .routes
+                .first()
+                .filter(|_| found.len() == 1 && self.types.get(found[0].claim.ty).size == 1)
+                .and_then(|route| self.erased_elements(route));
+            if let Some(claim) = elements {
+                found.retain(|_| claim.referent == Referent::Preceding);
+                found.push(Candidate { claim, closeness, cause });
+            } else if found.len() > 1 {
                 found.iter_mut().for_each(|arm| arm.closeness = Closeness::Possible);
             }
         }

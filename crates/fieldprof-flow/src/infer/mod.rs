@@ -9,6 +9,7 @@ mod buffer;
 mod carriers;
 mod choose;
 mod claim;
+mod containers;
 mod explain;
 mod facts;
 mod fit;
