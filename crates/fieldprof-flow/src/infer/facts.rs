@@ -1,6 +1,7 @@
 //! What is known of each symbol, and what follows for a value at an instruction.
 
 use std::cell::{OnceCell, RefCell};
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ use crate::{Code, Storage};
 /// These bound the work for a frame with very many objects, and a value with very many uses.
 const MOST_FACTS: usize = 4096;
 const MOST_SITES: usize = 256;
+/// An access weighs only the closest claims, the largest objects first.
+const MOST_CANDIDATES: usize = 12;
 
 /// Code in which a claim is known to hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -179,6 +182,15 @@ impl<'a> Facts<'a> {
             self.add_indexed(&terms, offset, at, &mut found);
         }
         self.add_globals(&terms, offset, &mut found);
+        if found.len() > MOST_CANDIDATES {
+            found.sort_by_key(|candidate| {
+                (
+                    candidate.closeness.max(Closeness::Defined),
+                    Reverse(self.types.get(candidate.claim.ty).size),
+                )
+            });
+            found.truncate(MOST_CANDIDATES);
+        }
         let is_bytes = |candidate: &Candidate| {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
         };
