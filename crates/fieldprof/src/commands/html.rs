@@ -1,8 +1,87 @@
-//! `html`.
+//! `html`: the profile as one page that needs nothing else.
 
+mod advice;
+mod data;
+mod figures;
+mod sharing;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use fieldprof_profile::Detail;
+
+use super::export::spare_samples;
+use crate::input::Input;
+use crate::output::progress::Progress;
+use crate::output::{self, file};
+use crate::picture::palette;
+
+const EXAMPLE: &str = "\
+Examples:
+  fieldprof html                                       Write fieldprof.html from perf.data
+  fieldprof html --no-source -o bug.html               Without the text of source lines
+  fieldprof html -i web1.fieldprof -i web2.fieldprof   From two saved profiles";
+
+const PAGE: &str = include_str!("html/page/page.html");
+const STYLE: &str = include_str!("html/page/page.css");
+const SCRIPT: &str = concat!(
+    include_str!("html/page/parts.js"),
+    include_str!("html/page/type.js"),
+    include_str!("html/page/overview.js"),
+    include_str!("html/page/app.js"),
+);
+
+/// Writes the profile as one web page that works offline
+///
+/// The page has a picture of each type, its hot members with their source lines, the sharing
+/// findings and the advised layouts.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// Where to write; `-` is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "fieldprof.html")]
+    output: PathBuf,
+    /// The page's title [default: the hottest binary's name]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// Give file names and line numbers, but not the text of those lines
+    #[arg(long)]
+    no_source: bool,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`html` is not written yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    spare_samples(&args.output, false)?;
+    let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::all())?;
+    loaded.find_programs(&args.input.search);
+    let advised = super::advise::advice(&loaded, &watch, &[])?;
+    let progress = Progress::start("Drawing");
+    let sharing = sharing::Sharing::new(&loaded.profile, &watch);
+    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, !args.no_source);
+    let json = inert(&serde_json::to_string(&page)?);
+    let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
+    drop(progress);
+    file::write(&args.output, |out| Ok(out.write_all(frame.replacen("@PROFILE@", &json, 1).as_bytes())?))?;
+    if args.output != Path::new("-") {
+        output::note(format_args!("wrote {}; open it in a browser", args.output.display()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// JSON that cannot end its `<script>` element, or change how the rest of the page is parsed.
+fn inert(json: &str) -> String {
+    json.replace("</", r"<\/").replace("<!", r"\u003c!").replace("<s", r"\u003cs").replace("<S", r"\u003cS")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn embedded_json_keeps_its_meaning_and_has_no_tag_that_matters() {
+        let text = r"<!--<script></SCRIPT><ScRiPt>\</script>";
+        let json = super::inert(&serde_json::to_string(text).unwrap());
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        assert!(["</", "<!", "<script"].iter().all(|tag| !json.to_lowercase().contains(tag)), "{json}");
+    }
 }

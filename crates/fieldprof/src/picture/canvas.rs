@@ -8,6 +8,8 @@ use crate::output::text;
 pub const CHARACTER: f64 = 6.65;
 const SMALL_CHARACTER: f64 = 5.45;
 const LINE_HEIGHT: f64 = 13.0;
+/// A name is best broken after one of these.
+const BREAKS: [char; 5] = ['_', '.', ':', ' ', '|'];
 
 #[derive(Clone, Copy)]
 pub struct Area {
@@ -80,11 +82,21 @@ impl Canvas {
         }
         let figure = figure.filter(|figure| figure.len() <= columns);
         let room = rows - usize::from(figure.is_some() && rows > 1);
-        let whole = |rows| names.iter().map(|name| wrap(name, columns)).find(|lines| lines.len() <= rows);
-        let mut lines = whole(1).or_else(|| whole(room)).unwrap_or_else(|| {
-            let mut lines = wrap(shortest, columns);
-            let rest = lines.split_off(room - 1).concat();
-            lines.push(cut(&rest, columns));
+        let small_columns = ((area.width - 3.0) / SMALL_CHARACTER) as usize;
+        let neatly = |name: &str, columns, rows: usize| {
+            let lines = wrap(name, columns);
+            (lines.len() <= rows && lines.iter().rev().skip(1).all(|line| line.ends_with(BREAKS)))
+                .then_some(lines)
+        };
+        let plain = names.iter().find_map(|name| neatly(name, columns, room.min(2)));
+        let plain = plain.or_else(|| neatly(shortest, columns, room));
+        let size = if plain.is_some() { "" } else { "small" };
+        let mut lines = plain.unwrap_or_else(|| {
+            let mut lines = wrap(shortest, small_columns);
+            if lines.len() > room {
+                let rest = lines.split_off(room - 1).concat();
+                lines.push(cut(&rest, small_columns));
+            }
             lines
         });
         match figure {
@@ -96,7 +108,7 @@ impl Canvas {
         }
         let top = y - LINE_HEIGHT * (lines.len() - 1) as f64 / 2.0;
         for (place, line) in lines.iter().enumerate() {
-            let class = if place > 0 && figure == Some(line) { "bold" } else { "" };
+            let class = if place > 0 && figure == Some(line) { "bold" } else { size };
             self.text(x, top + LINE_HEIGHT * place as f64, class, line);
         }
     }
@@ -117,13 +129,13 @@ fn cut(name: &str, columns: usize) -> String {
     }
 }
 
-/// Breaks after `_` or `.` where that leaves a line at least a third full.
+/// Uses [`BREAKS`] where that leaves a line at least a third full.
 fn wrap(mut name: &str, columns: usize) -> Vec<String> {
     let mut lines = Vec::new();
     while !name.is_empty() || lines.is_empty() {
         let mut line = start_within(name, columns);
         if line.len() < name.len()
-            && let Some(at) = line.rfind(['_', '.', ':', ' ', '|']).filter(|at| (at + 1) * 3 >= line.len())
+            && let Some(at) = line.rfind(BREAKS).filter(|at| (at + 1) * 3 >= line.len())
         {
             line = &line[..=at];
         }

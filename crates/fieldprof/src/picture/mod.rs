@@ -18,7 +18,11 @@ pub const LINE_SIZE: u64 = 64;
 
 const ROW_HEIGHT: f64 = 46.0;
 const FOLDED_HEIGHT: f64 = 24.0;
-const LANE_HEIGHT: f64 = 19.0;
+const LANE_HEIGHT: f64 = 18.0;
+const TALLEST_ROW: f64 = 7.0 * LANE_HEIGHT;
+/// In a picture of more rows than this, those without samples are lower.
+const MANY_ROWS: usize = 12;
+const COLD_HEIGHT: f64 = 30.0;
 const ROW_GAP: f64 = 4.0;
 const RULER_HEIGHT: f64 = 18.0;
 const HATCH: &str = "<defs><pattern id='hatch' width='6' height='6' patternUnits='userSpaceOnUse' \
@@ -89,13 +93,13 @@ pub fn facts(size: u64, layout: Option<&Layout>, line_size: u64) -> Vec<String> 
     let Some(layout) = layout else { return facts };
     let summary = layout.summary();
     facts.push(counted(size.div_ceil(line_size), "cache line"));
-    facts.push(format!("aligned to {}", layout.alignment));
     if summary.holes > 0 {
         facts.push(format!("{} ({})", counted(summary.holes, "hole"), counted(summary.hole_bytes, "byte")));
     }
     if summary.padding > 0 {
-        facts.push(format!("{} of padding", counted(summary.padding, "byte")));
+        facts.push(format!("padding {}", thousands(summary.padding)));
     }
+    facts.push(format!("aligned to {}", layout.alignment));
     facts
 }
 
@@ -138,10 +142,24 @@ impl Picture<'_, '_> {
             canvas.text(self.x(byte * 8) + 1.0, top + 7.0, "start small", &format!("+{byte}"));
         }
         let mut y = top + RULER_HEIGHT;
-        for row in self.rows(&spans) {
+        let rows = self.rows(&spans);
+        let is_long = rows.len() > MANY_ROWS && self.outline.root().is_hot();
+        for row in rows {
             let is_folded = row.lines.end - row.lines.start > 1;
-            let least = if is_folded { FOLDED_HEIGHT } else { ROW_HEIGHT };
-            let height = row.spans.iter().map(|span| LANE_HEIGHT / span.lane.height).fold(least, f64::max);
+            let is_cold = is_long && row.counts.samples == 0;
+            let least = if is_folded {
+                FOLDED_HEIGHT
+            } else if is_cold {
+                COLD_HEIGHT
+            } else {
+                ROW_HEIGHT
+            };
+            let height = row
+                .spans
+                .iter()
+                .map(|span| LANE_HEIGHT / span.lane.height)
+                .fold(least, f64::max)
+                .min(TALLEST_ROW);
             self.draw_margins(canvas, &row, y + height / 2.0);
             for span in &row.spans {
                 self.draw_span(canvas, span, &row, y, height, links);
@@ -216,7 +234,7 @@ impl Picture<'_, '_> {
             x: x(span.bits.start) + inset,
             y: top + span.lane.top * height + 0.5,
             width: (width - 2.0 * inset).max(0.4),
-            height: span.lane.height * height - 1.0,
+            height: (span.lane.height * height - 1.0).max(0.4),
         };
         let node = &self.outline.nodes[span.node];
         let counts =

@@ -7,8 +7,8 @@ use crate::outline::{Kind, Node, Outline};
 
 /// A union shows no more arms than this, hottest first.
 const MOST_ARMS: usize = 6;
-/// The least part of a line's height that may be divided further.
-const THINNEST: f64 = 1.0 / 7.0;
+/// Accesses that no single member accounts for get no more lanes than this.
+const MOST_UNCLEAR_LANES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -37,18 +37,11 @@ pub struct Lane {
 
 impl Lane {
     const WHOLE: Self = Self { top: 0.0, height: 1.0 };
-
-    fn part(self, index: usize, parts: usize) -> Self {
-        let height = self.height / parts as f64;
-        Self { top: self.top + index as f64 * height, height }
-    }
 }
 
 /// The spans of a type, covering all its bits.
 pub fn of(outline: &Outline, event: usize) -> Vec<Span> {
-    let mut walk = Walk { outline, event, spans: Vec::new() };
-    walk.add_children(0, Lane::WHOLE);
-    let mut spans = walk.spans;
+    let mut spans = Walk { outline, event }.children(0).spans;
     let hole = |bits| Span { node: 0, look: Look::Hole, bits, lane: Lane::WHOLE };
     spans.extend(uncovered(&spans, outline.root().bits.clone()).into_iter().map(hole));
     spans.sort_by_key(|span| span.bits.start);
@@ -69,84 +62,128 @@ fn uncovered(spans: &[Span], within: Range<u64>) -> Vec<Range<u64>> {
     gaps
 }
 
+/// Spans whose lanes are parts of the block's own height.
+#[derive(Default)]
+struct Block {
+    spans: Vec<Span>,
+    /// How many lie above each other at most.
+    lanes: usize,
+}
+
+impl Block {
+    fn single(node: usize, look: Look, bits: Range<u64>) -> Self {
+        let span = (!bits.is_empty()).then_some(Span { node, look, bits, lane: Lane::WHOLE });
+        Self { spans: span.into_iter().collect(), lanes: 1 }
+    }
+
+    fn beside(blocks: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for block in blocks {
+            all.spans.extend(block.spans);
+            all.lanes = all.lanes.max(block.lanes);
+        }
+        all
+    }
+
+    /// What each block leaves of `bits` is marked as the `owner`'s.
+    fn stacked(blocks: Vec<Self>, owner: usize, bits: Range<u64>) -> Self {
+        let lanes: usize = blocks.iter().map(|block| block.lanes).sum();
+        let (mut spans, mut top) = (Vec::new(), 0.0);
+        for block in blocks {
+            let height = block.lanes as f64 / lanes as f64;
+            let rest = uncovered(&block.spans, bits.clone())
+                .into_iter()
+                .map(|bits| Self::single(owner, Look::OtherArms, bits));
+            for span in Self::beside(rest.chain([block])).spans {
+                let lane = Lane { top: top + span.lane.top * height, height: span.lane.height * height };
+                spans.push(Span { lane, ..span });
+            }
+            top += height;
+        }
+        Self { spans, lanes }
+    }
+}
+
 struct Walk<'o, 'a> {
     outline: &'o Outline<'a>,
     event: usize,
-    spans: Vec<Span>,
 }
 
 impl Walk<'_, '_> {
-    fn add(&mut self, index: usize, lane: Lane) {
-        let node = &self.outline.nodes[index];
-        let is_hot = node.counts(self.event).is_some();
-        let may_open = node.kind != Kind::Overlay || is_hot && lane.height >= THINNEST;
-        if may_open && !node.children.is_empty() {
-            self.add_children(index, lane);
-            if node.member.is_some_and(|member| member.array.is_some()) {
-                let bits = first_element(node).end..extent(node).end;
-                self.push(index, Look::OtherElements, bits, lane);
-            }
-        } else if is_hot || node.kind != Kind::Gap {
-            self.push(index, Look::Member, extent(node), lane);
+    fn node(&self, index: usize) -> Block {
+        let (node, is_hot) = (&self.outline.nodes[index], self.is_hot(index));
+        if node.kind == Kind::Gap && !is_hot {
+            return Block::default();
         }
+        if node.children.is_empty() || node.kind == Kind::Overlay && !is_hot {
+            return Block::single(index, Look::Member, extent(node));
+        }
+        let other_elements = first_element(node).end..extent(node).end;
+        let is_array = node.member.is_some_and(|member| member.array.is_some());
+        let rest = is_array.then(|| Block::single(index, Look::OtherElements, other_elements));
+        Block::beside([self.children(index)].into_iter().chain(rest))
     }
 
-    fn push(&mut self, node: usize, look: Look, bits: Range<u64>, lane: Lane) {
-        if !bits.is_empty() {
-            self.spans.push(Span { node, look, bits, lane });
-        }
-    }
-
-    fn add_children(&mut self, parent: usize, lane: Lane) {
+    fn children(&self, parent: usize) -> Block {
         let nodes = &self.outline.nodes;
-        if nodes[parent].kind == Kind::Overlay {
-            return self.add_arms(parent, lane);
-        }
-        let (unclear, members): (Vec<usize>, Vec<usize>) =
+        let (mut unclear, mut members): (Vec<usize>, Vec<usize>) =
             nodes[parent].children.iter().partition(|&&child| nodes[child].kind == Kind::Unclear);
-        let unclear = self.hottest(unclear.into_iter().filter(|&child| self.is_hot(child)));
-        let overlap = |a: usize, b: usize| {
-            nodes[a].bits.start < nodes[b].bits.end && nodes[b].bits.start < nodes[a].bits.end
-        };
-        for &child in &unclear {
-            let lane = if members.is_empty() { lane } else { lane.part(0, 2) };
-            let rivals: Vec<_> = unclear.iter().filter(|&&other| overlap(child, other)).collect();
-            let place = rivals.iter().position(|&&other| other == child).unwrap_or(0);
-            self.add(child, lane.part(place, rivals.len().max(1)));
+        unclear.retain(|&child| self.is_hot(child));
+        if nodes[parent].kind == Kind::Overlay {
+            members.retain(|&arm| self.is_hot(arm) || parent == 0 && nodes[arm].kind != Kind::Gap);
+            let arms = self.hottest(members, MOST_ARMS).into_iter().map(|arm| self.node(arm));
+            let lanes = self.packed(unclear).into_iter().chain(arms).collect();
+            return Block::stacked(lanes, parent, first_element(&nodes[parent]));
         }
-        for child in members {
-            let is_covered = unclear.iter().any(|&other| overlap(child, other));
-            self.add(child, if is_covered { lane.part(1, 2) } else { lane });
-        }
+        // Only the members that unclear accesses overlap give up some of their height.
+        let mut children = [unclear, members].concat();
+        children.sort_by_key(|&child| nodes[child].bits.start);
+        let mut end = 0;
+        let runs = children.chunk_by(|&a, &b| {
+            end = nodes[a].bits.end.max(end);
+            nodes[b].bits.start < end
+        });
+        Block::beside(runs.map(|run| {
+            let (unclear, members): (Vec<usize>, Vec<usize>) =
+                run.iter().partition(|&&child| nodes[child].kind == Kind::Unclear);
+            let members = Block::beside(members.into_iter().map(|member| self.node(member)));
+            if unclear.is_empty() {
+                return members;
+            }
+            let end = run.iter().map(|&child| nodes[child].bits.end).max().unwrap_or_default();
+            let lanes = self.packed(unclear).into_iter().chain(Some(members).filter(|block| block.lanes > 0));
+            Block::stacked(lanes.collect(), parent, nodes[run[0]].bits.start..end)
+        }))
     }
 
-    fn add_arms(&mut self, parent: usize, lane: Lane) {
-        let nodes = &self.outline.nodes;
-        let is_shown = |&arm: &usize| {
-            self.is_hot(arm)
-                || parent == 0 && nodes[arm].kind != Kind::Gap && nodes[arm].kind != Kind::Unclear
-        };
-        let arms = self.hottest(nodes[parent].children.iter().copied().filter(is_shown));
-        for (place, &arm) in arms.iter().enumerate() {
-            let (lane, first) = (lane.part(place, arms.len()), self.spans.len());
-            self.add(arm, lane);
-            for bits in uncovered(&self.spans[first..], first_element(&nodes[parent])) {
-                self.push(parent, Look::OtherArms, bits, lane);
+    /// Puts each node in the first lane that has room for it, hottest first.
+    fn packed(&self, mut nodes: Vec<usize>) -> Vec<Block> {
+        nodes.sort_by_key(|&node| self.coldness(node));
+        let mut lanes: Vec<Block> =
+            (0..MOST_UNCLEAR_LANES).map(|_| Block { spans: Vec::new(), lanes: 1 }).collect();
+        for node in nodes {
+            let bits = &self.outline.nodes[node].bits;
+            let is_apart = |span: &Span| span.bits.end <= bits.start || bits.end <= span.bits.start;
+            if let Some(lane) = lanes.iter_mut().find(|lane| lane.spans.iter().all(is_apart)) {
+                lane.spans.extend(self.node(node).spans);
             }
         }
+        lanes.retain(|lane| !lane.spans.is_empty());
+        lanes
     }
 
     fn is_hot(&self, node: usize) -> bool {
         self.outline.nodes[node].counts(self.event).is_some()
     }
 
+    fn coldness(&self, node: usize) -> impl Ord {
+        Reverse(self.outline.nodes[node].counts(self.event).map(|counts| counts.heat()))
+    }
+
     /// The hottest few, in their own order.
-    fn hottest(&self, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
-        let mut nodes: Vec<_> = nodes.collect();
-        nodes.sort_by_key(|&node| {
-            Reverse(self.outline.nodes[node].counts(self.event).map(|counts| counts.heat()))
-        });
-        nodes.truncate(MOST_ARMS);
+    fn hottest(&self, mut nodes: Vec<usize>, most: usize) -> Vec<usize> {
+        nodes.sort_by_key(|&node| self.coldness(node));
+        nodes.truncate(most);
         nodes.sort_unstable();
         nodes
     }

@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, Borders, Paragraph, Wrap};
 use super::app::{App, Mode, Page};
 use super::help;
 use super::list::{Piece, Tone};
-use super::table::Table;
+use super::table::{self, Table};
 use crate::output::terminal::has_colour;
 use crate::output::text::{self, counted, thousands};
 
@@ -79,7 +79,7 @@ fn draw_title(frame: &mut Frame, area: Rect, app: &App) {
 fn draw_ends(frame: &mut Frame, area: Rect, left: &str, right: &str, style: Style) {
     let (left, right) = (text::safe(left), text::safe(right));
     let room = usize::from(area.width).saturating_sub(text::width(&right) + 4);
-    let left = text::shorten(&left, room);
+    let left = table::shorten(&left, room);
     let line = format!(" {left}{}  {right} ", " ".repeat(room.saturating_sub(text::width(&left))));
     frame.render_widget(Line::from(span(&line, Tone::Plain)).style(style), area);
 }

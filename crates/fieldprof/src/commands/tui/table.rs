@@ -1,5 +1,7 @@
 //! Lays a list out in columns that fit the terminal.
 
+use std::borrow::Cow;
+
 use ratatui::text::{Line, Span};
 
 use super::draw::span;
@@ -106,10 +108,21 @@ impl<'l> Table<'l> {
     }
 }
 
+/// Text within a width. A list loses its last items, and a name its middle.
+pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
+    let is_list = text::width(text) > width && !text.contains(['<', '{']);
+    let ends =
+        text.match_indices(" · ").chain(text.match_indices(", ")).map(|(at, _)| at).filter(|_| is_list);
+    match ends.filter(|&at| text::width(&text[..at]) + 2 <= width).max() {
+        Some(end) => format!("{} …", &text[..end]).into(),
+        None => text::shorten(text, width),
+    }
+}
+
 /// Text in a column, after the gap before it.
 fn fit(text: &str, width: usize) -> String {
     let text = text::safe(text);
-    let text = text::shorten(&text, width);
+    let text = shorten(&text, width);
     format!("  {text}{}", " ".repeat(width.saturating_sub(text::width(&text))))
 }
 

@@ -5,7 +5,6 @@ use fieldprof_profile::{Row, Subject};
 use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
 use crate::commands::report::header;
 use crate::input::without_keyword;
-use crate::output::text::thousands;
 use crate::picture;
 
 pub struct Types;
@@ -15,6 +14,15 @@ fn id_of(data: &Data, row: &Row) -> u64 {
     match &row.subject {
         Subject::Hit(hit) => hit.ty as u64,
         Subject::Unknown(reason) => (data.profile.types.len() + reason) as u64,
+    }
+}
+
+/// One huge table must not widen the column of sizes.
+fn brief(bytes: u64) -> String {
+    match bytes {
+        ..100_000 => bytes.to_string(),
+        100_000..10_000_000 => format!("{}K", bytes >> 10),
+        _ => format!("{}M", bytes >> 20),
     }
 }
 
@@ -49,7 +57,7 @@ impl<'a> Screen<'a> for Types {
                 id: Some(group.key),
                 share: event.percent(&group.counts),
                 counts: group.counts,
-                numbers: vec![ty.map(|ty| thousands(ty.size)).unwrap_or_default()],
+                numbers: vec![ty.map(|ty| brief(ty.size)).unwrap_or_default()],
                 texts: [name]
                     .into_iter()
                     .chain(ty.map(|_| Piece(members.join(", "), Tone::Accent)))
@@ -62,7 +70,7 @@ impl<'a> Screen<'a> for Types {
             caption: header::precision(event),
             share_title: "of all",
             number_titles: &["size"],
-            text_titles: &["type", "hottest members"],
+            text_titles: &["type", "hot members"],
             items: items.into_iter().map(|(_, item)| item).collect(),
             ..List::default()
         }
