@@ -11,7 +11,9 @@ pub(super) struct Field {
     pub form: DwForm,
     /// `None` if the value decides.
     pub size: Option<u8>,
-    constant: i64,
+    /// From the entry's first attribute; `None` after one whose value decides its size.
+    pub offset: Option<u16>,
+    pub constant: i64,
 }
 
 impl Field {
@@ -26,16 +28,44 @@ pub(super) struct Abbreviation {
     pub tag: DwTag,
     pub has_children: bool,
     /// Of all attributes together, if the forms decide.
-    pub size: Option<u32>,
-    /// Has the [`bit`] of each attribute that it has.
-    pub filter: u64,
+    pub size: Option<u16>,
+    /// For each [`common`] attribute, its position among the fields plus 1; 0 if it is absent.
+    positions: [u8; COMMON],
     fields: std::ops::Range<u32>,
 }
 
-/// Lets most questions for an absent attribute be answered without a search.
-#[inline]
-pub(super) fn bit(name: DwAt) -> u64 {
-    1 << (name.0 % 61)
+const COMMON: usize = 24;
+
+/// Numbers the attributes that are asked of most entries, so that finding them takes no search.
+#[inline(always)]
+fn common(name: DwAt) -> Option<usize> {
+    Some(match name {
+        gimli::DW_AT_name => 0,
+        gimli::DW_AT_type => 1,
+        gimli::DW_AT_sibling => 2,
+        gimli::DW_AT_location => 3,
+        gimli::DW_AT_data_member_location => 4,
+        gimli::DW_AT_data_bit_offset => 5,
+        gimli::DW_AT_byte_size => 6,
+        gimli::DW_AT_decl_line => 7,
+        gimli::DW_AT_declaration => 8,
+        gimli::DW_AT_external => 9,
+        gimli::DW_AT_abstract_origin => 10,
+        gimli::DW_AT_specification => 11,
+        gimli::DW_AT_signature => 12,
+        gimli::DW_AT_linkage_name => 13,
+        gimli::DW_AT_MIPS_linkage_name => 14,
+        gimli::DW_AT_low_pc => 15,
+        gimli::DW_AT_high_pc => 16,
+        gimli::DW_AT_ranges => 17,
+        gimli::DW_AT_prototyped => 18,
+        gimli::DW_AT_object_pointer => 19,
+        gimli::DW_AT_alignment => 20,
+        gimli::DW_AT_bit_size => 21,
+        gimli::DW_AT_artificial => 22,
+        gimli::DW_AT_noreturn => 23,
+        _ => return None,
+    })
 }
 
 #[derive(Default)]
@@ -47,7 +77,7 @@ pub(super) struct Abbreviations {
 }
 
 /// An entry with more attributes is refused: they can take no room, yet each costs time.
-const MAX_ATTRIBUTES: usize = 256;
+const MAX_ATTRIBUTES: u8 = 250;
 
 impl Abbreviations {
     pub fn parse(mut input: Slice<'_>, header: &UnitHeader<Slice<'_>>) -> gimli::Result<Self> {
@@ -78,18 +108,20 @@ impl Abbreviations {
         let tag = DwTag(input.read_uleb128_u16()?);
         let has_children = input.read_u8()? != 0;
         let first = self.fields.len();
-        let (mut size, mut filter) = (Some(0), 0);
-        for _ in 0..=MAX_ATTRIBUTES {
+        let (mut size, mut positions) = (Some(0), [0; COMMON]);
+        for position in 1..MAX_ATTRIBUTES + 2 {
             let (name, form) = (DwAt(input.read_uleb128_u16()?), DwForm(input.read_uleb128_u16()?));
             if name.0 == 0 {
                 let fields = first as u32..self.fields.len() as u32;
-                return Ok(Abbreviation { tag, has_children, size, filter, fields });
+                return Ok(Abbreviation { tag, has_children, size, positions, fields });
             }
             let constant = if form == gimli::DW_FORM_implicit_const { input.read_sleb128()? } else { 0 };
-            let mut field = Field { name, form, size: None, constant };
+            let mut field = Field { name, form, size: None, offset: size, constant };
             field.size = field.specification().size(header).map(|size| size as u8);
-            size = size.zip(field.size).map(|(sum, size)| sum + u32::from(size));
-            filter |= bit(name);
+            size = size.zip(field.size).map(|(sum, size)| sum + u16::from(size));
+            if let Some(common) = common(name) {
+                positions[common] = position;
+            }
             self.fields.push(field);
         }
         Err(gimli::Error::InvalidAbbreviationCode(code))
@@ -98,6 +130,18 @@ impl Abbreviations {
     #[inline]
     pub fn get(&self, code: u64) -> Option<&Abbreviation> {
         self.in_order.get(code.wrapping_sub(1) as usize).or_else(|| self.others.get(&code))
+    }
+
+    /// The field of an attribute, and its position.
+    #[inline(always)]
+    pub fn field(&self, abbreviation: &Abbreviation, name: DwAt) -> Option<(usize, &Field)> {
+        match common(name) {
+            Some(common) => {
+                let position = usize::from(abbreviation.positions[common].checked_sub(1)?);
+                Some((position, self.fields.get(abbreviation.fields.start as usize + position)?))
+            }
+            None => self.fields(abbreviation).iter().enumerate().find(|(_, field)| field.name == name),
+        }
     }
 
     #[inline]

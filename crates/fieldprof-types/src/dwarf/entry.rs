@@ -7,10 +7,12 @@ use fieldprof_image::Slice;
 use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, LittleEndian, Reader, UnitOffset};
 use smallvec::SmallVec;
 
-use super::abbreviations::{Abbreviation, Field, bit};
+use super::abbreviations::{Abbreviation, Field};
 use super::files::{Files, SUPPLEMENT};
 use super::id;
 use super::unit::Unit;
+use super::walk::Walk;
+use crate::hash::StableHash;
 use crate::{Language, TypeId};
 
 /// How many abstract origins and specifications are followed in a row.
@@ -30,7 +32,7 @@ pub(super) struct Entry<'d, 'a> {
 }
 
 /// What lies at an offset.
-enum Next<'d, 'a> {
+pub(super) enum Next<'d, 'a> {
     Entry(Entry<'d, 'a>),
     /// The end of a list of children, and the offset after it.
     End(usize),
@@ -45,7 +47,7 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     #[inline(always)]
-    fn next_at(files: &'d Files<'a>, unit: &'d Unit<'a>, offset: usize) -> Option<Next<'d, 'a>> {
+    pub fn next_at(files: &'d Files<'a>, unit: &'d Unit<'a>, offset: usize) -> Option<Next<'d, 'a>> {
         let (code, attributes) = match *unit.bytes.get(offset)? {
             0 => return Some(Next::End(offset + 1)),
             code @ ..0x80 => (u64::from(code), offset + 1),
@@ -99,8 +101,17 @@ impl<'d, 'a> Entry<'d, 'a> {
     /// The offset after the attribute that lies at `at`.
     #[inline(always)]
     fn step(&self, at: usize, field: &Field) -> Option<usize> {
-        if let Some(size) = field.size {
-            return Some(at + usize::from(size));
+        match field.size {
+            Some(size) => Some(at + usize::from(size)),
+            None => self.step_by_value(at, field),
+        }
+    }
+
+    fn step_by_value(&self, at: usize, field: &Field) -> Option<usize> {
+        match (field.form, self.unit.bytes.get(at..)?) {
+            (gimli::DW_FORM_string, text) => return Some(at + text.iter().position(|&byte| byte == 0)? + 1),
+            (gimli::DW_FORM_exprloc, &[length @ ..0x80, ..]) => return Some(at + 1 + usize::from(length)),
+            _ => {}
         }
         let mut reader = self.reader(at)?;
         reader.skip_attributes(&[field.specification()]).ok()?;
@@ -109,41 +120,50 @@ impl<'d, 'a> Entry<'d, 'a> {
 
     /// The offset after its attributes.
     #[inline(always)]
-    fn end(&self) -> Option<usize> {
+    pub fn end(&self) -> Option<usize> {
         match self.abbreviation.size {
-            Some(size) => Some(self.attributes + size as usize),
-            None => self.fields().iter().try_fold(self.attributes, |at, field| self.step(at, field)),
+            Some(size) => Some(self.attributes + usize::from(size)),
+            None => self.after(self.fields()),
         }
     }
 
-    #[inline]
+    fn after(&self, fields: &[Field]) -> Option<usize> {
+        fields.iter().try_fold(self.attributes, |at, field| self.step(at, field))
+    }
+
+    #[inline(always)]
     pub fn has(&self, name: DwAt) -> bool {
-        self.abbreviation.filter & bit(name) != 0 && self.fields().iter().any(|field| field.name == name)
+        self.unit.abbreviations.field(self.abbreviation, name).is_some()
     }
 
     #[inline(always)]
     fn find(&self, name: DwAt) -> Option<(usize, &'d Field)> {
-        if self.abbreviation.filter & bit(name) == 0 {
-            return None;
+        let (position, field) = self.unit.abbreviations.field(self.abbreviation, name)?;
+        match field.offset {
+            Some(offset) => Some((self.attributes + usize::from(offset), field)),
+            None => Some((self.after(self.fields().get(..position)?)?, field)),
         }
-        let mut at = self.attributes;
-        for field in self.fields() {
-            if field.name == name {
-                return Some((at, field));
-            }
-            at = self.step(at, field)?;
-        }
-        None
     }
 
-    /// An attribute as it is encoded, which is enough to tell values apart.
-    #[inline]
-    pub fn encoded(&self, name: DwAt) -> Option<(&'d Field, &'a [u8])> {
-        let (at, field) = self.find(name)?;
-        Some((field, self.unit.bytes.get(at..self.step(at, field)?)?))
+    /// The bytes of an attribute of up to eight, as a number. It saves decoding the commonest forms.
+    #[inline(always)]
+    fn word(&self, at: usize, field: &Field) -> Option<u64> {
+        let bytes = u64::from_le_bytes(*self.unit.bytes.get(at..)?.first_chunk()?);
+        let unused_bits = 64u32.checked_sub(8 * u32::from(field.size?))?;
+        Some(bytes & u64::MAX.checked_shr(unused_bits)?)
     }
 
-    #[inline]
+    /// A number that is equal only for equal strings. Mostly it is found without reading the string.
+    #[inline(always)]
+    pub fn string_key(&self, name: DwAt) -> u64 {
+        let Some((at, field)) = self.find(name) else { return 0 };
+        match self.word(at, field) {
+            Some(offset) if field.form == gimli::DW_FORM_strp => u64::from(self.unit.file) << 40 ^ offset,
+            _ => StableHash(0).bytes(self.string(at, field).unwrap_or_default()).0,
+        }
+    }
+
+    #[inline(always)]
     pub fn value(&self, name: DwAt) -> Option<Value<'a>> {
         let (at, field) = self.find(name)?;
         self.decode(at, field)
@@ -154,9 +174,20 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     /// A constant, flag or section offset. Negative numbers wrap.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, name: DwAt) -> Option<u64> {
-        match self.value(name)? {
+        let (at, field) = self.find(name)?;
+        match field.form {
+            gimli::DW_FORM_implicit_const => Some(field.constant as u64),
+            gimli::DW_FORM_data1 | gimli::DW_FORM_data2 | gimli::DW_FORM_data4 => {
+                self.word(at, field).or_else(|| self.decode_number(at, field))
+            }
+            _ => self.decode_number(at, field),
+        }
+    }
+
+    fn decode_number(&self, at: usize, field: &Field) -> Option<u64> {
+        match self.decode(at, field)? {
             Value::Sdata(number) => Some(number as u64),
             Value::Flag(flag) => Some(flag.into()),
             Value::SecOffset(offset) => Some(offset as u64),
@@ -164,7 +195,7 @@ impl<'d, 'a> Entry<'d, 'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flag(&self, name: DwAt) -> bool {
         self.number(name).is_some_and(|flag| flag != 0)
     }
@@ -173,18 +204,37 @@ impl<'d, 'a> Entry<'d, 'a> {
         self.unit.address(self.value(name)?)
     }
 
+    #[inline(always)]
     pub fn bytes(&self, name: DwAt) -> Option<&'a [u8]> {
-        Some(self.unit.gimli().attr_string(self.value(name)?).ok()?.slice())
+        let (at, field) = self.find(name)?;
+        self.string(at, field)
+    }
+
+    fn string(&self, at: usize, field: &Field) -> Option<&'a [u8]> {
+        if field.form == gimli::DW_FORM_string {
+            return self.unit.bytes.get(at..self.step_by_value(at, field)? - 1);
+        }
+        Some(self.unit.gimli().attr_string(self.decode(at, field)?).ok()?.slice())
     }
 
     pub fn name(&self) -> Option<Arc<str>> {
         self.bytes(gimli::DW_AT_name).map(|name| String::from_utf8_lossy(name).into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reference(&self, name: DwAt) -> Option<TypeId> {
+        let (at, field) = self.find(name)?;
+        match self.word(at, field) {
+            Some(offset) if field.form == gimli::DW_FORM_ref4 => {
+                id::pack(self.unit.file, self.unit.offset + offset)
+            }
+            _ => self.decode_reference(at, field),
+        }
+    }
+
+    fn decode_reference(&self, at: usize, field: &Field) -> Option<TypeId> {
         let unit = self.unit;
-        match self.value(name)? {
+        match self.decode(at, field)? {
             Value::UnitRef(offset) => id::pack(unit.file, unit.offset.checked_add(offset.0 as u64)?),
             Value::DebugInfoRef(offset) => id::pack(unit.file, offset.0 as u64),
             Value::DebugInfoRefSup(offset) => id::pack(SUPPLEMENT, offset.0 as u64),
@@ -194,7 +244,7 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     /// The entry that an attribute refers to.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&self, name: DwAt) -> Option<Self> {
         let target = self.reference(name)?;
         self.in_unit(target).or_else(|| self.files.entry(target))
@@ -259,77 +309,7 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     pub fn children(&self) -> impl Iterator<Item = Self> + use<'d, 'a> {
-        let mut walk = Walk::below(Some(*self));
-        std::iter::from_fn(move || {
-            walk.skip_children();
-            walk.next()
-        })
-    }
-}
-
-/// The descendants of an entry, parents first. It ends early at damage.
-pub(super) struct Walk<'d, 'a> {
-    /// The entry last given, or at first the one whose descendants these are.
-    last: Option<Entry<'d, 'a>>,
-    /// Of `last`; the children of the first entry have depth 1.
-    pub depth: usize,
-    skip: bool,
-    /// Whether it ended at damage.
-    pub failed: bool,
-}
-
-impl<'d, 'a> Walk<'d, 'a> {
-    pub fn below(parent: Option<Entry<'d, 'a>>) -> Self {
-        Self { last: parent.filter(Entry::has_children), depth: 0, skip: false, failed: false }
-    }
-
-    /// Leaves out the descendants of the entry last given.
-    #[inline]
-    pub fn skip_children(&mut self) {
-        self.skip = self.depth > 0;
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, mut entry: Entry<'d, 'a>) -> Option<Option<Entry<'d, 'a>>> {
-        let deepest = if std::mem::take(&mut self.skip) { self.depth } else { usize::MAX };
-        loop {
-            let sibling = match entry.has_children() && self.depth >= deepest {
-                true => entry.value(gimli::DW_AT_sibling),
-                false => None,
-            };
-            let mut at = match sibling {
-                Some(Value::UnitRef(sibling)) if sibling.0 > entry.offset => sibling.0,
-                _ => {
-                    self.depth += usize::from(entry.has_children());
-                    entry.end()?
-                }
-            };
-            entry = loop {
-                // Some producers leave out the last ends.
-                if at == entry.unit.bytes.len() {
-                    return Some(None);
-                }
-                match Entry::next_at(entry.files, entry.unit, at)? {
-                    Next::Entry(entry) => break entry,
-                    Next::End(_) if self.depth <= 1 => return Some(None),
-                    Next::End(after) => (at, self.depth) = (after, self.depth - 1),
-                }
-            };
-            if self.depth <= deepest {
-                return Some(Some(entry));
-            }
-        }
-    }
-}
-
-impl<'d, 'a> Iterator for Walk<'d, 'a> {
-    type Item = Entry<'d, 'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = self.advance(self.last?);
-        self.failed = next.is_none();
-        self.last = next.flatten();
-        self.last
+        let mut walk = Walk::below(self);
+        std::iter::from_fn(move || walk.next().inspect(|child| walk.skip_children(child)))
     }
 }

@@ -1,8 +1,9 @@
 //! Functions: their scopes, variables and prototypes.
 
-use super::entry::{Entry, Ranges, Walk};
+use super::entry::{Entry, Ranges};
 use super::expression::{Evaluator, Piece};
 use super::id;
+use super::walk::Walk;
 use crate::{
     Atom, DebugInfo, Error, Function, Kind, Location, Prototype, Role, Scope, TypeGraph, TypeId, Variable,
 };
@@ -28,7 +29,7 @@ impl<'d, 'a> Entry<'d, 'a> {
         };
         // The depth and index of each scope that the walk is inside.
         let mut open = vec![(0, 0)];
-        let mut walk = Walk::below(Some(*self));
+        let mut walk = Walk::below(self);
         while let Some(entry) = walk.next() {
             while open.pop_if(|(depth, _)| *depth >= walk.depth).is_some() {}
             let scope = open.last().map_or(0, |&(_, scope)| scope);
@@ -52,7 +53,7 @@ impl<'d, 'a> Entry<'d, 'a> {
                     function.scopes.push(Scope { parent: Some(scope), ranges, inlined_result });
                 }
                 gimli::DW_TAG_GNU_formal_parameter_pack => {}
-                _ => walk.skip_children(),
+                _ => walk.skip_children(&entry),
             }
         }
         if walk.failed { Err(self.unit.damaged()) } else { Ok(function) }

@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gimli::DwAt;
 use hashbrown::{HashMap, HashSet};
 
-use super::entry::{Entry, Walk};
+use super::entry::Entry;
 use super::files::{File, Files};
 use super::names::{is_aggregate, is_container};
 use super::outline::Statics;
 use super::symbols::{Directory, add_offer};
 use super::types::keyword;
 use super::unit::Unit;
+use super::walk::Walk;
 use crate::hash::StableHash;
 use crate::source::NamedType;
 use crate::{Language, TypeId};
@@ -36,7 +37,11 @@ pub(super) struct Index<'a> {
 #[derive(Default)]
 struct Part<'a> {
     index: Index<'a>,
-    types: HashMap<u64, NamedType>,
+    /// The batch being read. A thread takes batches in order.
+    batch: usize,
+    /// The first of each fingerprint, with that and its batch.
+    types: Vec<(u64, usize, NamedType)>,
+    seen_types: HashSet<u64>,
     seen_symbols: HashSet<u64>,
 }
 
@@ -62,7 +67,9 @@ impl<'a> Index<'a> {
         let next = AtomicUsize::new(0);
         let work = || {
             let mut part = Part::default();
-            while let Some((file, units)) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+            loop {
+                part.batch = next.fetch_add(1, Ordering::Relaxed);
+                let Some((file, units)) = batches.get(part.batch) else { break };
                 units.clone().for_each(|index| part.add_unit_and_split(files, file, index));
                 files.image.release(file.bytes_of(units.clone()));
             }
@@ -87,11 +94,7 @@ impl<'a> Index<'a> {
         let mut parts = parts.into_iter();
         let Part { mut index, mut types, .. } = parts.next().unwrap_or_default();
         for part in parts {
-            for (fingerprint, named) in part.types {
-                if types.get(&fingerprint).is_none_or(|other| named.id < other.id) {
-                    types.insert(fingerprint, named);
-                }
-            }
+            types.extend(part.types);
             part.index
                 .symbols
                 .into_iter()
@@ -100,7 +103,9 @@ impl<'a> Index<'a> {
             index.statics.0.extend(part.index.statics.0);
         }
         index.statics.0.sort_unstable();
-        index.types = types.into_values().collect();
+        types.sort_unstable_by_key(|&(fingerprint, batch, _)| (fingerprint, batch));
+        types.dedup_by_key(|(fingerprint, ..)| *fingerprint);
+        index.types = types.into_iter().map(|(.., named)| named).collect();
         index.types.sort_unstable_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
         index
     }
@@ -111,32 +116,22 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Adds a string attribute. Within a file, equal offsets into the string table are equal strings.
-#[inline]
+#[inline(always)]
 fn with_string(hash: StableHash, entry: &Entry<'_, '_>, name: DwAt) -> StableHash {
-    match entry.encoded(name) {
-        Some((field, &[a, b, c, d])) if field.form == gimli::DW_FORM_strp => {
-            hash.number(u64::from(entry.unit.file) << 32 | u64::from(u32::from_le_bytes([a, b, c, d])))
-        }
-        Some((field, text)) if field.form == gimli::DW_FORM_string => hash.bytes(text),
-        Some(_) => hash.bytes(entry.bytes(name).unwrap_or_default()),
-        None => hash,
-    }
+    hash.number(entry.string_key(name))
 }
 
-#[inline]
+#[inline(always)]
 fn with_member(hash: StableHash, member: &Entry<'_, '_>) -> StableHash {
     let place = member
         .number(gimli::DW_AT_data_member_location)
         .or_else(|| member.number(gimli::DW_AT_data_bit_offset));
-    with_string(hash, member, gimli::DW_AT_name).number(place.unwrap_or(0))
+    hash.number(member.string_key(gimli::DW_AT_name) ^ place.unwrap_or(0).rotate_right(16))
 }
 
 fn with_size_and_line(hash: StableHash, entry: &Entry<'_, '_>) -> StableHash {
-    let number = |name| entry.number(name).unwrap_or(0);
-    hash.number(entry.tag().0.into())
-        .number(number(gimli::DW_AT_byte_size))
-        .number(number(gimli::DW_AT_decl_line))
+    let (size, line) = (entry.number(gimli::DW_AT_byte_size), entry.number(gimli::DW_AT_decl_line));
+    hash.number(size.unwrap_or(0)).number(line.unwrap_or(0) << 16 | u64::from(entry.tag().0))
 }
 
 impl<'a> Part<'a> {
@@ -175,7 +170,7 @@ impl<'a> Part<'a> {
                 | gimli::DW_TAG_enumeration_type
                 | gimli::DW_TAG_subroutine_type
                 | gimli::DW_TAG_call_site
-                | gimli::DW_TAG_GNU_call_site => walk.skip_children(),
+                | gimli::DW_TAG_GNU_call_site => walk.skip_children(&entry),
                 _ => {}
             }
             if tag != gimli::DW_TAG_typedef && !is_container(tag) {
@@ -250,14 +245,13 @@ impl<'a> Part<'a> {
     }
 
     fn add_type(&mut self, entry: &Entry<'_, 'a>, fingerprint: StableHash, is_local: bool) {
-        let id = entry.id();
-        if let Some(known) = self.types.get_mut(&fingerprint.0) {
-            known.id = id.min(known.id);
-        } else if let Some(name) = entry.qualified_name() {
+        if self.seen_types.insert(fingerprint.0)
+            && let Some(name) = entry.qualified_name()
+        {
             let keyword = is_aggregate(entry.tag()).then(|| keyword(entry.tag()));
             let size = entry.number(gimli::DW_AT_byte_size).unwrap_or(0);
-            self.types
-                .insert(fingerprint.0, NamedType { name: name.as_ref().into(), id, keyword, size, is_local });
+            let named = NamedType { name: name.as_ref().into(), id: entry.id(), keyword, size, is_local };
+            self.types.push((fingerprint.0, self.batch, named));
         }
     }
 }

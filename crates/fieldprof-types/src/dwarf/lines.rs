@@ -8,9 +8,10 @@ use gimli::{DwAt, LittleEndian};
 use hashbrown::HashMap;
 
 use super::Dwarf;
-use super::entry::{Entry, Walk};
+use super::entry::Entry;
 use super::files::Files;
 use super::unit::Unit;
+use super::walk::Walk;
 use crate::memo::remember;
 use crate::ranges::RangeMap;
 use crate::{Language, SourceFrame, SourceLine, shorten};
@@ -103,14 +104,14 @@ impl Entry<'_, '_> {
 
     fn inlined_calls(&self) -> InlinedCalls {
         let mut calls = Vec::new();
-        let mut walk = Walk::below(Some(*self));
+        let mut walk = Walk::below(self);
         while let Some(entry) = walk.next() {
             match entry.tag() {
                 gimli::DW_TAG_inlined_subroutine => {
                     calls.extend(entry.ranges().into_iter().map(|range| (range, (walk.depth, entry.offset))));
                 }
                 gimli::DW_TAG_lexical_block => {}
-                _ => walk.skip_children(),
+                _ => walk.skip_children(&entry),
             }
         }
         RangeMap::new(calls)

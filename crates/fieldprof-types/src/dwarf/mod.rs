@@ -14,6 +14,7 @@ mod outline;
 mod symbols;
 mod types;
 mod unit;
+mod walk;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

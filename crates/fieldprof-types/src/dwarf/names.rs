@@ -47,7 +47,7 @@ impl<'a> Unit<'a> {
                     aggregates.extend(entry.qualified_name().map(|name| (name, entry.id())));
                 }
                 if entry.tag() == gimli::DW_TAG_subprogram || entry.holds_only_members() {
-                    walk.skip_children();
+                    walk.skip_children(&entry);
                 }
             }
             aggregates

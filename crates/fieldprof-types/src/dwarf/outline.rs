@@ -128,7 +128,7 @@ impl<'a> Unit<'a> {
                         statics.add(&entry);
                     }
                     gimli::DW_TAG_formal_parameter => has_types = true,
-                    _ if entry.holds_only_members() => walk.skip_children(),
+                    _ if entry.holds_only_members() => walk.skip_children(&entry),
                     _ => {}
                 }
             }

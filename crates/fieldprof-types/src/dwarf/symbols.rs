@@ -45,10 +45,12 @@ impl<'a> Entry<'_, 'a> {
                 && self.has(gimli::DW_AT_name)
                 && !self.has(gimli::DW_AT_object_pointer)
         };
-        LINKAGE_NAMES
-            .into_iter()
-            .find(|&name| self.has(name))
-            .or_else(|| is_plain().then_some(gimli::DW_AT_name))
+        let [standard, older] = LINKAGE_NAMES;
+        match (self.has(standard), self.has(older)) {
+            (true, _) => Some(standard),
+            (_, true) => Some(older),
+            _ => is_plain().then_some(gimli::DW_AT_name),
+        }
     }
 
     pub fn offer(&self) -> Offer {
@@ -78,7 +80,7 @@ impl<'a> Dwarf<'a> {
             let mut walk = unit.walk(&self.files);
             while let Some(entry) = walk.next() {
                 if entry.holds_only_members() {
-                    walk.skip_children();
+                    walk.skip_children(&entry);
                 } else if matches!(entry.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_variable)
                     && let Some(symbol) = entry.symbol_attribute().and_then(|name| entry.bytes(name))
                 {

@@ -6,11 +6,12 @@ use fieldprof_image::Slice;
 use gimli::{AttributeValue, DwLang, Section, UnitRef};
 
 use super::abbreviations::Abbreviations;
-use super::entry::{Entry, Walk};
+use super::entry::Entry;
 use super::files::{File, Files, Sections};
 use super::lines::Lines;
 use super::names::Names;
 use super::outline::Outline;
+use super::walk::Walk;
 use super::{id, symbols};
 use crate::{Error, Language};
 
@@ -133,7 +134,7 @@ impl<'a> Unit<'a> {
 
     /// Every entry below the root.
     pub fn walk<'d>(&'d self, files: &'d Files<'a>) -> Walk<'d, 'a> {
-        Walk::below(self.root(files))
+        Walk::of_unit(files, self)
     }
 
     pub fn damaged(&self) -> Error {
