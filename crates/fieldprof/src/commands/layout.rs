@@ -6,18 +6,23 @@ mod declaration;
 mod figures;
 mod heat;
 mod parts;
+mod recorded;
 pub mod text;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use fieldprof_profile::Detail;
 use fieldprof_types::Layout;
 
 pub use self::heat::Heat;
 pub use self::parts::{Expand, Options};
+use super::report::header;
 use crate::input::Input;
 use crate::output::{self, Usage};
+use crate::picture;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -72,6 +77,7 @@ enum Format {
     Text,
     Json,
     Csv,
+    Svg,
 }
 
 fn line_size(text: &str) -> Result<u64, &'static str> {
@@ -96,7 +102,7 @@ impl Args {
         Options { expand, hex: self.hex, lines: self.lines, cacheline: self.cacheline, excerpt: None }
     }
 
-    fn print(&self, heading: String, chosen: &[Chosen]) -> Result<()> {
+    fn print(&self, chosen: &[Chosen]) -> Result<()> {
         let options = self.options();
         match self.format {
             Format::Text => {
@@ -104,29 +110,60 @@ impl Args {
                     text::title(&ty.layout, ty.heat.as_ref())
                         + &text::render(&ty.layout, ty.heat.as_ref(), &options)
                 };
-                let heading = Some(heading).filter(|heading| !heading.is_empty());
+                let heading =
+                    chosen.iter().find_map(|ty| ty.heat.as_ref()).map(|heat| header::render(heat.profile));
                 output::page(
                     &heading.into_iter().chain(chosen.iter().map(render)).collect::<Vec<_>>().join("\n"),
                 )
             }
             Format::Json => data::print_json(chosen, &options),
             Format::Csv => data::print_csv(chosen, &options),
+            Format::Svg => output::stream(|out| out.write_all(svg(chosen, self.cacheline).as_bytes())),
         }
     }
 }
 
+/// A picture shows one event: the first that has samples in these types.
+fn svg(chosen: &[Chosen], cacheline: u64) -> String {
+    let heats = chosen.iter().filter_map(|ty| ty.heat.as_ref());
+    let events =
+        heats.flat_map(|heat| heat.rows.iter().map(|row| (row.event, &heat.profile.events[row.event])));
+    let subjects: Vec<_> = (chosen.iter())
+        .map(|Chosen { layout, heat }| picture::Subject {
+            layout,
+            rows: heat.as_ref().map_or(&[], |heat| &heat.rows),
+        })
+        .collect();
+    picture::svg(&subjects, events.min_by_key(|&(index, _)| index), cacheline)
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    match &args.binary {
-        Some(path) if args.input.inputs.is_empty() => {
-            if args.lines {
-                let remedy = "add `-i perf.data`, or list every access with `fieldprof scan`";
-                return Err(Usage(format!("--lines needs a recording; {remedy}")).into());
-            }
-            let layouts = binary::layouts(path, &args.types, &args.input.search)?;
-            let chosen: Vec<_> = layouts.into_iter().map(|layout| Chosen { layout, heat: None }).collect();
-            args.print(String::new(), &chosen)?;
+    let from_binary = |path| binary::layouts(path, &args.types, &args.input.search);
+    if let Some(path) = args.binary.as_ref().filter(|_| args.input.inputs.is_empty()) {
+        if args.lines {
+            let remedy = "add `-i perf.data`, or list every access with `fieldprof scan`";
+            return Err(Usage(format!("--lines needs a recording; {remedy}")).into());
         }
-        _ => anyhow::bail!("name a binary with --binary"),
+        let chosen: Vec<_> =
+            from_binary(path)?.into_iter().map(|layout| Chosen { layout, heat: None }).collect();
+        return args.print(&chosen).map(|()| ExitCode::SUCCESS);
     }
+    ensure!(
+        args.input.is_available(),
+        "there is no perf.data here; record one with `fieldprof record -- PROGRAM`, or name a program with --binary"
+    );
+    let mut detail = Detail::layouts();
+    detail.sources = args.lines;
+    let mut loaded = args.input.load(detail)?;
+    let count = if args.all { usize::MAX } else { args.top.map_or(1, |top| top as usize) };
+    let chosen = match &args.binary {
+        _ if args.types.is_empty() => recorded::hottest(&loaded.profile, count)?,
+        Some(path) => {
+            from_binary(path)?.into_iter().map(|l| recorded::with_samples(&loaded.profile, l)).collect()
+        }
+        None => recorded::named(&mut loaded, &args.types, &args.input.search)?,
+    };
+    args.print(&chosen)?;
+    loaded.abandon();
     Ok(ExitCode::SUCCESS)
 }

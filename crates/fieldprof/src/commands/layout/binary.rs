@@ -16,7 +16,7 @@ const RUNNING_KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 
 /// The layouts that some names mean, or all of them for no names.
 pub fn layouts(path: &Path, names: &[String], search: &Search) -> Result<Vec<Layout>> {
-    let locator = Locator::new(fieldprof_image::LocatorOptions::from_env());
+    let locator = Locator::new(search.options()?);
     let (types, image) = match read_btf(path) {
         Some(bytes) => {
             let types = DebugInfo::from_btf(bytes, || base_btf(path, search, &locator));

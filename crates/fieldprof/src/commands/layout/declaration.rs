@@ -87,6 +87,7 @@ pub fn expanded(member: &LayoutMember, nested: &Layout, language: Language) -> (
     let remark = match member.is_base() {
         true => format!("/* {} */ ", base_label(member)),
         false if is_own_name => member.specifier[..member.specifier.len() - nested.name.len()].to_owned(),
+        false if head.split_once(' ').is_some_and(|(_, name)| name == member.specifier) => String::new(),
         false => format!("/* {} */ ", member.specifier),
     };
     // An array that a typedef names has no bounds in the member's own declarator.
