@@ -49,6 +49,8 @@ pub trait Binary: Sync {
 
     /// The prototype of the function with this entry, or else with this symbol.
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>>;
+    /// The function that holds an address, with its variables.
+    fn function_at(&self, address: u64) -> Option<Function>;
     /// [`Outline::read`], memoised.
     fn outline(&self, entry: u64) -> Arc<Outline>;
 }

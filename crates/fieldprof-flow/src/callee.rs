@@ -104,9 +104,7 @@ impl<'a> Callee<'a> {
         let never_returns = name.is_some_and(routine::never_returns);
         let needs_prototype = intrinsic.is_none() && !routine.is_some_and(|routine| routine.takes_bytes);
         let prototype = needs_prototype.then(|| binary.prototype(entry, name, from)).flatten();
-        let is_clone = name.is_some_and(|name| {
-            [".isra", ".constprop", ".part", ".specialized"].iter().any(|mark| name.contains(mark))
-        });
+        let is_clone = name.is_some_and(is_clone);
         Self {
             name,
             passing: prototype
@@ -118,6 +116,11 @@ impl<'a> Callee<'a> {
             routine,
         }
     }
+}
+
+/// Whether a symbol names a copy of a function whose parameters the compiler may have changed.
+pub(crate) fn is_clone(symbol: &str) -> bool {
+    [".isra", ".constprop", ".part", ".specialized", ".argprom"].iter().any(|mark| symbol.contains(mark))
 }
 
 /// The registers that a local function and all that it calls may write.

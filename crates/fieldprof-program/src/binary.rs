@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fieldprof_flow::{Binary, Kernel, KernelImage, Outline, Slot};
 use fieldprof_image::{GotEntry, Image, Kind};
-use fieldprof_types::{DebugInfo, Global, Prototype, Signature, Type, TypeGraph, TypeId};
+use fieldprof_types::{DebugInfo, Function, Global, Prototype, Signature, Type, TypeGraph, TypeId};
 
 use crate::Program;
 
@@ -121,6 +121,10 @@ impl Binary for View<'_> {
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>> {
         let debug = self.debug?;
         entry.and_then(|entry| debug.prototype_at(entry)).or_else(|| debug.prototype_named(name?, from))
+    }
+
+    fn function_at(&self, address: u64) -> Option<Function> {
+        self.debug?.function_at(address).ok()?
     }
 
     fn outline(&self, entry: u64) -> Arc<Outline> {

@@ -134,6 +134,11 @@ impl Facts<'_> {
     /// `outer` with only its routes through `inner`, if it has any.
     pub fn narrowed(&self, outer: &Fit, inner: &Fit) -> Option<Fit> {
         let (outer_type, inner_type) = (outer.candidate.claim.ty, inner.candidate.claim.ty);
+        // A pointer to one member says nothing of the members that follow it.
+        let is_beside = !inner.has_members() && inner.candidate.claim.offset != inner.offset as i64;
+        if is_beside && outer.routes.len() > 1 {
+            return None;
+        }
         if outer.offset < inner.offset || self.same_type(outer_type, inner_type) {
             return None;
         }

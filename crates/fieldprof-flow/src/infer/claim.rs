@@ -111,6 +111,10 @@ pub(super) enum Cause {
     /// Indexes the globals seen so far.
     Global(u32),
     Parameter,
+    /// What the call at this address passes.
+    Caller {
+        address: u64,
+    },
     Result {
         at: u32,
     },

@@ -160,6 +160,10 @@ impl Facts<'_> {
                 (at, format!("this is read in an inlined function that returns a pointer to {ty}"))
             }
             Cause::Convention { at } => (at, format!("in the kernel, this sum of members points to {ty}")),
+            Cause::Caller { address } => (
+                self.code.graph.first_operation(self.code.graph.entry),
+                format!("the call at {address:#x} passes this clone a pointer to {ty}"),
+            ),
             Cause::PageArray => (at, format!("the address counts from vmemmap, the array of {ty}")),
             _ => (
                 self.code.graph.first_operation(self.code.graph.entry),

@@ -59,6 +59,8 @@ pub(super) struct Facts<'a> {
     pub knowledge: Vec<Knowledge>,
     pub clock: u32,
     pub globals: RefCell<Globals>,
+    /// By address: the instructions that load or store a pointer there, each with that pointer.
+    pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
     pub headers: RefCell<HashMap<TypeId, bool>>,
     /// What the function's variables point to, with or without a location.
     pub declared_pointees: OnceCell<Vec<TypeId>>,
@@ -71,7 +73,12 @@ impl<'a> Facts<'a> {
         let mut knowledge: Vec<_> =
             std::iter::repeat_with(Knowledge::default).take(trace.symbols.count()).collect();
         for address in trace.addresses.iter().filter(|address| !address.symbol.is_fixed()) {
-            knowledge[address.symbol.index()].is_dereferenced = true;
+            let bases = trace
+                .symbols
+                .terms(address.symbol)
+                .into_iter()
+                .filter(|term| term.1 == 1 && !term.0.is_fixed());
+            bases.for_each(|(base, _)| knowledge[base.index()].is_dereferenced = true);
         }
         Self {
             code,
@@ -81,6 +88,7 @@ impl<'a> Facts<'a> {
             knowledge,
             clock: 1,
             globals: RefCell::default(),
+            cell_contents: OnceCell::new(),
             headers: RefCell::default(),
             declared_pointees: OnceCell::new(),
             returning_scopes: OnceCell::new(),
@@ -194,7 +202,7 @@ impl<'a> Facts<'a> {
         let is_bytes = |candidate: &Candidate| {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
         };
-        if !found.is_empty() && found.iter().all(is_bytes) {
+        if !value.symbol.is_fixed() && found.iter().all(is_bytes) {
             found.extend(self.cast_of(value, at));
         }
         found

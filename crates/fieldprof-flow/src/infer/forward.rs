@@ -22,14 +22,25 @@ impl Facts<'_> {
     /// Works out a symbol's type anew.
     pub fn update(&mut self, symbol: Symbol) {
         let found = match *self.trace.symbols.definition(symbol) {
-            Definition::Load { at, address } => self.loaded(address, at),
+            Definition::Load { at, address } => {
+                let mut found = self.loaded(address, at);
+                if found.iter().all(|candidate| !self.is_informative(&candidate.claim)) && !found.is_empty() {
+                    found.extend(self.held_before(address, at));
+                }
+                found
+            }
             Definition::Result { at, register } => self.result(at, register),
             Definition::Masked { at, value, mask } if !mask <= TAG_BITS => {
                 let untagged = |candidate: Candidate| Candidate {
                     claim: Claim { offset: candidate.claim.offset & i64::from(mask), ..candidate.claim },
                     ..candidate.carried(value, at)
                 };
-                self.candidates(value, at).into_iter().map(untagged).collect()
+                // Of a union's arms, a mask is meant for the number.
+                self.candidates(value, at)
+                    .into_iter()
+                    .filter(|candidate| candidate.closeness < Closeness::Possible)
+                    .map(untagged)
+                    .collect()
             }
             Definition::Merge { .. } | Definition::Select { .. } => {
                 let common = self.meet(symbol);
@@ -83,7 +94,7 @@ impl Facts<'_> {
             if let Some(claim) = elements {
                 found.retain(|_| claim.referent == Referent::Preceding);
                 found.push(Candidate { claim, closeness, cause });
-            } else if found.len() > 1 {
+            } else if found.len() > 1 || fit.routes.iter().any(|route| self.is_number_arm(route)) {
                 found.iter_mut().for_each(|arm| arm.closeness = Closeness::Possible);
             }
         }
@@ -110,6 +121,15 @@ impl Facts<'_> {
 
     pub fn role(&self, hop: &Hop) -> Option<Role> {
         hop.member(self.types).map(|member| member.role)
+    }
+
+    /// Whether a route ends in a number, other than the tag that a Rust enum keeps in a pointer.
+    fn is_number_arm(&self, route: &Route) -> bool {
+        self.pointee(route.leaf.ty).is_none()
+            && route
+                .hops
+                .iter()
+                .all(|hop| !matches!(self.role(hop), Some(Role::Discriminant | Role::Variant { .. })))
     }
 
     /// What the pointer at the end of a route points to.

@@ -5,8 +5,9 @@
 
 mod access;
 mod backward;
-mod buffer;
+mod caller;
 mod carriers;
+mod casts;
 mod choose;
 mod claim;
 mod containers;
@@ -36,9 +37,14 @@ pub(crate) struct Inference<'a>(Facts<'a>);
 
 impl<'a> Inference<'a> {
     pub fn new(code: &'a Code<'a>, trace: &'a Trace) -> Self {
+        Self::with_callers(code, trace, caller::MOST_CALLERS)
+    }
+
+    fn with_callers(code: &'a Code<'a>, trace: &'a Trace, callers_left: u32) -> Self {
         let order = symbols_of_interest(code, trace);
         let mut facts = Facts::new(code, trace, Residues::new(&trace.symbols, &order));
         facts.seed();
+        facts.learn_from_caller(callers_left);
         // When each thing was last looked at, so that only news is worked on.
         let mut updated = vec![0; order.len()];
         let mut handed_back = vec![0; order.len()];

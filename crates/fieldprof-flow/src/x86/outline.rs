@@ -74,3 +74,24 @@ pub(crate) fn stub_exits(binary: &dyn Binary, address: u64) -> Vec<u64> {
     }
     exits
 }
+
+/// The places that look like direct calls or jumps to a local function, roughly nearest first.
+pub(crate) fn calls_near(binary: &dyn Binary, entry: u64) -> impl Iterator<Item = u64> {
+    const CALL_LENGTH: usize = 5;
+    const CHUNK: u64 = 4096;
+    /// A local function's callers are in its own unit, and few units have more code than this.
+    const REACH: u64 = 1 << 20;
+    let chunks = (0..REACH)
+        .step_by(CHUNK as usize)
+        .flat_map(move |away| [entry.checked_add(away), entry.checked_sub(away + CHUNK)]);
+    chunks.flatten().flat_map(move |start| {
+        let windows =
+            binary.bytes_at(start).unwrap_or_default().array_windows::<CALL_LENGTH>().take(CHUNK as usize);
+        windows.zip(start..u64::MAX).filter_map(move |(&[opcode, distance @ ..], address)| {
+            let target = address
+                .wrapping_add(CALL_LENGTH as u64)
+                .wrapping_add_signed(i32::from_le_bytes(distance).into());
+            (matches!(opcode, 0xe8 | 0xe9) && target == entry).then_some(address)
+        })
+    })
+}
