@@ -22,6 +22,8 @@ void walk(struct node *n) {
 void copy(struct node *n, const char *text, size_t length) { memcpy(n->name, text, length); n->key = 0; }
 size_t measure(struct node *n) { return strlen(n->name) + 1; }
 void hold(struct node *n) { pthread_mutex_lock(&n->lock); n->key = 0; }
+static __attribute__((noipa)) void release(struct node *n) { n->key++; pthread_mutex_unlock(&n->lock); }
+long finish(struct node *n) { release(n); return 1; }
 "#;
 
 fn program(sandbox: &Sandbox) -> Program {
@@ -91,4 +93,18 @@ fn library_routines_work_on_the_whole_member_that_is_passed() {
         assert_eq!((call.name, call.access.is_store), (routine, is_store));
         assert_eq!(spell(&program, call.access.target.as_ref().unwrap()), format!("struct node+{member}"));
     }
+}
+
+#[test]
+fn a_routine_reached_by_a_tail_call_is_found_from_the_callers_caller() {
+    let sandbox = Sandbox::default();
+    let program = program(&sandbox);
+    let caller = function(&program, "finish");
+    let mut addresses = caller.instructions.iter().map(|instruction| instruction.address);
+    let return_address = addresses.find(|&address| caller.callee_returning_to(address).is_some()).unwrap();
+
+    let call = program.routine_returning_to(return_address, None).unwrap();
+    assert_eq!(spell(&program, call.access.target.as_ref().unwrap()), "struct node+104 lock");
+    let still_inside = function(&program, "release").entry;
+    assert!(program.routine_returning_to(return_address, Some(still_inside)).is_none());
 }

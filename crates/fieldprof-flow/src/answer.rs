@@ -20,6 +20,11 @@ pub struct Analysis {
     /// The calls to `memcpy`, `strlen`, lock functions and their like, by address. Each is given as
     /// the access that the routine makes for its caller.
     pub routine_calls: Vec<RoutineCall>,
+    /// The routine that the function ends by jumping to, if all its tail calls agree. The routine
+    /// then returns to the function's caller.
+    pub tail_routine: Option<RoutineCall>,
+    /// The return address and target of each direct call, by address.
+    pub(crate) direct_calls: Vec<(u64, u64)>,
 }
 
 /// One machine instruction.

@@ -31,7 +31,7 @@ pub use kernel::{Kernel, KernelImage};
 pub use x86::{disassemble, mnemonic};
 
 use self::callee::Callees;
-use self::effect::Body;
+use self::effect::{Body, Control, Destination};
 use self::graph::Graph;
 use self::infer::Inference;
 use self::trace::Trace;
@@ -65,12 +65,18 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         traits: operation.traits,
         writes: operation.writes,
     };
+    let direct_call = |operation: &effect::Operation| match operation.control {
+        Control::Call(Destination::Direct(target)) => Some((operation.end(), target)),
+        _ => None,
+    };
     Ok(Analysis {
         entry: subject.entry,
         instructions: code.body.operations.iter().map(instruction).collect(),
         blocks: code.graph.describe(&code.body),
         accesses: inference.accesses(),
         routine_calls: inference.routine_calls(),
+        tail_routine: inference.tail_routine(),
+        direct_calls: code.body.operations.iter().filter_map(direct_call).collect(),
     })
 }
 

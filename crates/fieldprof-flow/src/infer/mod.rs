@@ -95,6 +95,10 @@ impl<'a> Inference<'a> {
         self.0.routine_calls()
     }
 
+    pub fn tail_routine(&self) -> Option<RoutineCall> {
+        self.0.tail_routine()
+    }
+
     pub fn explain(&self, at: u32) -> Vec<Step> {
         self.0.explain(at)
     }

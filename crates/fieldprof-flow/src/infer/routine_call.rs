@@ -12,7 +12,30 @@ use crate::{Access, Reason, RoutineCall, Target};
 
 impl Facts<'_> {
     pub fn routine_calls(&self) -> Vec<RoutineCall> {
-        self.trace.calls.iter().filter_map(|call| self.routine_call(call)).collect()
+        self.trace
+            .calls
+            .iter()
+            .filter(|call| self.returns_here(call))
+            .filter_map(|call| self.routine_call(call))
+            .collect()
+    }
+
+    pub fn tail_routine(&self) -> Option<RoutineCall> {
+        let mut tail_calls = self
+            .trace
+            .calls
+            .iter()
+            .filter(|call| !self.returns_here(call))
+            .map(|call| self.routine_call(call));
+        let first = tail_calls.next()??;
+        let member = |call: &RoutineCall| {
+            (call.name, call.access.target.as_ref().ok().map(|target| (target.ty, target.member.offset)))
+        };
+        tail_calls.all(|other| other.as_ref().map(member) == Some(member(&first))).then_some(first)
+    }
+
+    fn returns_here(&self, call: &Call) -> bool {
+        self.code.body.operations[call.at as usize].traits.is_call
     }
 
     fn routine_call(&self, call: &Call) -> Option<RoutineCall> {
@@ -21,8 +44,7 @@ impl Facts<'_> {
             .callees
             .get(&call.at)
             .map_or_else(|| self.callee_in_register(call)?.routine, |callee| callee.routine)?;
-        let operation = Some(&self.code.body.operations[call.at as usize])
-            .filter(|operation| operation.traits.is_call)?;
+        let operation = &self.code.body.operations[call.at as usize];
         let length = routine
             .length
             .and_then(|register| call.argument(register).from(Symbol::ZERO))
