@@ -57,6 +57,10 @@ CASE int twin(struct board *b) { return b->twins.a; }
 CASE int cell(struct board *b, long row, long column) { return b->grid[row][column]; }
 //= cell: struct board+60 grid[][]
 
+struct packet { long id; union { struct { int hash, mark; }; struct { int hash, mark; } headers; }; };
+CASE int grouped(struct packet *p) { return p->mark; }
+//= grouped: struct packet+12 mark
+
 struct counter { long a; _Atomic long n; };
 CASE void count(struct counter *c) { c->n++; }
 //= count: struct counter+8 n

@@ -15,6 +15,23 @@ impl MemberPath {
         let Some(first) = routes.first() else { return Self::default() };
         let is_member = |hop: &Hop| matches!(hop.via, Via::Member(_));
         let start = first.hops.iter().position(is_member).unwrap_or(first.hops.len());
+        let spelled: Vec<_> = routes.iter().map(|route| (route, spell(types, route, start))).collect();
+        let is_distinct = |&(at, (_, text)): &(usize, &(&Route, String))| {
+            spelled
+                .iter()
+                .enumerate()
+                .all(|(other_at, (_, other))| !(is_alias(text, other) || (other_at < at && other == text)))
+        };
+        let (routes, texts): (Vec<&Route>, Vec<String>) = match &spelled[..] {
+            [_] => spelled.into_iter().unzip(),
+            _ => spelled
+                .iter()
+                .enumerate()
+                .filter(is_distinct)
+                .map(|(_, (route, text))| (*route, text.clone()))
+                .unzip(),
+        };
+        let first = routes[0];
         let shared = routes
             .iter()
             .map(|route| route.hops.iter().zip(&first.hops).take_while(|(a, b)| a == b).count())
@@ -32,12 +49,6 @@ impl MemberPath {
                     offset -= hop.offset - hop.offset % size
                 }
                 _ => {}
-            }
-        }
-        let mut texts: Vec<String> = Vec::with_capacity(routes.len());
-        for text in routes.iter().map(|route| spell(types, route, start)) {
-            if !texts.contains(&text) {
-                texts.push(text);
             }
         }
         Self { text: alternatives(texts), indexes, offset }
@@ -73,6 +84,15 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
         text.push_str(if text.is_empty() { "(hole)" } else { ".(hole)" });
     }
     text
+}
+
+/// Whether a path is another with one more name in it. A union of an anonymous struct and a named
+/// copy, such as the kernel's `struct_group`, has both for one member.
+fn is_alias(longer: &str, shorter: &str) -> bool {
+    let starts = std::iter::once(0).chain(longer.match_indices('.').map(|(at, _)| at + 1));
+    starts
+        .zip(longer.match_indices('.'))
+        .any(|(start, (end, _))| shorter.strip_prefix(&longer[..start]) == Some(&longer[end + 1..]))
 }
 
 /// Adds a base class's short name, unless it is a library's private one.
