@@ -7,6 +7,7 @@ use crate::{Member, Role, TypeGraph};
 
 /// More alternatives than this are left out of a path's text.
 const MOST_ALTERNATIVES: usize = 4;
+const MOST_SPELLED: usize = 12;
 
 impl MemberPath {
     /// The path of equally likely routes from one type. Arrays around that type are left out, and
@@ -15,7 +16,9 @@ impl MemberPath {
         let Some(first) = routes.first() else { return Self::default() };
         let is_member = |hop: &Hop| matches!(hop.via, Via::Member(_));
         let start = first.hops.iter().position(is_member).unwrap_or(first.hops.len());
-        let spelled: Vec<_> = routes.iter().map(|route| (route, spell(types, route, start))).collect();
+        // Routes come in order, so the first and last show how much all of them share.
+        let sampled = routes.iter().take(MOST_SPELLED).chain(routes.iter().skip(MOST_SPELLED).next_back());
+        let spelled: Vec<_> = sampled.map(|route| (route, spell(types, route, start))).collect();
         let is_distinct = |&(at, (_, text)): &(usize, &(&Route, String))| {
             spelled
                 .iter()
