@@ -119,7 +119,7 @@ impl<'a> Callee<'a> {
 }
 
 /// Whether a symbol names a copy of a function whose parameters the compiler may have changed.
-pub(crate) fn is_clone(symbol: &str) -> bool {
+fn is_clone(symbol: &str) -> bool {
     [".isra", ".constprop", ".part", ".specialized", ".argprom"].iter().any(|mark| symbol.contains(mark))
 }
 

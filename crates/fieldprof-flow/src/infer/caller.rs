@@ -1,15 +1,16 @@
-//! The parameters that a compiler made up for a clone, which only its callers can type.
+//! Parameters that the compiler made up or left undescribed, as in clones. Only callers can type them.
 
 use super::Inference;
 use super::claim::{Cause, Claim, Closeness, Referent};
 use super::facts::{Facts, Site};
-use crate::callee::is_clone;
 use crate::trace::{Symbol, Trace};
 use crate::x86::abi::ARGUMENTS;
 use crate::{Code, Storage, Subject, x86};
 
 /// How many callers up a chain of clones are analysed.
 pub(super) const MOST_CALLERS: u32 = 2;
+/// Bytes of code. A larger caller costs more than a few parameters are worth.
+const LARGEST_CALLER: u64 = 8192;
 
 impl Facts<'_> {
     /// Gives the argument registers that are dereferenced, but have no type, what a caller passes.
@@ -20,12 +21,13 @@ impl Facts<'_> {
             knowledge.is_dereferenced && knowledge.given.is_empty()
         };
         let wanted: Vec<_> = ARGUMENTS.into_iter().filter(is_wanted).collect();
-        if wanted.is_empty() || callers_left == 0 || !is_clone(binary.symbol_at(entry)?.0) {
+        if wanted.is_empty() || callers_left == 0 || self.code.subject.debug.is_none() {
             return None;
         }
         let is_elsewhere = |call: &u64| !self.code.subject.ranges.iter().any(|range| range.contains(call));
         let call = x86::calls_near(binary, entry).find(is_elsewhere)?;
-        let function = binary.function_at(call)?;
+        binary.symbol_at(call).filter(|(_, range)| range.end - range.start <= LARGEST_CALLER)?;
+let function = binary.function_at(call)?;
         let code = Code::new(
             binary,
             Subject { entry: function.entry, ranges: &function.ranges, debug: Some(&function) },

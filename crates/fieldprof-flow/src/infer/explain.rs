@@ -162,7 +162,7 @@ impl Facts<'_> {
             Cause::Convention { at } => (at, format!("in the kernel, this sum of members points to {ty}")),
             Cause::Caller { address } => (
                 self.code.graph.first_operation(self.code.graph.entry),
-                format!("the call at {address:#x} passes this clone a pointer to {ty}"),
+                format!("the call at {address:#x} passes a pointer to {ty}"),
             ),
             Cause::PageArray => (at, format!("the address counts from vmemmap, the array of {ty}")),
             _ => (
