@@ -19,6 +19,7 @@ mod graph;
 mod infer;
 mod kernel;
 mod reason;
+mod recent_types;
 mod routine;
 mod trace;
 mod x86;
@@ -30,15 +31,19 @@ pub use infer::member_of_global;
 pub use kernel::{Kernel, KernelImage};
 pub use x86::{disassemble, mnemonic};
 
+use fieldprof_types::TypeGraph;
+
 use self::callee::Callees;
 use self::effect::{Body, Control, Destination};
 use self::graph::Graph;
 use self::infer::Inference;
+use self::recent_types::RecentTypes;
 use self::trace::Trace;
 
 /// A function, decoded and linked.
 struct Code<'a> {
     binary: &'a dyn Binary,
+    types: Box<dyn TypeGraph + 'a>,
     subject: Subject<'a>,
     body: Body,
     callees: Callees<'a>,
@@ -50,7 +55,7 @@ impl<'a> Code<'a> {
         let mut body = x86::decode(binary, &subject)?;
         let callees = callee::resolve_calls(binary, &mut body, subject.entry);
         let graph = Graph::new(binary, &subject, &body, &callees).ok_or(Reason::Undecodable)?;
-        Ok(Self { binary, subject, body, callees, graph })
+        Ok(Self { binary, types: Box::new(RecentTypes::new(binary.types())), subject, body, callees, graph })
     }
 }
 

@@ -13,7 +13,7 @@ impl TypeId {
 }
 
 /// The types of one binary, read on demand. No method fails: what cannot be read is `void`.
-pub trait TypeGraph: Sync {
+pub trait TypeGraph {
     /// The type as it is described.
     fn get(&self, id: TypeId) -> &Type;
 

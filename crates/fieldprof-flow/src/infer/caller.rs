@@ -27,7 +27,7 @@ impl Facts<'_> {
         let is_elsewhere = |call: &u64| !self.code.subject.ranges.iter().any(|range| range.contains(call));
         let call = x86::calls_near(binary, entry).find(is_elsewhere)?;
         binary.symbol_at(call).filter(|(_, range)| range.end - range.start <= LARGEST_CALLER)?;
-let function = binary.function_at(call)?;
+        let function = binary.function_at(call)?;
         let code = Code::new(
             binary,
             Subject { entry: function.entry, ranges: &function.ranges, debug: Some(&function) },

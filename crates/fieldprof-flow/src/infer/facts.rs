@@ -83,7 +83,7 @@ impl<'a> Facts<'a> {
         Self {
             code,
             trace,
-            types: code.binary.types(),
+            types: &*code.types,
             residues,
             knowledge,
             clock: 1,

@@ -73,8 +73,8 @@ impl<'a> Watcher<'a> {
         variable: &Variable,
         location: &'a Location,
     ) {
-        let Code { binary, body, .. } = machine.code;
-        let types = binary.types();
+        let Code { types, body, .. } = machine.code;
+        let types = &**types;
         let ty = types.resolve(variable.ty);
         let piece = location
             .piece
