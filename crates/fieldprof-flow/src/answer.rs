@@ -203,6 +203,8 @@ pub enum Reason {
     UnknownCaller,
     /// The code has no debug info.
     NoDebugInfo,
+    /// The code was written in assembly, which has no types.
+    Assembly,
     /// The debug info has lines but no types.
     LineTablesOnly,
     /// The function's debug info cannot be read.

@@ -67,6 +67,9 @@ impl Reason {
                 "no debug info",
                 "build with -g, install the debug package, or set DEBUGINFOD_URLS",
             ),
+            Self::Assembly => {
+                ("assembly", "assembly code", "written in assembly, so only a caller can say what it touches")
+            }
             Self::LineTablesOnly => (
                 "line_tables_only",
                 "line tables only",

@@ -161,6 +161,7 @@ impl Program {
         }
         let mut shortcoming = match self.debug().map(|debug| debug.coverage(address)) {
             Some(Coverage::Types | Coverage::Prototypes) => None,
+            Some(Coverage::Assembly) => Some(Reason::Assembly),
             Some(Coverage::LinesOnly(_)) => Some(Reason::LineTablesOnly),
             Some(Coverage::Unreadable(why)) => {
                 self.warn(why);

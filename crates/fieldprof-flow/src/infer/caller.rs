@@ -35,8 +35,9 @@ impl Facts<'_> {
         .ok()?;
         let trace = Trace::new(&code).ok()?;
         let at = code.body.index_of(call)?;
-        let (passing, caller) =
-            (trace.call_at(at)?, Inference::with_callers(&code, &trace, callers_left - 1).0);
+        let passing = trace.call_at(at)?;
+        let caller =
+            Inference::with_callers(&code, &trace, callers_left - 1, &Vec::from_iter(passing.values())).0;
 
         let first = self.code.graph.first_operation(self.code.graph.entry);
         for register in wanted {

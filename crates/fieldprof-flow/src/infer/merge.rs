@@ -62,16 +62,25 @@ impl Facts<'_> {
 
     fn intersect(&self, left: &[Candidate], right: &[Candidate]) -> Candidates {
         let mut both = Candidates::new();
-        let mut is_exact = true;
+        let (mut is_exact, mut has_object) = (true, false);
         for one in left {
             let matches = right.iter().filter_map(|other| {
                 Some((one.claim.offset.abs_diff(other.claim.offset), self.common_claim(one, other)?))
             });
             let nearest = matches.min_by_key(|found| found.0).map(|found| found.1);
             is_exact &= nearest.is_some_and(|candidate| candidate.claim.strides == one.claim.strides);
+            // An object that both point to the start of, or step through, says all that its members could.
+            has_object |= nearest.is_some_and(|Candidate { claim, closeness, .. }| {
+                let size = self.types.get(claim.ty).size;
+                closeness == Closeness::Defined
+                    && size > 1
+                    && claim.offset.unsigned_abs().is_multiple_of(size)
+                    && claim.strides.within(size).is_empty()
+                    && self.is_aggregate(claim.ty)
+            });
             nearest.into_iter().for_each(|candidate| self.add(candidate, &mut both));
         }
-        if is_exact && both.len() >= right.len() {
+        if has_object || (is_exact && both.len() >= right.len()) {
             return both;
         }
         // Pointers into different objects may still point to members of one type.
@@ -81,11 +90,15 @@ impl Facts<'_> {
             });
             candidates.iter().copied().chain(inner).collect()
         };
+        let mut implied: Vec<Claim> = both.iter().flat_map(|known| self.inner_claims(&known.claim)).collect();
         let (left, right) = (with_inner(left), with_inner(right));
         for one in &left {
             let aligned = right.iter().filter(|other| other.claim.offset == one.claim.offset);
             for candidate in aligned.filter_map(|other| self.common_claim(one, other)) {
-                if !both.iter().any(|known| self.inner_claims(&known.claim).contains(&candidate.claim)) {
+                if !implied.contains(&candidate.claim)
+                    && both.iter().all(|known| known.claim != candidate.claim)
+                {
+                    implied.extend(self.inner_claims(&candidate.claim));
                     self.add(candidate, &mut both);
                 }
             }

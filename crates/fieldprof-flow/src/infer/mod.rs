@@ -27,7 +27,7 @@ use smallvec::SmallVec;
 use self::facts::Facts;
 pub use self::members::member_of_global;
 use self::residue::Residues;
-use crate::trace::{Definition, Symbol, Trace, Value};
+use crate::trace::{Call, Definition, Symbol, Trace, Value};
 use crate::{Access, Code, RoutineCall, Step};
 
 /// Each round carries types back through the function and then forward.
@@ -37,17 +37,19 @@ pub(crate) struct Inference<'a>(Facts<'a>);
 
 impl<'a> Inference<'a> {
     pub fn new(code: &'a Code<'a>, trace: &'a Trace) -> Self {
-        Self::with_callers(code, trace, caller::MOST_CALLERS)
+        Self::with_callers(code, trace, caller::MOST_CALLERS, &[])
     }
 
-    fn with_callers(code: &'a Code<'a>, trace: &'a Trace, callers_left: u32) -> Self {
-        let order = symbols_of_interest(code, trace);
+    fn with_callers(code: &'a Code<'a>, trace: &'a Trace, callers_left: u32, also_wanted: &[Value]) -> Self {
+        let order = ingredients(code, trace, wanted_values(code, trace).chain(also_wanted.iter().copied()));
+        let telling =
+            ingredients(code, trace, telling_values(trace).chain(order.iter().map(|&symbol| symbol.into())));
         let mut facts = Facts::new(code, trace, Residues::new(&trace.symbols, &order));
         facts.seed();
         facts.learn_from_caller(callers_left);
         // When each thing was last looked at, so that only news is worked on.
         let mut updated = vec![0; order.len()];
-        let mut handed_back = vec![0; order.len()];
+        let mut handed_back = vec![0; telling.len()];
         let mut calls_seen = vec![0; trace.calls.len()];
         let mut stores_seen = vec![0; trace.stores.len()];
         let is_news = |seen: u32, change: u32| change > seen || seen == 0;
@@ -59,7 +61,7 @@ impl<'a> Inference<'a> {
                     facts.learn_from_call(call);
                 }
             }
-            for (&symbol, seen) in order.iter().zip(&mut handed_back).rev() {
+            for (&symbol, seen) in telling.iter().zip(&mut handed_back).rev() {
                 if facts.of(symbol).changed > *seen {
                     *seen = facts.clock;
                     facts.learn_from_result(symbol);
@@ -139,21 +141,37 @@ fn sources(code: &Code<'_>, trace: &Trace, symbol: Symbol) -> Sources {
     }
 }
 
-/// The symbols that bear on an address or may be known as pointers, each after those that it is made of.
-fn symbols_of_interest(code: &Code<'_>, trace: &Trace) -> Vec<Symbol> {
-    let arguments = trace.calls.iter().flat_map(|call| call.values());
-    let roots =
-        trace.addresses.iter().copied().chain(trace.sources.iter().map(|source| source.1)).chain(arguments);
-    let typed = trace
+/// The values whose types the answers depend on.
+fn wanted_values(code: &Code<'_>, trace: &Trace) -> impl Iterator<Item = Value> {
+    let may_be_routine =
+        |call: &&Call| code.callees.get(&call.at).is_none_or(|callee| callee.routine.is_some());
+    let passed = trace.calls.iter().filter(may_be_routine).flat_map(|call| call.values().take(3));
+    let stored =
+        trace.stores.iter().filter(|store| store.address.symbol != Symbol::FRAME).map(|store| store.value);
+    trace
+        .addresses
+        .iter()
+        .copied()
+        .chain(trace.sources.iter().map(|source| source.1))
+        .chain(passed)
+        .chain(stored)
+}
+
+/// The values that may be found to be pointers, and so have something to hand back.
+fn telling_values(trace: &Trace) -> impl Iterator<Item = Value> {
+    let used = trace.calls.iter().flat_map(Call::values).chain(trace.returns.iter().map(|exit| exit.1[0]));
+    trace
         .sightings
         .iter()
         .map(|sighting| sighting.value)
-        .chain(trace.stores.iter().map(|store| store.value));
-    let mut pending: Vec<Symbol> = roots
-        .chain(typed)
-        .chain(trace.returns.iter().map(|exit| exit.1[0]))
-        .map(|value| value.symbol)
-        .collect();
+        .chain(trace.stores.iter().map(|store| store.value))
+        .chain(used)
+}
+
+/// The symbols that some values are made of, each after those that it is itself made of.
+fn ingredients(code: &Code<'_>, trace: &Trace, values: impl Iterator<Item = Value>) -> Vec<Symbol> {
+    let mut pending: Vec<Symbol> =
+        values.map(|value| value.symbol).filter(|symbol| !symbol.is_fixed()).collect();
     let mut is_seen = vec![false; trace.symbols.count()];
     let mut found = Vec::new();
     while let Some(symbol) = pending.pop() {
