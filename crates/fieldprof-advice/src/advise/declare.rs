@@ -131,7 +131,11 @@ fn body(layout: &Layout, depth: usize, lines: &mut Lines) {
                 let rest = if member.declarator.is_empty() { ";" } else { &rest };
                 lines.push((format!("{indent}}}{}{rest}", attributes(inner)), remark));
             }
-            None => lines.push((format!("{indent}{}{rest}", specifier(member, layout.language)), remark)),
+            None => {
+                let code =
+                    member_pointer(member).unwrap_or_else(|| specifier(member, layout.language) + &rest);
+                lines.push((format!("{indent}{code}"), remark));
+            }
         }
     }
     let end = cursor.unwrap_or(u64::MAX).div_ceil(8);
@@ -156,6 +160,15 @@ fn filler(bits: std::ops::Range<u64>, indent: &str, lines: &mut Lines) {
             .flatten()
             .map(|code| (code, None)),
     );
+}
+
+/// A pointer to a member whose own type is not known. One to a method is twice as large.
+fn member_pointer(member: &LayoutMember) -> Option<String> {
+    let (class, name) = (member.specifier.strip_prefix("auto ")?, &member.declarator);
+    Some(match member.array.map_or(member.size, |array| array.stride) {
+        16 => format!("void ({class}{name})(/* its signature */);"),
+        _ => format!("int /* its type */ {class}{name};"),
+    })
 }
 
 fn specifier(member: &LayoutMember, language: Language) -> String {

@@ -167,13 +167,13 @@ fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part
                 format!("written in {function} while other threads use {}", list(rivals))
             }
             (false, _) => format!("read in {function} while other threads write {}", list(rivals)),
+            (true, _) if !model.is_hot(part) => format!("seldom used, in {function}"),
             (true, false) => {
                 format!("{verb} in {function}, which also uses {}", list(mates.into_iter().map(name)))
             }
-            (true, true) if model.is_hot(part) => {
+            (true, true) => {
                 format!("{verb} in {function}; joins the other hot members")
             }
-            (true, true) => format!("seldom used, in {function}"),
         };
     }
     let bytes = plan.bytes(model.shape, part);

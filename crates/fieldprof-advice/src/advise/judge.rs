@@ -8,7 +8,7 @@ use super::shape::Plan;
 use super::usage::Usage;
 use super::workload::{self, Contention};
 use super::{Advice, Padding, declare, rules, search, split};
-use crate::lines::LINE;
+use crate::lines::{LINE, Starts};
 use crate::sharing::{Contender, Finding};
 use crate::watch::Objects;
 use crate::{TypeRules, Watch};
@@ -72,7 +72,7 @@ impl Case<'_> {
                 self.adopt(&mut advice, &model, change);
                 if plan.order != shape.today().order || !plan.padding.is_empty() {
                     advice.warnings.extend(header.map(|(_, why)| why));
-                    advice.warnings.extend(rules::cautions(layout, &shape));
+                    advice.warnings.extend(rules::cautions(layout, &shape, &plan));
                 }
                 advice.warnings.extend(self.placement_cautions(&model, &plan, objects));
             }
@@ -127,6 +127,9 @@ impl Case<'_> {
         let (today, mut plan) = (model.shape.today(), search::best(model));
         let saved = 1.0 - model.traffic(&plan);
         let shrunk = 1.0 - plan.size as f64 / today.size.max(1) as f64;
+        let lines_saved = model.hot_lines(&today) - model.hot_lines(&plan);
+        let could_align = today.size.is_multiple_of(LINE) || LINE.is_multiple_of(today.size);
+        let if_aligned = 1.0 - model.traffic_at(&today, &Starts::at(0));
         let few = objects.and_then(Objects::few);
         let percent = self.usage.percent();
         let parts_members = model.clashes(&plan) < model.clashes(&today);
@@ -142,15 +145,24 @@ impl Case<'_> {
             let what = if parts_members { "its members" } else { "neighbouring objects" };
             let gain = (contention.between_members + contention.between_objects).min(percent);
             (gain, format!("end the false sharing between {what}"))
+        } else if few.is_some()
+            && (contention.is_true || contention.between_members + contention.between_objects > 0.0)
+        {
+            return Err("no order ends the contention for it; see `fieldprof sharing`".to_owned());
         } else if let Some(count) = few.filter(|_| !self.is_named) {
             return Err(stay_in_cache(count));
-        } else if saved >= WORTHWHILE {
+        } else if saved >= WORTHWHILE || (self.is_named && saved >= WORTHWHILE / 2.0 && lines_saved >= 0.5) {
             (
                 if few.is_some() { 0.0 } else { percent * saved },
                 "put what is used together on fewer lines".to_owned(),
             )
         } else if shrunk >= WORTHWHILE && saved >= 0.0 && (few.is_none() || self.is_named) {
             (percent * saved.max(shrunk / 2.0), "fill its holes".to_owned())
+        } else if could_align && objects.is_some() && if_aligned >= WORTHWHILE {
+            return Err(format!(
+                "no order helps, but objects allocated on 64-byte boundaries would use {:.0}% fewer lines",
+                100.0 * if_aligned
+            ));
         } else if saved >= 0.05 {
             return Err(format!(
                 "the best order would save only {:.0}% of the cache lines that it uses",
@@ -190,7 +202,7 @@ impl Case<'_> {
                 "On the heap it needs aligned_alloc(64, …): malloc aligns to 16 bytes only.".to_owned(),
             );
         }
-        let at_line_start = model.traffic_at(plan, &crate::lines::Starts::at(0));
+        let at_line_start = model.traffic_at(plan, &Starts::at(0));
         if let Some(start) = model.starts(plan).only().filter(|_| at_line_start > 1.1 * model.traffic(plan)) {
             cautions.push(format!(
                 "The order relies on objects starting {start} bytes into a cache line, as they do now."

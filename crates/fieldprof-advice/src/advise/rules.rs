@@ -93,7 +93,11 @@ pub(super) fn shape(layout: &Layout, pinned: usize) -> Shape {
         head += 1;
     }
     let mut tail = members[head..].iter().position(|m| !is_declared(m)).map_or(members.len(), |at| head + at);
-    if tail > head && is_open_ended(&members[tail - 1], layout.language) {
+    // C code also runs past a last array of two, where two is the least that an object holds.
+    let is_short = |last: &LayoutMember| {
+        layout.language == Language::C && last.array.is_some_and(|array| array.count == 2)
+    };
+    if tail > head && (is_open_ended(&members[tail - 1], layout.language) || is_short(&members[tail - 1])) {
         tail -= 1;
     }
     let parts = members.iter().map(|member| part(member, packing)).collect();
@@ -268,7 +272,7 @@ pub(super) fn header(usage: &Usage, layout: &Layout, others: &[Usage]) -> Option
 }
 
 /// What to check before changing the order.
-pub(super) fn cautions(layout: &Layout, shape: &Shape) -> Vec<String> {
+pub(super) fn cautions(layout: &Layout, shape: &Shape, plan: &Plan) -> Vec<String> {
     let mut cautions = Vec::new();
     if let Some(header) = foreign_header(layout) {
         cautions.push(format!(
@@ -291,6 +295,15 @@ pub(super) fn cautions(layout: &Layout, shape: &Shape) -> Vec<String> {
         cautions.push(format!(
             "The size of {} is a guess; build with -fstandalone-debug to be sure.",
             list(opaque)
+        ));
+    }
+    if let Some(last) =
+        layout.members.last().filter(|last| last.array.is_some() && layout.language != Language::Rust)
+        && plan.order.last() != Some(&(layout.members.len() - 1))
+    {
+        cautions.push(format!(
+            "{} is no longer last: make sure that no object has room for more of its elements.",
+            last.label()
         ));
     }
     let mut placer = Placer::new(shape);

@@ -24,7 +24,9 @@ mod price {
     pub const PADDING: f64 = 0.02;
     pub const JOINED_RUNS: f64 = 0.5;
     /// For each place where the new order departs from the old.
-    pub const BREAK: f64 = 0.000_2;
+    pub const BREAK: f64 = 0.002;
+    /// And again where two hot members change places.
+    pub const SWAP: f64 = 0.003;
 }
 
 /// A layout in the making. Unused members go wherever they fill a gap, and then at the back.
@@ -157,6 +159,9 @@ impl Search<'_> {
             rest.sort_by_key(|&unit| Reverse(shape.unit_alignment(unit)));
         }
         self.fill(&mut placer, &mut rest, draft.lead_in);
+        if placer.end() < draft.lead_in {
+            self.push_smallest(&mut placer, &mut rest);
+        }
         for unit in draft.used.iter().map(|&unit| &shape.units[unit]) {
             self.clear_rivals(&mut placer, &mut rest, unit);
             self.push(&mut placer, &mut rest, unit);
@@ -173,6 +178,13 @@ impl Search<'_> {
     fn push(&self, placer: &mut Placer, rest: &mut Vec<usize>, unit: &Unit) {
         self.fill(placer, rest, placer.try_out(unit).start);
         placer.push(unit);
+    }
+
+    fn push_smallest(&self, placer: &mut Placer, rest: &mut Vec<usize>) {
+        let shape = self.model.shape;
+        if let Some(place) = (0..rest.len()).min_by_key(|&place| shape.unit_bytes(rest[place])) {
+            placer.push(&shape.units[rest.remove(place)]);
+        }
     }
 
     /// Places unused members for as long as they end by `limit`.
@@ -198,10 +210,8 @@ impl Search<'_> {
         };
         let clear = shape.clear_of(end);
         self.fill(placer, rest, clear);
-        if placer.try_out(unit).start < clear
-            && let Some(place) = (0..rest.len()).min_by_key(|&place| shape.unit_bytes(rest[place]))
-        {
-            placer.push(&shape.units[rest.remove(place)]);
+        if placer.try_out(unit).start < clear {
+            self.push_smallest(placer, rest);
         }
         if placer.try_out(unit).start < clear {
             placer.pad_to(clear, Some(unit.start));
@@ -213,7 +223,10 @@ impl Search<'_> {
         let growth = plan.size as f64 / shape.size.max(1) as f64 - 1.0;
         let breaks = plan.order.windows(2).filter(|pair| pair[0] + 1 != pair[1]);
         let joined = breaks.clone().filter(|pair| pair.iter().all(|&part| shape.parts[part].is_bitfield));
+        let swaps =
+            breaks.clone().filter(|pair| pair[0] > pair[1] && pair.iter().all(|&part| model.is_hot(part)));
         model.traffic(plan)
+            + price::SWAP * swaps.count() as f64
             + price::CLASH * model.clashes(plan) as f64
             + if growth > 0.0 { price::GROWING * growth.ln_1p() } else { price::SHRINKING * growth }
             + price::OTHER_STARTS * model.traffic_at(plan, &self.anywhere)

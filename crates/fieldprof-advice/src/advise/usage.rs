@@ -16,6 +16,8 @@ use crate::region::{Region, is_inside, loop_of};
 
 /// The chance that is given to code in a hot loop that has no samples at all.
 const UNSAMPLED: f64 = 0.02;
+/// The same for the loop around it, which may well set up each object: not hot, but not cold either.
+const AROUND: f64 = 0.06;
 /// A block with this share of the samples of its loop's hottest block runs about as often as that:
 /// later misses hide behind the first.
 const OVERSHADOWED: f64 = 0.05;
@@ -250,11 +252,13 @@ impl Function<'_> {
             if !is_inside(analysis, block, header) && !is_inside(analysis, anchor, own_loop) {
                 return None;
             }
+            let outer = header.and_then(|header| analysis.blocks[header as usize].outer_loop);
+            let least = if outer.is_some() && own_loop == outer { AROUND } else { UNSAMPLED };
             let by_pace = if calm(block) >= 3.0 { calm(block) / bytes(block) / usual } else { 0.0 };
             // Code around a loop runs less often than the loop, however much it stalls.
             let enough = if is_inside(analysis, block, header) { OVERSHADOWED } else { 4.0 * OVERSHADOWED };
             let by_samples = loads[block as usize].all / (enough * loads[anchor as usize].all).max(4.0);
-            Some(if certain.contains(&block) { 1.0 } else { by_pace.max(by_samples).clamp(UNSAMPLED, 1.0) })
+            Some(if certain.contains(&block) { 1.0 } else { by_pace.max(by_samples).clamp(least, 1.0) })
         }
     }
 }

@@ -17,18 +17,19 @@ const MOST_GROUPS: usize = 48;
 /// And this many are tried for being steps of one job.
 const MOST_LINKED: usize = 12;
 
-/// The false sharing that a type has a part in, in percent of the samples.
+/// The sharing that a type has a part in, in percent of the samples.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Contention {
     pub between_members: f64,
     pub between_objects: f64,
+    /// For the same bytes.
+    pub is_true: bool,
 }
 
 impl Contention {
     pub fn of(identity: u64, findings: &[(Finding, Vec<Contender>)]) -> Self {
         let mut contention = Self::default();
-        for (finding, contenders) in findings.iter().filter(|(finding, _)| finding.kind == SharingKind::False)
-        {
+        for (finding, contenders) in findings {
             let mut starts_by_line: BTreeMap<u64, BTreeSet<u64>> = BTreeMap::new();
             for Contender { site, party, .. } in contenders {
                 let starts = site.offsets_in(identity).map(|offset| party.address.wrapping_sub(offset));
@@ -38,6 +39,7 @@ impl Contention {
             }
             match starts_by_line.values().map(BTreeSet::len).max() {
                 None => {}
+                Some(_) if finding.kind == SharingKind::True => contention.is_true = true,
                 Some(1) => contention.between_members += finding.percent,
                 Some(_) => contention.between_objects += finding.percent,
             }

@@ -183,7 +183,8 @@ impl StoredType {
         }
         let sets = |sets: Sets| sets.into_iter().map(Spanned::into_inner).collect();
         let rules = TypeRules {
-            name: self.name.into_inner(),
+            // A name that was pasted from a page may have spaces of another kind.
+            name: self.name.get_ref().split_whitespace().collect::<Vec<_>>().join(" "),
             max_size: self.max_size,
             min_align: self.min_align,
             no_holes: self.no_holes,

@@ -65,6 +65,9 @@ pub struct Finding {
     pub address: String,
     /// Whether that line is in a shared mapping.
     pub shared_mapping: bool,
+    /// Whether the threads ran at the same instant. On a busy machine they may only have run in
+    /// alternate time slices, and then the samples do not show what contention would cost.
+    pub simultaneous: bool,
     /// Samples of the accesses that contend.
     pub samples: u64,
     /// Their share of the period, in the event where that is largest.
@@ -116,14 +119,16 @@ pub fn sharing(watch: &Watch, profile: &Profile) -> Vec<Finding> {
 
 /// Each finding with the uses behind it.
 pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Finding, Vec<Contender<'w>>)> {
-    let mut lines: Vec<_> = watch.traffic.lines.iter().filter(|(_, line)| line.is_contended()).collect();
-    lines.sort_by_key(|&(place, _)| place);
-    let mut alike: BTreeMap<_, Vec<(Place, Clash)>> = BTreeMap::new();
-    for (&place, line) in lines {
+    let mut alike: BTreeMap<_, Vec<Case>> = BTreeMap::new();
+    for (place, line) in watch.traffic.contended() {
         for clash in classify::clashes(&label::contenders(&watch.sites, line)) {
             let variables: BTreeSet<_> =
                 clash.contenders.iter().filter_map(|each| each.global.clone()).collect();
-            alike.entry((clash.cause, clash.type_name.clone(), variables)).or_default().push((place, clash));
+            alike.entry((clash.cause, clash.type_name.clone(), variables)).or_default().push(Case {
+                place,
+                clash,
+                is_simultaneous: line.is_simultaneous(),
+            });
         }
     }
     let mut found: Vec<_> =
@@ -133,14 +138,22 @@ pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Findin
     found
 }
 
+/// A clash on one line.
+struct Case<'w> {
+    place: Place,
+    clash: Clash<'w>,
+    is_simultaneous: bool,
+}
+
 fn describe<'w>(
     watch: &Watch,
     profile: &Profile,
-    clashes: Vec<(Place, Clash<'w>)>,
+    clashes: Vec<Case<'w>>,
 ) -> Option<(Finding, Vec<Contender<'w>>)> {
     let samples = |contenders: &[Contender]| contenders.iter().map(|each| each.party.samples).sum::<u64>();
-    let (place, costliest) = clashes.iter().max_by_key(|(_, clash)| samples(&clash.contenders))?;
-    let all: Vec<_> = clashes.iter().flat_map(|(_, clash)| clash.contenders.iter().cloned()).collect();
+    let Case { place, clash: costliest, .. } =
+        clashes.iter().max_by_key(|case| samples(&case.clash.contenders))?;
+    let all: Vec<_> = clashes.iter().flat_map(|case| case.clash.contenders.iter().cloned()).collect();
     let mut fields: Vec<String> = Vec::new();
     for each in &all {
         if !fields.contains(&each.field) {
@@ -157,6 +170,7 @@ fn describe<'w>(
         lines: clashes.len(),
         address: format!("{:#x}", place.address),
         shared_mapping: matches!(place.space, Space::File(..)),
+        simultaneous: clashes.iter().any(|case| case.is_simultaneous),
         samples: samples(&all),
         percent: percent(watch, profile, &all),
         snoop_samples: all.iter().map(|each| each.party.snoops).sum(),

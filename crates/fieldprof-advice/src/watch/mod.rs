@@ -106,6 +106,11 @@ impl Watch {
         self.located
     }
 
+    /// Whether threads wrote to one line in turns, but all on one processor.
+    pub fn is_confined(&self) -> bool {
+        self.traffic.is_confined()
+    }
+
     /// The threads that made them.
     pub fn threads(&self) -> usize {
         self.last_site.len()

@@ -15,6 +15,10 @@ const LEAST_TURNS: u64 = 4;
 /// One in this many of the rarer side's uses must be a turn. Threads that hand a line over now and
 /// then have fewer.
 const USES_PER_TURN: u64 = 30;
+/// A scheduler lets a thread run for about this many nanoseconds at a time. Threads that change
+/// places so often are both at work, and would run at once if the machine were less busy.
+const TIME_SLICE: u64 = 6_000_000;
+const LEAST_SLICES: u64 = 6;
 /// Lines without turns are forgotten once this many samples have passed them by.
 const MEMORY: u64 = 1 << 16;
 const MOST_PARTIES: usize = 1024;
@@ -83,6 +87,8 @@ pub(crate) struct Party {
 struct Use {
     thread: ThreadId,
     time: u64,
+    /// When the thread's unbroken run of uses began.
+    since: u64,
     /// The sample's number.
     serial: u64,
     /// Whether it writes, or the hardware says that another core has.
@@ -96,6 +102,10 @@ pub(crate) struct Line {
     last: Option<Use>,
     /// How often the line went from one running thread to another, with one of them writing.
     turns: u64,
+    /// How often it went to another thread after no more than a time slice, though not at once.
+    slices: u64,
+    /// How often it went to another thread after longer.
+    handovers: u64,
     /// Uses by thread, in order of appearance.
     uses: Vec<(ThreadId, u64)>,
     /// Samples for which the hardware says whether another core had the line.
@@ -103,17 +113,27 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    pub fn is_contended(&self) -> bool {
+    /// Whether its threads were seen to run at the same instant.
+    pub fn is_simultaneous(&self) -> bool {
         let uses = self.uses.iter().map(|&(_, uses)| uses);
         let rarer = uses.clone().sum::<u64>() - uses.max().unwrap_or(0);
+        self.turns >= LEAST_TURNS && self.turns * USES_PER_TURN >= rarer
+    }
+
+    fn is_contended(&self, has_cores: bool) -> bool {
+        let is_sliced =
+            has_cores && self.slices >= LEAST_SLICES && self.slices + self.turns >= self.handovers;
         let is_disproved = self.snoop_reports > 0 && self.parties.iter().all(|party| party.snoops == 0);
-        self.turns >= LEAST_TURNS && self.turns * USES_PER_TURN >= rarer && !is_disproved
+        (self.is_simultaneous() || is_sliced) && !is_disproved
     }
 
     /// Those with a part in more than the odd turn. That leaves out the code that set things up.
     pub fn contenders(&self) -> Vec<&Party> {
         let threads = self.uses.len().max(2) as u64;
-        self.parties.iter().filter(|party| party.turns > 1 + self.turns / (100 * threads)).collect()
+        self.parties
+            .iter()
+            .filter(|party| party.turns > 1 + (self.turns + self.slices) / (100 * threads))
+            .collect()
     }
 
     fn party(&mut self, thread: ThreadId, event: usize, touch: &Touch) -> Option<usize> {
@@ -132,20 +152,37 @@ impl Line {
 
 #[derive(Default)]
 pub(crate) struct Traffic {
-    pub lines: HashMap<Place, Line>,
+    lines: HashMap<Place, Line>,
+    first_cpu: Option<u32>,
+    /// Whether samples come from several processors. On one, no thread takes a line from another.
+    has_cores: bool,
     /// When each thread was last sampled.
     seen_at: HashMap<ThreadId, u64>,
     serial: u64,
 }
 
 impl Traffic {
+    pub fn is_confined(&self) -> bool {
+        self.first_cpu.is_some() && !self.has_cores && self.lines.values().any(|line| line.is_contended(true))
+    }
+
+    /// In order.
+    pub fn contended(&self) -> Vec<(Place, &Line)> {
+        let lines = self.lines.iter().filter(|(_, line)| line.is_contended(self.has_cores));
+        let mut lines: Vec<_> = lines.map(|(&place, line)| (place, line)).collect();
+        lines.sort_by_key(|&(place, _)| place);
+        lines
+    }
+
     pub(super) fn see(&mut self, thread: ThreadId, sample: &Sample, event: usize, touches: &mut [Touch]) {
         self.serial += 1;
         if self.serial.is_multiple_of(MEMORY) {
             let is_recent = |last: &Use| last.serial + MEMORY > self.serial;
-            self.lines
-                .retain(|_, line| line.turns >= LEAST_TURNS || line.last.as_ref().is_some_and(is_recent));
+            self.lines.retain(|_, line| {
+                line.turns + line.slices >= LEAST_TURNS || line.last.as_ref().is_some_and(is_recent)
+            });
         }
+        self.has_cores |= sample.cpu.is_some_and(|cpu| *self.first_cpu.get_or_insert(cpu) != cpu);
         let time = sample.time.unwrap_or(0);
         let previous = self.seen_at.insert(thread, time);
         // Only a timer's period is a time. Other events have to do with the order of their samples.
@@ -163,7 +200,9 @@ impl Traffic {
         touches.sort_by_key(|touch| touch.place.line());
         for touches in touches.chunk_by(|a, b| a.place.line() == b.place.line()) {
             let line = self.lines.entry(touches[0].place.line()).or_default();
-            let mut this = Use { thread, time, serial: self.serial, ..Use::default() };
+            let since =
+                line.last.as_ref().filter(|last| last.thread == thread).map_or(time, |last| last.since);
+            let mut this = Use { thread, time, since, serial: self.serial, ..Use::default() };
             for touch in touches {
                 let Some(index) = line.party(thread, event, touch) else { continue };
                 this.parties.push(index);
@@ -185,10 +224,19 @@ impl Traffic {
             if let Some(last) = &line.last
                 && last.thread != thread
                 && (last.is_dirty || this.is_dirty)
-                && ran_at_once(last)
             {
-                line.turns += 1;
-                last.parties.iter().chain(&this.parties).for_each(|&party| line.parties[party].turns += 1);
+                let was_brief = last.time.saturating_sub(last.since) <= TIME_SLICE
+                    && time.saturating_sub(last.time) <= 8 * TIME_SLICE;
+                let (count, contends) = match ran_at_once(last) {
+                    true => (&mut line.turns, true),
+                    false if was_brief => (&mut line.slices, true),
+                    false => (&mut line.handovers, false),
+                };
+                *count += 1;
+                last.parties
+                    .iter()
+                    .chain(&this.parties)
+                    .for_each(|&party| line.parties[party].turns += u64::from(contends));
             }
             line.last = Some(this);
         }

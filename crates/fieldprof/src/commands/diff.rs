@@ -211,9 +211,9 @@ fn moves(name: &str, layout: &LayoutDiff, shows_all: bool) -> String {
     }
     let mut text =
         format!("\n{}: {}\n", Style::Bold.paint(&format!("Layout of {}", safe(name))), facts.join(", "));
-    text.extend(table.render().lines().map(|line| format!("  {line}\n")));
+    text += &table.render();
     if layout.members.len() > shown {
-        text += &format!("  {} more; --all lists them\n", layout.members.len() - shown);
+        text += &format!("{} more; --all lists them\n", layout.members.len() - shown);
     }
     text
 }

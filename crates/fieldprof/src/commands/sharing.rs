@@ -63,6 +63,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
              record with `fieldprof record`, `perf mem record` or `perf record --user-regs`",
         );
     }
+    if findings.is_empty() && watch.is_confined() {
+        output::warn(
+            "all threads ran on one processor, where they cannot contend; record on an idle machine with more",
+        );
+    }
     let document =
         Document { samples: profile.samples(), samples_with_address: watch.located(), findings: &findings };
     match args.format {
@@ -150,13 +155,18 @@ fn describe(finding: &Finding, input: &Input) -> String {
     if finding.accesses.len() > MOST_ACCESSES {
         table.push([Cell::default(), format!("{} more", finding.accesses.len() - MOST_ACCESSES).into()]);
     }
-    let indented =
-        |table: &Table| table.render().lines().map(|line| format!("  {line}\n")).collect::<String>();
-    let mut text = format!("{}\n{}\n{}\n", Style::Bold.paint(&title), indented(&facts), indented(&table));
-    text += &wrap(&format!("Fix: {}", safe(&finding.fix)), 2);
+
+    let mut text = format!("{}\n{}\n{}\n", Style::Bold.paint(&title), facts.render(), table.render());
+    if !finding.simultaneous {
+        text += &wrap(
+            "These threads ran in alternate time slices, not at once. Record on an idle machine to see what this costs.",
+            0,
+        );
+    }
+    text += &wrap(&format!("Fix: {}", safe(&finding.fix)), 0);
     if let Some(name) = finding.type_name.as_deref().filter(|_| finding.cause == Cause::Members) {
         let name = shell_word(without_keyword(name));
-        text += &format!("  For a declaration: fieldprof advise{} {name}\n", input.as_arguments());
+        text += &format!("For a declaration: fieldprof advise{} {name}\n", input.as_arguments());
     }
     text
 }

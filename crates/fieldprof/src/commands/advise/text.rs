@@ -5,11 +5,12 @@ use fieldprof_advice::{Advice, Advised, Split};
 use crate::input::{Input, without_keyword};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{safe, shell_word, thousands, wrap};
+use crate::output::text::{safe, shell_word, shorten, thousands, width, wrap};
 
 /// In a ranking, this many types are shown in full.
 const IN_FULL: usize = 3;
 const MOST_UNCHANGED: usize = 8;
+const WIDEST_NAME: usize = 32;
 
 pub fn render(advised: &Advised, are_named: bool, input: &Input) -> String {
     let mut parts = Vec::new();
@@ -57,11 +58,12 @@ fn ranking(advice: &[Advice], has_hot_types: bool) -> String {
 }
 
 fn section(title: &str, table: &Table) -> String {
-    format!("{}\n{}", Style::Bold.paint(title), indented(&table.render()))
+    format!("{}\n{}", Style::Bold.paint(title), table.render())
 }
 
-fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("  {line}\n")).collect()
+/// A sentence that is wrapped, rather than cut, beside its label.
+fn hanging(label: &str, sentence: &str) -> String {
+    format!("{label}{}", wrap(&safe(sentence), width(label)).trim_start())
 }
 
 fn source_code(text: &str) -> String {
@@ -78,15 +80,16 @@ fn before_and_after(before: String, after: String) -> String {
 }
 
 fn in_full(advice: &Advice, is_advised: bool) -> String {
-    let name = Style::Bold.paint(&safe(&advice.type_name));
+    let name = safe(&advice.type_name);
     let place = advice
         .layout
         .declared_at
         .as_ref()
         .map(|at| format!(" ({}:{})", safe(at.file.rsplit('/').next().unwrap_or_default()), at.line));
     let verdict = if is_advised { "" } else { "nothing is worth changing; " };
-    let mut text = format!("{name}{}: {verdict}{}\n", place.unwrap_or_default(), safe(&advice.verdict));
-    text += &indented(&figures(advice).render());
+    let title = format!("{name}{}: {verdict}{}", place.unwrap_or_default(), safe(&advice.verdict));
+    let mut text = wrap(&title, 0).replacen(&*name, &Style::Bold.paint(&name), 1);
+    text += &figures(advice);
     text.extend(straddles(advice).map(|note| wrap(&note, 2)));
     if !advice.groups.is_empty() {
         text += &format!("\n{}", groups(advice));
@@ -105,9 +108,9 @@ fn in_full(advice: &Advice, is_advised: bool) -> String {
     text
 }
 
-fn figures(advice: &Advice) -> Table {
-    let mut table = Table::new([Column::text(""), Column::text("")]);
-    let mut push = |label, value: String| table.push([Cell::styled(label, Style::Dim), value.into()]);
+fn figures(advice: &Advice) -> String {
+    let mut text = String::new();
+    let mut push = |label: &str, value: String| text += &hanging(&format!("  {label:11}"), &value);
     push("samples", format!("{} ({:.1}%)", thousands(advice.samples), advice.percent));
     let size = before_and_after(thousands(advice.size_before), thousands(advice.size_after));
     push(
@@ -115,7 +118,7 @@ fn figures(advice: &Advice) -> Table {
         format!("{size} bytes{}", advice.align.map(|to| format!(", aligned to {to}")).unwrap_or_default()),
     );
     let starts = match advice.starts[..] {
-        [] => return table,
+        [] => return text,
         [0] => "objects start on a cache line".to_owned(),
         [start] => format!("objects start {start} bytes into a cache line"),
         [first, second, ..] if first > 0 => {
@@ -126,7 +129,7 @@ fn figures(advice: &Advice) -> Table {
     let basis = if advice.starts_sampled { "as sampled" } else { "going by the type's alignment" };
     let hot_lines = before_and_after(lines(advice.mean_hot_lines_before), lines(advice.mean_hot_lines_after));
     push("hot lines", format!("{hot_lines} ({starts}, {basis})"));
-    table
+    text
 }
 
 fn straddles(advice: &Advice) -> impl Iterator<Item = String> {
@@ -161,28 +164,28 @@ fn groups(advice: &Advice) -> String {
 }
 
 fn moves(advice: &Advice) -> String {
-    let mut table = Table::new([Column::text("member"), Column::number("offset"), Column::text("why")]);
+    let mut rows = Vec::new();
     for step in &advice.moves {
-        let offset = before_and_after(step.from.to_string(), step.to.to_string());
-        table.push([Cell::styled(&step.member, Style::Accent), offset.into(), (&step.reason).into()]);
+        rows.push((&*step.member, format!("{:>4} -> {:<4}", step.from, step.to), step.reason.clone()));
     }
     for padding in &advice.padding {
         let place =
             padding.before.as_ref().map_or("at the end".to_owned(), |member| format!("before {member}"));
-        table.push([
-            "(padding)".into(),
-            Cell::default(),
-            format!("{} bytes {place}: {}", padding.bytes, padding.reason).into(),
-        ]);
+        rows.push((
+            "(padding)",
+            format!("{:>4} bytes", padding.bytes),
+            format!("{place}: {}", padding.reason),
+        ));
     }
-    if advice.align.is_some() {
-        table.push([
-            "(alignment)".into(),
-            Cell::default(),
-            "gives each thread's object a line of its own".into(),
-        ]);
+    if let Some(alignment) = advice.align {
+        let reason = "gives each thread's object a line of its own".to_owned();
+        rows.push(("(alignment)", format!("{:>4} -> {alignment}", advice.layout.alignment), reason));
     }
-    format!("\n{}", section("Moves", &table))
+    let widest = rows.iter().map(|(name, ..)| width(&safe(name))).max().unwrap_or(0).min(WIDEST_NAME);
+    let line = |(name, offsets, reason): &(&str, String, String)| {
+        hanging(&format!("  {:widest$} {offsets:12} ", shorten(&safe(name), WIDEST_NAME)), reason)
+    };
+    format!("\n{}\n{}", Style::Bold.paint("Moves"), rows.iter().map(line).collect::<String>())
 }
 
 fn splitting(advice: &Advice, split: &Split) -> String {
