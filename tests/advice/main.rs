@@ -1,1 +1,29 @@
-//! End-to-end tests: advice.
+//! `advise`, `sharing`, `diff` and `check`, on programs whose faults are known by construction.
+
+mod advise;
+mod check;
+mod declarations;
+mod diff;
+mod sharing;
+mod workload;
+
+use fieldprof_test_support::{Sandbox, skip};
+use serde_json::Value;
+
+/// Records a command into `perf.data`. Says that the test is skipped if this machine cannot sample.
+fn record(sandbox: &Sandbox, command: &[&str]) -> Option<()> {
+    if !sandbox.fieldprof(&["record", "-e", "cpu-clock", "--", "true"]).output().unwrap().status.success() {
+        skip("perf_event_open is not allowed here");
+        return None;
+    }
+    sandbox.text(&[&["record", "-e", "cpu-clock", "-F", "4000", "--"], command].concat());
+    Some(())
+}
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().expect("a list").iter().map(|item| item.as_str().expect("a string")).collect()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().expect("a list")
+}
