@@ -15,7 +15,6 @@ pub struct Heat<'p> {
 
 impl<'p> Heat<'p> {
     /// The samples of one of the profile's types.
-
     pub fn of_type(profile: &'p Profile, ty: usize) -> Self {
         Self::of_rows(
             profile,
