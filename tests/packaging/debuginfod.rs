@@ -153,6 +153,14 @@ fn the_next_server_is_tried() {
 }
 
 #[test]
+fn a_failure_to_fetch_a_rebuilt_binary_is_told() {
+    let sandbox = gcc(&[]);
+    sandbox.run("gcc", &["-Wl,--build-id", "fault.c", "-o", "program"]);
+    let report = report(&sandbox, &serve(response("503 Busy", 0, b""), true).0, &[]);
+    report.assert_says(&["program is not the build that was recorded", "debuginfod server", "503"]);
+}
+
+#[test]
 fn a_miss_is_remembered() {
     let sandbox = stripped();
     let (url, requests) = serve(response("404 No", 0, b""), true);

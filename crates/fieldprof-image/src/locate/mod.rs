@@ -127,7 +127,13 @@ impl Locator {
                 Some(Err(problem)) => format!("{remedy} ({problem})"),
                 _ => remedy.into(),
             };
-        Err(failure.unwrap_or(Error::Missing { path: name.into(), remedy }))
+        Err(match failure {
+            Some(Error::BuildIdDiffers { path, recorded, found, .. }) => {
+                Error::BuildIdDiffers { path, recorded, found, remedy }
+            }
+            Some(error) => error,
+            None => Error::Missing { path: name.into(), remedy },
+        })
     }
 }
 
