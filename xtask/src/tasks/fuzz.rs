@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<()> {
         write_seeds(target, &corpus).with_context(|| format!("cannot make the seeds of {name}"))?;
         let mut command = cargo_fuzz();
         // Sanitizers need a nightly toolchain, and the parsers are safe code. Overflow checks stay on.
-        command.args(["run", "--sanitizer", "none", "--codegen-units", "16", "--features", &name]);
+        command.args(["run", "--sanitizer", "none", "--codegen-units", "16"]);
         command.arg("--fuzz-dir").arg(&package).arg("--target-dir").arg(shell::work_dir("fuzz/build")?);
         command.arg(&name).arg(&corpus).args(&seeds).arg("--");
         command.args(["-timeout=20", "-rss_limit_mb=2048", "-max_len=32768", "-print_final_stats=1"]);
@@ -107,7 +107,15 @@ fn write_seeds(target: Target, corpus: &Path) -> Result<()> {
             builds.into_iter().map(build).collect::<Result<_>>()?
         }
         Target::SavedProfile => {
-            let saved = shell::root().join("testdata/views/version-1.fieldprof");
+            run("gcc".as_ref(), "-O2 -g -pthread -o ../spin", &shell::root().join("testdata/record/spin.c"))?;
+            run(
+                &shell::fieldprof()?,
+                "record -e page-faults,cpu-clock -o ../scratch ../spin",
+                "20".as_ref(),
+            )?;
+            fs::remove_file(corpus.join("shared.bin"))?;
+            run(&shell::fieldprof()?, "export -o ../scratch.fieldprof -i", &scratch)?;
+            let saved = scratch.with_extension("fieldprof");
             vec![run("gzip".as_ref(), "-dc", &saved)?, fs::read(&saved)?]
         }
     };
