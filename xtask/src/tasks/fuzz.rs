@@ -29,6 +29,7 @@ enum Target {
     Events,
     Btf,
     SavedProfile,
+    CheckFile,
     Elf,
 }
 
@@ -90,6 +91,7 @@ fn write_seeds(target: Target, corpus: &Path) -> Result<()> {
             run("objcopy".as_ref(), "--dump-section .BTF=../scratch.btf", &scratch)?;
             vec![fs::read(scratch.with_extension("btf"))?]
         }
+        Target::CheckFile => vec![fs::read(sources.join("rules.toml"))?],
         Target::Elf => {
             // Small files, so that most mutations hit something that is read.
             let common = "-O2 -g -nostdlib -Wl,-z,noseparate-code,-z,norelro,--unresolved-symbols=ignore-all";
