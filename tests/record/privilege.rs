@@ -40,6 +40,24 @@ fn whole_cpus_show_processes_that_were_already_running() {
     assert!(sandbox.error(&words("record -C 65000 true"), 1).contains("CPU 65000 is not online"));
 }
 
+#[test]
+fn a_library_that_was_removed_while_in_use_is_still_kept() {
+    let Some(sandbox) = sandbox() else { return };
+    let source = testdata("record/spin.c");
+    sandbox.run("gcc", &["-O2", "-shared", "-fPIC", "-o", "libspin.so", source.to_str().unwrap()]);
+    sandbox.run("gcc", &["-pthread", "-o", "spin", "./libspin.so"]);
+    let spin = Running::spin(&sandbox, "60000");
+    let library = std::fs::read(sandbox.path("libspin.so")).unwrap();
+    std::fs::remove_file(sandbox.path("libspin.so")).unwrap();
+    let mut mappings = std::fs::read_dir(format!("/proc/{}/map_files", spin.0.id())).unwrap();
+    if mappings.all(|mapping| std::fs::File::open(mapping.unwrap().path()).is_err()) {
+        return skip("this user cannot open a process's mapped files");
+    }
+    record(&sandbox, &format!("-p {} --duration 0.5", spin.0.id()));
+    let kept = sandbox.run("find", &[".cache", "-type", "f"]);
+    assert!(kept.lines().any(|path| std::fs::read(sandbox.path(path)).unwrap() == library), "{kept}");
+}
+
 /// Runs fieldprof with no capability at all, where `perf_event_paranoid` has its usual value.
 fn unprivileged(sandbox: &Sandbox, wrapper: &[&str], line: &str) -> Option<(Option<i32>, String)> {
     if DOCTOR["settings"]["perf_event_paranoid"] != 2 {

@@ -27,11 +27,17 @@ impl FromStr for CpuList {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last) = (first.trim().parse::<u32>().ok()?, last.trim().parse().ok()?);
-            (first <= last && last < MAX_CPU).then_some(first..=last)
+            (first <= last && last < MAX_CPU).then_some((first, last))
         };
         let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
-        let ranges = ranges.ok_or_else(|| Error::Usage("a list of CPUs looks like 0-3,8".into()))?;
-        Ok(Self(ranges.into_iter().flatten().collect()))
+        let mut ranges = ranges.ok_or_else(|| Error::Usage("a list of CPUs looks like 0-3,8".into()))?;
+        // Each CPU is visited once, however often the ranges repeat it.
+        ranges.sort_unstable();
+        let mut cpus = Vec::new();
+        for (first, last) in ranges {
+            cpus.extend(cpus.last().map_or(first, |&highest: &u32| first.max(highest + 1))..=last);
+        }
+        Ok(Self(cpus.into_iter().collect()))
     }
 }
 
@@ -158,6 +164,7 @@ mod tests {
     #[test]
     fn cpu_lists_print_as_ranges() {
         assert_eq!("8,0-2,3,10-11".parse::<CpuList>().unwrap().to_string(), "0-3,8,10-11");
+        assert_eq!(["0-65535"; 50_000].join(",").parse::<CpuList>().unwrap().to_string(), "0-65535");
         for bad in ["", "3-1", "a", "1,", "0-4000000000"] {
             assert!(bad.parse::<CpuList>().is_err(), "{bad}");
         }

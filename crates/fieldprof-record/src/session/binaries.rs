@@ -7,6 +7,8 @@ use fieldprof_perfdata::abi::x86;
 use fieldprof_perfdata::{BuildId, BuildIdEntry, CpuMode, Record, Sample};
 use hashbrown::HashSet;
 
+use super::procfs;
+
 /// Follows a recording as it is made.
 pub struct Binaries {
     spaces: AddressSpaces,
@@ -53,12 +55,12 @@ impl Binaries {
             if let Some(location) = self.spaces.lookup(pid, address)
                 && self.seen.insert(location.file)
             {
-                self.keep(&self.spaces.file(location.file).clone(), pid);
+                self.keep(&self.spaces.file(location.file).clone(), pid, address);
             }
         }
     }
 
-    fn keep(&mut self, file: &MappedFile, pid: u32) {
+    fn keep(&mut self, file: &MappedFile, pid: u32, address: u64) {
         if file.backing != Backing::File {
             return;
         }
@@ -70,11 +72,13 @@ impl Binaries {
         let Some(build_id) = file.build_id.clone().or_else(from_file) else { return };
         let entry = |id| BuildIdEntry { path: file.path.clone(), id, mode: CpuMode::User };
         self.build_ids.extend(BuildId::new(build_id.as_bytes()).map(entry));
-        if let Some(Err(error)) =
-            self.cache.as_ref().map(|cache| cache.store(&file.path, &build_id, Some(pid)))
-        {
-            self.failures.push(error.to_string());
-        }
+        let Some(cache) = &self.cache else { return };
+        // After an upgrade, a library that is still in use can only be reached through its mapping.
+        let stored = cache.store(&file.path, &build_id, Some(pid)).or_else(|error| {
+            let mapped = procfs::mapped_file(pid, address);
+            mapped.and_then(|mapped| cache.store(&mapped, &build_id, None).ok()).ok_or(error)
+        });
+        self.failures.extend(stored.err().map(|error| error.to_string()));
     }
 
     /// The sampled binaries' build ids, and one warning if any could not be kept.

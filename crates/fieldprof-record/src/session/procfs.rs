@@ -44,6 +44,18 @@ pub fn process_is_alive(pid: u32) -> bool {
     thread_is_alive(pid) || threads(pid).into_iter().any(thread_is_alive)
 }
 
+/// A name for the file that a process has mapped at `address`, even if it has been replaced since.
+/// Only a privileged user can open it.
+pub fn mapped_file(pid: u32, address: u64) -> Option<PathBuf> {
+    let maps = fs::read(format!("/proc/{pid}/maps")).ok()?;
+    let mut mappings = maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(pid, line));
+    mappings.find(|mmap| address.wrapping_sub(mmap.start) < mmap.length).map(|mmap| link_to(pid, &mmap))
+}
+
+fn link_to(pid: u32, mmap: &Mmap) -> PathBuf {
+    format!("/proc/{pid}/map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length).into()
+}
+
 /// Writes the records that the kernel would have, had the recording begun earlier.
 #[derive(Default)]
 pub struct Snapshot {
@@ -108,7 +120,7 @@ fn build_id(tid: u32, mmap: &Mmap) -> Option<BuildId> {
     let process = PathBuf::from(format!("/proc/{tid}"));
     let program = process.join("exe");
     let places = [
-        Some(process.join(format!("map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length))),
+        Some(link_to(tid, mmap)),
         fs::read_link(&program).is_ok_and(|target| target == mmap.path).then_some(program),
         mmap.path.strip_prefix("/").ok().map(|path| process.join("root").join(path)),
     ];
