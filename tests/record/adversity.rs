@@ -114,7 +114,7 @@ fn too_few_open_files_is_explained() {
 
 #[test]
 fn every_lost_sample_is_counted() {
-    let Some(sandbox) = sandbox().filter(|_| can_sample("groups in new threads")) else { return };
+    let Some(sandbox) = sandbox().filter(|_| can_sample("inherited groups")) else { return };
     // With the recorder stopped, a ring of one page holds only the first few of the faults.
     let script = "kill -STOP $PPID; ./spin 0; kill -CONT $PPID";
     let messages = sandbox.error(&["record", "-m", "1", "-e", "page-faults", "sh", "-c", script], 0);

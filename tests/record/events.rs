@@ -36,7 +36,7 @@ fn a_breakpoint_counts_the_stores_to_one_variable() {
 
 #[test]
 fn a_leaders_samples_carry_each_members_gain() {
-    let Some(sandbox) = sandbox().filter(|_| can_sample("groups in new threads")) else { return };
+    let Some(sandbox) = sandbox().filter(|_| can_sample("inherited groups")) else { return };
     record(&sandbox, "-e {dummy,page-faults,minor-faults,task-clock}:S ./spin 0 3");
     let gains = samples(&sandbox, |sample| {
         assert_eq!((sample.event_index, sample.counters.len()), (1, 4));

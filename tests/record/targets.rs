@@ -124,6 +124,18 @@ fn sampled_binaries_are_kept_by_build_id() {
 }
 
 #[test]
+fn info_describes_a_saved_profile_too() {
+    let Some(sandbox) = sandbox() else { return };
+    record(&sandbox, "-e cpu-clock ./spin 20");
+    sandbox.text(&["export", "-o", "spin.fieldprof"]);
+    let (recorded, saved) = (sandbox.json(&["info"]), sandbox.json(&["info", "-i", "spin.fieldprof"]));
+    for key in ["name", "samples", "count", "precision"] {
+        assert_eq!(saved["events"][0][key], recorded["events"][0][key], "{key}");
+    }
+    assert!(binaries(&saved).contains(&sandbox.path("spin")));
+}
+
+#[test]
 fn sixty_four_threads_lose_nothing() {
     let Some(sandbox) = sandbox() else { return };
     record(&sandbox, "-e cpu-clock ./spin 15 64");

@@ -93,7 +93,7 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
     let privileged =
         |permitted: bool, level| if permitted { hidden() } else { Some(machine.permission_remedy(level)) };
     found.extend([
-        capability("groups in new threads", "-e '{cpu-clock,page-faults}:S'", old_kernel),
+        capability("inherited groups", "-e '{cpu-clock,page-faults}:S'", old_kernel),
         capability("the kernel", "--kernel", privileged(support.kernel, 1)),
         capability("every process", "-a", privileged(support.whole_cpus, 0)),
     ]);

@@ -7,6 +7,7 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::{Notice, Stop};
+use crate::error::Error;
 use crate::options::Options;
 use crate::sys::{self, Child, HeldChild, Signals};
 
@@ -24,6 +25,17 @@ pub fn hold(options: &Options) -> io::Result<Option<HeldChild>> {
         command.stdout(io::stderr());
     }
     HeldChild::start(command).map(Some)
+}
+
+/// Why the command did not start, and what to check.
+pub fn explain(options: &Options, error: io::Error) -> Error {
+    let remedy = match error.kind() {
+        io::ErrorKind::NotFound => "; check its name, and write ./NAME for a program in this folder",
+        io::ErrorKind::PermissionDenied => "; check that it is a program, and executable (chmod +x)",
+        _ => "",
+    };
+    let program = options.command.first().cloned().unwrap_or_default();
+    Error::Unavailable(format!("cannot start {}: {error}{remedy}", program.display()))
 }
 
 /// Asks the command to end, and waits a little. It is never killed outright.

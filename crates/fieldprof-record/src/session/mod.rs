@@ -33,7 +33,7 @@ const TICK: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Notice {
-    /// Sampling is about to begin: one line on what was got.
+    /// Sampling has begun: one line on what was got.
     Sampling(String),
     /// Something is less than was asked for, and what to do about it.
     Warning(String),
@@ -75,11 +75,10 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     plan.warnings.iter().for_each(|warning| tell(Notice::Warning(warning.clone())));
     let mut destination = Destination::open(&options.output)?;
     let unwritable = || Error::system(format!("cannot write {}", options.output.display()));
-    let program = options.command.first().cloned().unwrap_or_default();
-    let unstartable = || Error::system(format!("cannot start {}", program.display()));
+    let unstartable = |error| command::explain(options, error);
 
     // The command is forked first, so as to inherit none of our changes to signals and limits.
-    let held = command::hold(options).map_err(unstartable())?;
+    let held = command::hold(options).map_err(unstartable)?;
     let signals = Signals::catch().map_err(Error::system("cannot catch signals"))?;
     let symbols = plan.wants_kernel().then(kernel::Symbols::read);
     if let Some(None) = symbols {
@@ -101,7 +100,6 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     if let Some(symbols) = symbols.flatten() {
         session.map_kernel(&symbols).map_err(unwritable())?;
     }
-    tell(Notice::Sampling(plan.describe()));
     if !target.starts_on_exec {
         session.counters.set_enabled(true).map_err(Error::system("cannot start the events"))?;
     }
@@ -112,11 +110,12 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         snapshot.write(pid, &mut session.sink).map_err(unwritable())?;
     }
 
-    let mut child = held.map(|held| held.release().map_err(unstartable())).transpose()?;
+    let mut child = held.map(|held| held.release().map_err(unstartable)).transpose()?;
     if let Err(error) = destination.install() {
         child.iter_mut().for_each(|child| child.signal(libc::SIGTERM));
         return Err(unwritable()(error));
     }
+    tell(Notice::Sampling(plan.describe()));
     let stop = session.run(options, &signals, deadline, child.as_mut());
     let (stop, summary) = session.finish(stop, &mut tell);
     let status = child.and_then(|child| command::end(child, &stop, &signals, &mut tell));

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use fieldprof_perfdata::abi::{flag, sample};
 use fieldprof_perfdata::{CpuMode, Event, Header, Precision, Reader, Record, Summary};
+use fieldprof_profile::{Build, Profile};
 use hashbrown::HashSet;
 use serde::Serialize;
 
@@ -18,7 +19,7 @@ use crate::output::{self, Format, text};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  fieldprof info -i server.data --format json")]
 pub struct Args {
-    /// The recording; `-` is standard input
+    /// A recording or a saved profile; `-` is standard input
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     input: PathBuf,
     /// How to print it; CSV has the events only
@@ -26,7 +27,7 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Info {
     samples: u64,
     kernel_samples: u64,
@@ -48,7 +49,7 @@ struct Info {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct EventInfo {
     name: String,
     samples: u64,
@@ -148,6 +149,9 @@ fn read(path: &Path) -> anyhow::Result<Info> {
         path == Path::new("-") || path.try_exists().unwrap_or(true),
         "there is no such file; make one with `fieldprof record -- COMMAND`, or name another with -i"
     );
+    if fieldprof_export::is_profile(path) {
+        return Ok(of_profile(fieldprof_export::read(path)?));
+    }
     let (mut reader, mut tally) = (Reader::open(path)?, Tally::default());
     let summary = reader.read(|record| tally.add(record))?;
     let header = reader.header().clone();
@@ -176,6 +180,33 @@ fn read(path: &Path) -> anyhow::Result<Info> {
         cpu: header.cpu_description,
         cpus: header.cpus_online,
     })
+}
+
+/// A saved profile keeps its events and builds, but nothing of the machine or the threads.
+fn of_profile(profile: Profile) -> Info {
+    let event = |event: &fieldprof_profile::Event| EventInfo {
+        name: event.name.clone(),
+        samples: event.samples,
+        exact_samples: event.exact,
+        precision: Mix {
+            exact: event.exact,
+            constant_skid: event.constant_skid,
+            unknown_skid: event.unknown_skid(),
+        },
+        timer: event.is_timer,
+        count: event.period,
+        ..EventInfo::default()
+    };
+    let binary = |build: &Build| Some(Binary { path: build.path.clone(), build_id: build.build_id.clone()? });
+    Info {
+        samples: profile.samples(),
+        lost: profile.lost,
+        throttles: profile.throttled,
+        events: profile.events.iter().map(event).collect(),
+        binaries: profile.builds.iter().filter_map(binary).collect(),
+        warnings: profile.warnings,
+        ..Info::default()
+    }
 }
 
 fn event_info(index: usize, header: &Header, summary: &Summary, tally: &mut Tally) -> EventInfo {
@@ -225,7 +256,9 @@ fn render(info: &Info) -> String {
     );
     let mut samples = text::thousands(info.samples);
     samples.extend(info.seconds.map(|seconds| format!(" over {seconds:.2} s")));
-    samples += &format!(", from {} of {processes}", text::counted(info.threads as u64, "thread"));
+    if info.threads > 0 {
+        samples += &format!(", from {} of {processes}", text::counted(info.threads as u64, "thread"));
+    }
     let unless_zero = |count: u64, noun| if count == 0 { String::new() } else { text::counted(count, noun) };
     let facts = [
         ("Command", command.join(" ")),
@@ -252,6 +285,7 @@ fn render(info: &Info) -> String {
         let rate = match (event.frequency, event.period) {
             (Some(frequency), _) => format!("{frequency} Hz"),
             (_, Some(period)) => format!("1 in {}", text::thousands(period)),
+            _ if event.samples > 0 => String::new(),
             _ => "not sampled".into(),
         };
         let (name, samples) = (event.name.as_str().into(), text::thousands(event.samples).into());
