@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FLOWS = 1 << 19 };
+enum { FLOWS = 1 << 13 };
 
 struct flow {
 	uint64_t key;
@@ -62,7 +62,7 @@ __attribute__((noinline)) static uint64_t filter(struct flow *table, uint64_t pa
 
 int main(int argc, char **argv)
 {
-	uint64_t millions = argc > 1 ? strtoull(argv[1], NULL, 10) : 60;
+	uint64_t millions = argc > 1 ? strtoull(argv[1], NULL, 10) : 200;
 	struct flow *table = aligned_alloc(64, FLOWS * sizeof *table);
 	for (uint64_t number = 0; number < FLOWS; number++)
 		open_flow(&table[number], number);

@@ -1,7 +1,7 @@
 //! A payment ledger. rustc orders fields to save space and knows nothing of their use, so the four
 //! that every payment needs lie on different cache lines.
 
-const ACCOUNTS: usize = 1 << 19;
+const ACCOUNTS: usize = 1 << 13;
 
 #[derive(Default)]
 struct Account {
@@ -37,7 +37,7 @@ fn settle(accounts: &mut [Account], payments: u64) -> u64 {
 }
 
 fn main() {
-    let millions: u64 = std::env::args().nth(1).and_then(|text| text.parse().ok()).unwrap_or(40);
+    let millions: u64 = std::env::args().nth(1).and_then(|text| text.parse().ok()).unwrap_or(200);
     let open = |number| Account { overdraft: 5000, is_frozen: number % 1000 == 0, ..Account::default() };
     let mut accounts: Vec<Account> = (0..ACCOUNTS).map(open).collect();
     let refused = settle(&mut accounts, millions * 1_000_000);

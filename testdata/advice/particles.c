@@ -37,7 +37,7 @@ __attribute__((noinline)) static void step(struct particle *particles, float sec
 
 int main(int argc, char **argv)
 {
-	int steps = argc > 1 ? atoi(argv[1]) : 400;
+	int steps = argc > 1 ? atoi(argv[1]) : 300;
 	struct particle *particles = calloc(PARTICLES, sizeof *particles);
 	for (int number = 0; number < PARTICLES; number++)
 		spawn(&particles[number], number);

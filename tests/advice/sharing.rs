@@ -83,6 +83,32 @@ fn a_lock_and_its_data_are_truly_shared() {
 }
 
 #[test]
+fn members_are_named_without_the_insides_of_library_types() {
+    let (sandbox, Some(compiler)) = (Sandbox::default(), tool("g++")) else { return };
+    sandbox.write(
+        "program.cpp",
+        "#include <atomic>
+         #include <ctime>
+         #include <sched.h>
+         #include <thread>
+         struct alignas(64) Link { std::atomic<long> sent, received; } uplink;
+         void count(std::atomic<long> *total, unsigned side) {
+             cpu_set_t cores;
+             sched_getaffinity(0, sizeof cores, &cores);
+             for (unsigned core = 0, seen = 0; core < CPU_SETSIZE; core++)
+                 if (CPU_ISSET(core, &cores) && seen++ != side) CPU_CLR(core, &cores);
+             sched_setaffinity(0, sizeof cores, &cores);
+             while (std::clock() < CLOCKS_PER_SEC / 2)
+                 for (int round = 0; round < 100000; round++) ++*total;
+         }
+         int main() { std::thread other(count, &uplink.sent, 1); count(&uplink.received, 0); other.join(); }",
+    );
+    sandbox.run(compiler, &["-O2", "-g", "-pthread", "program.cpp", "-o", "contention"]);
+    let Some(document) = run(&sandbox, "") else { return };
+    assert_eq!(summary(&document), ["false members Link: received sent"]);
+}
+
+#[test]
 fn advice_parts_what_is_contended() {
     let Some(sandbox) = built() else { return };
     let Some(_) = run(&sandbox, "read-mostly") else { return };

@@ -13,6 +13,7 @@ mod advise;
 mod check;
 mod diff;
 mod levels;
+mod library;
 mod lines;
 mod members;
 mod region;

@@ -80,9 +80,9 @@ fn c(layout: &Layout) -> Lines {
             Some("stands for the virtual functions".to_owned()),
         ));
     }
-    body(layout, 1, &mut lines);
+    body(layout, packing(layout), 1, &mut lines);
     let typedef = if is_typedef { format!(" {name}") } else { String::new() };
-    lines.push((format!("}}{}{typedef};", attributes(layout)), None));
+    lines.push((format!("}}{}{typedef};", attributes(layout, packing(layout))), None));
     if let Some(pack @ 2..) = packing(layout) {
         lines.insert(0, (format!("#pragma pack(push, {pack})"), None));
         lines.push(("#pragma pack(pop)".to_owned(), None));
@@ -90,18 +90,22 @@ fn c(layout: &Layout) -> Lines {
     lines
 }
 
-fn attributes(layout: &Layout) -> String {
-    let packed = (packing(layout) == Some(1)).then(|| "packed".to_owned());
+fn attributes(layout: &Layout, packing: Option<u64>) -> String {
+    let packed = (packing == Some(1)).then(|| "packed".to_owned());
+    let stated = if packed.is_some() && layout.alignment > 1 {
+        Some(layout.alignment)
+    } else {
+        layout.forced_alignment
+    };
     let is_implied =
         |alignment: &u64| layout.members.iter().any(|member| member.forced_alignment == Some(*alignment));
-    let aligned =
-        layout.forced_alignment.filter(|alignment| !is_implied(alignment)).map(|to| format!("aligned({to})"));
+    let aligned = stated.filter(|alignment| !is_implied(alignment)).map(|to| format!("aligned({to})"));
     let all: Vec<_> = packed.into_iter().chain(aligned).collect();
     if all.is_empty() { String::new() } else { format!(" __attribute__(({}))", all.join(", ")) }
 }
 
-fn body(layout: &Layout, depth: usize, lines: &mut Lines) {
-    let (indent, packing) = ("    ".repeat(depth), packing(layout));
+fn body(layout: &Layout, packing: Option<u64>, depth: usize, lines: &mut Lines) {
+    let indent = "    ".repeat(depth);
     // What follows a base class is where the compiler puts it.
     let mut cursor = Some(0);
     for member in &layout.members {
@@ -118,8 +122,14 @@ fn body(layout: &Layout, depth: usize, lines: &mut Lines) {
         cursor = cursor.max(Some(part.bits.end));
 
         let width = if part.is_bitfield { format!(" : {}", member.bit_size) } else { String::new() };
-        let aligned =
-            member.forced_alignment.map(|to| format!(" __attribute__((aligned({to})))")).unwrap_or_default();
+        // gcc also states the alignment that a member has from its type.
+        let is_needed =
+            |to: &u64| packing.is_some() || member.nested.as_ref().is_none_or(|ty| ty.alignment < *to);
+        let aligned = member
+            .forced_alignment
+            .filter(is_needed)
+            .map(|to| format!(" __attribute__((aligned({to})))"))
+            .unwrap_or_default();
         let gap = if member.declarator.is_empty() { "" } else { " " };
         let rest = format!("{gap}{}{width}{aligned};", member.declarator);
         let remark = place(member).filter(|_| depth == 1);
@@ -127,9 +137,11 @@ fn body(layout: &Layout, depth: usize, lines: &mut Lines) {
             Some(inner) => {
                 let qualifiers = member.specifier.strip_suffix(&*inner.name).unwrap_or_default();
                 lines.push((format!("{indent}{qualifiers}{} {{", keyword(inner)), None));
-                body(inner, depth + 1, lines);
+                // A pragma would reach beyond the inner type, so its gaps are spelled out instead.
+                let packing = inner.is_packed.then_some(1);
+                body(inner, packing, depth + 1, lines);
                 let rest = if member.declarator.is_empty() { ";" } else { &rest };
-                lines.push((format!("{indent}}}{}{rest}", attributes(inner)), remark));
+                lines.push((format!("{indent}}}{}{rest}", attributes(inner, packing)), remark));
             }
             None => {
                 let code =

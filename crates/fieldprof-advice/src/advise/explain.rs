@@ -150,7 +150,8 @@ fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part
     let uses =
         |each: &&Weighed| each.demand.touches.iter().any(|touch| touch.part == part && touch.is_likely());
     if let Some(Weighed { group, demand, .. }) = weighed.iter().find(uses) {
-        let is_written = demand.touches.iter().any(|touch| touch.part == part && touch.writes);
+        let is_written =
+            demand.touches.iter().any(|touch| touch.part == part && touch.writes && touch.is_likely());
         let verb = if is_written { "written" } else { "read" };
         let function = group.function.as_deref().map_or("hot code", without_parameters);
         let rivals: Vec<_> = conflicts

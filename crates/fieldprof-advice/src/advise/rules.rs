@@ -207,24 +207,7 @@ fn padding(name: &str, offset: u64, bytes: u64, language: Language) -> LayoutMem
 
 /// The header of a library or of the system that declares the type, if one does.
 pub(super) fn foreign_header(layout: &Layout) -> Option<String> {
-    const FOLDERS: [&str; 8] = [
-        "/usr/include/",
-        "/usr/local/include/",
-        "/lib/gcc/",
-        "/lib/clang/",
-        "/include/c++/",
-        "/uapi/",
-        "/rustc/",
-        "/.cargo/registry/",
-    ];
-    let file = layout.declared_at.as_ref().map(|place| &*place.file);
-    let is_standard = ["std::", "core::", "alloc::", "hashbrown::", "&", "("]
-        .iter()
-        .any(|path| layout.name.starts_with(path));
-    match file.filter(|file| FOLDERS.iter().any(|folder| file.contains(folder))) {
-        None if is_standard => Some("the standard library".to_owned()),
-        file => file.map(str::to_owned),
-    }
+    crate::library::origin(&layout.name, layout.language, layout.declared_at.as_ref())
 }
 
 /// The members at the front that code may reach through a cast, and why it is thought so.

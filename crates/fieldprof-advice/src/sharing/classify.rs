@@ -64,7 +64,7 @@ pub(super) fn clashes<'w>(all: &[Contender<'w>]) -> Vec<Clash<'w>> {
     let clash = |((cause, type_name), members): ((Cause, Option<&String>), BTreeSet<usize>)| Clash {
         cause,
         type_name: type_name.cloned(),
-        contenders: members.into_iter().map(|index| all[index].clone()).collect(),
+        contenders: members.into_iter().map(|index| all[index].told_by(cause)).collect(),
     };
     groups.into_iter().map(clash).collect()
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use fieldprof_flow::{Storage, Target, member_of_global};
 use fieldprof_types::{DebugInfo, Global, Language, TypeGraph, TypeId};
 
-use crate::levels::aggregate;
+use crate::levels::{Level, aggregate, levels};
+use crate::library;
 use crate::lines::LINE;
 use crate::text::without_indexes;
 use crate::watch::{Line, Party, Site, Sites};
@@ -25,6 +26,16 @@ pub(crate) struct Contender<'w> {
     /// Where the object of that type starts.
     pub object: Option<u64>,
     pub is_rust: bool,
+}
+
+impl Contender<'_> {
+    /// Among neighbouring globals, a member goes by its variable too.
+    pub(super) fn told_by(&self, cause: super::Cause) -> Self {
+        let variable = self.global.as_ref().filter(|_| self.is_member && cause == super::Cause::Globals);
+        let field =
+            variable.map_or_else(|| self.field.clone(), |variable| format!("{variable}.{}", self.field));
+        Self { field, ..self.clone() }
+    }
 }
 
 /// An aggregate at a known address.
@@ -67,15 +78,37 @@ fn contender<'w>(site: &'w Site, party: &'w Party, objects: &[Object<'w>]) -> Co
     contender.global = target.variable.as_deref().filter(|_| is_global).map(without_array);
     contender.object = party.address.checked_sub(target.member.offset).filter(|_| !target.is_indexed);
     contender.is_rust = aggregate(types, target.ty).is_some_and(|it| it.language == Language::Rust);
-    contender.is_member = !target.member.text.is_empty();
-    if contender.is_member {
-        contender.field = without_indexes(&target.member.text);
+    let path = own_path(types, &target);
+    contender.is_member = path.is_some();
+    if let Some(path) = path {
+        contender.field = path;
     } else if let Some(variable) = &contender.global {
         contender.field.clone_from(variable);
     } else if let Some(variable) = &target.variable {
         contender.field = format!("*{variable}");
+    } else if !target.member.text.is_empty() {
+        contender.field = without_indexes(&target.member.text);
     }
     contender
+}
+
+/// The path as far as it is in the program's own types: `sent`, not `sent._M_i`.
+fn own_path(types: &DebugInfo, target: &Target) -> Option<String> {
+    let is_own = |level: &&Level| {
+        let language = aggregate(types, level.ty).map_or(Language::C, |it| it.language);
+        library::origin(&types.name(level.ty), language, types.declared_at(level.ty).as_ref()).is_none()
+    };
+    let (path, levels) = (without_indexes(&target.member.text), levels(types, target.ty, &target.member));
+    if levels.last().is_none_or(|last| is_own(&last)) {
+        return Some(path).filter(|path| !path.is_empty());
+    }
+    let last = levels.iter().rfind(is_own)?;
+    let name = aggregate(types, last.ty)?.members[last.member].name.as_deref();
+    let steps: Vec<_> = path.split('.').collect();
+    let is_last = |step: &&str| step.trim_end_matches("[]").rsplit("::").next() == name;
+    let Some(end) = steps.iter().position(is_last) else { return Some(path) };
+    let has_index = steps[end + 1..].iter().any(|step| step.contains('['));
+    Some(steps[..=end].join(".") + if has_index { "[]" } else { "" })
 }
 
 /// A global says most. A pointer to a mere `long` or mutex gets its name from the largest object
