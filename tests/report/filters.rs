@@ -39,6 +39,7 @@ fn filters_choose_samples() {
         );
     }
     assert!(shop.sandbox.error(&["report", "--type", "itme"], 1).contains("struct item"));
+    assert!(shop.sandbox.error(&["report", "--event", "x"], 1).contains("loads:u, stores:u"));
     assert!(shop.sandbox.error(&["report", "--cpu", "7-4"], 2).contains("0,4-7"));
     assert!(shop.sandbox.error(&["report", "--order", "latency"], 2).contains("no latency"));
 }

@@ -55,7 +55,22 @@ pub struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
+    perf_switches: PerfSwitches,
+    #[command(flatten)]
     input: Input,
+}
+
+// People paste perf's command lines. These switches ask for what is always so here.
+#[derive(clap::Args)]
+struct PerfSwitches {
+    #[arg(short = 'n', long, hide = true)]
+    show_nr_samples: bool,
+    #[arg(long, hide = true)]
+    no_children: bool,
+    #[arg(short, long, hide = true)]
+    force: bool,
+    #[arg(long, hide = true)]
+    group: bool,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

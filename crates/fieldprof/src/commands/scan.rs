@@ -19,7 +19,7 @@ use crate::input::Search;
 use crate::output::progress::Progress;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::{self, Style};
-use crate::output::text::{counted, safe};
+use crate::output::text::{counted, safe, shorten};
 use crate::output::{self, Format, csv, json};
 use query::{Query, Selection};
 use totals::Totals;
@@ -79,9 +79,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let totals = match args.format {
         Format::Json => print_json(&scan)?,
         Format::Csv if lists => {
-            stream(&scan, Some(csv_header()), |out, found| csv::write_row(out, csv_cells(found)))?
+            let mut totals = Totals::default();
+            output::stream(|out| {
+                csv::write_row(out, csv_header())?;
+                scan.run(|found| csv::write_row(out, csv_cells(&found))).map(|all| totals = all)
+            })?;
+            totals
         }
-        Format::Text if is_streamed => stream(&scan, None, write_line)?,
+        Format::Text if is_streamed => {
+            let mut totals = Totals::default();
+            output::page_stream(|out| list(&scan, out).map(|all| totals = all))?;
+            totals
+        }
         Format::Text | Format::Csv => {
             let mut found = Vec::new();
             let totals = scan.run(|access| {
@@ -104,32 +113,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn stream(
-    scan: &Scan,
-    header: Option<Vec<&str>>,
-    write: impl Fn(&mut output::Stdout, &Found) -> io::Result<()>,
-) -> Result<Totals> {
-    let mut totals = Totals::default();
-    output::stream(|out| {
-        header.into_iter().try_for_each(|header| csv::write_row(out, header))?;
-        totals = scan.run(|found| write(out, &found))?;
-        Ok(())
-    })?;
-    Ok(totals)
-}
-
-fn write_line(out: &mut output::Stdout, found: &Found) -> io::Result<()> {
-    let Found { address, function, instruction, access, .. } = found;
-    let (function, instruction, member) = (safe(function), safe(instruction), access.to_string());
-    writeln!(out, "{:#x}  {function}  {instruction:36}  {:5}  {}", address.0, access.access, safe(&member))
+/// Each function's name, then its accesses.
+fn list(scan: &Scan, out: &mut dyn Write) -> io::Result<Totals> {
+    let width = terminal::width().unwrap_or(usize::MAX);
+    let mut last_function = None;
+    scan.run(|Found { address, function, instruction, access, .. }| {
+        if last_function.replace(function.clone()).is_none_or(|last| last != function) {
+            writeln!(out, "{}", Style::Bold.paint(&shorten(&safe(&function), width)))?;
+        }
+        let line = format!("  {:#x}  {instruction:28}  {:5}  {access}", address.0, access.access);
+        writeln!(out, "{}", shorten(&safe(&line), width))
+    })
 }
 
 fn table(found: &[Found]) -> String {
     if found.is_empty() {
         return "No access matches.\n".to_owned();
     }
-    let texts = ["access", "member", "function", "source", "instruction"].map(Column::text);
-    let mut table = Table::new([Column::number("address")].into_iter().chain(texts));
+    let mut columns = vec![Column::number("address")];
+    columns.extend(["access", "member", "function", "source"].map(Column::text));
+    columns.push(Column::text("instruction").spare(1));
+    let mut table = Table::new(columns);
     for found in found {
         table.push([
             format!("{:#x}", found.address.0).into(),

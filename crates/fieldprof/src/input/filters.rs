@@ -66,6 +66,20 @@ impl Filters {
         let has = |field| header.events.iter().any(|event| event.attr.samples(field));
         ensure!(self.cpus.is_empty() || has(sample::CPU), "its samples name no processor; drop --cpu");
         ensure!(self.time.is_none() || has(sample::TIME), "its samples have no times; drop --time");
+        self.check_events(header.events.iter().filter(|event| !event.is_dummy()).map(|event| &*event.name))
+    }
+
+    /// Fails if `--event` names none of these.
+    pub(super) fn check_events<'e>(&self, names: impl Iterator<Item = &'e str>) -> Result<()> {
+        let mut filter = Filter::default();
+        filter.events.clone_from(&self.events);
+        let names: Vec<_> = names.collect();
+        ensure!(
+            self.events.is_empty() || names.iter().any(|name| filter.accepts_event(name)),
+            "it has no event `{}`; give --event one of: {}",
+            self.events.join("` or `"),
+            names.join(", ")
+        );
         Ok(())
     }
 

@@ -69,6 +69,7 @@ impl Input {
     }
 
     fn read(&self, detail: Detail, mut visit: Option<Visitor>) -> Result<Loaded> {
+        self.search.options()?;
         let progress = Progress::start("Reading");
         let paths = files::expand(&self.inputs)?;
         let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| {

@@ -28,6 +28,7 @@ pub fn read(path: &Path, filters: &Filters, split: Split) -> Result<Loaded> {
     } else {
         fieldprof_export::read(path)?
     };
+    filters.check_events(profile.events.iter().map(|event| &*event.name))?;
     check(&mut profile, &filter, split)?;
     if filter != Filter::default() {
         profile.retain(|profile, row| accepts(&filter, profile, row));

@@ -53,6 +53,8 @@ impl Search {
 
     /// Opens a binary that the user named, with its debug info.
     pub fn open(&self, path: &Path) -> Result<Program> {
+        let hint = "name a program, library, kernel or module";
+        ensure!(path.try_exists().unwrap_or(true), "{} does not exist; {hint}", path.display());
         Ok(Program::new(Locator::new(self.options()?).open(path)?))
     }
 

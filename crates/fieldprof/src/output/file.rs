@@ -15,7 +15,17 @@ pub fn write(
     if path == Path::new("-") {
         return fill_buffered(io::stdout(), fill).context("cannot write the output");
     }
-    replace(path, fill).with_context(|| format!("cannot write {}", path.display()))
+    replace(path, fill).map_err(|error| {
+        // The message of an I/O error may name the temporary file, which means nothing to the user.
+        match error.downcast_ref::<io::Error>() {
+            Some(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                let cause = cause.to_string();
+                let cause = cause.split(" at path ").next().unwrap_or_default();
+                anyhow::anyhow!("cannot write {}: {cause}; name another file with -o", path.display())
+            }
+            _ => error.context(format!("cannot write {}", path.display())),
+        }
+    })
 }
 
 fn replace(

@@ -1,7 +1,7 @@
 //! Shows text that is taller than the terminal through the user's pager.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{self, BufWriter, Write};
+use std::process::{Child, Command, Stdio};
 
 use super::{stream, terminal};
 
@@ -9,29 +9,36 @@ use super::{stream, terminal};
 pub fn page(text: &str) -> anyhow::Result<()> {
     let is_tall =
         terminal::page_height().is_some_and(|height| text.lines().nth(height.saturating_sub(1)).is_some());
-    if is_tall && show_in_pager(text) {
-        return Ok(());
+    match is_tall {
+        true => page_stream(|out| out.write_all(text.as_bytes())),
+        false => stream(|out| out.write_all(text.as_bytes())),
     }
-    stream(|out| out.write_all(text.as_bytes()))
 }
 
-/// False if there is no pager to run.
-fn show_in_pager(text: &str) -> bool {
-    const NOT_FOUND: i32 = 127;
+/// Like [`page`], for text that is too long to hold.
+pub fn page_stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let Some(mut pager) = terminal::page_height().and_then(|_| start()) else {
+        return stream(|out| write(out));
+    };
+    let mut input = BufWriter::new(pager.stdin.take().expect("the pager's input is a pipe"));
+    let written = write(&mut input).and_then(|()| input.flush());
+    drop(input);
+    pager.wait()?;
+    Ok(written?)
+}
+
+fn start() -> Option<Child> {
     let pager = std::env::var("PAGER").unwrap_or_else(|_| "less 2>/dev/null".to_owned());
     if pager.trim().is_empty() {
-        return false;
+        return None;
     }
+    // 127 is the shell's status for a program that is not installed.
+    let script = format!("{pager}\n[ $? -ne 127 ] || cat");
     let mut command = Command::new("sh");
-    command.args(["-c", &pager]).stdin(Stdio::piped());
+    command.args(["-c", &script]).stdin(Stdio::piped());
     if std::env::var_os("LESS").is_none() {
         // Keep colours and the screen, and end on Ctrl-C as this process does.
         command.env("LESS", "FRXK");
     }
-    let Ok(mut child) = command.spawn() else { return false };
-    if let Some(mut input) = child.stdin.take() {
-        // The reader may quit before the end.
-        let _ = input.write_all(text.as_bytes());
-    }
-    child.wait().is_ok_and(|status| status.code() != Some(NOT_FOUND))
+    command.spawn().ok()
 }

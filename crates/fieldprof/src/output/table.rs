@@ -10,23 +10,32 @@ use super::text;
 const GAP: usize = 2;
 /// No column is cut to less than this.
 const NARROWEST: usize = 12;
+/// Rather than cut a column to less than this, a spare one is left out.
+const READABLE: usize = 20;
 /// Off a terminal nothing is cut, so one huge name must not pad every line.
 const WIDEST_PADDING: usize = 60;
 
 pub struct Column {
     title: String,
     is_number: bool,
+    /// Of the columns that can be spared, the one with the greatest rank goes first.
+    spare: Option<u8>,
 }
 
 impl Column {
     /// Aligned left, and cut if the terminal is narrow.
     pub fn text(title: impl Into<String>) -> Self {
-        Self { title: title.into(), is_number: false }
+        Self { title: title.into(), is_number: false, spare: None }
     }
 
     /// Aligned right, and never cut.
     pub fn number(title: impl Into<String>) -> Self {
-        Self { title: title.into(), is_number: true }
+        Self { title: title.into(), is_number: true, spare: None }
+    }
+
+    /// Lets a narrow terminal leave the column out, before any of lesser rank.
+    pub fn spare(self, rank: u8) -> Self {
+        Self { spare: Some(rank), ..self }
     }
 }
 
@@ -84,7 +93,7 @@ impl Table {
 
     fn render_within(&self, limit: Option<usize>) -> String {
         let has_text = |&column: &usize| self.rows.iter().any(|row| !row[column].text.is_empty());
-        let shown: Vec<usize> = (0..self.columns.len()).filter(has_text).collect();
+        let mut shown: Vec<usize> = (0..self.columns.len()).filter(has_text).collect();
         if shown.is_empty() {
             return String::new();
         }
@@ -92,7 +101,10 @@ impl Table {
             self.columns.iter().map(|column| Cell::styled(&column.title, Style::Dim)).collect();
         let header = titles.iter().any(|title| !title.text.is_empty()).then_some(&titles);
         let rows: Vec<&Vec<Cell>> = header.into_iter().chain(&self.rows).collect();
-        let widths = self.widths(&shown, &rows, limit);
+        let widest = |column: usize| rows.iter().map(|row| text::width(&row[column].text)).max().unwrap_or(0);
+        let natural: Vec<usize> = (0..self.columns.len()).map(widest).collect();
+        let spared = limit.map(|limit| self.spare_columns(&mut shown, &natural, limit)).unwrap_or_default();
+        let widths = self.widths(&shown, &natural, limit);
 
         // An overlong cell is laid out cut, then put back whole.
         let mut restore = Vec::new();
@@ -117,15 +129,37 @@ impl Table {
         for (line, cut, whole) in restore {
             lines[line] = lines[line].replacen(&cut, whole, 1);
         }
+        if !spared.is_empty() {
+            lines.push(Style::Dim.paint(&text::safe(&format!("No room for: {}", spared.join(", ")))) + "\n");
+        }
         lines.concat()
     }
 
+    /// Leaves out spare columns until the rest are readable, and gives their titles.
+    fn spare_columns(&self, shown: &mut Vec<usize>, natural: &[usize], limit: usize) -> Vec<&str> {
+        let needs = |&column: &usize| match self.columns[column].is_number {
+            true => natural[column] + GAP,
+            false => natural[column].min(READABLE) + GAP,
+        };
+        let mut spared = Vec::new();
+        while shown.iter().map(needs).sum::<usize>() > limit + GAP {
+            let Some(rank) = shown.iter().filter_map(|&column| self.columns[column].spare).max() else {
+                break;
+            };
+            let going = shown.extract_if(.., |column| self.columns[*column].spare == Some(rank));
+            spared.extend(going.map(|column| &*self.columns[column].title));
+            spared.dedup();
+        }
+        spared
+    }
+
     /// Takes from the widest text column until the table fits.
-    fn widths(&self, shown: &[usize], rows: &[&Vec<Cell>], limit: Option<usize>) -> Vec<usize> {
-        let widest = |column: usize| rows.iter().map(|row| text::width(&row[column].text)).max().unwrap_or(0);
+    fn widths(&self, shown: &[usize], natural: &[usize], limit: Option<usize>) -> Vec<usize> {
         let cap = limit.map_or(WIDEST_PADDING, |limit| limit.max(WIDEST_PADDING));
-        let mut widths: Vec<usize> = shown.iter().map(|&column| widest(column).min(cap)).collect();
-        while limit.is_some_and(|limit| widths.iter().sum::<usize>() + GAP * (shown.len() - 1) > limit) {
+        let mut widths: Vec<usize> = shown.iter().map(|&column| natural[column].min(cap)).collect();
+        while limit
+            .is_some_and(|limit| widths.iter().sum::<usize>() + GAP * shown.len().saturating_sub(1) > limit)
+        {
             let may_shrink =
                 |&place: &usize| !self.columns[shown[place]].is_number && widths[place] > NARROWEST;
             let Some(place) = (0..shown.len()).filter(may_shrink).max_by_key(|&place| widths[place]) else {
@@ -149,5 +183,18 @@ mod tests {
         assert!(table.render_within(Some(40)).lines().all(|line| line.chars().count() <= 48));
         assert!(table.render_within(None).contains(&format!("  1,200  {name}\n")));
         assert!(!table.render_within(None).contains("note"));
+    }
+
+    #[test]
+    fn spare_columns_go_before_names_are_cut() {
+        let mut table = Table::new([Column::number("loads").spare(1), Column::text("member")]);
+        table.push([Cell::count(7), "received.packets".into()]);
+        assert!(table.render_within(Some(23)).contains('7'));
+        let narrow = table.render_within(Some(22));
+        assert!(
+            !narrow.contains('7')
+                && narrow.contains("received.packets")
+                && narrow.contains("No room for: loads")
+        );
     }
 }

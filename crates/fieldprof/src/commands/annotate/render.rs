@@ -17,6 +17,8 @@ use crate::output::text::{self, safe, shorten, thousands};
 const NEIGHBOURS: usize = 3;
 /// Longer instructions push their member to the right.
 const INSTRUCTION_COLUMNS: usize = 36;
+/// Before a member that has no room beside its instruction.
+const INDENT: &str = "            ";
 const FIGURE_COLUMNS: usize = 7;
 
 #[derive(Clone, Copy)]
@@ -34,6 +36,8 @@ pub fn text(listing: &Listing, events: &[Event], options: Options) -> String {
     let lines = &listing.lines;
     let margin = figures(events, &vec![Counts::default(); events.len()]).0;
     let room = |used: usize| terminal::width().map_or(usize::MAX, |width| width.saturating_sub(used).max(16));
+    let typed = lines.iter().filter(|line| line.access.is_some()).map(|line| text::width(&line.instruction));
+    let padded = typed.filter(|&width| width <= INSTRUCTION_COLUMNS).max().unwrap_or(0);
     let (mut last_source, mut is_skipping) = (None, false);
     for (place, line) in lines.iter().enumerate() {
         let near = &lines[place.saturating_sub(NEIGHBOURS)..lines.len().min(place + NEIGHBOURS + 1)];
@@ -57,18 +61,23 @@ pub fn text(listing: &Listing, events: &[Event], options: Options) -> String {
             last_source = Some(source);
         }
         let (figures, heat) = figures(events, &line.counts);
-        let code = format!("  {:#x}  {:INSTRUCTION_COLUMNS$}", line.address, safe(&line.instruction));
-        let code = shorten(code.trim_end_matches(|c| c == ' ' && line.access.is_none()), room(margin.len()));
-        let _ = write!(out, "{}", heat.paint(&format!("{figures}{code}")));
+        let code = format!("  {:#x}  {}", line.address, safe(&line.instruction));
+        let _ = write!(out, "{}", heat.paint(&format!("{figures}{}", shorten(&code, room(margin.len())))));
         if let Some(access) = &line.access {
             let mark = if line.counts.iter().any(|counts| counts.approximate > 0) { " ~" } else { "" };
             let style = if access.type_name.is_some() { Style::Accent } else { Style::Dim };
-            let shown = format!("{access}{mark}");
-            let _ = write!(
-                out,
-                " {}",
-                style.paint(&shorten(&safe(&shown), room(margin.len() + text::width(&code) + 1)))
-            );
+            let shown = safe(&format!("{access}{mark}")).into_owned();
+            let padding = padded.saturating_sub(text::width(&safe(&line.instruction))) + 2;
+            let used = margin.len() + text::width(&code) + padding;
+            if terminal::width().is_none_or(|width| used + text::width(&shown) <= width) {
+                let _ = write!(out, "{:padding$}{}", "", style.paint(&shown));
+            } else {
+                let _ = write!(
+                    out,
+                    "\n{margin}{INDENT}{}",
+                    style.paint(&shorten(&shown, room(margin.len() + INDENT.len())))
+                );
+            }
         }
         out.push('\n');
     }

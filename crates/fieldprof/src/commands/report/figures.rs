@@ -32,11 +32,13 @@ impl Figures<'_> {
             } else {
                 &event.name
             }));
-            columns.extend(self.plain_titles().iter().copied().map(Column::number));
+            let plain = |&title: &&str| Column::number(title).spare(if title == "samples" { 4 } else { 7 });
+            columns.extend(self.plain_titles().iter().map(plain));
             columns.extend(event.counters.iter().map(Column::number));
             columns.extend(Self::MEMORY.map(|title| match title {
-                "level" => Column::text(title),
-                _ => Column::number(title),
+                "latency" | "HITM" => Column::number(title),
+                "level" => Column::text(title).spare(2),
+                _ => Column::number(title).spare(5),
             }));
         }
         columns

@@ -39,7 +39,7 @@ pub fn render(profile: &Profile) -> String {
 
 pub fn precision(event: &Event) -> String {
     let late = match event.is_timer {
-        true => ("timer", "timer: each is charged to the access that stalled before it"),
+        true => ("timer", "timer: charged to the access that stalled"),
         false => ("unknown skid (their members are approximate)", "unknown skid: members are approximate"),
     };
     let kinds = [

@@ -53,8 +53,10 @@ impl<'a> Listing<'_, 'a> {
         let mut columns = self.figures.columns();
         if self.is_flat() {
             columns.extend(self.shown(0).map(|field| match field {
-                Field::Offset | Field::Address | Field::Pid | Field::Tid | Field::Cpu => {
-                    Column::number(title(field))
+                Field::Offset => Column::number(title(field)).spare(6),
+                Field::Address | Field::Pid | Field::Tid | Field::Cpu => Column::number(title(field)),
+                Field::File | Field::Binary if self.levels[0].contains(&Field::Address) => {
+                    Column::text(title(field)).spare(3)
                 }
                 _ => Column::text(title(field)),
             }));
@@ -63,7 +65,7 @@ impl<'a> Listing<'_, 'a> {
             columns.push(Column::text((0..self.levels.len()).map(level).collect::<Vec<_>>().join(" / ")));
         }
         let has_members = self.levels.concat().contains(&Field::Member);
-        columns.push(Column::text(if has_members { "note" } else { "hottest member" }));
+        columns.push(Column::text(if has_members { "note" } else { "hottest member" }).spare(1));
         columns
     }
 
