@@ -93,7 +93,6 @@ WORKLOAD void copy(struct point *to, const struct body *body)
 WORKLOAD void forward(struct packet *to, const struct packet *from)
 {
 	memcpy(to->payload, from->payload, from->length);
-	to->checksum = 0;
 }
 
 WORKLOAD void enqueue(struct queue *queue)
@@ -101,7 +100,6 @@ WORKLOAD void enqueue(struct queue *queue)
 	pthread_mutex_lock(&queue->lock);
 	queue->depth++;
 	pthread_mutex_unlock(&queue->lock);
-	__asm__ volatile("");
 }
 
 static long cpu_time(void)

@@ -98,11 +98,22 @@ impl<'a> Charge<'a> {
 
     /// The outermost call wins: a mutex's slow path takes a spinlock of its own.
     fn to_routine(fold: &Fold, key: &Key) -> Option<Self> {
-        let callers = fold.callers.get(key.callers).sites().iter().filter_map(|&site| Caller::at(fold, site));
-        let calls = callers.filter_map(|caller| {
-            let call = caller.analysis.routine_returning_to(caller.return_address)?;
-            let charge =
-                Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access.clone())));
+        let callers = fold.callers.get(key.callers);
+        let callees = std::iter::once(&key.site).chain(callers.sites());
+        let calls = callers.sites().iter().zip(callees).filter_map(|(&site, &callee)| {
+            let caller = Caller::at(fold, site)?;
+            let call = match fold.sites.place(callee) {
+                // A chain that may skip a frame cannot tell a tail call from a call.
+                _ if callers.immediate().is_none() => {
+                    caller.analysis.routine_returning_to(caller.return_address)?.clone()
+                }
+                Place::In(file, offset) if file == caller.file => {
+                    let (program, running) = fold.binaries.get(file).locate(offset).ok()?;
+                    program.routine_returning_to(caller.return_address, Some(running))?
+                }
+                _ => program(fold, caller.file)?.routine_returning_to(caller.return_address, None)?,
+            };
+            let charge = Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access)));
             Some(Self { via: Some(call.name), ..charge })
         });
         calls.max_by_key(Self::is_typed)

@@ -34,9 +34,11 @@ fn reason_key<S: serde::Serializer>(reason: &Option<Reason>, serializer: S) -> R
 
 /// What the instruction at an address touches, or has a routine such as `memcpy` touch.
 pub fn at(analysis: &Analysis, address: u64) -> Option<(&Access, Option<&'static str>)> {
-    match analysis.routine_calls.binary_search_by_key(&address, |call| call.access.address) {
-        Ok(place) => Some((&analysis.routine_calls[place].access, Some(analysis.routine_calls[place].name))),
-        Err(_) => Some((analysis.access_at(address)?, None)),
+    let place = analysis.routine_calls.binary_search_by_key(&address, |call| call.access.address);
+    let call = place.ok().map(|place| &analysis.routine_calls[place]);
+    match call.or(analysis.tail_routine.as_ref().filter(|call| call.access.address == address)) {
+        Some(call) => Some((&call.access, Some(call.name))),
+        None => Some((analysis.access_at(address)?, None)),
     }
 }
 

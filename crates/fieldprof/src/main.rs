@@ -2,10 +2,8 @@
 
 mod access;
 mod commands;
-#[allow(dead_code, unused_imports)]
 mod input;
 mod outline;
-#[allow(dead_code, unused_imports)]
 mod output;
 mod picture;
 

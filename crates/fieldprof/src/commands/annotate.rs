@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use fieldprof_profile::{Detail, is_function_named};
 
-#[allow(unused_imports)]
 pub use listing::{Line, Listing, Sources};
 
 use crate::input::{Input, Loaded, functions_named, no_such_function};

@@ -1,5 +1,6 @@
 //! The default report: one screen with the hottest types, their members and what to do next.
 
+use fieldprof_flow::Reason;
 use fieldprof_profile::{Group, Row};
 
 use super::figures::{Figures, Notes, few};
@@ -18,6 +19,8 @@ const REASONS: usize = 4;
 const NOTEWORTHY: f64 = 0.5;
 /// Nor does a remedy or a doubt below this one.
 const WORTH_A_REMARK: f64 = 3.0;
+/// There is nothing to add to these labels.
+const SELF_EVIDENT: [Reason; 2] = [Reason::NoMemoryAccess, Reason::Stack];
 
 pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input: &Input) -> String {
     let figures = Figures { profile: view.profile, is_full: false };
@@ -109,7 +112,8 @@ impl<'a> Summary<'_, 'a> {
             _ => "both",
         };
         let mark = if notes.doubt.is_some() { " ~" } else { "" };
-        let access = format!("{}{mark}", notes.via.as_deref().unwrap_or(kind));
+        let access =
+            format!("{}{mark}", notes.via.as_deref().and_then(|via| via.split(',').next()).unwrap_or(kind));
         self.push(line, [label, access.into(), place(&line.0[0].rows).into()]);
 
         let remark = Notes { via: None, ..notes }.joined();
@@ -137,7 +141,10 @@ impl<'a> Summary<'_, 'a> {
             let places = few(places.iter().map(|place| place.key.to_owned()));
             let label = Cell::styled(self.view.subject(line.hottest()), Style::Dim);
             self.push(line, [label, Cell::default(), Cell::styled(places, Style::Dim)]);
-            let reason = profile.reason_of(line.hottest()).filter(|_| line.percent() >= WORTH_A_REMARK);
+            let reason = profile.reason_of(line.hottest()).filter(|reason| {
+                line.percent() >= WORTH_A_REMARK
+                    && !SELF_EVIDENT.iter().any(|plain| plain.key() == reason.key)
+            });
             if let Some((reason, remedy)) = reason.and_then(|reason| Some((reason, reason.remedy.as_ref()?)))
             {
                 self.remarks.push(format!("({}): {remedy}", reason.label));

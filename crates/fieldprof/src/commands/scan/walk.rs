@@ -82,9 +82,13 @@ impl<'a> Scan<'a> {
         let mut name = None;
         let mut found = Vec::new();
         let own = analysis.accesses.iter().map(|access| (access, None));
-        for (access, routine) in
-            own.chain(analysis.routine_calls.iter().map(|call| (&call.access, Some(call.name))))
-        {
+        for (access, routine) in own.chain(
+            analysis
+                .routine_calls
+                .iter()
+                .chain(&analysis.tail_routine)
+                .map(|call| (&call.access, Some(call.name))),
+        ) {
             let is_chosen = matcher.accepts(access.target.as_ref().ok(), access.is_store);
             let source =
                 access.source.as_deref().filter(|source| !is_chosen && matcher.accepts(Some(source), false));
