@@ -2,7 +2,8 @@
 
 use std::process::Stdio;
 
-use fieldprof_perfdata::{Comm, Event};
+use fieldprof_perfdata::abi::sample;
+use fieldprof_perfdata::{Comm, Event, NewSample, Weight};
 use fieldprof_test_support::stdout;
 
 use crate::shop::{PID, Shop, columns, exact};
@@ -66,6 +67,28 @@ fn every_view_counts_every_sample_once() {
     assert!(csv.starts_with("event,type,offset,field,reason,samples,"), "{csv}");
     let samples = csv.lines().skip(1).map(|line| line.split(',').nth(5).unwrap().parse::<u64>().unwrap());
     assert_eq!(samples.sum::<u64>(), 100);
+}
+
+#[test]
+fn plain_samples_add_up_when_their_addresses_outnumber_any_cache() {
+    const ADDRESSES: u64 = 40_000;
+    let shop = Shop::build();
+    let mut event = Event::precise("mem");
+    event.attr.sample_type &= !(sample::ADDR | sample::DATA_SRC);
+    let mut recording = shop.recording(vec![event]);
+    let weight = Weight { latency: 3, ..Weight::default() };
+    let load = NewSample { period: Some(2), weight, ..exact(shop.at("read_price", "(%rdi)")) };
+    for number in 0..ADDRESSES {
+        recording.add(1, load.clone());
+        recording.add(1, exact((1 << 30) + number));
+    }
+    recording.finish();
+    let report = shop.report(&["--by", "field"]);
+    assert_eq!(
+        columns(&report["rows"], &["samples", "period", "field"]),
+        ["40000 80000 price", "40000 40000"]
+    );
+    assert_eq!(report["rows"][0]["memory"]["latency"], 3 * ADDRESSES);
 }
 
 #[test]

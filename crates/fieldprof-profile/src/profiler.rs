@@ -86,6 +86,7 @@ impl Profiler {
         })?;
 
         (self.progress)(Stage::Opening);
+        fold.settle_all();
         fold.open_programs();
         let made = rows::make(&fold, reader.header(), self);
         let mut profile = made.profile;

@@ -53,7 +53,9 @@ pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec
 fn about_debug_info(binary: &Binary, reason: Reason) -> String {
     let Unknown { label, remedy, .. } = reason.into();
     let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-    format!("{}: {label}{remedy}", binary.mapped.path.display())
+    let has_some = binary.opened_program().is_some_and(|program| program.debug().is_some());
+    let extent = if has_some && reason == Reason::NoDebugInfo { " for part of its code" } else { "" };
+    format!("{}: {label}{extent}{remedy}", binary.mapped.path.display())
 }
 
 /// `repeats` lists, by build and entry, the functions that hold a `rep` string instruction.

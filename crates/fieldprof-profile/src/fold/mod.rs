@@ -3,6 +3,7 @@
 mod callers;
 mod data;
 mod machine;
+mod pending;
 mod sites;
 mod tally;
 
@@ -43,6 +44,7 @@ pub(crate) struct Fold<'f> {
     /// For each event, the events whose counters its samples carry.
     pub counters: Vec<Vec<usize>>,
     places: HashMap<Key, u32>,
+    pending: Box<[pending::Pending]>,
     filter: Option<&'f Filter>,
     split: Option<Split>,
 }
@@ -59,6 +61,7 @@ impl<'f> Fold<'f> {
             tallies: Vec::new(),
             counters: Vec::new(),
             places: HashMap::new(),
+            pending: pending::Pending::table(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
             split: Some(split).filter(|&split| split != Split::default()),
         }
@@ -70,20 +73,11 @@ impl<'f> Fold<'f> {
         if self.filter.is_some_and(|filter| !self.accepts(filter, sample)) {
             return None;
         }
-        let site = self.site(sample.mode, sample.pid, sample.ip);
-        let has_stack = !sample.callchain.is_empty() || !sample.user_stack.is_empty();
-        let key = Key {
-            site,
-            event: sample.event_index as u32,
-            callers: if has_stack { self.callers_of(sample, site) } else { 0 },
-            datum: sample.data_address.map_or(0, |address| self.datum_at(address, sample, site)),
-            context: self
-                .split
-                .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.machine))),
-            precision: sample.precision,
-            side: Side::of(sample),
-        };
-        let place = self.tally(key);
+        let has_data = sample.data_address.is_some() || sample.data_source.is_some();
+        if !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none() {
+            return Some(self.count_plain(sample));
+        }
+        let place = self.tally_of(sample);
         let counts = &mut self.tallies[place].1;
         tally::add(counts, sample);
         if !sample.counters.is_empty() {
@@ -92,9 +86,20 @@ impl<'f> Fold<'f> {
         Some(place)
     }
 
-    /// Most sites have one key only, so the last one is tried before the table.
-    #[inline]
-    fn tally(&mut self, key: Key) -> usize {
+    fn tally_of(&mut self, sample: &Sample) -> usize {
+        let site = self.site(sample.mode, sample.pid, sample.ip);
+        let key = Key {
+            site,
+            event: sample.event_index as u32,
+            callers: if has_stack(sample) { self.callers_of(sample, site) } else { 0 },
+            datum: sample.data_address.map_or(0, |address| self.datum_at(address, sample, site)),
+            context: self
+                .split
+                .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.machine))),
+            precision: sample.precision,
+            side: Side::of(sample),
+        };
+        // Most sites have one key only, so the last one is tried before the table.
         let last = &mut self.sites.last_tally[key.site.index()];
         if self.tallies.get(*last as usize).is_none_or(|(known, _)| *known != key) {
             *last = *self.places.entry(key).or_insert_with(|| {
@@ -126,4 +131,9 @@ impl<'f> Fold<'f> {
             let _ = binary.program().map(|program| program.debug());
         });
     }
+}
+
+#[inline]
+fn has_stack(sample: &Sample) -> bool {
+    !sample.callchain.is_empty() || !sample.user_stack.is_empty()
 }

@@ -89,7 +89,14 @@ pub(crate) struct Sites {
     recent: Box<[Recent]>,
 }
 
-const RECENT_BITS: u32 = 15;
+const RECENT_BITS: u32 = 13;
+
+/// The place of a process's address in a table of `1 << bits` slots.
+#[inline]
+pub(super) fn slot_of(address: u64, pid: i32, bits: u32) -> usize {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    ((address ^ (pid as u64) << 32).wrapping_mul(GOLDEN_RATIO) >> (64 - bits)) as usize
+}
 
 impl Default for Sites {
     fn default() -> Self {
@@ -107,8 +114,7 @@ impl Sites {
 impl Fold<'_> {
     #[inline]
     pub(super) fn site(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
-        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        let slot = ((address ^ (pid as u64) << 32).wrapping_mul(GOLDEN_RATIO) >> (64 - RECENT_BITS)) as usize;
+        let slot = slot_of(address, pid, RECENT_BITS);
         let owner = (pid, mode as u8 + 1, self.machine.generation);
         let recent = self.sites.recent[slot];
         if recent.address == address && recent.owner == owner {

@@ -38,25 +38,40 @@ impl<T: Clone + Eq + Hash> Interner<T> {
     }
 }
 
-#[inline]
 pub(super) fn add(counts: &mut Counts, sample: &Sample) {
-    counts.samples += 1;
-    grow(&mut counts.period, sample.period);
-    counts.exact += u64::from(sample.precision == Precision::Exact);
-    counts.constant_skid += u64::from(sample.precision == Precision::ConstantSkid);
-    // A store has no latency of its own, but Intel gives that of its instruction.
-    let latency = sample.weight.map_or(0, |weight| match weight.latency {
-        0 => weight.instruction_latency.into(),
-        latency => latency,
-    });
-    if latency > 0 {
-        let memory = counts.memory.get_or_insert_default();
-        grow(&mut memory.latency, latency);
-        memory.latency_samples += 1;
-    }
+    let latency = latency(sample);
+    add_samples(counts, 1, sample.period, sample.precision);
+    add_latency(counts, u64::from(latency > 0), latency);
     if let Some(source) = sample.data_source.filter(|&source| says_anything(source)) {
         add_source(counts.memory.get_or_insert_default(), source);
     }
+}
+
+pub(super) fn add_samples(counts: &mut Counts, samples: u64, period: u64, precision: Precision) {
+    counts.samples += samples;
+    grow(&mut counts.period, period);
+    match precision {
+        Precision::Exact => counts.exact += samples,
+        Precision::ConstantSkid => counts.constant_skid += samples,
+        Precision::UnknownSkid => {}
+    }
+}
+
+pub(super) fn add_latency(counts: &mut Counts, samples: u64, latency: u64) {
+    if samples > 0 {
+        let memory = counts.memory.get_or_insert_default();
+        memory.latency_samples += samples;
+        grow(&mut memory.latency, latency);
+    }
+}
+
+/// 0 if the sample has none. A store has no latency of its own, but Intel gives that of its instruction.
+#[inline]
+pub(super) fn latency(sample: &Sample) -> u64 {
+    sample.weight.map_or(0, |weight| match weight.latency {
+        0 => weight.instruction_latency.into(),
+        latency => latency,
+    })
 }
 
 fn says_anything(source: DataSource) -> bool {
