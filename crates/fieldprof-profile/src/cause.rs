@@ -9,7 +9,6 @@ use crate::Unknown;
 pub(crate) enum Cause {
     Analysis(Reason),
     InstructionFetch,
-    Assembly,
     NoMapping,
     Guest,
     GeneratedCode,
@@ -52,7 +51,6 @@ impl From<Cause> for Unknown {
         let (key, label, remedy) = match cause {
             Cause::Analysis(reason) => return reason.into(),
             Cause::InstructionFetch => ("instruction_fetch", "instruction fetch", None),
-            Cause::Assembly => ("assembly", "written in assembly", None),
             Cause::NoMapping => (
                 "no_mapping",
                 "address not mapped",

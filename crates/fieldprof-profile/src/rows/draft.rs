@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fieldprof_flow::{self as flow, Access, Target};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::{Header, Precision};
-use fieldprof_types::{Coverage, DebugInfo, MemberPath, TypeGraph, TypeId};
+use fieldprof_types::{DebugInfo, MemberPath, TypeGraph, TypeId};
 
 use crate::cause::Cause;
 use crate::charge::{self, Answer, Charge};
@@ -59,12 +59,7 @@ impl<'a> Drafter<'a> {
             counts,
             ..Row::default()
         };
-        let is_assembly = || debug.is_some_and(|debug| debug.coverage(charge.address) == Coverage::Assembly);
-        let subject = match answer {
-            // No compiler option would give it types.
-            Err(Cause::Analysis(flow::Reason::NoDebugInfo)) if is_assembly() => Err(Cause::Assembly),
-            answer => answer.map(|answer| (answer.file, answer.target.ty)),
-        };
+        let subject = answer.map(|answer| (answer.file, answer.target.ty));
         Draft { row, file: charge.file, subject, has_repeat: false }
     }
 }
