@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use fieldprof_types::{Hop, Kind, Leaf, Route, TypeId, Via, walk};
+use fieldprof_types::{Hop, Kind, Language, Leaf, Route, TypeId, Via, walk};
 use smallvec::SmallVec;
 
 use super::claim::{Candidate, Claim, Closeness, Referent, Strides};
@@ -108,6 +108,9 @@ impl Facts<'_> {
             consider(claim.offset.wrapping_add(stride), cost::INDEX_OFF_BY_ONE);
             consider(claim.offset.wrapping_sub(stride), cost::INDEX_OFF_BY_ONE);
         }
+        if claim.storage == Storage::Stack && best.as_ref().is_some_and(|fit| self.may_be_stale(fit, probe)) {
+            return None;
+        }
         let is_tail_padding = |fit: &Fit| {
             fit.routes.iter().all(|route| {
                 route.leaf.is_hole
@@ -141,6 +144,15 @@ impl Facts<'_> {
             fit.cost += cost::OTHER_ELEMENT;
         }
         Some(fit)
+    }
+
+    /// Objects share the frame's slots, so one that is not known to be there now must fit well. Rust
+    /// fills the frame with nameless temporaries, so there even a good fit is not enough.
+    fn may_be_stale(&self, fit: &Fit, probe: &Probe) -> bool {
+        let Candidate { claim, closeness, .. } = fit.candidate;
+        let is_rust = matches!(&self.types.get(claim.ty).kind, Kind::Aggregate(aggregate) if aggregate.language == Language::Rust);
+        let fits_badly = fit.cost > cost::WIDER_THAN_MEMBER && probe.width <= POINTER_SIZE;
+        (closeness > Closeness::Defined && fits_badly) || (closeness >= Closeness::Elsewhere && is_rust)
     }
 
     pub fn best_routes(
