@@ -4,7 +4,5 @@ struct root { long pad; struct leaf *l; };
 
 static __attribute__((noinline)) long inner(struct root *r) { return r->l->y * 3; }
 //= inner: struct leaf+8 y
-long outer(struct root *a, struct root *b) { return inner(a) + inner(b); }
-//= outer: struct root+8 l
-
-int main(void) { return 0; }
+int main(int count, char **words) { struct root **roots = (void *)words; return inner(roots[0]) + inner(roots[count]); }
+//= main: struct root+8 l

@@ -91,6 +91,15 @@ fn library_routines_work_on_the_whole_member_that_is_passed() {
         let analysis = function(&program, name);
         let call = &analysis.routine_calls[0];
         assert_eq!((call.name, call.access.is_store), (routine, is_store));
+        let steps = program.explain(call.access.address);
+        assert!(
+            steps
+                .last()
+                .unwrap()
+                .text
+                .starts_with(&format!("passes to {routine} the address of struct node")),
+            "{steps:#?}"
+        );
         assert_eq!(spell(&program, call.access.target.as_ref().unwrap()), format!("struct node+{member}"));
     }
 }

@@ -1,6 +1,5 @@
 //! Project automation, run as `cargo xtask`.
 
-#[allow(dead_code)]
 mod shell;
 mod tasks;
 

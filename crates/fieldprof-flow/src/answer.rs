@@ -74,6 +74,8 @@ pub struct Access {
     pub operand: Operand,
     /// What it touches; for a copy, the destination.
     pub target: Result<Target, Reason>,
+    /// Whether it reads a second object, whose type may be unknown.
+    pub has_source: bool,
     /// What a copy or comparison of two objects reads, if that is known.
     pub source: Option<Box<Target>>,
 }

@@ -19,6 +19,8 @@ pub trait Binary: Sync {
 
     /// The bytes from an address to the end of its section.
     fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+    /// The start and bytes of the section that holds an address.
+    fn section_around(&self, address: u64) -> Option<(u64, &[u8])>;
     /// Whether the bytes at an address never change.
     fn is_read_only(&self, address: u64) -> bool;
     /// The pointer stored at an address, relocated.

@@ -46,6 +46,11 @@ impl Binary for View<'_> {
         self.image.bytes_at(address)
     }
 
+    fn section_around(&self, address: u64) -> Option<(u64, &[u8])> {
+        let start = self.image.section_at(address)?.1.start;
+        Some((start, self.image.bytes_at(start)?))
+    }
+
     fn is_read_only(&self, address: u64) -> bool {
         self.image.is_read_only(address)
     }

@@ -39,6 +39,7 @@ impl Facts<'_> {
             width: 0,
             operand: Operand { origin: Origin::Unknown, ..Operand::default() },
             target,
+            has_source: false,
             source: None,
         }
     }
@@ -74,6 +75,7 @@ impl Facts<'_> {
                 displacement: sum.constant,
                 origin: sum.origin,
             },
+            has_source: source.is_some(),
             source: source.and_then(|source| self.target(source, &probe).ok()).map(Box::new),
             ..self.blank(at, self.target(self.trace.addresses[at as usize], &probe))
         }

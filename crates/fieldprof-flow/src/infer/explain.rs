@@ -6,6 +6,7 @@ use super::claim::{Candidate, Cause, Claim, Referent};
 use super::facts::Facts;
 use super::fit::Probe;
 use super::members::reported_type;
+use crate::routine::Routine;
 use crate::trace::{Definition, Value};
 use crate::x86::abi::register_name;
 use crate::{Reason, Step, Storage};
@@ -18,17 +19,10 @@ pub(super) type Notes = Vec<(u32, String)>;
 impl Facts<'_> {
     /// From where the type starts to the access, or from the point where the trail ends.
     pub fn explain(&self, at: u32) -> Vec<Step> {
-        let Some(memory) = &self.code.body.operations[at as usize].memory else { return Vec::new() };
+        let Some((mut address, mut probe, action)) = self.subject_of(at) else { return Vec::new() };
         let mut notes = Notes::new();
-        let (mut address, mut probe) = (self.trace.addresses[at as usize], self.probe(at, memory));
         for link in 0..MOST_LINKS {
-            let verb = if link > 0 {
-                "loads"
-            } else if memory.is_store {
-                "writes"
-            } else {
-                "reads"
-            };
+            let verb = if link > 0 { "loads" } else { &action };
             let load = match self.resolve(address, &probe) {
                 Ok((fit, _)) => {
                     let path = MemberPath::of_routes(self.types, &fit.routes);
@@ -62,6 +56,29 @@ impl Facts<'_> {
             text,
         };
         self.with_carriers(at, notes).into_iter().rev().map(step).collect()
+    }
+
+    /// The address that an instruction accesses or passes to a known routine, and a verb for that.
+    fn subject_of(&self, at: u32) -> Option<(Value, Probe, String)> {
+        if let Some((call, routine)) =
+            self.trace.call_at(at).and_then(|call| Some((call, self.routine_of(call)?)))
+        {
+            let probe = Probe { at, ..Probe::default() };
+            let has_member =
+                |&address: &Value| self.resolve(address, &probe).is_ok_and(|(fit, _)| fit.has_members());
+            let passed = std::iter::once(Routine::OBJECT)
+                .chain(routine.source)
+                .map(|register| call.argument(register))
+                .find(has_member);
+            return Some((
+                passed.unwrap_or(call.argument(Routine::OBJECT)),
+                probe,
+                format!("passes to {} the address of", routine.name),
+            ));
+        }
+        let memory = self.code.body.operations[at as usize].memory.as_ref()?;
+        let verb = if memory.is_store { "writes" } else { "reads" };
+        Some((self.trace.addresses[at as usize], self.probe(at, memory), verb.to_owned()))
     }
 
     fn describe(&self, claim: &Claim) -> String {

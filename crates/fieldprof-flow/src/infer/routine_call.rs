@@ -34,16 +34,19 @@ impl Facts<'_> {
         tail_calls.all(|other| other.as_ref().map(member) == Some(member(&first))).then_some(first)
     }
 
+    pub fn routine_of(&self, call: &Call) -> Option<&'static Routine> {
+        self.code
+            .callees
+            .get(&call.at)
+            .map_or_else(|| self.callee_in_register(call)?.routine, |callee| callee.routine)
+    }
+
     fn returns_here(&self, call: &Call) -> bool {
         self.code.body.operations[call.at as usize].traits.is_call
     }
 
     fn routine_call(&self, call: &Call) -> Option<RoutineCall> {
-        let routine = self
-            .code
-            .callees
-            .get(&call.at)
-            .map_or_else(|| self.callee_in_register(call)?.routine, |callee| callee.routine)?;
+        let routine = self.routine_of(call)?;
         let operation = &self.code.body.operations[call.at as usize];
         let length = routine
             .length
@@ -60,6 +63,7 @@ impl Facts<'_> {
                 source => Access {
                     is_store: routine.writes,
                     is_atomic: routine.is_lock,
+                    has_source: routine.source.is_some(),
                     source: source.map(Box::new),
                     ..self.blank(call.at, first)
                 },

@@ -9,22 +9,11 @@ use crate::x86::abi::{ENTRY_STACK, STACK_POINTER};
 /// Further slots are not tracked, which keeps huge frames from costing quadratic time.
 const MOST_SLOTS: usize = 512;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct State {
     pub registers: [Value; REGISTERS],
     /// By offset from the frame. A slot that is missing holds nothing known.
     slots: Vec<(i32, Value)>,
-}
-
-impl Clone for State {
-    fn clone(&self) -> Self {
-        Self { registers: self.registers, slots: self.slots.clone() }
-    }
-
-    fn clone_from(&mut self, source: &Self) {
-        self.registers = source.registers;
-        self.slots.clone_from(&source.slots);
-    }
 }
 
 impl State {

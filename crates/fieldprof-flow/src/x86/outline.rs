@@ -78,20 +78,22 @@ pub(crate) fn stub_exits(binary: &dyn Binary, address: u64) -> Vec<u64> {
 /// The places that look like direct calls or jumps to a local function, roughly nearest first.
 pub(crate) fn calls_near(binary: &dyn Binary, entry: u64) -> impl Iterator<Item = u64> {
     const CALL_LENGTH: usize = 5;
-    const CHUNK: u64 = 4096;
+    const CHUNK: usize = 4096;
     /// A local function's callers are in its own unit, and few units have more code than this.
-    const REACH: u64 = 1 << 20;
-    let chunks = (0..REACH)
-        .step_by(CHUNK as usize)
-        .flat_map(move |away| [entry.checked_add(away), entry.checked_sub(away + CHUNK)]);
-    chunks.flatten().flat_map(move |start| {
-        let windows =
-            binary.bytes_at(start).unwrap_or_default().array_windows::<CALL_LENGTH>().take(CHUNK as usize);
-        windows.zip(start..u64::MAX).filter_map(move |(&[opcode, distance @ ..], address)| {
-            let target = address
-                .wrapping_add(CALL_LENGTH as u64)
-                .wrapping_add_signed(i32::from_le_bytes(distance).into());
-            (matches!(opcode, 0xe8 | 0xe9) && target == entry).then_some(address)
-        })
+    const REACH: usize = 1 << 20;
+    let (start, code) = binary.section_around(entry).unwrap_or_default();
+    let middle = entry.saturating_sub(start) as usize;
+    let chunks = (0..REACH).step_by(CHUNK).flat_map(move |away| {
+        [
+            middle + away..middle + away + CHUNK,
+            middle.saturating_sub(away + CHUNK)..middle.saturating_sub(away),
+        ]
+    });
+    chunks.flatten().filter_map(move |at| {
+        let &[opcode, distance @ ..] = code.get(at..)?.first_chunk::<CALL_LENGTH>()?;
+        let address = start.wrapping_add(at as u64);
+        let target =
+            address.wrapping_add(CALL_LENGTH as u64).wrapping_add_signed(i32::from_le_bytes(distance).into());
+        (matches!(opcode, 0xe8 | 0xe9) && target == entry).then_some(address)
     })
 }
