@@ -1,4 +1,4 @@
-/* Small functions with known accesses, for recordings that tests write by hand. It is never run. */
+/* Small functions with known accesses, for synthetic recordings. It is never run. */
 #include <string.h>
 
 #define KEEP __attribute__((noipa))

@@ -1,7 +1,7 @@
 //! Which access a sample is charged to, by its precision and its callers.
 
 use fieldprof_perfdata::abi::{context, pmu, sample, x86};
-use fieldprof_perfdata::{Event, Mmap, NewSample};
+use fieldprof_perfdata::{DataSource, Event, Mmap, NewSample};
 
 use crate::shop::{BASE, PID, Shop, exact, inexact};
 
@@ -98,6 +98,22 @@ fn time_in_a_routine_goes_to_the_caller_s_member_even_without_the_library() {
 
     let rows = shop.rows(&FIELD, &["samples", "field", "via", "reason"]);
     assert_eq!(rows, [r#"2 name {"memcpy":2}"#, "1 missing_binary"]);
+}
+
+#[test]
+fn a_copy_s_read_is_not_charged_to_its_destination() {
+    const LOAD: u64 = 1 << 1;
+    const LIBRARY: u64 = 0x7f00_0000_0000;
+    let shop = Shop::build();
+    let mut event = Event::precise("mem");
+    event.attr.sample_type |= sample::CALLCHAIN;
+    let mut recording = shop.recording(vec![event]);
+    recording.writer.mmap(&Mmap::code(PID, LIBRARY, 4096, 0, "/nowhere/libc.so.6".as_ref())).unwrap();
+    let callchain = vec![context::USER, LIBRARY, BASE + shop.after("rename_item", "call")];
+    recording.add(1, NewSample { ip: LIBRARY, callchain, data_source: Some(DataSource(LOAD)), ..exact(0) });
+    recording.finish();
+    let row = &shop.report(&FIELD)["rows"][0];
+    assert!(row["loads"] == 1 && row["field"] != "name", "{row:#}");
 }
 
 #[test]

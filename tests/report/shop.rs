@@ -1,4 +1,4 @@
-//! A program with known accesses, and recordings of it that tests write by hand.
+//! A program with known accesses, and synthetic recordings of it.
 
 use std::fs::File;
 use std::io::BufWriter;

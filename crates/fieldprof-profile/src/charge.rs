@@ -136,7 +136,7 @@ impl<'a> Charge<'a> {
         };
         let (destination, source) =
             (access.target.as_ref().map_err(|&reason| reason), access.source.as_deref());
-        let is_copy = access.is_store && source.is_some();
+        let is_copy = access.is_store && access.has_source;
         let is_member =
             |target: Option<&Target>| target.is_some_and(|target| has_members(fold, file, target));
         // Between a member and a bare buffer, only the member is something to act on.
@@ -148,6 +148,7 @@ impl<'a> Charge<'a> {
         };
         let (target, counterpart) = match source {
             Some(source) if takes_source => (Ok(source), destination.ok()),
+            None if takes_source => (Err(Reason::UntrackedRegister), destination.ok()),
             _ => (destination, source),
         };
         let answer = |file, target: &'s Target, element| Answer {

@@ -23,16 +23,12 @@ pub struct Resolved<'a> {
     pub space: u64,
     /// The binary that holds the access.
     pub program: &'a Arc<Program>,
-    /// The access.
+    /// The access. For a sample in a routine such as `memcpy`, it is the call.
     pub access: &'a Access,
     /// The member that the sample counts for, with what its data address adds.
     pub target: Option<&'a Target>,
     /// Whether it counts as a store.
     pub is_store: bool,
-    /// The routine, such as `memcpy`, in which the sample fell. The access is then the call to it.
-    pub via: Option<&'static str>,
-    /// Whether a neighbouring access may as well be the cause.
-    pub is_approximate: bool,
     /// The run-time address of the data: as sampled, or rebuilt from a timer's registers.
     pub data_address: Option<u64>,
     /// What to subtract from a run-time address in the sampled binary to get its link-time address.
@@ -55,8 +51,6 @@ struct Known {
     access: Access,
     target: Option<Target>,
     is_store: bool,
-    via: Option<&'static str>,
-    is_approximate: bool,
     operand: Option<Operand>,
     /// The link-time address that was sampled.
     sampled: Option<u64>,
@@ -89,8 +83,6 @@ impl<'f> Observer<'f> {
             access: &known.access,
             target: known.target.as_ref(),
             is_store: known.is_store,
-            via: known.via,
-            is_approximate: known.is_approximate,
             data_address,
             comm: fold.machine.comm(sample),
             machine: &fold.machine,
@@ -116,8 +108,6 @@ impl<'f> Observer<'f> {
             access: Access::clone(charge.access.as_ref().ok()?),
             target: answer.ok().map(|answer| answer.target.clone()),
             is_store: is_store?,
-            via: charge.via,
-            is_approximate: charge.is_approximate,
             operand: charge.operand,
             sampled: located.map(|(_, address)| address),
             is_in_sampled_binary: charge.file == Some(file),

@@ -1,6 +1,6 @@
 //! The figures of a row, and how they add up.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::is_default;
 
@@ -76,6 +76,7 @@ pub struct Memory {
     /// Samples that have a latency.
     pub latency_samples: u64,
     /// Samples by where the data came from, in the order of [`Level::ALL`].
+    #[serde(deserialize_with = "read_levels")]
     pub levels: [u64; Level::ALL.len()],
     /// Samples whose address missed the TLB.
     pub tlb_misses: u64,
@@ -87,6 +88,15 @@ pub struct Memory {
     pub snoop_hits: u64,
     /// Samples of locked accesses.
     pub locked: u64,
+}
+
+/// A later release may store more levels, after these. Their samples count as [`Level::Other`].
+fn read_levels<'de, D: Deserializer<'de>>(stored: D) -> Result<[u64; Level::ALL.len()], D::Error> {
+    let mut levels = [0; Level::ALL.len()];
+    for (place, samples) in Vec::<u64>::deserialize(stored)?.into_iter().enumerate() {
+        grow(&mut levels[*Level::ALL.get(place).unwrap_or(&Level::Other) as usize], samples);
+    }
+    Ok(levels)
 }
 
 impl Memory {
@@ -165,4 +175,16 @@ impl Level {
 /// Figures come from files, so a sum stops at the largest number rather than wrapping.
 pub(crate) fn grow(sum: &mut u64, by: u64) {
     *sum = sum.saturating_add(by);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::value::{Error, SeqDeserializer};
+
+    #[test]
+    fn stored_levels_may_be_fewer_or_more() {
+        let read = |count: u64| super::read_levels(SeqDeserializer::<_, Error>::new(1..=count)).unwrap();
+        assert_eq!(read(2), [1, 2, 0, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(read(10), [1, 2, 3, 4, 5, 6, 7, 18, 9]);
+    }
 }

@@ -21,7 +21,7 @@ Examples:
   fieldprof annotate expire_idle
   fieldprof annotate Table::find --binary ./server";
 
-/// Shows a function's source and disassembly, each access with its member
+/// Show a function's source and disassembly, each access with its member
 ///
 /// Samples stand beside the instruction that they are charged to, which for a timer is the one
 /// before the sampled address.
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "binary")]
     skip_empty: bool,
     /// perf's spelling of `fieldprof layout [NAME]`
-    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, conflicts_with = "binary")]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, conflicts_with_all = ["binary", "function"])]
     data_type: Option<Option<String>>,
     /// perf's switches for what is always so here
     #[arg(long, alias = "group", hide = true, overrides_with = "code_with_type")]
@@ -54,7 +54,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.data_type.is_some() {
-        return run_layout(&args);
+        return run_layout();
     }
     let (loaded, listings) = match (&args.binary, &args.function) {
         (Some(path), Some(name)) => {
@@ -93,15 +93,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Runs the `layout` command that a perf user's `annotate --data-type` means, with the same options.
-fn run_layout(args: &Args) -> Result<ExitCode> {
+fn run_layout() -> Result<ExitCode> {
     let mut is_renamed = false;
     let translate = |word: std::ffi::OsString| match word.to_str() {
         Some("annotate") if !std::mem::replace(&mut is_renamed, true) => Some("layout".into()),
         Some("--data-type") => Some("--all".into()),
         Some("--skip-empty" | "--group" | "--code-with-type" | "--no-source") => None,
-        Some(function) if args.function.as_deref() == Some(function) => {
-            Some(format!("--symbol={function}").into())
-        }
         Some(text) => Some(text.strip_prefix("--data-type=").unwrap_or(text).into()),
         None => Some(word),
     };

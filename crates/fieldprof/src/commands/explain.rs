@@ -18,7 +18,7 @@ Examples:
   fieldprof explain 0x11a4                  An address from `fieldprof report --by instruction`
   fieldprof explain expire_idle+0x1c --binary ./server";
 
-/// Shows the evidence for an instruction's member, or where the trail ends
+/// Show the evidence for an instruction's member, or where the trail ends
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {

@@ -31,7 +31,7 @@ Examples:
   fieldprof layout conn --binary ./server   The same type without a recording
   fieldprof layout rq --hex -E --binary /sys/kernel/btf/vmlinux";
 
-/// Prints a type's members, holes and cache lines, with the samples of each
+/// Print a type's members, holes and cache lines, with the samples of each
 ///
 /// Nested members are expanded where they are hot.
 #[derive(clap::Args)]

@@ -24,7 +24,7 @@ Examples:
   fieldprof report --by type,function -H    Each type with the functions that use it
   fieldprof report --by instruction --type conn --format json";
 
-/// Shows which types and members are hot
+/// Show which types and members are hot
 ///
 /// Every sample counts once: for a member, or for the reason why it has none.
 #[derive(clap::Args)]

@@ -31,7 +31,7 @@ Examples:
   fieldprof scan ./server --member conn.state --writes Who writes this member?
   fieldprof scan vmlinux --format csv > accesses.csv";
 
-/// Types every memory access in a binary, without a recording
+/// Type every memory access in a binary, without a recording
 ///
 /// As text it prints totals, unless accesses are chosen or --list is given. JSON and CSV list them.
 #[derive(clap::Args)]

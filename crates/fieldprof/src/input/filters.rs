@@ -9,6 +9,7 @@ use fieldprof_perfdata::{Header, Reader};
 use fieldprof_profile::Filter;
 
 use super::time::Times;
+use crate::output::text::shell_word;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Choosing samples")]
@@ -59,6 +60,25 @@ impl Filters {
             filter.times = times.ranges(span)?;
         }
         Ok(filter)
+    }
+
+    /// The options that choose the same samples, each after a space.
+    pub(super) fn as_arguments(&self) -> String {
+        fn options<T: ToString>(name: &str, values: impl IntoIterator<Item = T>) -> String {
+            values.into_iter().map(|value| format!(" --{name}={}", shell_word(&value.to_string()))).collect()
+        }
+        [
+            options("event", &self.events),
+            options("dso", &self.dsos),
+            options("symbol", &self.symbols),
+            options("comm", &self.comms),
+            options("pid", &self.pids),
+            options("tid", &self.tids),
+            options("cpu", self.cpus.iter().map(|cpus| format!("{}-{}", cpus.start(), cpus.end()))),
+            options("time", &self.time),
+            if self.exact_only { " --exact-only" } else { "" }.to_owned(),
+        ]
+        .concat()
     }
 
     /// Fails if the recording lacks what a filter goes by.

@@ -43,7 +43,7 @@ impl Loaded {
 
     /// Looks for the binaries of saved profiles. Only a build id can tell that a file is the right one.
     pub fn find_programs(&mut self, search: &Search) {
-        for build in self.profile.builds.iter().filter(|build| build.build_id.is_some()) {
+        for build in &self.profile.builds {
             if !self.programs.contains_key(build) {
                 self.programs.extend(search.find(build).map(|program| (build.clone(), Arc::new(program))));
             }

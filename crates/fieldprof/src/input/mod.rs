@@ -65,7 +65,8 @@ impl Input {
                 .into_iter()
                 .chain([("--symfs", symfs.as_slice()), ("--debug-dir", debug_dirs)]);
         let option = |name, path: &PathBuf| format!(" {name} {}", shell_word(&path.to_string_lossy()));
-        options.flat_map(|(name, paths)| paths.iter().map(move |path| option(name, path))).collect()
+        let paths = options.flat_map(|(name, paths)| paths.iter().map(move |path| option(name, path)));
+        paths.chain([self.filters.as_arguments()]).collect()
     }
 
     fn read(&self, detail: Detail, mut visit: Option<Visitor>) -> Result<Loaded> {
@@ -143,10 +144,8 @@ pub fn types_named(profile: &Profile, names: &[String]) -> Result<Vec<usize>> {
     Ok(chosen)
 }
 
-/// `conn` for `struct conn`.
+/// `conn` for `struct conn`. It is for a suggested command, so it never looks like an option.
 pub fn without_keyword(type_name: &str) -> &str {
-    ["struct ", "union ", "class "]
-        .iter()
-        .find_map(|keyword| type_name.strip_prefix(keyword))
-        .unwrap_or(type_name)
+    let bare = ["struct ", "union ", "class "].iter().find_map(|keyword| type_name.strip_prefix(keyword));
+    bare.filter(|name| !name.starts_with('-')).unwrap_or(type_name.trim_start_matches('-'))
 }

@@ -64,6 +64,11 @@ impl Search {
         let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
         let build_id =
             digits.chunks(2).map(byte).collect::<Option<Vec<u8>>>().and_then(|id| BuildId::new(&id));
+        ensure!(
+            build_id.is_some(),
+            "the profile has no valid build id for {}; use the recording",
+            build.path
+        );
         let path = self.vmlinux.clone().filter(|_| build.path.starts_with("[kernel"));
         let mapped = MappedFile::new(path.unwrap_or_else(|| build.path.clone().into()), build_id, None);
         Ok(Program::new(Locator::new(self.options()?).find(&mapped)?))

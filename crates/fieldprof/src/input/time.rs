@@ -1,5 +1,6 @@
 //! The value of `--time`, in perf's syntax.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
 const NANOSECONDS: u64 = 1_000_000_000;
@@ -41,6 +42,24 @@ impl Times {
     }
 }
 
+/// As [`Times::parse`] reads it.
+impl fmt::Display for Times {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let seconds = |time: u64| match time {
+            u64::MAX => String::new(),
+            _ => format!("{}.{:09}", time / NANOSECONDS, time % NANOSECONDS),
+        };
+        let clock =
+            |range: &RangeInclusive<u64>| format!("{},{}", seconds(*range.start()), seconds(*range.end()));
+        out.write_str(&match self {
+            Self::Clock(ranges) => ranges.iter().map(clock).collect::<Vec<_>>().join(" "),
+            Self::Shares(shares) => {
+                shares.iter().map(|(from, to)| format!("{from}%-{to}%")).collect::<Vec<_>>().join(",")
+            }
+        })
+    }
+}
+
 fn clock(text: &str) -> Option<RangeInclusive<u64>> {
     let (start, end) = text.split_once(',').unwrap_or((text, ""));
     let range = nanoseconds(start, 0)?..=nanoseconds(end, u64::MAX)?;
@@ -78,6 +97,9 @@ mod tests {
         let ranges = |text| Times::parse(text).unwrap().ranges(|| Ok::<_, ()>((1000, 2000))).unwrap();
         assert_eq!(ranges("1.5,2 9.000000001,"), [1_500_000_000..=2_000_000_000, 9_000_000_001..=u64::MAX]);
         assert_eq!(ranges("10%/2,90%-100%"), [1100..=1199, 1900..=2000]);
+        for times in ["1.5,2 9,", "10%/2,90%-100%"].map(|text| Times::parse(text).unwrap()) {
+            assert_eq!(Times::parse(&times.to_string()), Ok(times));
+        }
         assert!(["", "2,1", "x", "10%/0", "50%/3"].iter().all(|text| Times::parse(text).is_err()));
     }
 }

@@ -43,10 +43,11 @@ pub fn warn(message: impl fmt::Display) {
 /// Prints a remark on standard error.
 pub fn note(message: impl fmt::Display) {
     let message = message.to_string();
+    // Later lines are indented, so that a newline in a name cannot start a message of its own.
     let lines: Vec<_> = message.lines().map(text::safe).collect();
     progress::erase();
     // With standard error gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "fieldprof: {}", lines.join("\n"));
+    let _ = writeln!(io::stderr(), "fieldprof: {}", lines.join("\n  "));
 }
 
 /// A mistake in the command line that the parser cannot see. It ends with status 2.

@@ -89,7 +89,7 @@ impl Figures {
     pub fn render(&self, widths: &[usize]) -> String {
         let cell = |(column, &widest): (usize, &usize)| {
             let (text, style) = self.0.get(column).map_or(("", Style::Plain), |(text, style)| (text, *style));
-            format!("{:padding$}{}{GAP}", "", style.paint(text), padding = widest - width(text))
+            format!("{}{}{GAP}", " ".repeat(widest - width(text)), style.paint(text))
         };
         widths.iter().enumerate().map(cell).collect()
     }

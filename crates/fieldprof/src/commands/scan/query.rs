@@ -75,7 +75,9 @@ impl<'a> Query<'a> {
             (pattern, Some(own)) if pattern.fit(&own).is_none() => TypePattern::new(&own),
             (pattern, _) => pattern,
         });
-        let path = path.split('.').filter_map(|part| part.split('[').next()).filter(|part| !part.is_empty());
+        // A report prints a base class's member as `Pos::y`, and an array's as `slots[]`.
+        let names = path.split('.').filter_map(|part| part.rsplit("::").next()?.split('[').next());
+        let path = names.filter(|name| !name.is_empty());
         Ok(Self { selection, debug, owner, path: path.collect() })
     }
 }
