@@ -274,7 +274,11 @@ impl Picture<'_, '_> {
             Look::OtherElements => {
                 canvas.label(area, &[&format!("{} · the other elements", node.path), &node.label], None)
             }
-            _ => canvas.label(area, &[&node.path, &node.label], figure.as_deref()),
+            _ => canvas.label(
+                area,
+                &[&node.path, &node.label, node.label.trim_end_matches("[]")],
+                figure.as_deref(),
+            ),
         }
         canvas.close();
     }

@@ -146,7 +146,7 @@ impl Page {
         Self {
             version: env!("CARGO_PKG_VERSION"),
             title: shown(title.as_deref().or(hottest).unwrap_or("profile")),
-            header: header_lines(profile),
+            header: header_lines(loaded),
             warnings: profile.warnings.iter().map(shown).collect(),
             line_size: LINE_SIZE,
             events: profile.events.iter().map(event).collect(),
@@ -159,8 +159,12 @@ impl Page {
     }
 }
 
-/// What was sampled, and what was not counted.
-fn header_lines(profile: &Profile) -> Vec<String> {
+/// What was sampled, and what the page lacks.
+fn header_lines(loaded: &Loaded) -> Vec<String> {
+    let profile = &loaded.profile;
+    let has_code = (0..profile.builds.len()).any(|build| loaded.program(build).is_some());
+    let no_code = (!has_code)
+        .then(|| "The binaries were not at hand, so there is no advice and no source text.".to_owned());
     let event = |event: &fieldprof_profile::Event| {
         shown(format!("{} of {}, {}", counted(event.samples, "sample"), event.name, header::precision(event)))
     };
@@ -175,6 +179,7 @@ fn header_lines(profile: &Profile) -> Vec<String> {
         .iter()
         .map(event)
         .chain(gaps.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))))
+        .chain(no_code)
         .collect()
 }
 
