@@ -1,5 +1,5 @@
 /* A connection table with a little of everything that a view must draw: nested members, a union,
- * bitfields, arrays and holes. Following `next` takes most of the time.
+ * bitfields, arrays and holes. Walking the list takes most of the time.
  *
  * Usage: server [ROUNDS]. -DNEXT_RELEASE adds a member to struct conn and leaves struct stats alone.
  */

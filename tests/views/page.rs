@@ -1,0 +1,164 @@
+//! The page, in headless Chromium.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+use fieldprof_test_support::{Sandbox, stdout, tool};
+use serde_json::{Value, json};
+
+use crate::fixture;
+
+/// What the steps of a test use. They see the page only through its elements, as a reader does.
+const DRIVER: &str = r#"
+const errors = [];
+addEventListener("error", (error) => errors.push(error.message));
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((element) => element.textContent);
+const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+const click = (element) => element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+const drawnAs = (path) => all("main svg [data-member]").find((cell) => cell.firstChild.textContent.startsWith(path + "\n"));
+const answer = (value) => document.body.replaceChildren(encodeURIComponent(JSON.stringify({ errors, value })));
+"#;
+
+/// Opens fieldprof.html at a link, and returns what `steps` return. `None` without Chromium.
+fn visit(sandbox: &Sandbox, link: &str, steps: &str) -> Option<Value> {
+    let mut chromium = Command::new(tool("chromium")?);
+    let page = fs::read_to_string(sandbox.path("fieldprof.html")).unwrap();
+    let test = format!("<script>(() => {{ {DRIVER} answer((() => {{ {steps} }})()); }})()</script>");
+    let path = sandbox.write("test.html", page + &test);
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--window-size=1280,800",
+    ]);
+    chromium.args((fs::metadata(&path).unwrap().uid() == 0).then_some("--no-sandbox"));
+    chromium
+        .arg(format!("--user-data-dir={}", sandbox.path("chromium").display()))
+        .env("HOME", sandbox.path(""));
+    let dom = stdout(chromium.arg("--dump-dom").arg(format!("file://{}{link}", path.display())));
+
+    let body = dom.rsplit_once("<body>").unwrap().1.split('<').next().unwrap().trim();
+    assert!(body.starts_with("%7B"), "the page or the steps failed");
+    let decode =
+        |part: &str| [&[u8::from_str_radix(&part[..2], 16).unwrap()], &part.as_bytes()[2..]].concat();
+    let mut answer: Value =
+        serde_json::from_slice(&body.split('%').skip(1).flat_map(decode).collect::<Vec<_>>()).unwrap();
+    assert_eq!(answer["errors"], json!([]));
+    Some(answer["value"].take())
+}
+
+#[test]
+fn a_reader_finds_types_members_and_lines() {
+    let sandbox = fixture::server();
+    sandbox.text(&["html"]);
+    let steps = r##"
+        const seen = { ranking: texts("#types .name"), linked: texts("h1, #detail h2") };
+        press("k");
+        const box = (path) => drawnAs(path).querySelector("rect").getBBox();
+        seen.scale = Math.round((box("next").width + 2) / (box("fd").width + 2));
+        seen.rows = ["next", "idle.deadline", "requests"].map((path) => Math.round((box(path).y - box("next").y) / 50));
+        seen.holes = texts("main svg .hole title");
+        const colour = (path) => getComputedStyle(drawnAs(path).querySelector("rect")).fill;
+        seen.colours = new Set(["next", "fd", "idle.deadline", "port"].map(colour)).size;
+        click(drawnAs("next"));
+        seen.figures = texts("#detail .figures div");
+        seen.line = texts("#detail td code")[0];
+        seen.link = location.hash;
+        drawnAs("next").focus();
+        press("ArrowRight");
+        seen.byArrow = texts("#detail h2");
+        press("e");
+        press("n");
+        seen.ofStores = texts("#detail h2");
+        const paper = getComputedStyle(document.body).backgroundColor;
+        press("t");
+        seen.switchesTheme = paper !== getComputedStyle(document.body).backgroundColor;
+        press("/");
+        document.activeElement.value = "SERVED";
+        document.activeElement.dispatchEvent(new Event("input"));
+        press("Enter");
+        seen.found = texts("h1, #detail h2");
+        press("3");
+        seen.summary = texts("main h2");
+        seen.fetched = performance.getEntriesByType("resource").length + all("[src], [href^=http]").length;
+        return seen;
+    "##;
+    let Some(seen) = visit(&sandbox, "#type=stats&member=buckets%5B%5D", steps) else { return };
+    let expected = json!({
+        "ranking": ["struct conn", "struct stats"],
+        "linked": ["struct stats", "buckets[]"],
+        "scale": 2,
+        "rows": [0, 1, 2],
+        "holes": ["2 bits unused", "2 bytes unused", "2 bytes unused", "4 bytes unused", "6 bytes unused", "4 bytes unused"],
+        "colours": 4,
+        "figures": ["of this type66.7%", "of all60.0%", "samples60", "loads60", "stores0", "mean latency250 cycles", "RAM100%"],
+        "line": "for (; c; c = c->next) /* </script><b id=\"leak\"> */",
+        "link": "#type=struct%20conn&member=next",
+        "byArrow": ["fd"],
+        "ofStores": ["requests"],
+        "switchesTheme": true,
+        "found": ["struct stats", "served"],
+        "summary": ["Hottest members", "Binaries"],
+        "fetched": 0,
+    });
+    for (key, expected) in expected.as_object().unwrap() {
+        assert_eq!(&seen[key], expected, "{key}");
+    }
+}
+
+#[test]
+fn names_and_source_lines_stay_text() {
+    let sandbox = Sandbox::default();
+    fixture::build(&sandbox, "names.cpp", "names", &[]);
+    fixture::record(&sandbox, "names", "perf.data", &[(0, "total", "count", 9), (0, "total", "_M_start", 3)]);
+    sandbox.text(&["html", "--title", "<i id=leak>"]);
+    let steps = r##"
+        press("n");
+        return [texts("#types .name").join().replaceAll(" ", ""), texts("#detail td code")[0], all("#leak, img, int, pair").length];
+    "##;
+    let Some(seen) = visit(&sandbox, "", steps) else { return };
+    assert_eq!(seen[0], "script<script<int>>,std::vector<std::pair<int,int>>");
+    assert!(
+        seen[1].as_str().unwrap().ends_with(r#"/* </script><!--<script><img id="leak" src="x"> */"#),
+        "{seen}"
+    );
+    assert_eq!(seen[2], 0);
+}
+
+#[test]
+fn sharing_findings_and_the_advised_layout_are_shown() {
+    let sandbox = fixture::server();
+    fixture::record_contention(&sandbox, "perf.data");
+    sandbox.text(&["html"]);
+    let advice = sandbox.json(&["advise"])["advice"][0].take();
+    let steps = r##"
+        const card = all(".card").find((card) => card.textContent.startsWith("False"));
+        const seen = { finding: [...card.querySelectorAll("h2, td:first-child")].map((part) => part.textContent).sort() };
+        press("1");
+        press("e");
+        press("n");
+        seen.chosen = texts("#detail h2");
+        seen.sides = all(".pair svg").map((side) => side.querySelectorAll(".chosen").length);
+        seen.captions = texts(".pair p").map((caption) => parseInt(caption));
+        seen.declaration = texts("details pre")[0];
+        return seen;
+    "##;
+    let Some(seen) = visit(&sandbox, "#view=sharing", steps) else { return };
+    assert_eq!(seen["finding"], json!(["False sharingstruct conn", "idle.period", "requests"]));
+    assert_eq!((&seen["chosen"], &seen["sides"]), (&json!(["requests"]), &json!([1, 1])));
+    assert_eq!(seen["captions"], json!([advice["size_before"], advice["size_after"]]));
+    let words = |text: &Value| text.as_str().unwrap().split_whitespace().collect::<String>();
+    assert!(words(&seen["declaration"]).starts_with(&words(&advice["declaration"])), "{seen}");
+}
+
+#[test]
+fn source_text_can_be_left_out() {
+    let sandbox = fixture::server();
+    let quotes = |arguments: &[&str]| {
+        sandbox.text(&[&["html", "-o", "-"], arguments].concat()).contains("c = c->next")
+    };
+    assert!(quotes(&[]));
+    assert!(!quotes(&["--no-source"]));
+}
