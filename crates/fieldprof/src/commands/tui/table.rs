@@ -93,7 +93,7 @@ impl<'l> Table<'l> {
         let figure =
             |figure: &Figure| span(&format!(" {:>1$}", (figure.value)(item), figure.width), Tone::Plain);
         spans.extend(self.figures.iter().map(figure));
-        for (place, Piece(text, tone)) in item.texts.iter().enumerate() {
+        for (place, Piece(text, tone)) in item.texts.iter().enumerate().take(self.texts.len()) {
             let is_last = item.texts[place + 1..].iter().all(|piece| piece.0.is_empty());
             let widths = self.texts.iter().skip(place).take(if is_last { usize::MAX } else { 1 });
             spans.push(span(
@@ -141,6 +141,10 @@ fn share_room(list: &List, room: usize) -> Vec<usize> {
     let room = room.saturating_sub(2 * columns.saturating_sub(1));
     let mut widths: Vec<usize> =
         list.text_titles.iter().enumerate().take(columns.saturating_sub(1)).map(need).collect();
+    // Where two texts would both be unreadable, the name gets it all.
+    if columns == 2 && !list.needs_room && room < 3 * LEAST + 4 && widths[0] + LEAST > room {
+        return vec![room + 2];
+    }
     let for_last = (room / 3).max(LEAST).min(room / 2);
     while widths.iter().sum::<usize>() + for_last > room {
         let Some(widest) = widths.iter_mut().max() else { break };
