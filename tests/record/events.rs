@@ -28,9 +28,11 @@ fn a_breakpoint_counts_the_stores_to_one_variable() {
     let address = symbols.lines().find_map(|line| line.strip_suffix(" B watched")).unwrap();
     let (status, messages) =
         outcome(&mut sandbox.fieldprof(&words(&format!("record -e mem:0x{address}/8:w ./spin 0"))));
-    if status != Some(0) {
+    let refusals = ["does not support it", "breakpoint registers are in use", "it is not permitted"];
+    if refusals.iter().any(|refusal| messages.contains(refusal)) {
         return skip(&messages);
     }
+    assert_eq!(status, Some(0), "{messages}");
     assert_eq!(samples(&sandbox, |sample| sample.precision), [Precision::ConstantSkid; PAGES]);
 }
 
