@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FLOWS = 1 << 13 };
+enum { FLOWS = 1 << 12 };
 
 struct flow {
 	uint64_t key;
@@ -21,7 +21,7 @@ struct flow {
 	char owner[48];
 	void (*on_expiry)(struct flow *);
 	uint64_t last_seen;
-	char comment[48];
+	char comment[104];
 };
 
 static uint64_t mix(uint64_t x)

@@ -1,5 +1,5 @@
 // A gateway with one thread for each direction. The threads share no counter, but their counters
-// share a cache line with each other and with the limits that both read.
+// share a cache line.
 #include <atomic>
 #include <cstdint>
 #include <cstdio>

@@ -1,7 +1,7 @@
 //! A payment ledger. rustc orders fields to save space and knows nothing of their use, so the four
 //! that every payment needs lie on different cache lines.
 
-const ACCOUNTS: usize = 1 << 13;
+const ACCOUNTS: usize = 1 << 12;
 
 #[derive(Default)]
 struct Account {

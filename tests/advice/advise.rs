@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fieldprof_test_support::Sandbox;
+use fieldprof_test_support::{Sandbox, skip};
 use serde_json::Value;
 
 use crate::workload::{Loop, recorded};
@@ -52,9 +52,16 @@ static RECORDED: LazyLock<Option<Sandbox>> = LazyLock::new(|| {
     recorded("gcc -fno-ipa-sra", TYPES, &loops)
 });
 
+fn recording() -> Option<&'static Sandbox> {
+    if RECORDED.is_none() {
+        skip("the program could not be built or recorded here");
+    }
+    RECORDED.as_ref()
+}
+
 /// Runs `test` on the advice for a type, which must have some.
 fn with_advice(name: &str, test: impl Fn(&Value)) {
-    let Some(sandbox) = &*RECORDED else { return };
+    let Some(sandbox) = recording() else { return };
     let document = sandbox.json(&["advise", name]);
     assert_eq!(items(&document["advice"]).len(), 1, "{document}");
     test(&document["advice"][0]);
@@ -94,7 +101,7 @@ fn each_loop_gets_its_own_group() {
 
 #[test]
 fn good_layouts_are_left_alone() {
-    let Some(sandbox) = &*RECORDED else { return };
+    let Some(sandbox) = recording() else { return };
     let document = sandbox.json(&["advise", "good", "rarely", "unused"]);
     assert_eq!((items(&document["advice"]).len(), items(&document["unchanged"]).len()), (0, 3), "{document}");
     assert!(sandbox.text(&["advise", "good"]).contains("nothing is worth changing"));
@@ -153,7 +160,7 @@ fn a_called_function_joins_its_callers_group() {
 
 #[test]
 fn the_ranking_is_by_gain_and_leaves_out_system_types() {
-    let Some(sandbox) = &*RECORDED else { return };
+    let Some(sandbox) = recording() else { return };
     let document = sandbox.json(&["advise"]);
     let advice = items(&document["advice"]);
     assert!(
@@ -166,7 +173,7 @@ fn the_ranking_is_by_gain_and_leaves_out_system_types() {
 
 #[test]
 fn written_rules_hold_once_the_advice_is_taken() {
-    let Some(sandbox) = &*RECORDED else { return };
+    let Some(sandbox) = recording() else { return };
     let advice = sandbox.json(&["advise", "scattered", "--write-check", "rules.toml"]);
     sandbox.error(&["check", "rules.toml"], 3);
     sandbox.write(

@@ -52,6 +52,19 @@ fn rules_pass_up_to_their_limit_and_fail_beyond() {
 }
 
 #[test]
+fn inherited_members_go_by_their_class() {
+    let (sandbox, Some(compiler)) = (Sandbox::default(), tool("g++")) else { return };
+    sandbox.write("ring.cpp", "struct Pos { long y; char gap[56]; }; struct Body : Pos { long y, z; } body;");
+    sandbox.run(compiler, &["-g", "-shared", "ring.cpp", "-o", "ring.so"]);
+    write_rules(
+        &sandbox,
+        "Body",
+        "same_line = [['y', 'z'], ['Pos::y', 'gap']]\ndifferent_lines = [['Pos::y', 'y']]",
+    );
+    assert_eq!(sandbox.json(&["check"])["passed"], true);
+}
+
+#[test]
 fn a_bad_file_is_no_breach_and_gets_its_line() {
     let Some(sandbox) = built() else { return };
     for (name, rules, message) in [

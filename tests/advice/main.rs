@@ -12,11 +12,14 @@ use serde_json::Value;
 
 /// Records a command into `perf.data`. Says that the test is skipped if this machine cannot sample.
 fn record(sandbox: &Sandbox, command: &[&str]) -> Option<()> {
-    if !sandbox.fieldprof(&["record", "-e", "cpu-clock", "--", "true"]).output().unwrap().status.success() {
+    let arguments = [&["record", "-e", "cpu-clock", "-F", "4000", "--"], command].concat();
+    let output = sandbox.fieldprof(&arguments).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() && message.contains("perf_event") {
         skip("perf_event_open is not allowed here");
         return None;
     }
-    sandbox.text(&[&["record", "-e", "cpu-clock", "-F", "4000", "--"], command].concat());
+    assert!(output.status.success(), "{message}");
     Some(())
 }
 

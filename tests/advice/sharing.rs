@@ -67,7 +67,7 @@ fn what_only_looks_like_sharing_is_not_reported() {
         let Some(document) = run(&sandbox, mode) else { return };
         assert!(document["samples_with_address"].as_u64() > Some(50), "{mode}: {document}");
         assert_eq!(summary(&document), [""; 0], "{mode}");
-        assert_eq!(items(&sandbox.json(&["advise"])["advice"]), [const { Value::Null }; 0], "{mode}");
+        assert!(items(&sandbox.json(&["advise"])["advice"]).is_empty(), "{mode}");
     }
 }
 

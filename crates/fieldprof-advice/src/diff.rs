@@ -159,13 +159,11 @@ impl Change {
 
 /// Compares the events that two profiles have in common. Layouts are compared if both hold them.
 pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommonEvent> {
-    let plain = |event: &Event| event.name.split(':').next().unwrap_or_default().to_owned();
     let counterpart = |mine: &Event| {
         let find = |test: &dyn Fn(&Event) -> bool| after.events.iter().position(test);
-        let is_tracepoint =
-            |event: &Event| event.name.split_once(':').is_some_and(|(_, rest)| rest.len() > 5);
+
         find(&|theirs| theirs.name == mine.name)
-            .or_else(|| find(&|theirs| plain(theirs) == plain(mine) && !is_tracepoint(mine)))
+            .or_else(|| find(&|theirs| without_modifiers(&theirs.name) == without_modifiers(&mine.name)))
             .or_else(|| find(&|theirs| theirs.is_timer && mine.is_timer))
     };
     let pairs =
@@ -177,6 +175,12 @@ pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommo
     } else {
         Ok(diffs)
     }
+}
+
+/// `cycles` for `cycles:upp`; a tracepoint such as `kmem:kfree` stays whole.
+fn without_modifiers(event: &str) -> &str {
+    let are_modifiers = |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWebR".contains(letter));
+    event.rsplit_once(':').filter(|(_, letters)| are_modifiers(letters)).map_or(event, |(name, _)| name)
 }
 
 #[derive(Default)]
@@ -315,6 +319,11 @@ mod tests {
         assert!(!change([(10_000, 100_000, 250), (12_000, 100_000, 250)]).within_noise);
         assert!(change([(0, 1000, 250), (5, 1000, 250)]).within_noise);
         assert!(!change([(0, 1000, 250), (50, 1000, 250)]).within_noise);
+    }
+
+    #[test]
+    fn only_modifiers_are_dropped() {
+        assert_eq!(["cycles:upp", "kmem:kfree"].map(without_modifiers), ["cycles", "kmem:kfree"]);
     }
 
     #[test]

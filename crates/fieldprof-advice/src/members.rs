@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fieldprof_types::{Layout, LayoutMember};
+use fieldprof_types::{Layout, LayoutMember, TypePattern};
 
 /// A member that a name reaches from some type.
 #[derive(Clone, Copy)]
@@ -17,6 +17,22 @@ impl Named<'_> {
     pub fn bytes(&self) -> Range<u64> {
         self.bit_offset / 8..self.bit_offset.saturating_add(self.member.bit_size).div_ceil(8)
     }
+}
+
+/// The members of the base class, at any depth, that `class` names.
+pub(crate) fn inherited<'l>(
+    layout: &'l Layout,
+    class: &TypePattern,
+    bit_offset: u64,
+) -> Option<Vec<Named<'l>>> {
+    layout.members.iter().filter(|member| member.is_base()).find_map(|base| {
+        let (inner, start) = (base.nested.as_deref()?, bit_offset.saturating_add(base.bit_offset));
+        if class.fit(&inner.name).is_some() {
+            Some(visible(inner, start))
+        } else {
+            inherited(inner, class, start)
+        }
+    })
 }
 
 /// A type's own members and those of its anonymous members and base classes, in that order.

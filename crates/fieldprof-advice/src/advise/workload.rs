@@ -191,10 +191,11 @@ fn conflicts(weighed: &[Weighed]) -> BTreeSet<(usize, usize)> {
             }
         }
     }
+    let are_rivals = |one: &ThreadId, other: &ThreadId| one != other && one.recording == other.recording;
     let pairs = writers.iter().flat_map(|written| users.iter().map(move |used| (written, used)));
     let clash = |&((&a, writers), (&b, users)): &((&usize, &BTreeSet<_>), (&usize, &BTreeSet<_>))| {
         !written_together.contains(&(a, b))
-            && writers.iter().any(|one| users.iter().any(|other| one != other))
+            && writers.iter().any(|one| users.iter().any(|other| are_rivals(one, other)))
     };
     pairs.filter(clash).map(|((&a, _), (&b, _))| (a.min(b), a.max(b))).collect()
 }

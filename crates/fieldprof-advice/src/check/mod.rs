@@ -11,7 +11,7 @@ pub use file::{CheckFile, FileError};
 
 use crate::advise::member_name;
 use crate::lines::{Starts, lines_of, overlap};
-use crate::members::visible;
+use crate::members::{inherited, visible};
 use crate::text::list;
 
 /// The rules for one type.
@@ -166,12 +166,18 @@ fn places<'r>(layout: &Layout, names: &'r [String]) -> Result<Vec<Place<'r>>, Un
     names.iter().map(place).collect()
 }
 
-/// The bytes of `a`, `a.b` or `slots[3].key`; or else a hint.
+/// The bytes of `a`, `a.b`, `Base::a` or `slots[3].key`; or else a hint.
 fn bytes_of(layout: &Layout, path: &str) -> Result<Range<u64>, String> {
     let (mut layout, mut bits) = (Some(layout), 0..0u64);
     for step in path.trim().split('.') {
         let (name, index) = step.split_once('[').map_or((step, None), |(name, rest)| (name, Some(rest)));
-        let members = layout.map(|layout| visible(layout, bits.start)).unwrap_or_default();
+        let (members, name) = match name.rsplit_once("::") {
+            Some((class, name)) => {
+                (layout.and_then(|layout| inherited(layout, &TypePattern::new(class), bits.start)), name)
+            }
+            None => (layout.map(|layout| visible(layout, bits.start)), name),
+        };
+        let members = members.unwrap_or_default();
         let Some(found) = members.iter().find(|member| member.name == name) else {
             let near = TypePattern::new(name).nearest(members.iter().map(|member| member.name));
             return Err(near.first().map_or_else(String::new, |near| format!("; did you mean `{near}`?")));

@@ -49,9 +49,13 @@ impl Site {
 #[derive(Default)]
 pub(crate) struct Sites {
     all: Vec<Site>,
-    ids: HashMap<(*const Program, u64), SiteId>,
+    /// One of each build. Every recording opens its own copy.
+    builds: Vec<Arc<Program>>,
+    /// The number of each copy's build, by the copy's address. The copy is kept, so that stays its own.
+    copies: HashMap<usize, (usize, Arc<Program>)>,
+    ids: HashMap<(usize, u64), SiteId>,
     /// By the address of the function's first block, and the loop.
-    regions: HashMap<(*const Program, u64, Option<u32>), Region>,
+    regions: HashMap<(usize, u64, Option<u32>), Region>,
 }
 
 impl Sites {
@@ -64,7 +68,28 @@ impl Sites {
     }
 
     pub fn find(&self, program: &Arc<Program>, address: u64) -> Option<SiteId> {
-        self.ids.get(&(Arc::as_ptr(program), address)).copied()
+        self.ids.get(&(self.known_build(program)?, address)).copied()
+    }
+
+    fn known_build(&self, program: &Program) -> Option<usize> {
+        let image = program.image();
+        let is_same = |other: &Arc<Program>| {
+            (other.image().path(), other.image().build_id()) == (image.path(), image.build_id())
+        };
+        self.builds.iter().position(is_same)
+    }
+
+    fn build(&mut self, program: &Arc<Program>) -> usize {
+        let copy = Arc::as_ptr(program).addr();
+        if let Some(&(build, _)) = self.copies.get(&copy) {
+            return build;
+        }
+        let build = self.known_build(program).unwrap_or_else(|| {
+            self.builds.push(program.clone());
+            self.builds.len() - 1
+        });
+        self.copies.insert(copy, (build, program.clone()));
+        build
     }
 
     pub fn sampled(&mut self, resolved: &Resolved) -> SiteId {
@@ -79,7 +104,8 @@ impl Sites {
     }
 
     fn intern(&mut self, program: &Arc<Program>, access: &Access) -> SiteId {
-        *self.ids.entry((Arc::as_ptr(program), access.address)).or_insert_with(|| {
+        let build = self.build(program);
+        *self.ids.entry((build, access.address)).or_insert_with(|| {
             self.all.push(Site {
                 program: program.clone(),
                 access: access.clone(),
@@ -99,7 +125,8 @@ impl Sites {
     ) -> Vec<(SiteId, Reach)> {
         let header = loop_of(analysis, sampled.block);
         let function = analysis.blocks.first().map_or(0, |block| block.range.start);
-        let region = self.regions.entry((Arc::as_ptr(program), function, header));
+        let build = self.build(program);
+        let region = self.regions.entry((build, function, header));
         let certain = region.or_insert_with(|| Region::new(analysis, header)).certain_with(sampled.block);
         let calls = analysis.routine_calls.iter().map(|call| &call.access);
         let others = analysis.accesses.iter().chain(calls);
@@ -117,7 +144,7 @@ impl Sites {
 
 fn reach(sampled: &Access, other: &Access) -> Option<Reach> {
     let Operand { base, index, origin, displacement, .. } = other.operand;
-    if origin == Origin::Image && base.is_none() && index.is_none() {
+    if matches!(origin, Origin::Image | Origin::Absolute) && base.is_none() && index.is_none() {
         return other.target.is_ok().then_some(Reach::Static(displacement as u64));
     }
     match (&sampled.target, &other.target) {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use fieldprof_advice::{Advice, Advised, CheckFile, Watch};
 use fieldprof_profile::Detail;
 
-use crate::input::{Input, Loaded};
+use crate::input::{Input, Loaded, without_keyword};
 use crate::output::progress::Progress;
 use crate::output::text::shell_word;
 use crate::output::{self, Format};
@@ -42,6 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.write_check.iter().try_for_each(|path| super::export::spare_samples(path, false))?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::default())?;
     loaded.find_programs(&args.input.search);
     let has_program =
@@ -64,6 +65,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Csv => print_csv(&advised)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The command that gives the advice on a type.
+pub fn command(input: &Input, type_name: &str) -> String {
+    let name = without_keyword(type_name);
+    let guard = if name.starts_with('-') { " --" } else { "" };
+    format!("fieldprof advise{}{guard} {}", input.as_arguments(), shell_word(name))
 }
 
 /// Advice on the named types, or on all that are hot.

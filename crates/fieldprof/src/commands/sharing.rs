@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use fieldprof_advice::{Cause, Finding, SharingKind, Thread, Watch};
 use fieldprof_profile::Detail;
 
-use crate::input::{Input, Loaded, without_keyword};
+use crate::input::{Input, Loaded};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, shell_word, thousands, wrap};
+use crate::output::text::{counted, safe, thousands, wrap};
 use crate::output::{self, Format};
 
 const EXAMPLE: &str = "\
@@ -165,8 +165,7 @@ fn describe(finding: &Finding, input: &Input) -> String {
     }
     text += &wrap(&format!("Fix: {}", safe(&finding.fix)), 0);
     if let Some(name) = finding.type_name.as_deref().filter(|_| finding.cause == Cause::Members) {
-        let name = shell_word(without_keyword(name));
-        text += &format!("For a declaration: fieldprof advise{} {name}\n", input.as_arguments());
+        text += &format!("For a declaration: {}\n", super::advise::command(input, name));
     }
     text
 }

@@ -2,10 +2,10 @@
 
 use fieldprof_advice::{Advice, Advised, Split};
 
-use crate::input::{Input, without_keyword};
+use crate::input::Input;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{safe, shell_word, shorten, thousands, width, wrap};
+use crate::output::text::{safe, shorten, thousands, width, wrap};
 
 /// In a ranking, this many types are shown in full.
 const IN_FULL: usize = 3;
@@ -22,8 +22,7 @@ pub fn render(advised: &Advised, are_named: bool, input: &Input) -> String {
     parts.push(ranking(&advised.advice, !advised.unchanged.is_empty()));
     parts.extend(advised.advice.iter().take(IN_FULL).map(|advice| in_full(advice, true)));
     if let Some(next) = advised.advice.get(IN_FULL) {
-        let name = shell_word(without_keyword(&next.type_name));
-        parts.push(format!("For the next in full: fieldprof advise{} {name}\n", input.as_arguments()));
+        parts.push(format!("For the next in full: {}\n", super::command(input, &next.type_name)));
     }
     if !advised.unchanged.is_empty() {
         let mut table = Table::new([Column::number("share"), Column::text("type"), Column::text("why")]);
