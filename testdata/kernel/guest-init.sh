@@ -16,18 +16,18 @@ done
 mount -t overlay overlay -o lowerdir=/tmp/lower,upperdir=/tmp/upper,workdir=/tmp/work /mnt
 
 cat >/load <<'END'
-for job in 1 2 3; do
-    while :; do
-        cp -r /tmp/lower "/mnt/copy$job"
-        find /mnt -type f | xargs cat /proc/stat /proc/schedstat | wc -c
-        rm -r "/mnt/copy$job"
-    done >/dev/null 2>&1 &
-    jobs="$jobs $!"
-done
-sleep "$1"
-kill $jobs
+for round in $(seq "$1"); do
+    cp -r /tmp/lower /mnt/copy
+    find /mnt -type f | xargs cat
+    ls -lR /mnt
+    rm -r /mnt/copy
+done >/dev/null &
+for round in $(seq "$1"); do
+    yes /proc/stat | head -n 1500 | xargs cat
+done >/dev/null
+wait
 END
-fieldprof record -a -g -o /out/perf.data -- sh /load "$seconds"
+fieldprof record -a -g -F 4999 -o /out/perf.data -- sh /load "$rounds"
 
 cp /proc/kallsyms /out
 stty -F /dev/ttyS1 raw

@@ -19,9 +19,9 @@ pub struct Args {
     /// A folder in which a Debian kernel and its -dbg package are unpacked [default: download them]
     #[arg(long, value_name = "DIR")]
     kernel: Option<PathBuf>,
-    /// How long the load runs
-    #[arg(long, default_value_t = 20)]
-    seconds: u32,
+    /// How often the load is repeated
+    #[arg(long, default_value_t = 10)]
+    rounds: u32,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -33,11 +33,12 @@ pub fn run(args: Args) -> Result<()> {
     let release = release(&root)?;
     write_initramfs(&work, &root.join("lib/modules").join(&release), &fieldprof)?;
     println!("Booting {release}; its console goes to {}", work.join("console.log").display());
-    boot(&work, &root.join(format!("boot/vmlinuz-{release}")), args.seconds)?;
+    boot(&work, &root.join(format!("boot/vmlinuz-{release}")), args.rounds)?;
 
     let report = || {
         let mut command = Command::new(&fieldprof);
-        command.current_dir(&work).arg("report").arg("--symfs").arg(&root).env_remove("DEBUGINFOD_URLS");
+        command.current_dir(&work).arg("report").arg("--symfs").arg(&root);
+        command.args(["--debug-dir", "initramfs/bin"]).env_remove("DEBUGINFOD_URLS");
         command
     };
     shell::run(&mut report())?;
@@ -129,19 +130,23 @@ fn write_initramfs(work: &Path, modules: &Path, fieldprof: &Path) -> Result<()> 
 }
 
 /// Runs the guest, which has no network, and unpacks what it sends out of its second serial port.
-fn boot(work: &Path, vmlinuz: &Path, seconds: u32) -> Result<()> {
-    let _ = fs::remove_file(work.join("perf.data"));
+fn boot(work: &Path, vmlinuz: &Path, rounds: u32) -> Result<()> {
+    for stale in ["perf.data", "result.tar.gz"] {
+        let _ = fs::remove_file(work.join(stale));
+    }
     let mut qemu = Command::new("timeout");
-    qemu.current_dir(work).args([&(600 + u64::from(seconds)).to_string(), "qemu-system-x86_64"]);
-    qemu.args([
-        "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1024", "-nic", "none", "-display", "none",
-    ]);
+    qemu.current_dir(work).args([&(900 + 30 * u64::from(rounds)).to_string(), "qemu-system-x86_64"]);
+    // A clock that counts instructions lets the timer strike anywhere, not just after a branch, and
+    // makes the recording independent of how busy the host is.
+    qemu.args(["-accel", "tcg", "-icount", "shift=2,sleep=off", "-cpu", "max", "-m", "1024"]);
+    // One CPU is started, but /proc/stat reads the run queues of all, with interrupts on.
+    qemu.args(["-smp", "32", "-nic", "none", "-display", "none"]);
     qemu.args(["-no-reboot", "-serial", "file:console.log", "-serial", "file:result.tar.gz"]);
     qemu.args([
         "-initrd",
         "initramfs.cpio",
         "-append",
-        &format!("console=ttyS0 quiet panic=-1 seconds={seconds}"),
+        &format!("console=ttyS0 quiet panic=-1 maxcpus=1 init_on_alloc=0 rounds={rounds}"),
     ]);
     shell::run(qemu.arg("-kernel").arg(vmlinuz))?;
     let unpacked = shell::run(Command::new("tar").current_dir(work).args([
