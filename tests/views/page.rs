@@ -154,6 +154,20 @@ fn sharing_findings_and_the_advised_layout_are_shown() {
 }
 
 #[test]
+fn a_saved_profile_cannot_have_another_file_quoted() {
+    let sandbox = fixture::server();
+    sandbox.text(&["export"]);
+    let other = sandbox.write("other.txt", "not for the page\n".repeat(200)).display().to_string();
+    let mut saved: Value = serde_json::from_str(&sandbox.run("gzip", &["-dc", "profile.fieldprof"])).unwrap();
+    for row in saved["profile"]["rows"].as_array_mut().unwrap() {
+        row["source"] = json!({ "file": other, "line": 1 });
+    }
+    sandbox.write("altered", saved.to_string());
+    assert!(sandbox.text(&["html", "-o", "-", "-i", "profile.fieldprof"]).contains("c = c->next"));
+    assert!(!sandbox.text(&["html", "-o", "-", "-i", "altered"]).contains("not for the page"));
+}
+
+#[test]
 fn source_text_can_be_left_out() {
     let sandbox = fixture::server();
     let quotes = |arguments: &[&str]| {

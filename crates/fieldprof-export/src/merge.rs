@@ -12,15 +12,17 @@ use hashbrown::HashMap;
 ///
 /// Events are matched by name. Types are one only if their layouts agree; the others stay apart
 /// under the same name.
-pub fn merge(mut profiles: Vec<Profile>) -> Profile {
-    if profiles.len() == 1 {
-        return profiles.remove(0);
+pub fn merge(profiles: impl IntoIterator<Item = Profile>) -> Profile {
+    let mut rest = profiles.into_iter().peekable();
+    let first = rest.next().unwrap_or_default();
+    if rest.peek().is_none() {
+        return first;
     }
     let mut sum = Profile::default();
     let mut warnings = BTreeSet::new();
     let (mut builds, mut types, mut reasons) = (HashMap::new(), HashMap::new(), HashMap::new());
     let mut settled = 0;
-    for part in profiles {
+    for part in std::iter::once(first).chain(rest) {
         let events: Vec<_> = part.events.into_iter().map(|event| add_event(&mut sum.events, event)).collect();
         let builds = add_all(&mut sum.builds, &mut builds, part.builds, Clone::clone);
         let reasons = add_all(&mut sum.reasons, &mut reasons, part.reasons, |reason| reason.key.clone());

@@ -197,7 +197,7 @@ impl<'a> Builder<'a> {
             }
         }
         let mut gaps = layout.map(Layout::gaps).unwrap_or_default().into_iter().peekable();
-        let mut by_member = by_member.into_iter();
+        let mut by_member = members.iter().zip(by_member);
         for index in 0..=members.len() {
             if let Some(gap) = gaps.next_if(|gap| gap.before == index) {
                 let bits = span(start.saturating_add(gap.bit_offset), gap.bit_size);
@@ -208,8 +208,8 @@ impl<'a> Builder<'a> {
                 let node = self.push(Some(parent), Kind::Gap, format!("({label})"), path, bits);
                 self.nodes[node].rows = rows;
             }
-            if let Some(arrivals) = by_member.next() {
-                self.add_member(parent, &members[index], prefix, arrivals);
+            if let Some((member, arrivals)) = by_member.next() {
+                self.add_member(parent, member, prefix, arrivals);
             }
         }
         self.add_unclear(parent, prefix, strays);

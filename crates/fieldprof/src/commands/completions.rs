@@ -11,7 +11,7 @@ Examples:
   fieldprof completions zsh > ~/.zfunc/_fieldprof
   fieldprof completions fish > ~/.config/fish/completions/fieldprof.fish";
 
-/// Prints a shell's completion script
+/// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use fieldprof_export::Labels;
 use fieldprof_profile::{Detail, Profile};
 
-use crate::input::Input;
+use crate::input::{self, Input};
 use crate::output::progress::Progress;
 use crate::output::text::{counted, shell_word};
 use crate::output::{self, Usage, file};
@@ -21,7 +21,7 @@ Examples:
   fieldprof export --format folded | flamegraph.pl > types.svg
   fieldprof export -o web1.parquet --label host=web1 --label service=api";
 
-/// Saves a profile, or converts it for pprof, flame graphs or SQL engines
+/// Save a profile, or convert it for pprof, flame graphs or SQL engines
 ///
 /// A saved profile holds its types' layouts. Give it to `-i` on any machine, with or without the
 /// binaries.
@@ -188,9 +188,7 @@ impl Args {
 
 /// Refuses to write over samples, which cannot be made again.
 pub fn spare_samples(path: &Path, writes_profile: bool) -> Result<()> {
-    let mut magic = [0; 8];
-    let read_magic = |file| std::io::Read::read_exact(&mut { file }, &mut magic);
-    if path.is_file() && std::fs::File::open(path).and_then(read_magic).is_ok() && &magic == b"PERFILE2" {
+    if input::is_recording(path) {
         bail!("{} is a recording, which would be lost; give -o another name", path.display());
     }
     if !writes_profile && fieldprof_export::is_profile(path) {

@@ -32,7 +32,7 @@ const SCRIPT: &str = concat!(
     include_str!("html/page/app.js"),
 );
 
-/// Writes the profile as one web page that works offline
+/// Write the profile as one web page that works offline
 ///
 /// The page has a picture of each type, its hot members with their source lines, the sharing
 /// findings and the advised layouts.

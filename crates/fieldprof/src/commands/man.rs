@@ -19,7 +19,7 @@ Examples:
 const EXIT_STATUS: &str = "0 when done, 1 on failure, 2 for bad usage, and 3 when check finds a breach. \
                            record passes on its command's status.";
 
-/// Prints a manual page, or writes them all to a folder
+/// Print a manual page, or write them all to a folder
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
@@ -57,7 +57,8 @@ fn page_name(command: &Command) -> &str {
 
 fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
     let source = concat!("fieldprof ", env!("CARGO_PKG_VERSION"));
-    let page = Man::new(command.clone()).source(source).manual("fieldprof manual");
+    // An empty date would move the fields after it.
+    let page = Man::new(command.clone()).date(" ").source(source).manual("fieldprof manual");
     page.render_title(out)?;
     page.render_name_section(out)?;
     page.render_synopsis_section(out)?;

@@ -29,7 +29,7 @@ Examples:
   fieldprof tui conn                  Start at struct conn
   fieldprof tui -i web1.fieldprof     Browse a saved profile";
 
-/// Browses types, members and code in the terminal
+/// Browse types, members and code in the terminal
 ///
 /// Enter leads from a type to its layout, from a member to the code that touches it, and from
 /// there to source and disassembly. Escape leads back.

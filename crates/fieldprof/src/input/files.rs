@@ -52,7 +52,7 @@ pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-fn is_recording(path: &Path) -> bool {
+pub fn is_recording(path: &Path) -> bool {
     let mut magic = [0; 8];
     let read = fieldprof_image::open_regular(path).and_then(|mut file| file.read_exact(&mut magic));
     read.is_ok() && matches!(&magic, b"PERFILE2" | b"2ELIFREP" | b"PERFFILE")

@@ -15,6 +15,7 @@ use fieldprof_perfdata::Reader;
 use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
 use fieldprof_types::TypePattern;
 
+pub use files::is_recording;
 pub use filters::Filters;
 pub use functions::{functions_named, no_such_function};
 pub use loaded::Loaded;

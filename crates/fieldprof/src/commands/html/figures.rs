@@ -1,6 +1,6 @@
 //! The figures of a type or member in one event, as the page shows them.
 
-use fieldprof_profile::{Counts, Event, Group, Memory, Row};
+use fieldprof_profile::{Counts, Event, Group, Memory, Row, Source, source_at};
 use hashbrown::HashMap;
 use serde::Serialize;
 
@@ -121,9 +121,12 @@ impl<'a> Sites<'a> {
 
     fn site(&mut self, row: &Row, counts: &Counts, whole: &Counts) -> Site {
         // A saved profile from elsewhere could name any file, and the page is made to be passed on.
-        let is_own = row.build.is_some_and(|build| self.loaded.program(build).is_some());
-        let line =
-            self.sources.as_mut().filter(|_| is_own).and_then(|sources| sources.line(row.source.as_ref()?));
+        let is_in_line_table = |source: &&Source| {
+            let program = row.build.and_then(|build| self.loaded.program(build));
+            program.and_then(|program| source_at(program, row.address)).as_ref() == Some(*source)
+        };
+        let quoted = row.source.as_ref().filter(|_| self.sources.is_some()).filter(is_in_line_table);
+        let line = quoted.and_then(|source| self.sources.as_mut()?.line(source));
         let code = line.as_deref().or(row.instruction.as_deref()).unwrap_or_default();
         let function = fieldprof_profile::without_parameters(row.function.as_deref().unwrap_or_default());
         let source = row.source.as_ref();

@@ -69,6 +69,9 @@ impl Card {
         facts.extend(
             (!finding.variables.is_empty()).then(|| shown(format!("in {}", finding.variables.join(", ")))),
         );
+        facts.extend(
+            (!finding.simultaneous).then(|| "the threads ran only in alternate time slices".to_owned()),
+        );
         let name = finding.type_name.as_deref();
         Self {
             kind: if finding.kind == SharingKind::False { "False sharing" } else { "True sharing" },
