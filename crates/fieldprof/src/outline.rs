@@ -197,8 +197,8 @@ impl<'a> Builder<'a> {
             }
         }
         let mut gaps = layout.map(Layout::gaps).unwrap_or_default().into_iter().peekable();
-        let mut by_member = members.iter().zip(by_member);
-        for index in 0..=members.len() {
+        // One more round finds the padding after the last member.
+        for (index, member) in members.iter().zip(by_member).map(Some).chain([None]).enumerate() {
             if let Some(gap) = gaps.next_if(|gap| gap.before == index) {
                 let bits = span(start.saturating_add(gap.bit_offset), gap.bit_size);
                 let label = if gap.is_padding { "padding" } else { "hole" };
@@ -208,7 +208,7 @@ impl<'a> Builder<'a> {
                 let node = self.push(Some(parent), Kind::Gap, format!("({label})"), path, bits);
                 self.nodes[node].rows = rows;
             }
-            if let Some((member, arrivals)) = by_member.next() {
+            if let Some((member, arrivals)) = member {
                 self.add_member(parent, member, prefix, arrivals);
             }
         }

@@ -20,7 +20,7 @@ const COLUMNS: [(&str, &str); 7] = [
 /// Build real programs with the compiler's answer key, and score fieldprof on them (needs Debian)
 #[derive(clap::Args)]
 pub struct Args {
-    /// Recipes of xtask/accuracy/recipes.sh [default: all but the kernels, `linux` and `linux_fs`]
+    /// Recipes of xtask/accuracy/recipes.sh [default: all but the kernels, `linux`, `linux_fs` and `linux_btf`]
     programs: Vec<String>,
     /// Score perf 6.12 instead
     #[arg(long)]

@@ -120,6 +120,11 @@ impl Facts<'_> {
             let wants_tag = is_compared || !fit.routes.iter().any(is_niche);
             fit.routes.retain(|route| is_tag(route) == wants_tag);
         }
+        // Nested enums share one tag, which is the outermost one's.
+        if fit.routes.len() > 1 && fit.routes.iter().all(is_tag) {
+            fit.routes.sort_by_key(|route| route.hops.len());
+            fit.routes.truncate(1);
+        }
         Ok((fit, candidates))
     }
 

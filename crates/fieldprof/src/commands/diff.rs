@@ -104,7 +104,7 @@ fn cost(period: u64, is_timer: bool) -> String {
     match period {
         _ if !is_timer => thousands(period),
         0 => "0 ms".to_owned(),
-        1..9_950_000 => format!("{:.1} ms", period as f64 / 1e6),
+        1..=9_949_999 => format!("{:.1} ms", period as f64 / 1e6),
         _ => format!("{} ms", thousands((period as f64 / 1e6).round() as u64)),
     }
 }
