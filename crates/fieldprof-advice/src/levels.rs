@@ -1,6 +1,6 @@
 //! An access as each of the nested types around it sees it.
 
-use fieldprof_types::{Aggregate, Kind, MAX_TYPE_DEPTH, MemberPath, TypeGraph, TypeId};
+use fieldprof_types::{Aggregate, Kind, MemberPath, TypeGraph, TypeId, innermost_element};
 
 /// One aggregate on the way from the outermost type to a member.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +23,7 @@ pub(crate) fn levels(types: &dyn TypeGraph, outermost: TypeId, path: &MemberPath
             break;
         };
         levels.push(Level { ty, member: index as usize, offset, has_array: false });
-        (ty, offset) = (element(types, member.ty), offset.saturating_sub(member.offset()));
+        (ty, offset) = (innermost_element(types, member.ty), offset.saturating_sub(member.offset()));
         if ty != types.resolve(member.ty) {
             levels.iter_mut().for_each(|level| level.has_array = true);
             offset %= types.get(ty).size.max(1);
@@ -37,13 +37,4 @@ pub(crate) fn aggregate(types: &dyn TypeGraph, ty: TypeId) -> Option<&Aggregate>
         Kind::Aggregate(aggregate) => Some(aggregate),
         _ => None,
     }
-}
-
-/// An array's innermost element, or else the type itself; resolved.
-pub(crate) fn element(types: &dyn TypeGraph, ty: TypeId) -> TypeId {
-    let inner = |&ty: &TypeId| match types.get(ty).kind {
-        Kind::Array { element, .. } => Some(types.resolve(element)),
-        _ => None,
-    };
-    std::iter::successors(Some(types.resolve(ty)), inner).take(MAX_TYPE_DEPTH).last().unwrap_or(ty)
 }

@@ -29,8 +29,6 @@ mod profiler;
 mod rows;
 mod warnings;
 
-#[doc(hidden)]
-pub use fold::innermost_element;
 pub use model::{
     Build, Context, Counts, EarlierStore, Event, Group, Hit, Level, Member, Memory, Profile, ProfiledType,
     Row, Source, Storage, Subject, Unknown,

@@ -5,7 +5,8 @@ mod walk;
 
 use smallvec::SmallVec;
 
-pub use walk::{Hop, Leaf, Route, Via, pointee_at, walk};
+pub use path::base_qualifier;
+pub use walk::{Hop, Leaf, Route, Via, innermost_element, pointee_at, walk};
 
 /// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,6 +1,6 @@
 //! Structs behind pointers to bytes or to `void`, with no variable to say so.
 
-use fieldprof_types::{Kind, TypeId};
+use fieldprof_types::TypeId;
 use hashbrown::HashMap;
 
 use super::claim::{Candidate, Cause, Claim, Closeness};
@@ -106,10 +106,8 @@ impl Facts<'_> {
         let function = self.code.subject.debug?;
         let (scopes, parts) = (&function.scopes, places.len());
         let returning = self.returning_scopes.get_or_init(|| {
-            let to_aggregate = |ty| {
-                self.pointee(self.types.resolve(ty))
-                    .filter(|&target| matches!(self.types.get(target).kind, Kind::Aggregate(_)))
-            };
+            let to_aggregate =
+                |ty| self.pointee(self.types.resolve(ty)).filter(|&target| self.is_aggregate(target));
             scopes
                 .iter()
                 .enumerate()

@@ -72,9 +72,7 @@ impl Facts<'_> {
             let is_plain = claim.referent == Referent::Object
                 && claim.storage == Storage::Pointer
                 && claim.strides == Strides::default();
-            is_plain
-                && inner.closeness <= Closeness::Likely
-                && matches!(self.types.get(claim.ty).kind, Kind::Aggregate(_))
+            is_plain && inner.closeness <= Closeness::Likely && self.is_aggregate(claim.ty)
         };
         let inner = candidates
             .iter()

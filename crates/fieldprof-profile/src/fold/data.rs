@@ -129,21 +129,14 @@ fn without_indexes(target: &Target, types: &DebugInfo) -> MemberPath {
     member.offset = 0;
     let mut ty = target.ty;
     for &index in &target.member.indexes {
-        let types::Kind::Aggregate(aggregate) = &types.get(innermost_element(ty, types)).kind else { break };
+        let types::Kind::Aggregate(aggregate) = &types.get(types::innermost_element(types, ty)).kind else {
+            break;
+        };
         let Some(part) = aggregate.members.get(index as usize) else { break };
         member.offset = member.offset.saturating_add(part.offset());
         ty = part.ty;
     }
     member
-}
-
-/// The resolved type under any number of array dimensions.
-pub fn innermost_element(ty: TypeId, types: &DebugInfo) -> TypeId {
-    let element = |&ty: &TypeId| match types.get(ty).kind {
-        types::Kind::Array { element, .. } => Some(types.resolve(element)),
-        _ => None,
-    };
-    std::iter::successors(Some(types.resolve(ty)), element).take(types::MAX_TYPE_DEPTH).last().unwrap_or(ty)
 }
 
 impl Fold<'_> {

@@ -12,7 +12,6 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 pub(crate) use callers::Callers;
-pub use data::innermost_element;
 pub(crate) use data::{Datum, Side};
 pub(crate) use machine::Machine;
 pub(crate) use sites::{Place, SiteId};

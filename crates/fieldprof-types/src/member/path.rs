@@ -76,7 +76,7 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
                 if let Some((base, _)) =
                     base.take().filter(|&(_, is_first)| !(is_first && *role == Role::VtablePointer))
                 {
-                    qualify(&mut text, &types.name(types.resolve(base.ty)));
+                    text.push_str(&base_qualifier(&types.name(types.resolve(base.ty))));
                 }
                 text.push_str(name);
             }
@@ -98,14 +98,11 @@ fn is_alias(longer: &str, shorter: &str) -> bool {
         .any(|(start, (end, _))| shorter.strip_prefix(&longer[..start]) == Some(&longer[end + 1..]))
 }
 
-/// Adds a base class's short name, unless it is a library's private one.
-fn qualify(text: &mut String, class: &str) {
-    let untemplated = class.split('<').next().unwrap_or(class);
-    let short = untemplated.rsplit([':', ' ']).next().unwrap_or(untemplated);
-    if !short.starts_with('_') {
-        text.push_str(short);
-        text.push_str("::");
-    }
+/// What a path puts before a base class's members: `Pos::` for `geo::Pos<int>`, and nothing for a
+/// library's private class.
+pub fn base_qualifier(class: &str) -> String {
+    let short = class.split('<').next().and_then(|class| class.rsplit([':', ' ']).next()).unwrap_or(class);
+    if short.starts_with('_') { String::new() } else { format!("{short}::") }
 }
 
 /// `u.i` and `u.p` become `u.{i|p}`.

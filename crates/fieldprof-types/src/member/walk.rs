@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{Aggregate, Keyword, Kind, Language, Member, Role, TypeGraph, TypeId};
+use crate::{Aggregate, Keyword, Kind, Language, MAX_TYPE_DEPTH, Member, Role, TypeGraph, TypeId};
 
 /// Deeper nesting, which only a cyclic type has, is not followed.
 const MOST_HOPS: usize = 64;
@@ -99,6 +99,15 @@ pub fn pointee_at(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Option<Type
         }
     });
     found.filter(|_| agree)
+}
+
+/// The resolved type under any number of array dimensions.
+pub fn innermost_element(types: &dyn TypeGraph, ty: TypeId) -> TypeId {
+    let element = |&ty: &TypeId| match types.get(ty).kind {
+        Kind::Array { element, .. } => Some(types.resolve(element)),
+        _ => None,
+    };
+    std::iter::successors(Some(types.resolve(ty)), element).take(MAX_TYPE_DEPTH).last().unwrap_or(ty)
 }
 
 struct Walker<'a> {

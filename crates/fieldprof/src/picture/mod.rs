@@ -14,7 +14,7 @@ use crate::output::text::{self, counted, thousands};
 use canvas::{Area, CHARACTER, Canvas, escape, round};
 use spans::{Look, Span};
 
-pub const LINE_SIZE: u64 = 64;
+pub const LINE_SIZE: u64 = fieldprof_advice::LINE;
 
 const ROW_HEIGHT: f64 = 46.0;
 const FOLDED_HEIGHT: f64 = 24.0;

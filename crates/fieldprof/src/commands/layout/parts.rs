@@ -1,6 +1,6 @@
 //! A layout as the tree that every format prints: members and gaps in order, expanded as asked.
 
-use fieldprof_types::{Gap, Layout, LayoutMember, Role};
+use fieldprof_types::{Gap, Layout, LayoutMember, Role, base_qualifier};
 
 use super::Heat;
 
@@ -166,12 +166,6 @@ impl Builder {
         let is_marked = excerpt.is_some_and(|indexes| indexes.is_empty() || inside.is_none());
         Placed { member, bit_offset, field: field.unwrap_or_default(), heat, inside, is_marked }
     }
-}
-
-/// `Pos::` for `geo::Pos<int>`; nothing for a library's private class.
-fn base_qualifier(class: &str) -> String {
-    let short = class.split('<').next().and_then(|class| class.rsplit([':', ' ']).next()).unwrap_or(class);
-    if short.starts_with('_') { String::new() } else { format!("{short}::") }
 }
 
 /// Expanding a wrapper around one value, such as an atomic or a smart pointer, tells nothing.

@@ -2,7 +2,7 @@
 
 use fieldprof_profile::{Context, Profile, Row};
 
-pub const CACHE_LINE: u64 = 64;
+pub const CACHE_LINE: u64 = fieldprof_advice::LINE;
 
 /// A value of `--by`. The aliases are perf's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

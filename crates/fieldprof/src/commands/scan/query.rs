@@ -114,7 +114,7 @@ impl<'q> Matcher<'q> {
             let Kind::Aggregate(aggregate) = &debug.get(ty).kind else { break };
             let Some(part) = aggregate.members.get(index as usize) else { break };
             levels.push((ty, part.name.as_deref().into_iter().collect()));
-            ty = fieldprof_profile::innermost_element(part.ty, debug);
+            ty = fieldprof_types::innermost_element(debug, part.ty);
         }
         // The arms of a union that cannot be told apart may each be the one.
         let arms = member
