@@ -44,7 +44,12 @@ fn a_leaders_samples_carry_each_members_gain() {
         assert_eq!((sample.event_index, sample.counters.len()), (1, 4));
         (sample.counters[1].delta, sample.counters[3].delta)
     });
-    assert!(gains.len() > 3 * PAGES && gains.iter().all(|gain| gain.0 == 1));
+    let odd: Vec<_> = gains.iter().enumerate().filter(|(_, gain)| gain.0 != 1).take(8).collect();
+    assert!(
+        gains.len() > 3 * PAGES && odd.is_empty(),
+        "{} samples; gains other than 1: {odd:?}",
+        gains.len()
+    );
     assert!(gains.iter().any(|gain| gain.1 > 0));
 
     let info = sandbox.json(&["info"]);

@@ -72,6 +72,7 @@ impl Totals {
         reading: Reading,
         thread: Option<i32>,
         events: &HashMap<u64, usize>,
+        is_software: impl Fn(usize) -> bool,
     ) -> &[Counter] {
         self.deltas.clear();
         for (id, value) in reading.totals() {
@@ -84,6 +85,11 @@ impl Totals {
             let enabled = now.enabled.saturating_sub(before.enabled);
             let running = now.running.saturating_sub(before.running);
             self.deltas.push(Counter { event_index, delta: scale(raw_delta, enabled, running), raw_delta });
+        }
+        // Software events never wait for a PMU. Their times differ because an inherited counter for
+        // one CPU stays enabled while the task runs on another.
+        if thread.is_some() && self.deltas.iter().all(|counter| is_software(counter.event_index)) {
+            self.deltas.iter_mut().for_each(|counter| counter.delta = counter.raw_delta);
         }
         &self.deltas
     }

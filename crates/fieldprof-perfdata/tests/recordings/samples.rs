@@ -172,6 +172,11 @@ fn counters_are_scaled_by_each_interval_on_the_pmu() {
 }
 
 #[test]
+fn a_task_that_moves_between_cpus_does_not_inflate_software_counters() {
+    assert_eq!(gains(group(true), &[(1, 10, 100, 100), (1, 30, 500, 200)]), [(10, 10), (20, 20)]);
+}
+
+#[test]
 fn inherited_counters_run_for_each_thread() {
     let samples = [(1, 10, 1, 1), (2, 50, 1, 1), (1, 12, 2, 2), (2, 3, 1, 1)];
     assert_eq!(gains(group(true), &samples), [(10, 10), (50, 50), (2, 2), (3, 3)]);
