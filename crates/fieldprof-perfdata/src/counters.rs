@@ -1,4 +1,8 @@
 //! Turns the running totals that samples carry into what each counter gained since the last sample.
+//!
+//! Gains are never scaled by time enabled over time running. A group is scheduled as a whole, so a gain
+//! covers the same running time as its sample's period, which is not scaled either. Nor does that
+//! ratio measure multiplexing: a task's counter for one CPU stays enabled while it runs on another.
 
 use hashbrown::HashMap;
 
@@ -10,10 +14,8 @@ use crate::bytes::Words;
 pub struct Counter {
     /// The counter's position in [`Header::events`](crate::Header::events).
     pub event_index: usize,
-    /// The gain, scaled up by the share of the time that the group was not on the PMU.
+    /// The gain as counted, while the group was on the PMU.
     pub delta: u64,
-    /// The gain as counted.
-    pub raw_delta: u64,
 }
 
 /// The totals in one sample.
@@ -24,17 +26,15 @@ pub(crate) struct Reading<'a> {
     words: Words<'a>,
     stride: usize,
     has_ids: bool,
-    /// Nanoseconds enabled and running.
-    times: (u64, u64),
 }
 
 impl<'a> Reading<'a> {
-    pub fn group(words: Words<'a>, stride: usize, has_ids: bool, times: (u64, u64)) -> Self {
-        Self { single: None, words, stride, has_ids, times }
+    pub fn group(words: Words<'a>, stride: usize, has_ids: bool) -> Self {
+        Self { single: None, words, stride, has_ids }
     }
 
-    pub fn single(value: u64, rest: Words<'a>, has_ids: bool, times: (u64, u64)) -> Self {
-        Self { single: Some(value), words: rest, stride: 1, has_ids, times }
+    pub fn single(value: u64, rest: Words<'a>, has_ids: bool) -> Self {
+        Self { single: Some(value), words: rest, stride: 1, has_ids }
     }
 
     pub fn group_size(&self) -> Option<usize> {
@@ -51,17 +51,10 @@ impl<'a> Reading<'a> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Total {
-    value: u64,
-    enabled: u64,
-    running: u64,
-}
-
 /// The last totals seen, by counter id and thread.
 #[derive(Default)]
 pub(crate) struct Totals {
-    last: HashMap<(u64, Option<i32>), Total>,
+    last: HashMap<(u64, Option<i32>), u64>,
     deltas: Vec<Counter>,
 }
 
@@ -72,32 +65,14 @@ impl Totals {
         reading: Reading,
         thread: Option<i32>,
         events: &HashMap<u64, usize>,
-        is_software: impl Fn(usize) -> bool,
     ) -> &[Counter] {
         self.deltas.clear();
         for (id, value) in reading.totals() {
             let Some(&event_index) = events.get(&id) else { continue };
-            let now = Total { value, enabled: reading.times.0, running: reading.times.1 };
             // A total that went down belongs to a new thread with a reused number.
-            let before =
-                self.last.insert((id, thread), now).filter(|old| old.value <= value).unwrap_or_default();
-            let raw_delta = value - before.value;
-            let enabled = now.enabled.saturating_sub(before.enabled);
-            let running = now.running.saturating_sub(before.running);
-            self.deltas.push(Counter { event_index, delta: scale(raw_delta, enabled, running), raw_delta });
-        }
-        // Software events never wait for a PMU. Their times differ because an inherited counter for
-        // one CPU stays enabled while the task runs on another.
-        if thread.is_some() && self.deltas.iter().all(|counter| is_software(counter.event_index)) {
-            self.deltas.iter_mut().for_each(|counter| counter.delta = counter.raw_delta);
+            let before = self.last.insert((id, thread), value).filter(|&old| old <= value).unwrap_or(0);
+            self.deltas.push(Counter { event_index, delta: value - before });
         }
         &self.deltas
     }
-}
-
-fn scale(count: u64, enabled: u64, running: u64) -> u64 {
-    if running == 0 || running >= enabled {
-        return count;
-    }
-    (u128::from(count) * u128::from(enabled) / u128::from(running)).try_into().unwrap_or(u64::MAX)
 }

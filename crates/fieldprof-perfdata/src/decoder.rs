@@ -134,8 +134,7 @@ impl Decoder {
                 return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
             }
             let thread = sample.event.attr.has(flag::INHERIT).then_some(sample.tid);
-            let is_software = |index: usize| self.header.events[index].attr.pmu == crate::abi::pmu::SOFTWARE;
-            sample.counters = self.totals.advance(reading, thread, &self.event_of_id, is_software);
+            sample.counters = self.totals.advance(reading, thread, &self.event_of_id);
         }
         let counts = &mut self.summary.events[sample.event_index];
         counts.samples += 1;

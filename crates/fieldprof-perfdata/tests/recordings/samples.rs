@@ -149,37 +149,39 @@ fn group(inherits: bool) -> Header {
     header
 }
 
-/// The second member's scaled and raw gains, for samples of (thread, total, enabled, running).
-fn gains(header: Header, samples: &[(i32, u64, u64, u64)]) -> Vec<(u64, u64)> {
+/// The second member's gains, for samples of (thread, total, enabled, running).
+fn gains(header: Header, samples: &[(i32, u64, u64, u64)]) -> Vec<u64> {
     let bytes = recording(Form::File, header, |writer| {
-        for &(tid, total, time_enabled, time_running) in samples {
-            let counters = vec![(0, time_enabled), (1, total)];
-            writer
-                .sample(&NewSample { tid, counters, time_enabled, time_running, ..NewSample::default() })
-                .unwrap();
+        for &(tid, total, enabled, running) in samples {
+            let mut sample = NewSample::new(0, tid, 0);
+            sample.counters = vec![(0, enabled), (1, total)];
+            (sample.time_enabled, sample.time_running) = (enabled, running);
+            writer.sample(&sample).unwrap();
         }
     });
     let mut gains = Vec::new();
-    each_sample(&bytes, |sample| gains.push((sample.counters[1].delta, sample.counters[1].raw_delta)))
-        .unwrap();
+    each_sample(&bytes, |sample| gains.push(sample.counters[1].delta)).unwrap();
     gains
 }
 
 #[test]
-fn counters_are_scaled_by_each_interval_on_the_pmu() {
-    let samples = [(1, 10, 100, 100), (1, 30, 200, 125), (2, 30, 300, 225)];
-    assert_eq!(gains(group(false), &samples), [(10, 10), (80, 20), (0, 0)]);
+fn time_on_another_cpu_or_off_the_pmu_does_not_inflate_gains() {
+    for (pmu, inherits) in [(pmu::HARDWARE, true), (pmu::HARDWARE, false), (pmu::SOFTWARE, false)] {
+        let mut header = group(inherits);
+        header.events.iter_mut().for_each(|event| event.attr.pmu = pmu);
+        assert_eq!(gains(header, &[(1, 10, 100, 100), (1, 30, 500, 200)]), [10, 20]);
+    }
 }
 
 #[test]
-fn a_task_that_moves_between_cpus_does_not_inflate_software_counters() {
-    assert_eq!(gains(group(true), &[(1, 10, 100, 100), (1, 30, 500, 200)]), [(10, 10), (20, 20)]);
+fn threads_share_a_counter_that_is_not_inherited() {
+    assert_eq!(gains(group(false), &[(1, 10, 1, 1), (2, 30, 2, 2)]), [10, 20]);
 }
 
 #[test]
 fn inherited_counters_run_for_each_thread() {
     let samples = [(1, 10, 1, 1), (2, 50, 1, 1), (1, 12, 2, 2), (2, 3, 1, 1)];
-    assert_eq!(gains(group(true), &samples), [(10, 10), (50, 50), (2, 2), (3, 3)]);
+    assert_eq!(gains(group(true), &samples), [10, 50, 2, 3]);
 }
 
 #[test]
