@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use fieldprof_perfdata::{DataSource, Event, Header, Mmap, NewSample, Writer};
-use fieldprof_test_support::{Sandbox, skip, testdata, tool};
+use fieldprof_test_support::{Sandbox, skip, testdata, tool, updated};
 use serde_json::Value;
 
 use crate::{items, record, strings};
@@ -149,7 +149,7 @@ fn hardware_samples_need_a_snoop() {
                 if is_writer { (8, writer_ip, 0, STORE) } else { (9, reader_ip, 8, LOAD | snoop) };
             let (data_address, data_source) = (0x7000_0000 + offset, Some(DataSource(source)));
             writer
-                .sample(&NewSample {
+                .sample(&updated!(NewSample {
                     pid: 7,
                     tid,
                     ip,
@@ -158,7 +158,7 @@ fn hardware_samples_need_a_snoop() {
                     data_source,
                     exact_ip: true,
                     ..Default::default()
-                })
+                }))
                 .unwrap();
         }
         writer.finish().unwrap();

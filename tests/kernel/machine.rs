@@ -57,7 +57,7 @@ impl<'a> Recording<'a> {
     /// States that the mapping `name` is the build in `file`.
     pub fn identify(&mut self, name: &str, file: &str) -> &mut Self {
         let id = build_id(self.sandbox, file).unwrap();
-        self.writer.build_id(BuildIdEntry { path: name.into(), id, mode: CpuMode::Kernel }).unwrap();
+        self.writer.build_id(BuildIdEntry::new(name, id, CpuMode::Kernel)).unwrap();
         self
     }
 

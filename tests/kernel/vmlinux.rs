@@ -3,7 +3,7 @@
 use std::fs;
 
 use fieldprof_perfdata::{CpuMode, Ksymbol};
-use fieldprof_test_support::{Sandbox, tool};
+use fieldprof_test_support::{Sandbox, tool, updated};
 
 use crate::machine::{RELEASE, Recording, SLIDE, TEXT, build_kernel, install};
 use crate::recording::{Report, build_id_text, hex, sample};
@@ -154,11 +154,8 @@ fn a_boot_image_with_btf_and_kallsyms_needs_no_debug_package() {
 fn bpf_code_is_counted_as_that() {
     let sandbox = kernel();
     let mut recording = recording(&sandbox, RELEASE, SLIDE);
-    let (start, name) = (0xffff_ffff_c040_0000, "bpf_prog_6deef7357e7b4530_filter".into());
-    recording
-        .writer
-        .ksymbol(&Ksymbol { start, length: 64, name, is_bpf: true, ..Ksymbol::default() })
-        .unwrap();
+    let (start, name) = (0xffff_ffff_c040_0000, "bpf_prog_6deef7357e7b4530_filter");
+    recording.writer.ksymbol(&updated!(Ksymbol { is_bpf: true, ..Ksymbol::new(start, 64, name) })).unwrap();
     for _ in 0..100 {
         recording.writer.sample(&sample(CpuMode::Kernel, start + 8)).unwrap();
     }

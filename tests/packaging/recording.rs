@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use fieldprof_perfdata::{BuildId, CpuMode, Event, Header, NewSample};
-use fieldprof_test_support::Sandbox;
+use fieldprof_test_support::{Sandbox, updated};
 
 pub const PID: i32 = 1 << 30;
 
@@ -19,7 +19,7 @@ pub fn header() -> Header {
 }
 
 pub fn sample(mode: CpuMode, ip: u64) -> NewSample {
-    NewSample { mode, ip, pid: PID, tid: PID, exact_ip: true, ..NewSample::default() }
+    updated!(NewSample { mode, ip, pid: PID, tid: PID, exact_ip: true, ..NewSample::default() })
 }
 
 /// The build id of `file`, in hexadecimal.

@@ -2,6 +2,7 @@
 
 use fieldprof_perfdata::abi::{context, pmu, sample, x86};
 use fieldprof_perfdata::{DataSource, Event, Mmap, NewSample};
+use fieldprof_test_support::updated;
 
 use crate::shop::{BASE, PID, Shop, exact, inexact};
 
@@ -17,9 +18,9 @@ fn only_inexact_samples_are_moved() {
     cycles.attr.set_precise_ip(0);
     let mut recording = shop.recording(vec![Event::timer(), Event::precise("loads"), cycles]);
     recording.add(5, inexact(after_load));
-    recording.add(4, NewSample { event_index: 1, ..inexact(after_load) });
-    recording.add(3, NewSample { event_index: 1, ..exact(shop.at("halve", "sar")) });
-    recording.add(2, NewSample { event_index: 2, ..inexact(after_load) });
+    recording.add(4, updated!(NewSample { event_index: 1, ..inexact(after_load) }));
+    recording.add(3, updated!(NewSample { event_index: 1, ..exact(shop.at("halve", "sar")) }));
+    recording.add(2, updated!(NewSample { event_index: 2, ..inexact(after_load) }));
     recording.finish();
 
     assert_eq!(
@@ -48,7 +49,7 @@ fn a_timer_s_store_names_the_stores_before_it() {
 
 fn with_stack(address: u64, stack: &[u64]) -> NewSample {
     let registers = vec![(x86::SP, 0x7fff_0000), (x86::IP, BASE + address)];
-    NewSample { registers, user_stack: stack.to_vec(), ..inexact(address) }
+    updated!(NewSample { registers, user_stack: stack.to_vec(), ..inexact(address) })
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn frame_pointers_do_not_name_the_caller_of_a_function_without_a_frame() {
     let mut recording = shop.recording(vec![event]);
     let entry = shop.at("halve", "");
     let callchain = vec![context::USER, BASE + entry, BASE + shop.after("apply_discount", "call")];
-    recording.add(1, NewSample { callchain, ..inexact(entry) });
+    recording.add(1, updated!(NewSample { callchain, ..inexact(entry) }));
     recording.finish();
     assert_eq!(shop.rows(&FIELD, &ANSWER), ["1 unknown_caller"]);
 }
@@ -87,10 +88,12 @@ fn time_in_a_routine_goes_to_the_caller_s_member_even_without_the_library() {
     event.attr.sample_type |= sample::CALLCHAIN;
     let mut recording = shop.recording(vec![event]);
     recording.writer.mmap(&Mmap::code(PID, LIBRARY, 4096, 0, "/nowhere/libc.so.6".as_ref())).unwrap();
-    let from = |caller| NewSample {
-        ip: LIBRARY + 64,
-        callchain: vec![context::USER, LIBRARY + 64, BASE + shop.after(caller, "call")],
-        ..inexact(0)
+    let from = |caller| {
+        updated!(NewSample {
+            ip: LIBRARY + 64,
+            callchain: vec![context::USER, LIBRARY + 64, BASE + shop.after(caller, "call")],
+            ..inexact(0)
+        })
     };
     recording.add(2, from("rename_item"));
     recording.add(1, from("apply_discount"));
@@ -110,7 +113,10 @@ fn a_copy_s_read_is_not_charged_to_its_destination() {
     let mut recording = shop.recording(vec![event]);
     recording.writer.mmap(&Mmap::code(PID, LIBRARY, 4096, 0, "/nowhere/libc.so.6".as_ref())).unwrap();
     let callchain = vec![context::USER, LIBRARY, BASE + shop.after("rename_item", "call")];
-    recording.add(1, NewSample { ip: LIBRARY, callchain, data_source: Some(DataSource(LOAD)), ..exact(0) });
+    recording.add(
+        1,
+        updated!(NewSample { ip: LIBRARY, callchain, data_source: Some(DataSource(LOAD)), ..exact(0) }),
+    );
     recording.finish();
     let row = &shop.report(&FIELD)["rows"][0];
     assert!(row["loads"] == 1 && row["field"] != "name", "{row:#}");

@@ -1,6 +1,7 @@
 //! Choosing samples, and following processes.
 
 use fieldprof_perfdata::{Comm, Event, Mmap, NewSample, Task};
+use fieldprof_test_support::updated;
 
 use crate::shop::{BASE, PID, Shop, exact};
 
@@ -9,11 +10,11 @@ fn filters_choose_samples() {
     let shop = Shop::build();
     let (price, count) = (shop.at("read_price", "(%rdi)"), shop.at("read_count", "(%rdi)"));
     let mut recording = shop.recording(vec![Event::precise("loads:u"), Event::precise("stores:u")]);
-    recording.writer.comm(&Comm { pid: PID, tid: 101, name: "worker".into(), ..Comm::default() }).unwrap();
+    recording.writer.comm(&Comm::new(PID, 101, "worker")).unwrap();
     recording.add(8, exact(price));
-    recording.add(4, NewSample { tid: 101, cpu: 5, ..exact(count) });
-    recording.add(2, NewSample { pid: 200, tid: 200, ..exact(count) });
-    recording.add(1, NewSample { event_index: 1, ..exact(price) });
+    recording.add(4, updated!(NewSample { tid: 101, cpu: 5, ..exact(count) }));
+    recording.add(2, updated!(NewSample { pid: 200, tid: 200, ..exact(count) }));
+    recording.add(1, updated!(NewSample { event_index: 1, ..exact(price) }));
     recording.finish();
 
     for (filter, samples) in [
@@ -49,12 +50,12 @@ fn addresses_follow_fork_exec_and_remapping() {
     const CHILD: i32 = 300;
     let shop = Shop::build();
     let sample = exact(shop.at("read_price", "(%rdi)"));
-    let in_child = NewSample { pid: CHILD, tid: CHILD, ..sample.clone() };
+    let in_child = updated!(NewSample { pid: CHILD, tid: CHILD, ..sample.clone() });
     let mut recording = shop.recording(vec![Event::precise("mem")]);
-    let fork = Task { pid: CHILD, tid: CHILD, parent_pid: PID, parent_tid: PID, time: 1, preexisting: false };
+    let fork = updated!(Task { time: 1, ..Task::new(CHILD, CHILD, PID) });
     recording.writer.fork(&fork).unwrap();
     recording.add(8, in_child.clone());
-    let exec = Comm { pid: CHILD, tid: CHILD, time: recording.time + 1, name: "other".into(), exec: true };
+    let exec = updated!(Comm { time: recording.time + 1, exec: true, ..Comm::new(CHILD, CHILD, "other") });
     recording.writer.comm(&exec).unwrap();
     recording.add(4, in_child);
     recording.add(2, sample.clone());

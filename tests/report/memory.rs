@@ -2,6 +2,7 @@
 
 use fieldprof_perfdata::abi::{read, sample};
 use fieldprof_perfdata::{DataSource, Event, Group, Header, NewSample, Weight};
+use fieldprof_test_support::updated;
 use serde_json::json;
 
 use crate::shop::{BASE, Shop, exact};
@@ -12,10 +13,12 @@ fn memory_detail_is_summed_by_member() {
     const FROM_L1: u64 = 1 << 33;
     const FROM_L3_MODIFIED_LOCKED_TLB_MISS: u64 = 3 << 33 | 1 << 23 | 1 << 25 | 1 << 28;
     let shop = Shop::build();
-    let load = |function, latency, source| NewSample {
-        weight: Weight { latency, ..Weight::default() },
-        data_source: Some(DataSource(LOAD_HIT | source)),
-        ..exact(shop.at(function, "(%rdi)"))
+    let load = |function, latency, source| {
+        updated!(NewSample {
+            weight: updated!(Weight { latency, ..Weight::default() }),
+            data_source: Some(DataSource(LOAD_HIT | source)),
+            ..exact(shop.at(function, "(%rdi)"))
+        })
     };
     let mut recording = shop.recording(vec![Event::precise("mem-loads")]);
     recording.add(10, load("read_price", 5, FROM_L1));
@@ -43,7 +46,7 @@ fn data_addresses_name_globals_and_elements() {
     let shop = Shop::build();
     let (shelf, bins) = (shop.variable("shelf"), shop.variable("bins"));
     let (untyped, indexed) = (shop.at("read_anything", "(%r"), shop.at("read_slot", ",1)"));
-    let touching = |address, data_address| NewSample { data_address, ..exact(address) };
+    let touching = |address, data_address| updated!(NewSample { data_address, ..exact(address) });
     let mut recording = shop.recording(vec![Event::precise("mem")]);
     recording.add(5, touching(untyped, shelf));
     recording.add(4, touching(indexed, shelf + 8 + 3 * 16 + 8));
@@ -75,7 +78,7 @@ fn data_addresses_name_globals_and_elements() {
 fn a_group_s_counters_are_columns_of_the_sampling_event() {
     let shop = Shop::build();
     let mut header = Header::new(vec![Event::precise("cycles"), Event::precise("misses")]);
-    header.groups.push(Group { leader: 0, size: 2 });
+    header.groups.push(Group::new(0, 2));
     for event in &mut header.events {
         event.attr.sample_type |= sample::READ;
         event.attr.read_format = read::GROUP | read::ID;
@@ -85,7 +88,10 @@ fn a_group_s_counters_are_columns_of_the_sampling_event() {
     {
         recording.add(
             1,
-            NewSample { counters: vec![(0, cycles), (1, misses)], ..exact(shop.at(function, "(%rdi)")) },
+            updated!(NewSample {
+                counters: vec![(0, cycles), (1, misses)],
+                ..exact(shop.at(function, "(%rdi)"))
+            }),
         );
     }
     recording.finish();

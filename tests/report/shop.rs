@@ -5,7 +5,7 @@ use std::io::BufWriter;
 
 use fieldprof_image::Image;
 use fieldprof_perfdata::{BuildId, Comm, Event, Header, Mmap, NewSample, Writer};
-use fieldprof_test_support::{Sandbox, testdata};
+use fieldprof_test_support::{Sandbox, testdata, updated};
 use serde_json::Value;
 
 pub const PID: i32 = 100;
@@ -56,7 +56,7 @@ impl Shop {
     /// Starts perf.data with the program loaded in process [`PID`].
     pub fn recording_with(&self, header: Header) -> Recording {
         let mut writer = Writer::create(self.sandbox.path("perf.data"), header).unwrap();
-        writer.comm(&Comm { pid: PID, tid: PID, name: "shop".into(), ..Comm::default() }).unwrap();
+        writer.comm(&Comm::new(PID, PID, "shop")).unwrap();
         let path = self.sandbox.path("shop");
         let mut mmap = Mmap::code(PID, BASE, 1 << 20, 0, &path);
         mmap.build_id = BuildId::new(Image::open(&path).unwrap().build_id().unwrap().as_bytes());
@@ -109,11 +109,11 @@ pub fn columns(list: &Value, keys: &[&str]) -> Vec<String> {
 
 /// A sample at a link-time address that is not marked exact.
 pub fn inexact(address: u64) -> NewSample {
-    NewSample { ip: BASE + address, pid: PID, tid: PID, ..NewSample::default() }
+    NewSample::new(PID, PID, BASE + address)
 }
 
 pub fn exact(address: u64) -> NewSample {
-    NewSample { exact_ip: true, ..inexact(address) }
+    updated!(NewSample { exact_ip: true, ..inexact(address) })
 }
 
 pub struct Recording {

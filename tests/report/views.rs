@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use fieldprof_perfdata::abi::sample;
 use fieldprof_perfdata::{Comm, Event, NewSample, Weight};
-use fieldprof_test_support::stdout;
+use fieldprof_test_support::{stdout, updated};
 
 use crate::shop::{PID, Shop, columns, exact};
 
@@ -76,8 +76,8 @@ fn plain_samples_add_up_when_their_addresses_outnumber_any_cache() {
     let mut event = Event::precise("mem");
     event.attr.sample_type &= !(sample::ADDR | sample::DATA_SRC);
     let mut recording = shop.recording(vec![event]);
-    let weight = Weight { latency: 3, ..Weight::default() };
-    let load = NewSample { period: Some(2), weight, ..exact(shop.at("read_price", "(%rdi)")) };
+    let weight = updated!(Weight { latency: 3, ..Weight::default() });
+    let load = updated!(NewSample { period: Some(2), weight, ..exact(shop.at("read_price", "(%rdi)")) });
     for number in 0..ADDRESSES {
         recording.add(1, load.clone());
         recording.add(1, exact((1 << 30) + number));
@@ -125,10 +125,7 @@ fn the_output_is_the_same_for_any_number_of_threads() {
 fn names_stay_text() {
     let shop = Shop::build();
     let mut recording = shop.recording(vec![Event::precise("\x1b[2Jmem")]);
-    recording
-        .writer
-        .comm(&Comm { pid: PID, tid: PID, name: "=1\x1b]0;x\x07".into(), ..Comm::default() })
-        .unwrap();
+    recording.writer.comm(&Comm::new(PID, PID, "=1\x1b]0;x\x07")).unwrap();
     recording.add(1, exact(shop.at("read_price", "(%rdi)")));
     recording.finish();
     for format in ["text", "csv", "json"] {

@@ -3,7 +3,7 @@
 use std::io::{Seek, Write};
 
 use fieldprof_perfdata::{DataSource, Event, Header, Mmap, NewSample, Weight, Writer};
-use fieldprof_test_support::{Sandbox, testdata};
+use fieldprof_test_support::{Sandbox, testdata, updated};
 use serde_json::Value;
 
 /// A load that came from RAM, as `perf_mem_data_src` gives it.
@@ -55,7 +55,7 @@ pub fn record_contention(sandbox: &Sandbox, name: &str) {
     for turn in 0..400 {
         let (event_index, ip, data_address) = uses[turn as usize % 2];
         let (tid, time) = (7 + event_index as i32, 1 + turn * 250_000);
-        let sample = NewSample {
+        let sample = updated!(NewSample {
             event_index,
             ip,
             exact_ip: true,
@@ -64,8 +64,8 @@ pub fn record_contention(sandbox: &Sandbox, name: &str) {
             time,
             data_address,
             ..NewSample::default()
-        };
-        writer.sample(&NewSample { cpu: event_index as u32, ..sample }).unwrap();
+        });
+        writer.sample(&updated!(NewSample { cpu: event_index as u32, ..sample })).unwrap();
     }
     writer.finish().unwrap();
 }
@@ -78,10 +78,11 @@ pub fn record(sandbox: &Sandbox, program: &str, name: &str, samples: &[Samples])
         .map(|&(event, function, field, count)| (event, address(&scan, function, field), count));
     for (event_index, ip, count) in places.chain([(0, 0x10, 2)]) {
         for turn in 0..count {
-            let mut sample = NewSample { event_index, ip, exact_ip: true, pid: 7, ..NewSample::default() };
+            let mut sample =
+                updated!(NewSample { event_index, ip, exact_ip: true, pid: 7, ..NewSample::default() });
             (sample.tid, sample.period) = (7 + turn as i32 % 2, Some(1000));
             if event_index == 0 {
-                sample.weight = Weight { latency: 250, ..Weight::default() };
+                sample.weight = updated!(Weight { latency: 250, ..Weight::default() });
                 sample.data_source = Some(FROM_RAM);
             }
             writer.sample(&sample).unwrap();

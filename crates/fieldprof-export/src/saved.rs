@@ -1,9 +1,9 @@
 //! The saved profile: gzipped JSON whose first key gives the version of the format.
 
-use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
+use fieldprof_image::open_regular;
 use fieldprof_profile::Profile;
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
@@ -67,19 +67,15 @@ fn pack(profile: &Profile, level: Compression) -> io::Result<(Vec<u8>, u64)> {
 /// Whether a path names a regular file that starts as a saved profile does, of any version.
 pub fn is_profile(path: &Path) -> bool {
     let mut start = Vec::new();
-    open(path).is_ok_and(|file| file.take(4096).read_to_end(&mut start).is_ok()) && version(&start).is_some()
+    open_regular(path).is_ok_and(|file| file.take(4096).read_to_end(&mut start).is_ok())
+        && version(&start).is_some()
 }
 
 /// Reads a saved profile from a regular file.
 pub fn read(path: &Path) -> Result<Profile, Error> {
     let mut bytes = Vec::new();
-    open(path)?.read_to_end(&mut bytes)?;
+    open_regular(path)?.read_to_end(&mut bytes)?;
     from_bytes(&bytes)
-}
-
-fn open(path: &Path) -> Result<File, Error> {
-    // Opening a FIFO would block.
-    if fs::metadata(path)?.is_file() { Ok(File::open(path)?) } else { Err(Error::NotAProfile) }
 }
 
 /// Reads a saved profile, gzipped or not. The result [is consistent](Profile::is_consistent).

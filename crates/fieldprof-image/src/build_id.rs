@@ -3,6 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use object::NativeEndian;
+use object::elf::FileHeader64;
+use object::read::elf::NoteIterator;
+
+use crate::elf::build_id_in;
+
 /// The longest id that a recording can hold; it pads shorter ones with zeros.
 const RECORDED_LENGTH: usize = 20;
 
@@ -15,6 +21,12 @@ impl BuildId {
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let plausible = (2..=64).contains(&bytes.len()) && bytes.iter().any(|&byte| byte != 0);
         plausible.then(|| Self(bytes.into()))
+    }
+
+    /// The id among ELF notes in this machine's byte order, as sysfs shows the kernel's and each module's.
+    pub fn from_notes(notes: &[u8]) -> Option<Self> {
+        let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, 4, notes).ok()?;
+        build_id_in(notes, NativeEndian)
     }
 
     /// The id's bytes.
@@ -75,6 +87,17 @@ mod tests {
     fn a_mere_prefix_is_another_build() {
         assert!(!id(&[7; 8]).matches(&id(&[7; 20])));
         assert!(!id(&[7; 20]).matches(&id(&[7; 8])));
+    }
+
+    #[test]
+    fn other_notes_are_passed_over() {
+        let note = |name: &[u8], value: &[u8], sizes: [u32; 3]| {
+            [sizes.map(u32::to_ne_bytes).as_flattened(), name, value].concat()
+        };
+        let notes =
+            [note(b"Xen\0", b"abcde\0\0\0", [4, 5, 3]), note(b"GNU\0", &[7; 20], [4, 20, 3])].concat();
+        assert_eq!(BuildId::from_notes(&notes), Some(id(&[7; 20])));
+        assert_eq!(BuildId::from_notes(&notes[..40]), None);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use crate::file::Bytes;
 use crate::{Architecture, Error, Image, Result};
 
 /// The reader through which DWARF is handed out.
+#[doc(hidden)]
 pub type Slice<'a> = gimli::EndianSlice<'a, LittleEndian>;
 
 type Sections = DwarfSections<Bytes>;
@@ -35,6 +36,7 @@ impl Image {
     ///
     /// It is decompressed and relocated, and has its supplementary (dwz) file attached. If that file
     /// is missing, [`Image::warnings`] says so and references into it cannot be followed.
+    #[doc(hidden)]
     pub fn dwarf(&self) -> Result<Option<Dwarf<Slice<'_>>>> {
         let sections =
             self.debug.sections.get_or_init(|| self.load_dwarf()).as_ref().map_err(Clone::clone)?;
@@ -46,6 +48,7 @@ impl Image {
     /// The DWARF that a skeleton unit stands for, from the image's `.dwp` or the unit's `.dwo`.
     ///
     /// `name` and `directory` are the skeleton's `DW_AT_dwo_name` and `DW_AT_comp_dir`.
+    #[doc(hidden)]
     pub fn split_dwarf<'a>(
         &'a self,
         parent: &Dwarf<Slice<'a>>,
@@ -72,6 +75,7 @@ impl Image {
     }
 
     /// The image's `.dwp` package. Its type units are found by signature, apart from any skeleton.
+    #[doc(hidden)]
     pub fn dwarf_package(&self) -> Option<DwarfPackage<Slice<'_>>> {
         let file = self.debug.package.get_or_init(|| self.search.package(self)).as_ref()?;
         let section = |id: SectionId| {

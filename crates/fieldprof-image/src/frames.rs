@@ -144,19 +144,6 @@ impl Image {
         found
     }
 
-    /// Every frame rule of the function that holds `address`, in address order.
-    pub fn frame_rules(&self, address: u64) -> Vec<(Range<u64>, FrameRule)> {
-        let mut rules = Vec::new();
-        if let Some((table, &(_, offset))) = self.frame_description(address) {
-            table.rows(offset, |row| {
-                let range = row.start_address()..row.end_address();
-                rules.extend(rule(row).filter(|_| !range.is_empty()).map(|rule| (range, rule)));
-                true
-            });
-        }
-        rules
-    }
-
     /// The extent of the function that holds `address`, which is known even without symbols.
     pub fn unwind_range(&self, address: u64) -> Option<Range<u64>> {
         self.frame_description(address).map(|(_, (range, _))| range.clone())

@@ -1,6 +1,7 @@
 //! Source-level spellings of linker names.
 
 use std::borrow::Cow;
+use std::fmt::{self, Write};
 
 /// Longer names stay mangled: substitutions let a short name expand exponentially.
 const LONGEST_DEMANGLED: usize = 16 << 10;
@@ -10,7 +11,8 @@ const LONGEST_DEMANGLED: usize = 16 << 10;
 /// The compiler's suffixes, such as `.cold` and `.isra.0`, are kept.
 pub fn demangle(name: &str) -> Cow<'_, str> {
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
-        return format!("{rust:#}").into();
+        let mut text = Bounded(String::new());
+        return write!(text, "{rust:#}").map_or(name.into(), |()| text.0.into());
     }
     demangle_cpp(name).map_or(name.into(), Cow::Owned)
 }
@@ -28,10 +30,10 @@ fn demangle_cpp(name: &str) -> Option<String> {
 
 struct Bounded(String);
 
-impl std::fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > LONGEST_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
+        if self.0.len() > LONGEST_DEMANGLED { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
@@ -47,5 +49,15 @@ mod tests {
         assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
         assert_eq!(demangle("step.cold"), "step.cold");
         assert_eq!(demangle("_Znonsense"), "_Znonsense");
+    }
+
+    #[test]
+    fn a_name_that_would_exceed_the_limit_stays_mangled() {
+        // The ending decides between Rust and C++.
+        for (ending, added) in [("17h0123456789abcdefE", ""), ("1fEv", "::f")] {
+            let mangled = |length| format!("_ZN{length}{}{ending}", "a".repeat(length));
+            assert_eq!(demangle(&mangled(16_000)), "a".repeat(16_000) + added);
+            assert_eq!(demangle(&mangled(17_000)), mangled(17_000));
+        }
     }
 }

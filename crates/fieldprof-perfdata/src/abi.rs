@@ -13,9 +13,8 @@ pub mod pmu {
 
 /// Events of [`pmu::HARDWARE`].
 pub mod hardware {
-    pub const CYCLES: u64 = 0;
     /// Indexed by `config`.
-    pub const NAMES: [&str; 10] = [
+    pub const NAMES: &[&str] = &[
         "cycles",
         "instructions",
         "cache-references",
@@ -40,7 +39,7 @@ pub mod software {
     pub const EMULATION_FAULTS: u64 = 8;
     pub const DUMMY: u64 = 9;
     /// Indexed by `config`.
-    pub const NAMES: [&str; 12] = [
+    pub const NAMES: &[&str] = &[
         "cpu-clock",
         "task-clock",
         "page-faults",
@@ -117,7 +116,6 @@ pub mod flag {
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub const EXCLUDE_HOST: u64 = 1 << 19;
     pub const EXCLUDE_GUEST: u64 = 1 << 20;
-    pub const EXCLUDE_CALLCHAIN_KERNEL: u64 = 1 << 21;
     pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
@@ -136,8 +134,6 @@ pub mod x86 {
     pub const BP: u32 = 6;
     pub const SP: u32 = 7;
     pub const IP: u32 = 8;
-    /// R9 to R15 follow.
-    pub const R8: u32 = 16;
     /// The sixteen general registers and the instruction pointer.
     pub const GENERAL: u64 = 0xff_01ff;
     /// The number of each register, indexed by its DWARF number.

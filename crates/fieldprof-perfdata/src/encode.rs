@@ -13,6 +13,7 @@ use crate::sample::{CpuMode, Weight};
 /// A sample to write. Its event's `sample_type` decides which of the fields are stored.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub struct NewSample {
     pub event_index: usize,
     pub mode: CpuMode,
@@ -36,6 +37,13 @@ pub struct NewSample {
     pub user_stack: Vec<u64>,
     pub weight: Weight,
     pub data_source: Option<DataSource>,
+}
+
+impl NewSample {
+    /// An inexact sample of the first event, in user space.
+    pub fn new(pid: i32, tid: i32, ip: u64) -> Self {
+        Self { pid, tid, ip, ..Self::default() }
+    }
 }
 
 pub fn id_of(event: &Event) -> u64 {

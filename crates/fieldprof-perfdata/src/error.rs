@@ -18,6 +18,7 @@ pub enum Error {
     Damaged(&'static str),
     /// A sample carries more or fewer counters than its group has members.
     #[error("a sample of {event} carries {found} counters, but its group has {expected} members")]
+    #[non_exhaustive]
     GroupSize {
         /// The sampling event.
         event: String,

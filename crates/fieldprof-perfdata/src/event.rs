@@ -106,8 +106,8 @@ impl Event {
 fn made_up_name(attr: &Attr) -> String {
     let named = |names: &[&str]| names.get(attr.config as u32 as usize).map(|name| name.to_string());
     let base = match attr.pmu {
-        pmu::HARDWARE => named(&hardware::NAMES),
-        pmu::SOFTWARE => named(&software::NAMES),
+        pmu::HARDWARE => named(hardware::NAMES),
+        pmu::SOFTWARE => named(software::NAMES),
         pmu::TRACEPOINT => return "unknown tracepoint".into(),
         pmu::RAW => Some(format!("r{:x}", attr.config)),
         pmu::BREAKPOINT => Some(format!("mem:{:#x}", attr.config1)),

@@ -43,6 +43,7 @@ impl fmt::Debug for BuildId {
 
 /// The build id that a file had when it was recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct BuildIdEntry {
     /// The path of its mappings, or a name such as `[kernel.kallsyms]` or `[vdso]`.
     pub path: PathBuf,
@@ -52,13 +53,28 @@ pub struct BuildIdEntry {
     pub mode: CpuMode,
 }
 
+impl BuildIdEntry {
+    /// An entry for the file at `path`.
+    pub fn new(path: impl Into<PathBuf>, id: BuildId, mode: CpuMode) -> Self {
+        Self { path: path.into(), id, mode }
+    }
+}
+
 /// Consecutive events that were counted together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Group {
     /// The position of the first in [`Header::events`].
     pub leader: usize,
     /// How many there are, the leader included.
     pub size: usize,
+}
+
+impl Group {
+    /// The `size` events from position `leader` on.
+    pub fn new(leader: usize, size: usize) -> Self {
+        Self { leader, size }
+    }
 }
 
 /// Everything in a recording but its records. All text is untrusted.

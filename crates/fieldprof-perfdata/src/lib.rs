@@ -8,7 +8,7 @@
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let mut writer = Writer::pipe(Vec::new(), Header::new(vec![Event::timer()]))?;
 //! writer.mmap(&Mmap::code(7, 0x1000, 0x2000, 0, "/bin/true".as_ref()))?;
-//! writer.sample(&NewSample { ip: 0x1234, pid: 7, tid: 7, ..NewSample::default() })?;
+//! writer.sample(&NewSample::new(7, 7, 0x1234))?;
 //! let bytes = writer.finish()?;
 //!
 //! let mut addresses = Vec::new();
@@ -34,6 +34,7 @@ mod event;
 mod features;
 mod header;
 mod order;
+mod raw;
 mod reader;
 mod record;
 mod sample;
@@ -49,6 +50,7 @@ pub use encode::NewSample;
 pub use error::Error;
 pub use event::{Event, Precision};
 pub use header::{BuildId, BuildIdEntry, Group, Header};
+pub use raw::RawRecord;
 pub use reader::Reader;
 pub use record::{Comm, Inode, Ksymbol, Mmap, Record, Task};
 pub use sample::{Callchain, CpuMode, Registers, Sample, Weight};

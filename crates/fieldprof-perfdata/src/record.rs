@@ -137,6 +137,7 @@ fn parse_inode(mut input: Input) -> Option<Inode> {
 
 /// A thread's name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Comm<'a> {
     /// The process.
     pub pid: i32,
@@ -150,8 +151,16 @@ pub struct Comm<'a> {
     pub exec: bool,
 }
 
+impl<'a> Comm<'a> {
+    /// A name that was not given by `exec`.
+    pub fn new(pid: i32, tid: i32, name: impl Into<Cow<'a, str>>) -> Self {
+        Self { pid, tid, name: name.into(), ..Self::default() }
+    }
+}
+
 /// A thread that starts or ends. A new thread has its parent's `pid`; a new process has another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Task {
     /// The process.
     pub pid: i32,
@@ -168,6 +177,11 @@ pub struct Task {
 }
 
 impl Task {
+    /// A thread whose parent is the first thread of `parent_pid`.
+    pub fn new(pid: i32, tid: i32, parent_pid: i32) -> Self {
+        Self { pid, tid, parent_pid, parent_tid: parent_pid, ..Self::default() }
+    }
+
     fn parse(frame: Frame) -> Option<Self> {
         let mut input = frame.body;
         Some(Self {
@@ -183,6 +197,7 @@ impl Task {
 
 /// A range of code that the kernel generated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Ksymbol<'a> {
     /// The first address.
     pub start: u64,
@@ -196,6 +211,13 @@ pub struct Ksymbol<'a> {
     pub removed: bool,
     /// When; 0 if not known.
     pub time: u64,
+}
+
+impl<'a> Ksymbol<'a> {
+    /// New code that is not a BPF program.
+    pub fn new(start: u64, length: u32, name: impl Into<Cow<'a, str>>) -> Self {
+        Self { start, length, name: name.into(), ..Self::default() }
+    }
 }
 
 impl<'a> Record<'a> {

@@ -29,6 +29,7 @@ impl CpuMode {
 
 /// The cost of a sampled access, in cycles. Zero means that the hardware did not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Weight {
     /// The latency of the memory access.
     pub latency: u64,

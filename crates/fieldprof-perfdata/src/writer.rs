@@ -1,7 +1,8 @@
 //! Writes recordings that perf and [`Reader`](crate::Reader) both open.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use crate::abi::{kind, misc, update};
@@ -13,6 +14,8 @@ use crate::features;
 use crate::header::{BuildIdEntry, Header};
 use crate::record::{Comm, Ksymbol, Mmap, Task};
 use crate::sample::CpuMode;
+
+const PRIVATE: u32 = 0o600;
 
 /// Writes a recording. Each call writes whole records with one `write_all`.
 ///
@@ -29,9 +32,14 @@ pub struct Writer<W> {
 }
 
 impl Writer<BufWriter<File>> {
-    /// Starts a buffered recording at `path`.
+    /// Starts a buffered recording at `path`. Samples hold registers and stack bytes, so it has mode 0600.
     pub fn create(path: impl AsRef<Path>, header: Header) -> io::Result<Self> {
-        Self::file(BufWriter::new(File::create(path)?), header)
+        let file = File::options().write(true).create(true).truncate(true).mode(PRIVATE).open(path)?;
+        // A file that was there has kept its mode.
+        if file.metadata()?.is_file() {
+            file.set_permissions(Permissions::from_mode(PRIVATE))?;
+        }
+        Self::file(BufWriter::new(file), header)
     }
 }
 
@@ -71,19 +79,8 @@ impl<W: Write> Writer<W> {
                 writer.end(kind::ATTR, 0)?;
             }
         }
-        writer.event_names()?;
         let build_ids = std::mem::take(&mut writer.header.build_ids);
-        for (feature, section) in features::encode(&writer.header) {
-            // A section too large for a record is left out: a pipe has no other place for it.
-            if section.len() < usize::from(u16::MAX) - 32 {
-                writer
-                    .begin()
-                    .u64(feature)
-                    .raw(&section)
-                    .zeros(section.len().next_multiple_of(8) - section.len());
-                writer.end(kind::FEATURE, 0)?;
-            }
-        }
+        writer.describe()?;
         build_ids.into_iter().try_for_each(|entry| writer.build_id(entry))?;
         Ok(writer)
     }
@@ -143,11 +140,22 @@ impl<W: Write> Writer<W> {
         self.end(kind, misc)
     }
 
-    /// Appends the events' names, which a file otherwise only gets when it is finished.
-    pub fn event_names(&mut self) -> io::Result<()> {
+    /// Appends the events' names and groups and the machine's description, which a file otherwise
+    /// only gets when it is finished.
+    pub fn describe(&mut self) -> io::Result<()> {
         for event in self.header.events.clone() {
             self.begin().words(&[update::NAME, encode::id_of(&event)]).c_string(event.name.as_bytes());
             self.end(kind::EVENT_UPDATE, 0)?;
+        }
+        for (feature, section) in features::encode(&self.header) {
+            // Build ids have records of their own. A section too large for a record is left out.
+            if feature != features::BUILD_ID && section.len() < usize::from(u16::MAX) - 32 {
+                self.begin()
+                    .u64(feature)
+                    .raw(&section)
+                    .zeros(section.len().next_multiple_of(8) - section.len());
+                self.end(kind::FEATURE, 0)?;
+            }
         }
         Ok(())
     }

@@ -101,7 +101,7 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
 }
 
 fn named_events(planner: &Planner) -> Vec<String> {
-    let generic = hardware::NAMES.iter().chain(&software::NAMES).map(|name| name.to_string());
+    let generic = hardware::NAMES.iter().chain(software::NAMES).map(|name| name.to_string());
     let mut names: Vec<_> = generic.filter(|name| obstacle(planner, name).is_none()).collect();
     for pmu in planner.machine.cores() {
         names.extend(pmu.events.keys().map(|event| format!("{}/{event}/", pmu.name)));

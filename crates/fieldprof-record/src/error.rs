@@ -14,6 +14,7 @@ pub enum Error {
     Unavailable(String),
     /// The system refused a step.
     #[error("{action}")]
+    #[non_exhaustive]
     System {
         /// What could not be done.
         action: String,

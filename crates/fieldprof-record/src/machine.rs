@@ -87,6 +87,7 @@ impl Pmu {
 
 /// A machine's PMUs, CPUs and sampling settings.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Machine {
     pub(crate) pmus: Vec<Pmu>,
     pub(crate) online: CpuList,

@@ -9,6 +9,7 @@ use crate::machine::CpuList;
 
 /// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Rate {
     /// Samples for each second that a thread runs; `u64::MAX` for as many as the kernel allows.
     Frequency(u64),

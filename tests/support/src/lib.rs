@@ -106,3 +106,15 @@ pub fn stdout(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
+
+/// Struct update syntax, `Type { field: value, ..base }`, for another crate's non-exhaustive struct.
+#[macro_export]
+macro_rules! updated {
+    ($type:ident { $($field:ident $(: $value:expr)?,)* ..$base:expr }) => {{
+        let mut updated: $type = $base;
+        $(updated.$field = $crate::updated!(@value $field $($value)?);)*
+        updated
+    }};
+    (@value $field:ident) => { $field };
+    (@value $field:ident $value:expr) => { $value };
+}

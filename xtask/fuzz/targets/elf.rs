@@ -40,9 +40,9 @@ fn profile(bytes: &[u8], image: &Image) {
     let mut writer = Writer::pipe(Vec::new(), Header::new(vec![Event::timer()])).unwrap();
     writer.mmap(&Mmap::code(0, BASE, bytes.len() as u64, 0, "/fuzzed".as_ref())).unwrap();
     for offset in &offsets {
-        writer
-            .sample(&NewSample { ip: BASE + offset, exact_ip: offset % 2 == 0, ..NewSample::default() })
-            .unwrap();
+        let mut sample = NewSample::new(0, 0, BASE + offset);
+        sample.exact_ip = offset % 2 == 0;
+        writer.sample(&sample).unwrap();
     }
     let recording = Reader::from_stream(Cursor::new(writer.finish().unwrap())).unwrap();
 

@@ -4,19 +4,12 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use object::read::elf::NoteIterator;
-use object::{NativeEndian, elf};
-
 use crate::BuildId;
-use crate::elf::{ElfFile, build_id_in};
+use crate::elf::ElfFile;
 use crate::file::Bytes;
 
 pub(super) fn kernel_build_id() -> Option<BuildId> {
-    let notes = fs::read("/sys/kernel/notes").ok()?;
-    build_id_in(
-        NoteIterator::<elf::FileHeader64<NativeEndian>>::new(NativeEndian, 4, &notes).ok()?,
-        NativeEndian,
-    )
+    BuildId::from_notes(&fs::read("/sys/kernel/notes").ok()?)
 }
 
 pub(super) fn is_release(release: &str) -> bool {

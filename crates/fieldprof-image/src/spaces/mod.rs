@@ -20,6 +20,7 @@ use crate::BuildId;
 
 /// One mapping, as a recording states it.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Mapping<'a> {
     /// The first address.
     pub start: u64,
@@ -35,6 +36,13 @@ pub struct Mapping<'a> {
     pub executable: bool,
     /// Whether writes are seen by other processes.
     pub shared: bool,
+}
+
+impl<'a> Mapping<'a> {
+    /// A private mapping of code from the start of its file, with no build id.
+    pub fn code(start: u64, length: u64, name: &'a [u8]) -> Self {
+        Self { start, length, name, executable: true, ..Self::default() }
+    }
 }
 
 /// Identifies a [`MappedFile`]. Ids count up from 0 in order of first appearance.
@@ -197,11 +205,6 @@ impl AddressSpaces {
     /// The file with this id, which must come from these address spaces.
     pub fn file(&self, id: FileId) -> &MappedFile {
         &self.files[id.index()]
-    }
-
-    /// Everything that has been mapped, in id order.
-    pub fn files(&self) -> impl ExactSizeIterator<Item = (FileId, &MappedFile)> {
-        self.files.iter().enumerate().map(|(index, file)| (FileId(index as u32), file))
     }
 
     fn intern(&mut self, path: &Path, build_id: &[u8], backing: Backing, pid: Option<u32>) -> FileId {

@@ -13,9 +13,9 @@ const COMPRESSED2: u32 = 83;
 fn the_description_is_read_back_in_both_forms_and_byte_orders() {
     let mut header = Header::new(vec![Event::timer(), Event::precise("cpu/mem-loads,ldlat=30/P")]);
     (header.events[0].ids, header.events[1].ids) = (vec![1, 2], vec![3, 4]);
-    header.groups = vec![Group { leader: 0, size: 2 }];
+    header.groups = vec![Group::new(0, 2)];
     let id = BuildId::new(&[1, 2, 3, 4, 0, 0, 0, 0]).unwrap();
-    header.build_ids = vec![BuildIdEntry { path: "/bin/true".into(), id, mode: CpuMode::User }];
+    header.build_ids = vec![BuildIdEntry::new("/bin/true", id, CpuMode::User)];
     (header.hostname, header.arch) = (Some("host".into()), Some("s390x".into()));
     (header.cpus_online, header.cpus_available) = (Some(3), Some(4));
     header.command_line = vec!["record".into(), String::new(), "12345678".into()];
@@ -103,4 +103,28 @@ fn a_compression_bomb_is_refused() {
     let bomb =
         compressed(COMPRESSED, 60_000, |out| (0..128).for_each(|_| out.write_all(&[0xf8; 1 << 20]).unwrap()));
     assert!(matches!(addresses(open(&bomb)), Err(Error::Limit(_))));
+}
+
+#[test]
+fn only_its_owner_may_read_a_created_file() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let [new, old] = ["new", "old"].map(|name| folder.path().join(name));
+    std::fs::File::create(&old).unwrap().set_permissions(PermissionsExt::from_mode(0o644)).unwrap();
+    for path in [new, old] {
+        Writer::create(&path, timer()).unwrap();
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn a_ring_splits_into_its_whole_records() {
+    let ring = bare_records(|writer| {
+        writer.lost(1, 1).unwrap();
+        sample_at(writer, [2, 3]);
+    });
+    let records: Vec<_> = fieldprof_perfdata::RawRecord::split(&ring[..ring.len() - 1]).collect();
+    let [lost, sample] = records[..] else { panic!("{records:?}") };
+    assert_eq!((lost.sample_mode, sample.sample_mode), (None, Some(CpuMode::User)));
+    assert_eq!(sample.bytes, bare_records(|writer| sample_at(writer, [2])));
 }

@@ -77,3 +77,12 @@ proptest! {
         prop_assert!(addresses(open(&bytes)).map_or(0, |found| found.0.len()) <= 3);
     }
 }
+
+#[test]
+fn the_number_of_events_is_limited() {
+    for form in FORMS {
+        let with = |count| open(&recording(form, Header::new(vec![Event::timer(); count]), |_| {}));
+        assert_eq!(with(16_384).unwrap().header().events.len(), 16_384);
+        assert!(matches!(with(16_385), Err(Error::Limit(_))), "{form:?}");
+    }
+}

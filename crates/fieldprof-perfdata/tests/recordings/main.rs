@@ -41,7 +41,9 @@ fn timer() -> Header {
 /// Writes a sample at each time, with that time as its address.
 fn sample_at(writer: &mut Memory, times: impl IntoIterator<Item = u64>) {
     for time in times {
-        writer.sample(&NewSample { ip: time, time, ..NewSample::default() }).unwrap();
+        let mut sample = NewSample::new(0, 0, time);
+        sample.time = time;
+        writer.sample(&sample).unwrap();
     }
 }
 

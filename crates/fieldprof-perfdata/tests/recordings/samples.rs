@@ -22,14 +22,12 @@ prop_compose! {
         callchain in vec(0..context::LOWEST, 0..5),
         user_stack in vec(any::<u64>(), 0..5),
     ) -> NewSample {
-        NewSample {
-            ip, pid, tid, time, cpu, data_address, exact_ip, callchain, user_stack,
-            period: Some(period),
-            registers: vec![(2, registers[0]), (7, registers[1])],
-            weight: Weight { latency: latency.into(), ..Weight::default() },
-            data_source: Some(DataSource(source)),
-            ..NewSample::default()
-        }
+        let mut new = NewSample::new(pid, tid, ip);
+        (new.time, new.cpu, new.data_address, new.exact_ip) = (time, cpu, data_address, exact_ip);
+        (new.callchain, new.user_stack, new.period) = (callchain, user_stack, Some(period));
+        new.registers = vec![(2, registers[0]), (7, registers[1])];
+        (new.weight.latency, new.data_source) = (latency.into(), Some(DataSource(source)));
+        new
     }
 }
 
@@ -107,10 +105,12 @@ proptest! {
 
 #[test]
 fn a_weight_struct_has_three_parts() {
-    let weight = Weight { latency: 300, instruction_latency: 310, retire_latency: 7 };
+    let mut weight = Weight::default();
+    (weight.latency, weight.instruction_latency, weight.retire_latency) = (300, 310, 7);
     for big_endian in [false, true] {
         let header = header_with(field::WEIGHT_STRUCT | field::DATA_SRC, big_endian);
-        let new = NewSample { weight, ..NewSample::default() };
+        let mut new = NewSample::default();
+        new.weight = weight;
         let bytes = recording(Form::File, header, |writer| writer.sample(&new).unwrap());
         let check = |sample: &Sample| {
             assert_eq!((sample.weight, sample.data_source), (Some(weight), Some(DataSource::UNKNOWN)))
@@ -145,7 +145,7 @@ fn group(inherits: bool) -> Header {
     event.attr.read_format = read::GROUP | read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     event.attr.set(flag::INHERIT, inherits);
     let mut header = Header::new(vec![event.clone(), event]);
-    header.groups.push(Group { leader: 0, size: 2 });
+    header.groups.push(Group::new(0, 2));
     header
 }
 
@@ -186,7 +186,8 @@ fn inherited_counters_run_for_each_thread() {
 
 #[test]
 fn a_reading_must_match_its_group() {
-    let short = NewSample { counters: vec![(0, 1)], ..NewSample::default() };
+    let mut short = NewSample::default();
+    short.counters.push((0, 1));
     let bytes = recording(Form::File, group(false), |writer| writer.sample(&short).unwrap());
     assert!(matches!(each_sample(&bytes, |_| {}), Err(Error::GroupSize { found: 1, expected: 2, .. })));
 }
@@ -198,10 +199,10 @@ fn context_records_are_read_back() {
     let mut data = Mmap::data(7, 0x5000, 0x1000, 0, Path::new("/dev/shm"));
     (data.time, data.shared, data.inode) =
         (3, true, Some(Inode { major: 1, minor: 2, number: 3, generation: 4 }));
-    let comm = Comm { pid: 7, tid: 8, time: 1, name: "worker".into(), exec: true };
-    let task = Task { pid: 9, tid: 10, parent_pid: 7, parent_tid: 8, time: 4, preexisting: false };
-    let symbol =
-        Ksymbol { start: 1, length: 2, name: "bpf_prog".into(), is_bpf: true, removed: true, time: 5 };
+    let (mut comm, mut task) = (Comm::new(7, 8, "worker"), Task::new(9, 10, 7));
+    (comm.time, comm.exec, task.time, task.parent_tid) = (1, true, 4, 8);
+    let mut symbol = Ksymbol::new(1, 2, "bpf_prog");
+    (symbol.is_bpf, symbol.removed, symbol.time) = (true, true, 5);
     let expected = [
         Record::Comm(comm.clone()),
         Record::Mmap(code.clone()),

@@ -87,15 +87,10 @@ impl Machine {
         if let Some(inode) = mmap.inode.filter(|_| mmap.shared && !mmap.executable) {
             name.to_mut().extend(format!(" {}:{}:{}", inode.major, inode.minor, inode.number).bytes());
         }
-        let mapping = Mapping {
-            start: mmap.start,
-            length: mmap.length,
-            offset: mmap.file_offset,
-            name: &name,
-            build_id: mmap.build_id.as_ref().map_or(&[], |id| id.as_bytes()),
-            executable: mmap.executable,
-            shared: mmap.shared,
-        };
+        let mut mapping = Mapping::code(mmap.start, mmap.length, &name);
+        mapping.build_id = mmap.build_id.as_ref().map_or(&[], |id| id.as_bytes());
+        (mapping.offset, mapping.executable, mapping.shared) =
+            (mmap.file_offset, mmap.executable, mmap.shared);
         match mmap.mode {
             CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => return,
             CpuMode::Kernel => self.spaces.map_kernel(&mapping),
@@ -110,8 +105,7 @@ impl Machine {
         if symbol.removed {
             self.spaces.unmap_kernel(start, length);
         } else {
-            let name = symbol.name.as_bytes();
-            self.spaces.map_kernel(&Mapping { start, length, name, executable: true, ..Mapping::default() });
+            self.spaces.map_kernel(&Mapping::code(start, length, symbol.name.as_bytes()));
         }
         self.generation += 1;
     }

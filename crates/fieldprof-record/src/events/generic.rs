@@ -21,8 +21,8 @@ pub fn lookup(name: &str) -> Option<Attr> {
     let name = name.to_ascii_lowercase();
     let name = SYNONYMS.iter().find(|pair| pair.0 == name).map_or(name.as_str(), |pair| pair.1);
     let listed = |pmu, names: &[&str]| Some(Attr::new(pmu, names.iter().position(|&n| n == name)? as u64));
-    listed(pmu::HARDWARE, &hardware::NAMES)
-        .or_else(|| listed(pmu::SOFTWARE, &software::NAMES))
+    listed(pmu::HARDWARE, hardware::NAMES)
+        .or_else(|| listed(pmu::SOFTWARE, software::NAMES))
         .or_else(|| Some(Attr::new(pmu::HW_CACHE, cache_event(name)?)))
         .or_else(|| Some(Attr::new(pmu::RAW, raw_event(name)?)))
 }

@@ -28,14 +28,8 @@ impl Binaries {
         match record {
             Record::Sample(sample) => self.sample(sample),
             Record::Mmap(mmap) if mmap.executable && mmap.mode == CpuMode::User => {
-                let mapping = Mapping {
-                    start: mmap.start,
-                    length: mmap.length,
-                    name: mmap.path.as_os_str().as_bytes(),
-                    build_id: mmap.build_id.as_ref().map_or(&[], BuildId::as_bytes),
-                    executable: true,
-                    ..Mapping::default()
-                };
+                let mut mapping = Mapping::code(mmap.start, mmap.length, mmap.path.as_os_str().as_bytes());
+                mapping.build_id = mmap.build_id.as_ref().map_or(&[], BuildId::as_bytes);
                 self.spaces.map(mmap.pid as u32, &mapping);
             }
             Record::Comm(comm) if comm.exec => self.spaces.exec(comm.pid as u32),
@@ -70,7 +64,7 @@ impl Binaries {
             in_namespace.or_else(|_| Image::open(&file.path)).ok()?.build_id().cloned()
         };
         let Some(build_id) = file.build_id.clone().or_else(from_file) else { return };
-        let entry = |id| BuildIdEntry { path: file.path.clone(), id, mode: CpuMode::User };
+        let entry = |id| BuildIdEntry::new(&file.path, id, CpuMode::User);
         self.build_ids.extend(BuildId::new(build_id.as_bytes()).map(entry));
         let Some(cache) = &self.cache else { return };
         // After an upgrade, a library that is still in use can only be reached through its mapping.

@@ -50,8 +50,7 @@ impl Counters {
             let leader = open.events.len();
             open.events.extend(group.events.iter().cloned());
             open.events[leader].attr.set(flag::ENABLE_ON_EXEC, target.starts_on_exec);
-            open.groups
-                .extend(Some(Group { leader, size: group.events.len() }).filter(|group| group.size > 1));
+            open.groups.extend(Some(Group::new(leader, group.events.len())).filter(|group| group.size > 1));
             for &thread in if group.is_tracker { &target.tracked } else { &target.sampled } {
                 for &cpu in &group.cpus.0 {
                     let Err(error) = open.open_group(leader, thread, cpu) else { continue };

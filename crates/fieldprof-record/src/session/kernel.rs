@@ -12,7 +12,6 @@ use crate::machine::{Machine, text};
 
 /// kallsyms gives no lengths: generated code is taken to reach the next symbol, but no further than this.
 const LONGEST_GENERATED: u64 = 1 << 20;
-const NOTE_BUILD_ID: u32 = 3;
 
 /// What to do about kernel addresses that read as zero.
 pub fn hidden_addresses(machine: &Machine) -> String {
@@ -57,13 +56,9 @@ impl Symbols {
                     outside.push(address);
                     let is_bpf = owner == "[bpf]";
                     if is_bpf || owner.starts_with("[__builtin__") {
-                        let name = name.to_owned().into();
-                        symbols.generated.push(Ksymbol {
-                            start: address,
-                            name,
-                            is_bpf,
-                            ..Ksymbol::default()
-                        });
+                        let mut symbol = Ksymbol::new(address, 0, name.to_owned());
+                        symbol.is_bpf = is_bpf;
+                        symbols.generated.push(symbol);
                     }
                 }
             }
@@ -131,23 +126,11 @@ fn parse_module(line: &str) -> Option<(&str, u64, u64)> {
 }
 
 fn write_mapping(sink: &mut Sink, mut mmap: Mmap, name: &str, notes: &str) -> io::Result<()> {
-    mmap.build_id = fs::read(notes).ok().and_then(|notes| build_id_in_notes(&notes));
+    let noted = fs::read(notes).ok().and_then(|notes| fieldprof_image::BuildId::from_notes(&notes));
+    mmap.build_id = noted.and_then(|id| BuildId::new(id.as_bytes()));
     sink.write(|writer| writer.mmap(&mmap))?;
     let Some(id) = mmap.build_id else { return Ok(()) };
-    sink.write(|writer| writer.build_id(BuildIdEntry { path: name.into(), id, mode: CpuMode::Kernel }))
-}
-
-/// A note is three words (the sizes of its name and value, and its kind), then both, padded to four bytes.
-fn build_id_in_notes(mut notes: &[u8]) -> Option<BuildId> {
-    loop {
-        let word = |index: usize| Some(u32::from_ne_bytes(*notes.as_chunks().0.get(index)?));
-        let (name_size, value_size, kind) = (word(0)? as usize, word(1)? as usize, word(2)?);
-        let (name, rest) = notes[12..].split_at_checked(name_size.next_multiple_of(4))?;
-        if kind == NOTE_BUILD_ID && name == b"GNU\0" {
-            return BuildId::new(rest.get(..value_size)?);
-        }
-        notes = rest.get(value_size.next_multiple_of(4)..)?;
-    }
+    sink.write(|writer| writer.build_id(BuildIdEntry::new(name, id, CpuMode::Kernel)))
 }
 
 #[cfg(test)]
@@ -175,16 +158,5 @@ mod tests {
         let listing =
             "xfs 20480 1 - Live 0xc0003000 (E)\nbrd 16384 0 - Live 0xc0001000\nnew 1 0 - Loading 0xc1000000";
         assert_eq!(parse_modules(listing), [("brd", 0xc000_1000, 0x2000), ("xfs", 0xc000_3000, 20480)]);
-    }
-
-    #[test]
-    fn other_notes_are_passed_over() {
-        let note = |name: &[u8], value: &[u8], sizes: [u32; 3]| {
-            [sizes.map(u32::to_ne_bytes).as_flattened(), name, value].concat()
-        };
-        let notes =
-            [note(b"Xen\0", b"abcde\0\0\0", [4, 5, 3]), note(b"GNU\0", &[7; 20], [4, 20, 3])].concat();
-        assert_eq!(build_id_in_notes(&notes), BuildId::new(&[7; 20]));
-        assert_eq!(build_id_in_notes(&notes[..40]), None);
     }
 }

@@ -189,7 +189,7 @@ impl Session {
             ring.drain(&mut self.records);
             found_any |= !self.records.is_empty();
             self.sink.write_ring(&self.records, |record| {
-                !(self.drops_kernel_samples && is_kernel_sample(record))
+                !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
             })?;
         }
         if found_any {
@@ -218,10 +218,4 @@ impl Session {
         closed.warnings.into_iter().for_each(|warning| tell(Notice::Warning(warning)));
         (closed.result.err().filter(|_| is_whole).map_or(stop, Stop::WriteFailed), closed.summary)
     }
-}
-
-fn is_kernel_sample(record: &[u8]) -> bool {
-    const SAMPLE: u32 = 9;
-    let &[a, b, c, d, low, high, ..] = record else { return false };
-    u32::from_ne_bytes([a, b, c, d]) == SAMPLE && u16::from_ne_bytes([low, high]) & 7 != CpuMode::User as u16
 }

@@ -67,13 +67,14 @@ impl Snapshot {
     pub fn write(&mut self, pid: u32, sink: &mut Sink) -> io::Result<()> {
         let threads = threads(pid);
         for &tid in &threads {
-            let name = text(format!("/proc/{pid}/task/{tid}/comm")).unwrap_or_default().into();
+            let name = text(format!("/proc/{pid}/task/{tid}/comm")).unwrap_or_default();
             let (pid, tid) = (pid as i32, tid as i32);
-            let task = Task { pid, tid, parent_pid: pid, parent_tid: pid, time: 0, preexisting: true };
+            let mut task = Task::new(pid, tid, pid);
+            task.preexisting = true;
             if tid != pid {
                 sink.write(|writer| writer.fork(&task))?;
             }
-            let comm = Comm { pid, tid, name, ..Comm::default() };
+            let comm = Comm::new(pid, tid, name);
             sink.write(|writer| writer.comm(&comm))?;
         }
         // The first thread has no mappings once it has exited.

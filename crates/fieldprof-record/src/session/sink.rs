@@ -8,7 +8,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
-use fieldprof_perfdata::{Header, Reader, Summary, Writer};
+use fieldprof_perfdata::{Header, RawRecord, Reader, Summary, Writer};
 
 use super::binaries::Binaries;
 use super::destination::Destination;
@@ -86,7 +86,8 @@ impl Sink {
         let mut output =
             if is_stream { Writer::pipe(file, header.clone())? } else { Writer::file(file, header.clone())? };
         if !is_stream {
-            output.event_names()?;
+            // So that the recording can be reported on even if we are killed.
+            output.describe()?;
         }
         let (sender, receiver) = mpsc::channel();
         let copy = Writer::pipe(Outlet::Channel(sender), header)?;
@@ -105,19 +106,14 @@ impl Sink {
     }
 
     /// Writes the records of a ring buffer that `keep` accepts.
-    pub fn write_ring(&mut self, mut records: &[u8], keep: impl Fn(&[u8]) -> bool) -> io::Result<()> {
+    pub fn write_ring(&mut self, records: &[u8], keep: impl Fn(&RawRecord) -> bool) -> io::Result<()> {
         let mut batch = Vec::with_capacity(LARGEST_WRITE.min(records.len()));
-        while let Some(&[.., low, high]) = records.first_chunk::<8>() {
-            let size = usize::from(u16::from_ne_bytes([low, high])).max(8);
-            let Some((record, rest)) = records.split_at_checked(size) else { break };
-            if batch.len() + size > LARGEST_WRITE {
+        for record in RawRecord::split(records).filter(keep) {
+            if batch.len() + record.bytes.len() > LARGEST_WRITE {
                 self.write(|writer| writer.raw_records(&batch))?;
                 batch.clear();
             }
-            if keep(record) {
-                batch.extend_from_slice(record);
-            }
-            records = rest;
+            batch.extend_from_slice(record.bytes);
         }
         self.write(|writer| writer.raw_records(&batch))
     }

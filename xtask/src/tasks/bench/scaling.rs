@@ -97,17 +97,14 @@ fn write_recording(path: &Path, program: &Path, samples: u64, mappings: u64, thr
             writer.mmap(&mmap)?;
         }
         if number < threads {
-            writer.fork(&Task {
-                pid: PID,
-                tid,
-                parent_pid: PID,
-                parent_tid: PID,
-                time,
-                preexisting: false,
-            })?;
+            let mut thread = Task::new(PID, tid, PID);
+            thread.time = time;
+            writer.fork(&thread)?;
         }
         let ip = start + addresses.next().context("objdump lists no instruction")?;
-        writer.sample(&NewSample { ip, pid: PID, tid, time: time + 1, ..NewSample::default() })?;
+        let mut sample = NewSample::new(PID, tid, ip);
+        sample.time = time + 1;
+        writer.sample(&sample)?;
         if number % SAMPLES_PER_ROUND == 0 {
             writer.finish_round()?;
         }
