@@ -1,11 +1,13 @@
 //! Files that are not what a recording says they are.
 
 use std::fs::{self, File};
+use std::io::IsTerminal;
 use std::process::Command;
 
 use fieldprof_image::Image;
+use fieldprof_test_support::{stdout, tool};
 
-use crate::program::{gcc, move_file};
+use crate::program::{gcc, move_file, split_off_debug_info};
 use crate::recording::{Report, hex};
 
 #[test]
@@ -24,6 +26,27 @@ fn only_regular_elf_files_are_read() {
         report.assert_members(&[]);
         report.assert_says(&[phrase]);
     }
+}
+
+#[test]
+fn a_fifo_in_place_of_a_linked_debug_file_is_passed_over() {
+    let sandbox = gcc(&[]);
+    split_off_debug_info(&sandbox);
+    sandbox.run("objcopy", &["--add-gnu-debuglink=program.dbg", "program"]);
+    move_file(&sandbox, "program.dbg", ".debug/program.dbg");
+    sandbox.run("mkfifo", &["program.dbg"]);
+    Report::of(&sandbox, &[]).assert_complete();
+}
+
+#[test]
+fn the_sections_of_a_file_share_one_limit_on_expansion() {
+    let sandbox = gcc(&[]);
+    File::create(sandbox.path("zeros")).unwrap().set_len(33 << 20).unwrap();
+    sandbox.run("objcopy", &["--add-section=.debug_a=zeros", "--add-section=.debug_b=zeros", "program"]);
+    sandbox.run("objcopy", &["--compress-debug-sections=zlib", "program"]);
+    let image = Image::open(sandbox.path("program")).unwrap();
+    let sizes = [".debug_a", ".debug_b"].map(|name| image.section(name).map(|section| section.1.len()));
+    assert_eq!(sizes, [Some(33 << 20), None]);
 }
 
 #[test]
@@ -84,15 +107,25 @@ fn truncation_while_reading_ends_with_a_message() {
     // The process ends, so the test runs itself a second time.
     if let Some(path) = std::env::var_os(VICTIM) {
         let image = Image::open(&path).unwrap();
+        fieldprof_image::restore_terminal_on_truncation("RESET");
+        if std::io::stdout().is_terminal() {
+            assert!(Command::new("stty").arg("raw").status().unwrap().success());
+        }
         File::create(path).unwrap();
         panic!("read {} functions from an empty file", image.functions().len());
     }
     let sandbox = gcc(&["-static"]);
-    let mut test = Command::new(std::env::current_exe().unwrap());
+    let (copy, this) = (sandbox.path("copy"), std::env::current_exe().unwrap());
+    fs::copy(sandbox.path("program"), &copy).unwrap();
+    let mut test = Command::new(&this);
     test.arg("truncation_while_reading").env(VICTIM, sandbox.path("program"));
     let output = test.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert!(
-        String::from_utf8_lossy(&output.stderr).contains("program\" was truncated while it was being read")
-    );
+    let message = format!("fieldprof: {:?} was truncated while it was being read", sandbox.path("program"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains(&message));
+
+    let Some(script) = tool("script") else { return };
+    let line = format!("{this:?} truncation_while_reading; stty -a");
+    let screen = stdout(Command::new(script).args(["-qc", &line, "/dev/null"]).env(VICTIM, copy));
+    assert!(screen.contains("RESETfieldprof: ") && screen.contains(" icanon"), "{screen}");
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use fieldprof_image::{BuildCache, Image};
 use fieldprof_test_support::{Sandbox, tool};
 
 use crate::program::{built, gcc, move_file};
@@ -69,8 +70,37 @@ fn a_missing_or_stale_unit_costs_only_its_own_samples() {
     move_file(&sandbox, &unit, &format!("units/{unit}"));
     check("is missing");
 
+    sandbox.run("mkfifo", &[&unit]);
+    Report::of(&sandbox, &[]).assert_says(&[&format!("{unit}: it is not a regular file")]);
+
     sandbox.run("gcc", &["-g", "-gsplit-dwarf", "-c", "fault.c"]);
     move_file(&sandbox, "fault.dwo", &unit);
     check("is from another build");
     Report::of(&sandbox, &["--debug-dir", "units"]).assert_complete();
+}
+
+#[test]
+fn a_stale_package_hides_the_right_one_neither_in_the_cache_nor_from_it() {
+    let Some(packer) = tool("dwp") else { return };
+    let sandbox = gcc(&["-gsplit-dwarf", "-gdwarf-4"]);
+    sandbox.run(&packer, &["-e", "program", "-o", "right"]);
+    // It holds some of the program's units, and is the larger.
+    let units = split_units(&sandbox);
+    let unchanged = units.iter().find(|name| name.contains("main")).unwrap();
+    sandbox.run(&packer, &["-o", "stale", unchanged]);
+    fs::File::options().append(true).open(sandbox.path("stale")).unwrap().set_len(1 << 16).unwrap();
+    units.iter().for_each(|unit| fs::remove_file(sandbox.path(unit)).unwrap());
+
+    let (program, cache) =
+        (sandbox.path("program"), BuildCache::new(sandbox.path(".cache/fieldprof"), 1 << 30));
+    let store = || cache.store(&program, Image::open(&program).unwrap().build_id().unwrap(), None).unwrap();
+    let put_beside = |name| fs::copy(sandbox.path(name), sandbox.path("program.dwp")).unwrap();
+    put_beside("stale");
+    store();
+    put_beside("right");
+    Report::of(&sandbox, &[]).assert_complete();
+    store();
+    put_beside("stale");
+    store();
+    Report::of(&sandbox, &[]).assert_complete();
 }

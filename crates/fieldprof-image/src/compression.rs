@@ -1,8 +1,9 @@
 //! Decompression within a limit. Memory grows with what is decoded, never with what is claimed.
 
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Any input may expand to this much.
+/// Any file may expand to this much.
 const ALWAYS_ALLOWED: u64 = 64 << 20;
 /// Beyond that, the expansion allowed. Real debug info expands 3 to 20 times.
 const LARGEST_RATIO: u64 = 200;
@@ -11,6 +12,27 @@ const LARGEST_OUTPUT: u64 = 8 << 30;
 
 /// xz allocates the window that the stream claims. Its strongest preset uses 64 MiB.
 const LARGEST_XZ_WINDOW_KIB: u32 = 160 << 10;
+
+/// What one file may still expand to, as a whole and in all its sections together.
+pub(crate) struct Budget {
+    limit: u64,
+    left: AtomicU64,
+}
+
+impl Budget {
+    pub fn for_file(size: usize) -> Self {
+        let limit = (size as u64).saturating_mul(LARGEST_RATIO).clamp(ALWAYS_ALLOWED, LARGEST_OUTPUT);
+        Self { limit, left: limit.into() }
+    }
+
+    fn spend(&self, size: u64) -> io::Result<()> {
+        let spent = self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size));
+        let limit = self.limit;
+        spent
+            .map(drop)
+            .map_err(|_| io::Error::other(format!("the file expands beyond the limit of {limit} bytes")))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
@@ -32,14 +54,12 @@ impl Codec {
     }
 
     /// Expands `input`, which must come to exactly the `claimed` size if there is one.
-    pub fn expand(self, input: &[u8], claimed: Option<u64>) -> io::Result<Vec<u8>> {
-        let limit = (input.len() as u64).saturating_mul(LARGEST_RATIO).clamp(ALWAYS_ALLOWED, LARGEST_OUTPUT);
-        let too_large = || {
-            io::Error::other(format!("{} compressed bytes expand beyond the limit of {limit}", input.len()))
+    pub fn expand(self, input: &[u8], claimed: Option<u64>, budget: &Budget) -> io::Result<Vec<u8>> {
+        let limit = match claimed {
+            // Spent first, since threads expand sections side by side.
+            Some(size) => budget.spend(size).map(|()| size)?,
+            None => budget.left.load(Relaxed),
         };
-        if claimed.is_some_and(|size| size > limit) {
-            return Err(too_large());
-        }
         let decoder: Box<dyn Read + '_> = match self {
             Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Self::Gzip => Box::new(flate2::bufread::GzDecoder::new(input)),
@@ -47,17 +67,14 @@ impl Codec {
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(input, false, LARGEST_XZ_WINDOW_KIB)),
         };
         let mut output = Vec::new();
-        let size = decoder.take(claimed.unwrap_or(limit) + 1).read_to_end(&mut output)? as u64;
-        match claimed {
-            Some(claimed) if claimed != size => {
-                Err(io::Error::other(format!("it does not expand to the {claimed} bytes that it claims")))
-            }
-            _ if size > limit => Err(too_large()),
-            _ => {
-                output.shrink_to_fit();
-                Ok(output)
-            }
+        let size = decoder.take(limit + 1).read_to_end(&mut output)? as u64;
+        if claimed.is_none() {
+            budget.spend(size)?;
+        } else if size != limit {
+            return Err(io::Error::other(format!("it does not expand to the {limit} bytes that it claims")));
         }
+        output.shrink_to_fit();
+        Ok(output)
     }
 }
 
@@ -71,17 +88,17 @@ mod tests {
 
     #[test]
     fn the_claimed_size_must_be_the_true_one() {
-        let input = zeros(100);
-        assert_eq!(Codec::Zstd.expand(&input, Some(100)).unwrap(), [0; 100]);
+        let (input, budget) = (zeros(100), Budget::for_file(0));
+        assert_eq!(Codec::Zstd.expand(&input, Some(100), &budget).unwrap(), [0; 100]);
         for claimed in [99, 101, 1 << 60, u64::MAX] {
-            assert!(Codec::Zstd.expand(&input, Some(claimed)).is_err(), "{claimed}");
+            assert!(Codec::Zstd.expand(&input, Some(claimed), &budget).is_err(), "{claimed}");
         }
     }
 
     #[test]
     fn a_bomb_stops_at_the_limit() {
         let bomb = zeros(1 << 20).repeat(4096);
-        let error = Codec::Zstd.expand(&bomb, None).unwrap_err();
+        let error = Codec::Zstd.expand(&bomb, None, &Budget::for_file(bomb.len())).unwrap_err();
         assert!(error.to_string().contains("beyond the limit"), "{error}");
     }
 }

@@ -121,6 +121,11 @@ impl Image {
         self.debug.separate_file.get_or_init(|| if self.file.has_dwarf() { None } else { find() }).as_ref()
     }
 
+    /// The ids of the units whose DWARF is split off.
+    pub(crate) fn skeleton_ids(&self) -> Vec<DwoId> {
+        self.dwarf().ok().flatten().map_or_else(Vec::new, |dwarf| split_ids(&dwarf).collect())
+    }
+
     fn dwarf_file(&self) -> Option<&ElfFile> {
         Some(self.separate_debug_file().unwrap_or(&self.file)).filter(|file| file.has_dwarf())
     }
@@ -200,10 +205,21 @@ fn concatenate(file: &ElfFile, parts: &[&Section]) -> Result<Bytes> {
 fn holds_unit(sections: &Sections, id: DwoId) -> bool {
     let mut dwarf = sections.borrow(slice);
     dwarf.file_type = gimli::DwarfFileType::Dwo;
-    let mut headers = dwarf.units().map_while(std::result::Result::ok);
-    headers.any(|header| match header.type_() {
-        gimli::UnitType::SplitCompilation(found) => found == id,
-        gimli::UnitType::Compilation => dwarf.unit(header).is_ok_and(|unit| unit.dwo_id == Some(id)),
-        _ => false,
+    split_ids(&dwarf).any(|found| found == id)
+}
+
+/// The ids that pair skeletons with their split units. Before DWARF 5 they are an attribute.
+fn split_ids(dwarf: &Dwarf<Slice<'_>>) -> impl Iterator<Item = DwoId> {
+    dwarf.units().map_while(std::result::Result::ok).filter_map(|header| match header.type_() {
+        gimli::UnitType::Skeleton(id) | gimli::UnitType::SplitCompilation(id) => Some(id),
+        gimli::UnitType::Compilation => dwarf.unit(header).ok()?.dwo_id,
+        _ => None,
     })
+}
+
+/// How many of these units a `.dwp` file holds.
+pub(crate) fn count_packaged(package: &ElfFile, ids: &[DwoId]) -> usize {
+    let index = package.contents_of(".debug_cu_index");
+    let index = index.and_then(|bytes| gimli::DebugCuIndex::new(bytes, LittleEndian).index().ok());
+    index.map_or(0, |index| ids.iter().filter(|id| index.find(id.0).is_some()).count())
 }

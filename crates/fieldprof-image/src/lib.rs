@@ -36,3 +36,4 @@ pub use locate::{BuildCache, Download, Locator, LocatorOptions, Progress};
 pub use names::demangle;
 pub use spaces::{AddressSpaces, Backing, FileId, Location, MappedFile, Mapping};
 pub use symbols::Symbol;
+pub use truncation::restore_terminal_on_truncation;

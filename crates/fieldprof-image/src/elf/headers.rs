@@ -9,12 +9,13 @@ use object::{Endianness, elf};
 
 use super::{ElfFile, Section, Segment};
 use crate::BuildId;
+use crate::compression::Budget;
 use crate::file::{Bytes, c_string};
 
 /// Section names are only compared with short, known ones. The cut bounds what a file can make us copy.
 const LONGEST_SECTION_NAME: usize = 256;
 
-pub(super) fn read<H>(path: &Path, bytes: Bytes) -> object::Result<ElfFile>
+pub(super) fn read<H>(path: &Path, bytes: Bytes, budget: Budget) -> object::Result<ElfFile>
 where
     H: FileHeader<Endian = Endianness>,
 {
@@ -46,6 +47,7 @@ where
         by_address: Vec::new(),
         relocatable: Default::default(),
         bytes,
+        budget,
     })
 }
 
@@ -79,6 +81,7 @@ impl ElfFile {
             segments: vec![segment],
             by_address: vec![0],
             relocatable: Default::default(),
+            budget: Budget::for_file(0),
         }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use headers::build_id_in;
 pub(crate) use relocatable::{GOT_BASE, TEXT_BASE};
 pub(crate) use tables::{RawSymbol, RawSymbols};
 
-use crate::compression::Codec;
+use crate::compression::{Budget, Codec};
 use crate::file::{Bytes, c_string};
 use crate::{BuildId, Error, Result};
 
@@ -34,6 +34,7 @@ pub(crate) struct ElfFile {
     /// The indices of the sections that occupy memory, in address order.
     by_address: Vec<usize>,
     relocatable: relocatable::State,
+    budget: Budget,
 }
 
 pub(crate) struct Section {
@@ -107,17 +108,22 @@ impl ElfFile {
 
     /// Reads the headers of an ELF file, which may be compressed as a whole like a module or vmlinuz.
     pub fn parse(path: &Path, mut bytes: Bytes) -> Result<Self> {
+        let budget = Budget::for_file(bytes.len());
         let payload = boot_image::payload(&bytes);
         let packed = payload.unwrap_or(&bytes);
         if let Some(codec) = Codec::of_file(packed) {
-            bytes = codec.expand(packed, None).map_err(|error| Error::damaged(path, error))?.into();
+            bytes = codec.expand(packed, None, &budget).map_err(|error| Error::damaged(path, error))?.into();
         } else if payload.is_some() {
             let cause = "only boot images compressed with gzip, xz or zstd are read; use vmlinux".into();
             return Err(Error::Unsupported { path: path.into(), cause });
         }
         let mut file = match *bytes {
-            [0x7f, b'E', b'L', b'F', 1, ..] => headers::read::<elf::FileHeader32<Endianness>>(path, bytes),
-            [0x7f, b'E', b'L', b'F', ..] => headers::read::<elf::FileHeader64<Endianness>>(path, bytes),
+            [0x7f, b'E', b'L', b'F', 1, ..] => {
+                headers::read::<elf::FileHeader32<Endianness>>(path, bytes, budget)
+            }
+            [0x7f, b'E', b'L', b'F', ..] => {
+                headers::read::<elf::FileHeader64<Endianness>>(path, bytes, budget)
+            }
             _ => return Err(Error::NotElf { path: path.into() }),
         }
         .map_err(|error| {
@@ -221,7 +227,10 @@ impl ElfFile {
             return Ok(stored);
         };
         let (codec, size, input) = header.ok_or_else(|| damaged("its compression is not zlib or zstd"))?;
-        codec.expand(input, Some(size)).map(Bytes::from).map_err(|error| damaged(&error.to_string()))
+        codec
+            .expand(input, Some(size), &self.budget)
+            .map(Bytes::from)
+            .map_err(|error| damaged(&error.to_string()))
     }
 
     /// The name and checksum of the separate debug file, from `.gnu_debuglink`.

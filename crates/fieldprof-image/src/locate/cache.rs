@@ -60,7 +60,7 @@ impl BuildCache {
             others.iter().flatten().find_map(|place| open(place).ok()).ok_or(error)
         })?;
         let image = Image::new(file, DebugSearch::new(&Arc::default(), path, root));
-        let package = image.search.package(&image);
+        let package = image.search.fullest_package(&image, Some(entry.join(PACKAGE)));
         let debug_file = image.separate_debug_file().filter(|file| !file.path.starts_with(SYSTEM_DEBUG_DIR));
         let files = [(BINARY, Some(&image.file)), (DEBUG_FILE, debug_file), (PACKAGE, package.as_ref())];
         let files: Vec<_> = files.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
@@ -76,11 +76,12 @@ impl BuildCache {
 
     fn write(&self, entry: &Path, files: &[(&str, &ElfFile)], size: u64) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(entry)?;
-        // Stripping keeps the build id, so a copy is only replaced by a larger one.
-        let is_kept = |name, file: &ElfFile| {
-            fs::metadata(entry.join(name)).is_ok_and(|copy| copy.len() >= file.bytes.len() as u64)
+        let is_kept = |name, file: &ElfFile| match name {
+            PACKAGE => file.path == entry.join(PACKAGE),
+            // Stripping keeps the build id, so a copy is only replaced by a larger one.
+            _ => fs::metadata(entry.join(name)).is_ok_and(|copy| copy.len() >= file.bytes.len() as u64),
         };
-        let new: Vec<_> = files.iter().filter(|(name, file)| !is_kept(name, file)).collect();
+        let new: Vec<_> = files.iter().filter(|(name, file)| !is_kept(*name, file)).collect();
         if !new.is_empty() {
             self.shrink_to(self.limit - size, entry)?;
         }

@@ -1,13 +1,17 @@
 //! Finding the files that hold an image's debug info: separate, supplementary and split.
 
+use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use super::LocatorOptions;
 use super::debuginfod::Artifact;
 use super::options::{SYSTEM_DEBUG_DIR, under};
+use crate::dwarf::count_packaged;
 use crate::elf::ElfFile;
 use crate::file::Bytes;
 use crate::symbols::SymbolTable;
@@ -131,16 +135,28 @@ impl DebugSearch {
         found
     }
 
-    /// The `.dwp` file of an image. Its units are matched by id, so a stale one does no harm.
+    /// The `.dwp` file of an image.
     pub fn package(&self, image: &Image) -> Option<ElfFile> {
+        let cache = self.options.as_deref()?.cache.as_ref();
+        self.fullest_package(image, cache.zip(image.build_id()).map(|(cache, id)| cache.package_place(id)))
+    }
+
+    /// Of `cached` and the packages named after the image, the first that holds most of its units.
+    ///
+    /// A package has no build id, and a stale one still holds the units whose source has not changed.
+    pub(super) fn fullest_package(&self, image: &Image, cached: Option<PathBuf>) -> Option<ElfFile> {
         let options = self.options.as_deref()?;
         let names = [Some(&*self.recorded_path), Some(image.path()), image.debug_path()];
         let names = names.into_iter().filter_map(|path| Some(with_suffix(path?.file_name()?, ".dwp")));
-        let cached = options.cache.iter().zip(image.build_id()).map(|(cache, id)| cache.package_place(id));
-        let places = cached.chain(names.flat_map(|name| self.places_named(options, image, &name)));
+        let places =
+            cached.into_iter().chain(names.flat_map(|name| self.places_named(options, image, &name)));
+        let (mut seen, ids) = (HashSet::new(), LazyCell::new(|| image.skeleton_ids()));
+        let lacking = |package: &ElfFile| ids.len() - count_packaged(package, &ids);
         places
+            .filter(|place| seen.insert(place.clone()))
             .filter_map(|place| ElfFile::open(&place).ok())
-            .find(|file| file.section(".debug_cu_index").is_some())
+            .filter(|file| file.section(".debug_cu_index").is_some())
+            .reduce(|best, other| if lacking(&other) < lacking(&best) { other } else { best })
     }
 
     /// Where a `.dwo` file may be: where it was written, or moved along with the binary.

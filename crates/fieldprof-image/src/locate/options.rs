@@ -139,3 +139,15 @@ pub(super) fn number_from_env(name: &str) -> Option<u64> {
 pub(super) fn cache_home() -> Option<PathBuf> {
     path_from_env("XDG_CACHE_HOME").or_else(|| Some(path_from_env("HOME")?.join(".cache")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_path_leads_out_of_a_root() {
+        for path in ["/etc/x", "../../etc/x", "/a/../../etc/./x", "etc/b/../x"] {
+            assert_eq!(under(Path::new("/root"), path), Path::new("/root/etc/x"), "{path}");
+        }
+    }
+}

@@ -8,7 +8,6 @@ mod tests;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -105,8 +104,8 @@ pub struct AddressSpaces {
     /// Files whose mappings carried no build id, by path.
     unidentified: HashMap<PathBuf, Vec<FileId>>,
     listed_build_ids: HashMap<PathBuf, BuildId>,
-    /// A child shares its parent's map until either changes it.
-    processes: HashMap<u32, Arc<Ranges>>,
+    /// A map outlives its process, whose last samples may follow the record of its exit.
+    processes: HashMap<u32, Ranges>,
     kernel: Ranges,
     modules: Ranges,
     generated: Ranges,
@@ -139,7 +138,7 @@ impl AddressSpaces {
         // Old kernels state the vdso's address as its offset.
         let offset = if backing == Backing::Vdso { 0 } else { mapping.offset };
         let range = mapping.start..mapping.start.saturating_add(mapping.length);
-        let ranges = Arc::make_mut(self.processes.entry(pid).or_default());
+        let ranges = self.processes.entry(pid).or_default();
         ranges.insert(range, Location { file, offset, shared: mapping.shared });
         file
     }
