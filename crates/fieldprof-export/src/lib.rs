@@ -19,6 +19,7 @@ mod merge;
 mod parquet;
 mod pprof;
 mod saved;
+mod width;
 
 #[cfg(feature = "parquet")]
 pub use self::parquet::write_parquet;

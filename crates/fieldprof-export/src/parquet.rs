@@ -15,11 +15,12 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
-use crate::{Labels, signed};
+use crate::{Labels, signed, width};
 
 /// Rises only if a column changes its meaning.
 const VERSION: &str = "1";
 const ROWS_PER_GROUP: usize = 1 << 17;
+const COUNTERS_PER_GROUP: usize = 1 << 20;
 
 /// The rows of the profile that make one row of the file.
 struct Record<'a> {
@@ -70,7 +71,10 @@ const NUMBERS: [Column<u64>; 15] = [
 ];
 
 /// Writes a [consistent](Profile::is_consistent) profile, with `labels` in every row.
+///
+/// A profile with over 256 events and counters is refused.
 pub fn write_parquet(profile: &Profile, labels: &Labels, mut out: impl Write) -> io::Result<()> {
+    width::check(profile)?;
     // Encoding in memory keeps the errors of `out`, such as a closed pipe, as they are.
     out.write_all(&encode(profile, labels).map_err(io::Error::other)?)
 }
@@ -82,7 +86,9 @@ fn encode(profile: &Profile, labels: &Labels) -> Result<Vec<u8>, ParquetError> {
         .set_key_value_metadata(Some(vec![version]));
     let schema = Arc::new(parse_message_type(&schema())?);
     let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties.build()))?;
-    for records in records(profile).chunks(ROWS_PER_GROUP) {
+    let names: Vec<_> = profile.events.iter().map(|event| texts(&event.counters)).collect();
+    let most_counters = names.iter().map(Vec::len).fold(1, usize::max);
+    for records in records(profile).chunks(ROWS_PER_GROUP.min(COUNTERS_PER_GROUP / most_counters)) {
         let mut group = file.next_row_group()?;
         for (_, value) in TEXTS {
             let values = records.iter().map(|at| value(at).map(|text| text.into_bytes().into()));
@@ -95,7 +101,7 @@ fn encode(profile: &Profile, labels: &Labels) -> Result<Vec<u8>, ParquetError> {
             let values = at.counts.counters.iter().copied().chain(std::iter::repeat(0));
             values.take(at.event.counters.len()).map(signed).collect()
         };
-        let counter_names = records.iter().map(|at| texts(&at.event.counters));
+        let counter_names = records.iter().map(|at| names[at.row.event].iter().cloned());
         write_column::<ByteArrayType, _>(&mut group, counter_names, true)?;
         write_column::<Int64Type, _>(&mut group, records.iter().map(counters), true)?;
         for part in [texts(labels.keys()), texts(labels.values())] {

@@ -128,3 +128,15 @@ fn folded_frames_hold_no_separator() {
     write_folded(&profile, 0, &[Frame::Type, Frame::Field], Weight::Samples, &mut text).unwrap();
     assert_eq!(String::from_utf8(text).unwrap(), "Wrap<[u8, 4]>\u{fffd}x;0 5\n");
 }
+
+#[test]
+fn formats_with_a_place_for_every_figure_limit_their_number() {
+    for (counters, fits) in [(254, true), (255, false)] {
+        let profile =
+            profile(json!({"events": [{"name": "a"}, {"name": "b", "counters": vec!["c"; counters]}]}));
+        let labels = Default::default();
+        assert_eq!(fieldprof_export::write_pprof(&profile, &[], &labels, Vec::new()).is_ok(), fits);
+        #[cfg(feature = "parquet")]
+        assert_eq!(fieldprof_export::write_parquet(&profile, &labels, Vec::new()).is_ok(), fits);
+    }
+}

@@ -2,7 +2,7 @@
 
 mod message;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use fieldprof_profile::{Counts, Profile, Row, Source};
 use flate2::Compression;
@@ -11,10 +11,13 @@ use hashbrown::HashMap;
 use prost::Message;
 
 use crate::frames::{Frame, Namer};
-use crate::{Labels, signed};
+use crate::{Labels, signed, width};
 
 /// Writes a gzipped pprof profile. `frames` start at the root. Each event has its own sample types.
+///
+/// A profile with over 256 events and counters is refused.
 pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: impl Write) -> io::Result<()> {
+    width::check(profile)?;
     let mut builder = Builder::default();
     builder.text("");
     let columns = columns(profile);
@@ -28,6 +31,7 @@ pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: im
     let mapping = message::Mapping { id: 1, file, has_functions: true, has_files: true, has_lines: true };
     builder.message.mappings.push(mapping);
 
+    let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let namer = Namer::new(profile);
     for row in &profile.rows {
         let named = |&frame: &Frame| Some((namer.full_name(row, frame)?, frame));
@@ -40,11 +44,12 @@ pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: im
         let value = |column: &Column| if column.event == row.event { (column.value)(&row.counts) } else { 0 };
         let values = columns.iter().map(value).map(signed).collect();
         let labels = builder.labels(&namer, row, labels);
-        builder.message.samples.push(message::Sample { location_ids, values, labels });
+        // Protobuf messages add up when they follow one another, so no sample need be kept.
+        let samples = vec![message::Sample { location_ids, values, labels }];
+        out.write_all(&message::Profile { samples, ..Default::default() }.encode_to_vec())?;
     }
-    let mut out = GzEncoder::new(out, Compression::default());
     out.write_all(&builder.message.encode_to_vec())?;
-    out.finish().map(drop)
+    out.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)
 }
 
 struct Column {
