@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
+use std::process::ChildStdout;
 
 use fieldprof_test_support::tool;
 
@@ -28,14 +29,13 @@ fn assert_count_is_true(messages: &str, info: &Value) {
 #[test]
 fn a_signal_leaves_a_whole_file_and_ends_the_command() {
     // A terminal signals the whole group.
-    for (name, group, status) in [("INT", "-", 130), ("TERM", "", 143)] {
+    for (name, group, status) in [("INT", "-", 130), ("TERM", "", 143), ("HUP", "", 129)] {
         let Some(sandbox) = sandbox() else { return };
         let mut recorder = recording_for_ever(&sandbox);
         signal(name, format!("{group}{}", recorder.0.id()));
-        let mut messages = String::new();
-        recorder.0.stderr.take().unwrap().read_to_string(&mut messages).unwrap();
+        let (code, messages) = ending(&mut recorder);
         // A command that was started with SIGINT ignored is ended by SIGTERM.
-        assert!([Some(status), Some(143)].contains(&recorder.0.wait().unwrap().code()), "{messages}");
+        assert!([Some(status), Some(143)].contains(&code), "{messages}");
         let info = sandbox.json(&["info"]);
         assert_count_is_true(&messages, &info);
         assert!(info["warnings"] == serde_json::json!([]) && !binaries(&info).is_empty());
@@ -51,6 +51,65 @@ fn a_killed_recorder_leaves_its_samples() {
     let info = sandbox.json(&["info"]);
     assert!(number(&info["samples"]) >= 20 && info["warnings"][0].as_str().unwrap().contains("unfinished"));
     assert_eq!(info["events"][0]["name"], "cpu-clock");
+    assert_eq!(info["kernel"], DOCTOR["kernel"]);
+    let messages = sandbox.error(&["report"], 0);
+    assert!(messages.contains("unfinished") && !messages.contains("missing"), "{messages}");
+}
+
+/// The status and messages of a recorder, once all that share its standard error have ended.
+fn ending(recorder: &mut Running) -> (Option<i32>, String) {
+    let mut messages = String::new();
+    recorder.0.stderr.take().unwrap().read_to_string(&mut messages).unwrap();
+    (recorder.0.wait().unwrap().code(), messages)
+}
+
+fn recording_to_a_pipe(sandbox: &Sandbox, line: &str) -> (Running, ChildStdout) {
+    let mut recorder = sandbox.fieldprof(&words(line));
+    let mut recorder = Running(recorder.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut pipe = recorder.0.stdout.take().unwrap();
+    // More than the description, so sampling has begun.
+    pipe.read_exact(&mut [0; 1 << 14]).unwrap();
+    (recorder, pipe)
+}
+
+#[test]
+fn a_closed_pipe_ends_the_recording_and_the_command() {
+    let Some(sandbox) = sandbox() else { return };
+    let (mut recorder, _) = recording_to_a_pipe(&sandbox, "record -o - ./spin 600000");
+    let (status, messages) = ending(&mut recorder);
+    assert!(
+        status == Some(1) && messages.contains("cannot write standard output: Broken pipe"),
+        "{messages}"
+    );
+}
+
+#[test]
+fn a_signal_ends_a_recorder_whose_pipe_has_stalled() {
+    let Some(sandbox) = sandbox() else { return };
+    // The faults of eight threads are many times what a pipe holds.
+    sandbox.write("script", "./spin 0 8; touch full; exec sleep 600");
+    let (mut recorder, _pipe) = recording_to_a_pipe(&sandbox, "record -e page-faults -o - sh script");
+    while !sandbox.path("full").exists() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    signal("TERM", recorder.0.id());
+    let (status, messages) = ending(&mut recorder);
+    assert!(status == Some(1) && messages.contains("its reader has stopped reading"), "{messages}");
+}
+
+#[test]
+fn a_command_that_ignores_sigterm_is_left_running_and_named() {
+    let Some(sandbox) = sandbox() else { return };
+    let script = "trap '' TERM; echo ready; read line; echo still running as $$ >&2";
+    let mut recorder =
+        Running::start(sandbox.fieldprof(&["record", "sh", "-c", script]).stdin(Stdio::piped()));
+    let input = recorder.0.stdin.take();
+    signal("TERM", recorder.0.id());
+    recorder.0.wait().unwrap();
+    drop(input);
+    let (status, messages) = ending(&mut recorder);
+    let pid = messages.trim_end().rsplit_once("still running as ").unwrap().1;
+    assert!(status == Some(0) && messages.contains(&format!("(process {pid}) has not ended")), "{messages}");
 }
 
 #[test]
@@ -69,7 +128,7 @@ fn an_earlier_recording_is_kept() {
 fn the_command_does_not_run_if_there_is_nowhere_to_write() {
     let Some(sandbox) = sandbox() else { return };
     std::os::unix::fs::symlink(".", sandbox.path("folder")).unwrap();
-    for output in ["nowhere/perf.data", "folder"] {
+    for output in ["nowhere/perf.data", "folder", "new/", "new/.", "spin/", &"long".repeat(100)] {
         let message = sandbox.error(&["record", "-o", output, "touch", "ran"], 1);
         assert!(message.contains(&format!("cannot write {output}")), "{message}");
     }
@@ -113,6 +172,37 @@ fn too_few_open_files_is_explained() {
 }
 
 #[test]
+fn the_number_of_open_files_that_is_asked_for_is_just_enough() {
+    let Some(sandbox) = sandbox() else { return };
+    let spin = Running::spin(&sandbox, "60000 8");
+    for target in ["-p", "-t"] {
+        let line = format!("record -e cpu-clock {target} {} --duration 1", spin.0.id());
+        let with = |limit: u32| limited(&sandbox, &format!("-n {limit}"), &line);
+        let (_, messages) = with(16);
+        let needed = messages.split_once("needs ").unwrap().1.split(' ').next().unwrap().parse().unwrap();
+        assert_eq!(with(needed - 1).0, Some(1), "{target}");
+        let (status, messages) = with(needed);
+        assert!(status == Some(0) && !messages.contains("warning"), "{target}: {messages}");
+    }
+}
+
+#[test]
+fn a_target_that_cannot_be_looked_at_has_not_ended() {
+    let (Some(sandbox), Some(prlimit)) = (sandbox(), tool("prlimit")) else { return };
+    let spin = Running::spin(&sandbox, "60000");
+    let mut recorder = sandbox.fieldprof(&words(&format!("record -e cpu-clock -p {}", spin.0.id())));
+    let recorder = Running(recorder.stderr(Stdio::null()).spawn().unwrap());
+    await_samples(&sandbox.path("perf.data"));
+    sandbox.run(prlimit, &["--nofile=3", "--pid", &recorder.0.id().to_string()]);
+    let count = || samples(&sandbox, |_| ()).len();
+    let (before, start) = (count(), Instant::now());
+    while count() < before + 1000 {
+        assert!(start.elapsed() < Duration::from_secs(60), "recording has stopped");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
 fn every_lost_sample_is_counted() {
     let Some(sandbox) = sandbox().filter(|_| can_sample("inherited groups")) else { return };
     // With the recorder stopped, a ring of one page holds only the first few of the faults.
@@ -126,7 +216,7 @@ fn every_lost_sample_is_counted() {
 #[test]
 fn info_names_what_is_wrong_with_its_input() {
     let sandbox = Sandbox::default();
-    assert!(sandbox.error(&["info"], 1).contains("cannot read perf.data: there is no such file"));
+    assert!(sandbox.error(&["info"], 1).contains("perf.data does not exist"));
     sandbox.write("perf.data", "");
     assert!(sandbox.error(&["info"], 1).contains("it is empty"));
     sandbox.write("perf.data", "#!/bin/sh\n");

@@ -2,6 +2,7 @@
 
 mod adversity;
 mod events;
+mod files;
 mod peers;
 mod privilege;
 mod targets;

@@ -132,6 +132,9 @@ fn info_describes_a_saved_profile_too() {
     for key in ["name", "samples", "count", "precision"] {
         assert_eq!(saved["events"][0][key], recorded["events"][0][key], "{key}");
     }
+    for key in ["kernel_samples", "processes", "threads"] {
+        assert!(saved[key].is_null() && recorded[key].is_u64(), "{key}");
+    }
     assert!(binaries(&saved).contains(&sandbox.path("spin")));
 }
 

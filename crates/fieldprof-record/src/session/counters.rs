@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsFd, RawFd};
 use std::time::Duration;
 
 use fieldprof_perfdata::abi::{flag, read};
 use fieldprof_perfdata::{Event, Group};
 
+use super::procfs;
 use super::target::Target;
 use crate::error::{Error, Result};
-use crate::events::{Plan, Refusal};
+use crate::events::{Plan, PlannedGroup, Refusal};
 use crate::machine::Machine;
 use crate::sys::{self, Counter, Ring};
 
@@ -19,6 +20,8 @@ const RING_BYTES: usize = 4 << 20;
 const ALL_RINGS_BYTES: usize = 128 << 20;
 /// What every user may lock for each CPU by default.
 const USUAL_RING_BYTES: usize = 512 << 10;
+/// Files left free for the output, for `/proc`, and for copying binaries into the cache.
+const SPARE_FILES: usize = 8;
 
 /// The open copies of one group on one CPU, for one thread.
 struct OpenGroup {
@@ -45,19 +48,28 @@ pub struct Counters {
 impl Counters {
     pub fn open(plan: &Plan, target: &Target, machine: &Machine) -> Result<Self> {
         let file_limit = sys::raise_open_file_limit();
+        let files =
+            |group: &PlannedGroup| group.events.len() * group.cpus.0.len() * target.threads_for(group).len();
+        let files = SPARE_FILES + plan.groups.iter().map(files).sum::<usize>();
+        let needed = procfs::limit_for_more_files(files).unwrap_or(files.saturating_add(file_limit as usize));
+        let too_few_files = || too_few_files(needed, file_limit);
+        // Held until the events are open.
+        let spare = (0..SPARE_FILES).map(|_| io::stderr().as_fd().try_clone_to_owned());
+        let _spare = spare.collect::<io::Result<Vec<_>>>().map_err(|_| too_few_files())?;
         let mut open = Self { cpus: BTreeMap::new(), events: Vec::new(), groups: Vec::new() };
         for group in &plan.groups {
             let leader = open.events.len();
             open.events.extend(group.events.iter().cloned());
             open.events[leader].attr.set(flag::ENABLE_ON_EXEC, target.starts_on_exec);
             open.groups.extend(Some(Group::new(leader, group.events.len())).filter(|group| group.size > 1));
-            for &thread in if group.is_tracker { &target.tracked } else { &target.sampled } {
+            for &thread in target.threads_for(group) {
                 for &cpu in &group.cpus.0 {
                     let Err(error) = open.open_group(leader, thread, cpu) else { continue };
                     match error.raw_os_error().map(Refusal) {
                         Some(Refusal(libc::ESRCH)) => break,
                         Some(refusal) if refusal.is_permission() && target.is_best_effort => break,
-                        _ => return Err(explain(error, plan, target, thread, machine, file_limit)),
+                        Some(Refusal(libc::EMFILE)) => return Err(too_few_files()),
+                        _ => return Err(explain(error, thread, machine)),
                     }
                 }
             }
@@ -167,24 +179,15 @@ impl Counters {
     }
 }
 
-fn explain(
-    error: io::Error,
-    plan: &Plan,
-    target: &Target,
-    thread: Option<u32>,
-    machine: &Machine,
-    limit: u64,
-) -> Error {
+fn too_few_files(needed: usize, limit: u64) -> Error {
+    Error::Unavailable(format!(
+        "each event takes an open file for each thread and CPU, so this needs {needed} with our own, but the \
+         limit is {limit}; raise it with `ulimit -n`"
+    ))
+}
+
+fn explain(error: io::Error, thread: Option<u32>, machine: &Machine) -> Error {
     match (error.raw_os_error().map(Refusal), thread) {
-        (Some(Refusal(libc::EMFILE)), _) => {
-            let per_thread: usize =
-                plan.groups.iter().map(|group| group.events.len() * group.cpus.0.len()).sum();
-            Error::Unavailable(format!(
-                "each event needs an open file for each thread and CPU, {} in all besides our own, but the limit \
-                 is {limit}; raise it with `ulimit -n`, or sample fewer threads with -t",
-                per_thread * target.tracked.len()
-            ))
-        }
         (Some(refusal), Some(tid)) if refusal.is_permission() => Error::Unavailable(format!(
             "sampling {tid} is not permitted: it is another user's, or is not dumpable; record as root or with CAP_PERFMON"
         )),

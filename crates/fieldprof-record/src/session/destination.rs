@@ -1,9 +1,10 @@
 //! Where a recording goes. An earlier recording stays in place until this one has begun.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -30,8 +31,18 @@ impl Destination {
         if path == Path::new("-") {
             return stream(io::stdout().as_fd().try_clone_to_owned().map_err(failed())?.into());
         }
-        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return stream(File::options().write(true).open(path).map_err(failed())?);
+        // What would fail in `install` must fail now, before the command runs.
+        let ends_in_name = |name: &OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
+        match fs::metadata(path) {
+            Ok(existing) if !existing.is_file() => {
+                return stream(File::options().write(true).open(path).map_err(failed())?);
+            }
+            Err(error)
+                if error.kind() != io::ErrorKind::NotFound || !path.file_name().is_some_and(ends_in_name) =>
+            {
+                return Err(failed()(error));
+            }
+            _ => {}
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed())?;
         if target.exists() && older_name(&target).is_dir() {
@@ -50,10 +61,16 @@ impl Destination {
     /// Gives the file its name, and keeps what had that name as `NAME.old`.
     pub fn install(&mut self) -> io::Result<()> {
         let Some((temporary, target)) = self.pending.take() else { return Ok(()) };
-        if fs::metadata(&target).is_ok_and(|existing| existing.len() > 0) {
+        let keeps_earlier = fs::metadata(&target).is_ok_and(|existing| existing.len() > 0);
+        if keeps_earlier {
             fs::rename(&target, older_name(&target))?;
         }
-        Ok(temporary.persist(&target)?)
+        temporary.persist(&target).map_err(|failure| {
+            if keeps_earlier {
+                let _ = fs::rename(older_name(&target), &target);
+            }
+            failure.error
+        })
     }
 }
 
@@ -61,4 +78,20 @@ fn older_name(path: &Path) -> PathBuf {
     let mut name = OsString::from(path);
     name.push(".old");
     name.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_to_install_puts_the_earlier_recording_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("perf.data");
+        fs::write(&path, "earlier").unwrap();
+        let mut destination = Destination::open(&path).unwrap();
+        fs::remove_file(&destination.pending.as_ref().unwrap().0).unwrap();
+        assert!(destination.install().is_err());
+        assert_eq!(fs::read(&path).unwrap(), b"earlier");
+    }
 }

@@ -5,6 +5,7 @@ mod command;
 mod counters;
 mod destination;
 pub(crate) mod kernel;
+mod pipe;
 mod procfs;
 mod sink;
 mod target;
@@ -59,9 +60,9 @@ pub enum Stop {
 pub struct Outcome {
     /// Why it ended.
     pub stop: Stop,
-    /// The totals of what was written.
-    pub summary: Summary,
-    /// How the command ended, unless we had to end it because the time was up.
+    /// The totals of what was written; `None`, after a warning, if they could not be counted.
+    pub summary: Option<Summary>,
+    /// How the command ended, unless we had to end it because the time was up, or it is still running.
     pub status: Option<ExitStatus>,
 }
 
@@ -198,7 +199,7 @@ impl Session {
         Ok(())
     }
 
-    fn finish(mut self, mut stop: Stop, tell: &mut impl FnMut(Notice)) -> (Stop, Summary) {
+    fn finish(mut self, mut stop: Stop, tell: &mut impl FnMut(Notice)) -> (Stop, Option<Summary>) {
         // Closing the events stops them in any case.
         let _ = self.counters.set_enabled(false);
         if !matches!(stop, Stop::WriteFailed(_)) {

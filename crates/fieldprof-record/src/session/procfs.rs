@@ -13,35 +13,53 @@ use hashbrown::HashMap;
 use super::sink::Sink;
 use crate::machine::text;
 
-fn numbered_entries(folder: impl AsRef<Path>) -> Vec<u32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+/// `None` if the task has gone. Any other failure, such as having no file left to open, says nothing of it.
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
-pub fn processes() -> Vec<u32> {
+fn numbered_entries(folder: impl AsRef<Path>) -> io::Result<Vec<u32>> {
+    let entries = unless_gone(fs::read_dir(folder))?.into_iter().flatten().flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+}
+
+pub fn processes() -> io::Result<Vec<u32>> {
     numbered_entries("/proc")
 }
 
-pub fn threads(pid: u32) -> Vec<u32> {
+pub fn threads(pid: u32) -> io::Result<Vec<u32>> {
     numbered_entries(format!("/proc/{pid}/task"))
 }
 
-fn status_field(tid: u32, name: &str) -> Option<String> {
-    let status = text(format!("/proc/{tid}/status"))?;
-    Some(status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.trim().into())
+/// The lowest limit on open files under which we can open `count` more.
+pub fn limit_for_more_files(count: usize) -> io::Result<usize> {
+    let mut open = numbered_entries("/proc/self/fd")?;
+    open.sort_unstable();
+    // The limit is on descriptors' numbers. One of those listed was the listing's own.
+    Ok(open.into_iter().fold(count - 1, |limit, number| limit + usize::from((number as usize) < limit)))
 }
 
-pub fn process_of(tid: u32) -> Option<u32> {
-    status_field(tid, "Tgid")?.parse().ok()
+fn status_field(tid: u32, name: &str) -> io::Result<Option<String>> {
+    let status = unless_gone(fs::read(format!("/proc/{tid}/status")))?.unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    Ok(status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().into())))
 }
 
-pub fn thread_is_alive(tid: u32) -> bool {
-    status_field(tid, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+pub fn process_of(tid: u32) -> io::Result<Option<u32>> {
+    Ok(status_field(tid, "Tgid")?.and_then(|pid| pid.parse().ok()))
+}
+
+/// False if there is no telling.
+pub fn thread_has_ended(tid: u32) -> bool {
+    status_field(tid, "State").is_ok_and(|state| state.is_none_or(|state| state.starts_with(['Z', 'X'])))
 }
 
 /// A process outlives its first thread.
-pub fn process_is_alive(pid: u32) -> bool {
-    thread_is_alive(pid) || threads(pid).into_iter().any(thread_is_alive)
+pub fn process_has_ended(pid: u32) -> bool {
+    thread_has_ended(pid) && threads(pid).is_ok_and(|threads| threads.into_iter().all(thread_has_ended))
 }
 
 /// A name for the file that a process has mapped at `address`, even if it has been replaced since.
@@ -65,7 +83,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// A process that has gone, or that we may not inspect, is passed over.
     pub fn write(&mut self, pid: u32, sink: &mut Sink) -> io::Result<()> {
-        let threads = threads(pid);
+        let threads = threads(pid).unwrap_or_default();
         for &tid in &threads {
             let name = text(format!("/proc/{pid}/task/{tid}/comm")).unwrap_or_default();
             let (pid, tid) = (pid as i32, tid as i32);

@@ -8,17 +8,19 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
-use fieldprof_perfdata::{Header, RawRecord, Reader, Summary, Writer};
+use fieldprof_perfdata::{Error, Header, RawRecord, Reader, Summary, Writer};
 
 use super::binaries::Binaries;
 use super::destination::Destination;
+use super::pipe;
 
 /// A full disk costs at most this much of what was sampled before it.
 const LARGEST_WRITE: usize = 64 << 10;
 
-/// Either of the two places that records go to.
+/// A place that records go to.
 pub enum Outlet {
     File(File),
+    Pipe(File),
     Channel(Sender<Vec<u8>>),
 }
 
@@ -26,6 +28,7 @@ impl Write for Outlet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.write(bytes),
+            Self::Pipe(file) => pipe::write(file, bytes),
             Self::Channel(sender) => {
                 // Losing the reader must not cost the recording.
                 let _ = sender.send(bytes.to_vec());
@@ -43,7 +46,7 @@ impl Seek for Outlet {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         match self {
             Self::File(file) => file.seek(position),
-            Self::Channel(_) => Err(io::ErrorKind::NotSeekable.into()),
+            Self::Pipe(_) | Self::Channel(_) => Err(io::ErrorKind::NotSeekable.into()),
         }
     }
 }
@@ -66,7 +69,8 @@ impl Read for Inlet {
 
 /// What is known of a recording once it is closed.
 pub struct Closed {
-    pub summary: Summary,
+    /// `None` if the thread that reads along failed.
+    pub summary: Option<Summary>,
     pub warnings: Vec<String>,
     /// Whether the closing description could be written.
     pub result: io::Result<()>,
@@ -77,25 +81,27 @@ pub struct Sink {
     output: Writer<Outlet>,
     is_stream: bool,
     copy: Writer<Outlet>,
-    reader: JoinHandle<(Summary, Binaries)>,
+    reader: JoinHandle<(Result<Summary, Error>, Binaries)>,
 }
 
 impl Sink {
     pub fn new(destination: &Destination, header: Header) -> io::Result<Self> {
-        let (file, is_stream) = (Outlet::File(destination.file.try_clone()?), destination.is_stream);
-        let mut output =
-            if is_stream { Writer::pipe(file, header.clone())? } else { Writer::file(file, header.clone())? };
-        if !is_stream {
+        let (file, is_stream) = (destination.file.try_clone()?, destination.is_stream);
+        let output = if is_stream {
+            Writer::pipe(Outlet::Pipe(file), header.clone())?
+        } else {
+            let mut output = Writer::file(Outlet::File(file), header.clone())?;
             // So that the recording can be reported on even if we are killed.
             output.describe()?;
-        }
+            output
+        };
         let (sender, receiver) = mpsc::channel();
         let copy = Writer::pipe(Outlet::Channel(sender), header)?;
         let reader = thread::Builder::new().spawn(move || {
             let mut binaries = Binaries::new();
             let reader = Reader::from_stream(Inlet { receiver, current: Cursor::default() });
             let summary = reader.and_then(|mut reader| reader.read(|record| binaries.observe(record)));
-            (summary.unwrap_or_default(), binaries)
+            (summary, binaries)
         })?;
         Ok(Self { output, is_stream, copy, reader })
     }
@@ -122,16 +128,19 @@ impl Sink {
     pub fn close(self, is_whole: bool) -> Closed {
         let Self { mut output, is_stream, copy, reader } = self;
         drop(copy);
-        let (summary, binaries) = reader.join().unwrap_or_else(|_| (Summary::default(), Binaries::new()));
-        let (build_ids, warnings) = binaries.finish();
+        let (summary, (build_ids, mut warnings)) = match reader.join() {
+            Ok((summary, binaries)) => (summary.map_err(|error| error.to_string()), binaries.finish()),
+            Err(_) => (Err("an internal error".into()), Default::default()),
+        };
+        let failure =
+            |cause| format!("cannot count the samples, and their binaries may not have been kept: {cause}");
+        let summary = summary.map_err(|cause| warnings.push(failure(cause))).ok();
         let finish = || {
             if is_stream && !is_whole {
                 return Ok(());
             }
             build_ids.into_iter().try_for_each(|entry| output.build_id(entry))?;
-            if let Outlet::File(mut file) = output.finish()?
-                && !is_stream
-            {
+            if let Outlet::File(mut file) = output.finish()? {
                 // A failed write may have left part of a record beyond the end.
                 let end = file.stream_position()?;
                 file.set_len(end)?;
@@ -139,5 +148,26 @@ impl Sink {
             Ok(())
         };
         Closed { summary, warnings, result: finish() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fieldprof_perfdata::abi::{read, sample};
+    use fieldprof_perfdata::{Event, Group, NewSample};
+
+    use super::*;
+
+    #[test]
+    fn a_failure_to_read_along_is_not_taken_for_an_empty_recording() {
+        let mut event = Event::timer();
+        event.attr.sample_type |= sample::READ;
+        event.attr.read_format = read::GROUP;
+        let mut header = Header::new(vec![event; 2]);
+        header.groups.push(Group::new(0, 2));
+        let mut sink = Sink::new(&Destination::open("/dev/null".as_ref()).unwrap(), header).unwrap();
+        sink.write(|writer| writer.sample(&NewSample::default())).unwrap();
+        let closed = sink.close(true);
+        assert!(closed.summary.is_none() && closed.warnings[0].contains("carries 0 counters"));
     }
 }

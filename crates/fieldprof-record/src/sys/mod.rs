@@ -75,8 +75,19 @@ pub fn raise_open_file_limit() -> u64 {
 pub fn wait(descriptors: impl Iterator<Item = RawFd>, timeout: Duration) -> Vec<usize> {
     let mut set: Vec<_> =
         descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
+    poll(&mut set, timeout);
+    (0..set.len()).filter(|&position| set[position].revents & !libc::POLLIN != 0).collect()
+}
+
+/// Sleeps until a write to `descriptor` would not block. False if a signal arrives or the time is up.
+pub fn wait_until_writable(descriptor: RawFd, timeout: Duration) -> bool {
+    let mut set = [libc::pollfd { fd: descriptor, events: libc::POLLOUT, revents: 0 }];
+    poll(&mut set, timeout);
+    set[0].revents != 0
+}
+
+fn poll(set: &mut [libc::pollfd], timeout: Duration) {
     let milliseconds = timeout.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX);
     // SAFETY: the pointer and length are those of `set`. A failure is an early wake-up.
     unsafe { libc::poll(set.as_mut_ptr(), set.len() as libc::nfds_t, milliseconds) };
-    (0..set.len()).filter(|&position| set[position].revents & !libc::POLLIN != 0).collect()
 }

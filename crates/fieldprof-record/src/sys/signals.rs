@@ -10,6 +10,7 @@ use super::checked;
 
 static WAKE: AtomicI32 = AtomicI32::new(-1);
 static STOP_SIGNAL: AtomicI32 = AtomicI32::new(0);
+static WAS_ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 static FROM_TERMINAL: AtomicBool = AtomicBool::new(false);
 
 type Handler = extern "C" fn(libc::c_int, &libc::siginfo_t, *mut libc::c_void);
@@ -18,6 +19,7 @@ extern "C" fn handle(signal: libc::c_int, info: &libc::siginfo_t, _: *mut libc::
     // With a handler, the write that raised SIGXFSZ fails like any other.
     if signal != libc::SIGCHLD && signal != libc::SIGXFSZ {
         FROM_TERMINAL.store(info.si_code == libc::SI_KERNEL, Ordering::SeqCst);
+        WAS_ASKED_TO_STOP.store(true, Ordering::SeqCst);
         STOP_SIGNAL.store(signal, Ordering::SeqCst);
     }
     // SAFETY: `write` is safe in a handler, and the interrupted code gets its `errno` back.
@@ -41,6 +43,7 @@ impl Signals {
         woken.set_nonblocking(true)?;
         wake.set_nonblocking(true)?;
         WAKE.store(wake.as_raw_fd(), Ordering::SeqCst);
+        WAS_ASKED_TO_STOP.store(false, Ordering::SeqCst);
         STOP_SIGNAL.store(0, Ordering::SeqCst);
         let mut signals = Self { woken, _wake: wake, previous: Vec::new() };
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGCHLD, libc::SIGXFSZ] {
@@ -68,6 +71,11 @@ impl Signals {
     /// Whether the last request to stop came from the terminal, which tells the command as well.
     pub fn came_from_terminal(&self) -> bool {
         FROM_TERMINAL.load(Ordering::SeqCst)
+    }
+
+    /// Whether any request to stop has arrived, even one that has been taken.
+    pub fn was_asked_to_stop() -> bool {
+        WAS_ASKED_TO_STOP.load(Ordering::SeqCst)
     }
 
     /// The request to stop that arrived since the last call, if any.

@@ -189,10 +189,10 @@ impl Args {
 /// Refuses to write over samples, which cannot be made again.
 pub fn spare_samples(path: &Path, writes_profile: bool) -> Result<()> {
     if input::is_recording(path) {
-        bail!("{} is a recording, which would be lost; give -o another name", path.display());
+        bail!("{} is a recording, which would be lost; name another file", path.display());
     }
     if !writes_profile && fieldprof_export::is_profile(path) {
-        bail!("{} is a saved profile, which would be lost; give -o another name", path.display());
+        bail!("{} is a saved profile, which would be lost; name another file", path.display());
     }
     Ok(())
 }
@@ -203,11 +203,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     args.check(format, path)?;
     let labels = args.labels()?;
     spare_samples(path, format == Format::Profile)?;
-    let mut profile = args.input.load(args.detail(format))?.profile;
+    let mut input = args.input.clone();
+    input.inputs = input::files::expand_without(&input.inputs, Some(path))?;
+    let mut profile = input.load(args.detail(format))?.profile;
     if args.compact {
         profile = fieldprof_export::compact(profile);
     }
-    let is_file = path != Path::new("-");
+    let is_file = !file::is_standard_output(path);
     let progress = is_file.then(|| Progress::start(format!("Writing {}", path.display())));
     file::write(path, |out| match format {
         Format::Profile => Ok(fieldprof_export::write(&profile, out)?),

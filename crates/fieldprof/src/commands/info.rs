@@ -11,6 +11,7 @@ use fieldprof_profile::{Build, Profile};
 use hashbrown::HashSet;
 use serde::Serialize;
 
+use crate::input::files;
 use crate::output::progress::Progress;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{self, Format, text};
@@ -30,13 +31,13 @@ pub struct Args {
 #[derive(Default, Serialize)]
 struct Info {
     samples: u64,
-    kernel_samples: u64,
+    kernel_samples: Option<u64>,
     lost: u64,
-    throttles: u64,
+    throttled: u64,
     /// From the first sample to the last.
     seconds: Option<f64>,
-    processes: usize,
-    threads: usize,
+    processes: Option<usize>,
+    threads: Option<usize>,
     events: Vec<EventInfo>,
     command: Vec<String>,
     recorder: Option<String>,
@@ -120,10 +121,18 @@ impl Tally {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let name =
-        if args.input == Path::new("-") { "standard input".into() } else { args.input.display().to_string() };
+    let paths = files::expand(std::slice::from_ref(&args.input))?;
+    let [path] = &paths[..] else {
+        let (folder, first) = (args.input.display(), paths[0].to_string_lossy());
+        anyhow::bail!(
+            "{folder} holds {} recordings or profiles; name one, as in -i {}",
+            paths.len(),
+            text::shell_word(&first)
+        );
+    };
+    let name = files::name(path);
     let progress = Progress::start(format!("reading {name}"));
-    let info = read(&args.input).with_context(|| format!("cannot read {name}"))?;
+    let info = read(path).with_context(|| format!("cannot read {name}"))?;
     drop(progress);
     info.warnings.iter().for_each(output::warn);
     match args.format {
@@ -145,12 +154,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn read(path: &Path) -> anyhow::Result<Info> {
-    anyhow::ensure!(
-        path == Path::new("-") || path.try_exists().unwrap_or(true),
-        "there is no such file; make one with `fieldprof record -- COMMAND`, or name another with -i"
-    );
-    if fieldprof_export::is_profile(path) {
-        return Ok(of_profile(fieldprof_export::read(path)?));
+    if let Some(profile) = files::saved_profile(path)? {
+        return Ok(of_profile(profile));
     }
     let (mut reader, mut tally) = (Reader::open(path)?, Tally::default());
     let summary = reader.read(|record| tally.add(record))?;
@@ -161,12 +166,12 @@ fn read(path: &Path) -> anyhow::Result<Info> {
     };
     Ok(Info {
         samples: summary.samples(),
-        kernel_samples: tally.kernel_samples,
+        kernel_samples: Some(tally.kernel_samples),
         lost: summary.lost,
-        throttles: summary.throttles,
+        throttled: summary.throttles,
         seconds: summary.time_range.map(|(first, last)| (last - first) as f64 / 1e9),
-        processes: tally.threads.iter().map(|thread| thread.0).collect::<HashSet<_>>().len(),
-        threads: tally.threads.len(),
+        processes: Some(tally.threads.iter().map(|thread| thread.0).collect::<HashSet<_>>().len()),
+        threads: Some(tally.threads.len()),
         events: (0..header.events.len())
             .map(|index| event_info(index, &header, &summary, &mut tally))
             .collect(),
@@ -201,7 +206,7 @@ fn of_profile(profile: Profile) -> Info {
     Info {
         samples: profile.samples(),
         lost: profile.lost,
-        throttles: profile.throttled,
+        throttled: profile.throttled,
         events: profile.events.iter().map(event).collect(),
         binaries: profile.builds.iter().filter_map(binary).collect(),
         warnings: profile.warnings,
@@ -249,15 +254,12 @@ fn render(info: &Info) -> String {
     let kernel = info.kernel.as_ref().map(|release| format!("Linux {release}"));
     let machine: Vec<_> =
         [&info.host, &kernel, &info.arch, &info.cpu, &cpus].into_iter().flatten().cloned().collect();
-    let processes = format!(
-        "{} process{}",
-        text::thousands(info.processes as u64),
-        if info.processes == 1 { "" } else { "es" }
-    );
     let mut samples = text::thousands(info.samples);
     samples.extend(info.seconds.map(|seconds| format!(" over {seconds:.2} s")));
-    if info.threads > 0 {
-        samples += &format!(", from {} of {processes}", text::counted(info.threads as u64, "thread"));
+    if let (Some(threads @ 1..), Some(processes)) = (info.threads, info.processes) {
+        let (threads, ending) =
+            (text::counted(threads as u64, "thread"), if processes == 1 { "" } else { "es" });
+        samples += &format!(", from {threads} of {} process{ending}", text::thousands(processes as u64));
     }
     let unless_zero = |count: u64, noun| if count == 0 { String::new() } else { text::counted(count, noun) };
     let facts = [
@@ -265,9 +267,9 @@ fn render(info: &Info) -> String {
         ("Recorder", info.recorder.clone().unwrap_or_default()),
         ("Machine", machine.join(", ")),
         ("Samples", samples),
-        ("In kernel", unless_zero(info.kernel_samples, "sample")),
+        ("In kernel", unless_zero(info.kernel_samples.unwrap_or(0), "sample")),
         ("Lost", unless_zero(info.lost, "record")),
-        ("Throttled", unless_zero(info.throttles, "time")),
+        ("Throttled", unless_zero(info.throttled, "time")),
     ];
     let facts = facts.iter().filter(|fact| !fact.1.is_empty());
     let facts: String = facts.map(|(label, value)| format!("{label:<11}{}\n", text::safe(value))).collect();

@@ -10,7 +10,7 @@ use clap::value_parser;
 use fieldprof_perfdata::Summary;
 use fieldprof_record::{CpuList, Error, EventList, Notice, Options, Outcome, Rate, Stop};
 
-use crate::output::{self, Usage, text};
+use crate::output::{self, Usage, file, text};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -96,16 +96,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let is_piped = options.output == Path::new("-");
     let place = if is_piped { "standard output".into() } else { options.output.display().to_string() };
-    let samples = text::counted(summary.samples(), "sample");
+    let count = summary.as_ref().map(Summary::samples);
+    let samples = count.map_or("samples".into(), |count| text::counted(count, "sample"));
     if let Stop::WriteFailed(error) = stop {
         anyhow::bail!(
             "cannot write {place}: {error}. Recording stopped; the {samples} written before can be read"
         );
     }
-    warn_of_gaps(&summary);
+    summary.iter().for_each(warn_of_gaps);
     if !quiet {
         let next = match options.output.to_string_lossy() {
-            _ if summary.samples() == 0 || !options.output.is_file() || is_piped => String::new(),
+            _ if count == Some(0) || !options.output.is_file() || is_piped => String::new(),
             name if name == "perf.data" => "; next: fieldprof report".into(),
             name => format!("; next: fieldprof report -i {}", text::shell_word(&name)),
         };
@@ -135,7 +136,7 @@ fn warn_of_gaps(summary: &Summary) {
 impl Args {
     fn into_options(self) -> Options {
         let mut options = Options::default();
-        options.output = self.output;
+        options.output = if file::is_standard_output(&self.output) { "-".into() } else { self.output };
         options.command = self.command;
         options.processes = self.pid;
         options.threads = self.tid;

@@ -4,11 +4,19 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use fieldprof_profile::{Profile, Split};
 
-use super::DEFAULT;
+use super::{DEFAULT, Filters, saved};
+use crate::output::file::is_same;
 
 /// The inputs, with each folder's recordings and profiles in place of the folder. Never empty.
 pub fn expand(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    expand_without(inputs, None)
+}
+
+/// Like [`expand`], but a folder does not supply `output`, which would count its samples again.
+pub fn expand_without(inputs: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let output = output.and_then(|output| output.metadata().ok());
     if inputs.is_empty() {
         ensure!(
             Path::new(DEFAULT).exists(),
@@ -31,7 +39,10 @@ pub fn expand(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let entries = input.read_dir().with_context(|| format!("cannot list {}", input.display()))?;
         let is_input = |path: &PathBuf| {
             let is_backup = path.extension().is_some_and(|extension| extension == "old");
-            !is_backup
+            // An output has a hidden name until it is whole.
+            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let is_output = |output| path.metadata().is_ok_and(|file| is_same(&file, output));
+            !(is_backup || is_hidden || output.as_ref().is_some_and(is_output))
                 && (is_recording(path)
                     || is_recording(&path.join("data"))
                     || fieldprof_export::is_profile(path))
@@ -46,6 +57,12 @@ pub fn expand(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         files.extend(found);
     }
     Ok(files)
+}
+
+/// The whole of a saved profile; `None` if `path` is something else.
+pub fn saved_profile(path: &Path) -> Result<Option<Profile>> {
+    let read = || Ok(saved::read(path, &Filters::default(), Split::default())?.profile);
+    saved::is_profile(path).then(read).transpose()
 }
 
 pub fn name(path: &Path) -> String {

@@ -1,6 +1,6 @@
 //! What commands read: recordings, saved profiles and the binaries behind them.
 
-mod files;
+pub mod files;
 mod filters;
 mod functions;
 mod loaded;
