@@ -6,5 +6,6 @@ mod code;
 mod culprits;
 mod filters;
 mod memory;
+mod properties;
 mod shop;
 mod views;

@@ -27,7 +27,7 @@ impl Shop {
     }
 
     /// The link-time address and text of a function's instructions.
-    fn instructions(&self, function: &str) -> impl Iterator<Item = (u64, &str)> {
+    pub fn instructions(&self, function: &str) -> impl Iterator<Item = (u64, &str)> {
         let (_, body) = self.disassembly.split_once(&format!("<{function}>:\n")).expect("the function");
         let lines = body.lines().map_while(|line| line.split_once(":\t"));
         lines.map(|(address, text)| (u64::from_str_radix(address.trim(), 16).unwrap(), text))
