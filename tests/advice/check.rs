@@ -6,6 +6,8 @@ const SOURCE: &str = "
 struct ring { long head; struct { int id; char name[12]; } slots[8]; union { long tail; char raw; }; long size; } ring;
 typedef struct { char flag; long value; } loose;
 loose one;
+typedef long row[8];
+struct table { row grid[4]; char rest[]; } table;
 ";
 
 fn built() -> Option<Sandbox> {
@@ -40,6 +42,13 @@ fn rules_pass_up_to_their_limit_and_fail_beyond() {
             "starts = [0, 48]\nsame_line = [['tail', 'size']]",
             "starts 48 bytes",
         ),
+        (
+            "table",
+            "same_line = [['grid[1]', 'grid[1][7]']]",
+            "same_line = [['grid[0][7]', 'grid[1]']]",
+            "line 1",
+        ),
+        ("table", "same_line = [['rest']]", "same_line = [['rest', 'grid[3]']]", "rest is on line 4"),
     ] {
         write_rules(&sandbox, name, kept);
         assert_eq!(sandbox.json(&["check"])["passed"], true, "{kept}");
@@ -75,6 +84,8 @@ fn a_bad_file_is_no_breach_and_gets_its_line() {
             "line 5: struct ring has no member `haed`; did you mean `head`?",
         ),
         ("ring", "same_line = [['slots[8]']]", "below 8"),
+        ("table", "same_line = [['grid[4]']]", "below 4"),
+        ("table", "same_line = [['grid[0][0][0]']]", "fewer dimensions"),
         ("ring", "max_sise = 1", "line 4: unknown key `max_sise`"),
     ] {
         write_rules(&sandbox, name, rules);
@@ -84,4 +95,22 @@ fn a_bad_file_is_no_breach_and_gets_its_line() {
     assert!(sandbox.error(&["check", "ring.so"], 1).contains("--binary"));
     sandbox.write("bare.toml", "[[type]]\nname = 'ring'\nmax_size = 1");
     assert!(sandbox.error(&["check", "bare.toml"], 2).contains("--binary"));
+}
+
+#[test]
+fn a_namesake_is_skipped_only_if_it_has_none_of_the_members() {
+    let (sandbox, Some(compiler)) = (Sandbox::default(), tool("g++")) else { return };
+    sandbox.write(
+        "ring.cpp",
+        "template <class T> struct Box { T a, b; };
+         template <> struct Box<long> { long a, renamed; char big[999]; };
+         Box<int> x; Box<long> y;",
+    );
+    sandbox.run(compiler, &["-g", "-shared", "ring.cpp", "-o", "ring.so"]);
+    write_rules(&sandbox, "Box", "max_size = 64\nsame_line = [['a', 'b']]");
+    assert!(sandbox.error(&["check"], 1).contains("has no member `b`"));
+    write_rules(&sandbox, "Box", "max_size = 64\nsame_line = [['b']]");
+    assert!(sandbox.error(&["check"], 0).contains("is not checked"));
+    write_rules(&sandbox, "Box", "same_line = [['c']]");
+    assert!(sandbox.error(&["check"], 1).contains("has no member `c`"));
 }

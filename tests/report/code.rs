@@ -1,5 +1,7 @@
 //! `annotate`, `explain` and `scan`.
 
+use fieldprof_test_support::Sandbox;
+
 use crate::shop::{Shop, columns};
 
 #[test]
@@ -95,4 +97,16 @@ fn scan_s_totals_add_up() {
     let percent = format!("{:.1}% typed", scan["non_stack_typed_percent"].as_f64().unwrap());
     assert!(shop.sandbox.text(&["scan", "shop"]).contains(&percent));
     assert!(shop.sandbox.error(&["scan", "/dev/null"], 1).contains("/dev/null"));
+}
+
+#[test]
+fn a_source_file_that_is_a_fifo_is_not_waited_for() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "long first(long *all) { return *all; }");
+    sandbox.run("gcc", &["-O2", "-g", "-shared", "a.c", "-o", "a.so"]);
+    let annotate = || sandbox.text(&["annotate", "first", "--binary", "a.so"]);
+    assert!(annotate().contains("return *all"));
+    std::fs::remove_file(sandbox.path("a.c")).unwrap();
+    sandbox.run("mkfifo", &["a.c"]);
+    assert!(annotate().contains("a.c:1\n"));
 }

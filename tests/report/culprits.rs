@@ -28,7 +28,10 @@ fn hottest(workload: &str) -> Option<Value> {
 fn check(workload: &str, type_name: &str, field: &str, via: Option<&str>) {
     let Some(row) = hottest(workload) else { return };
     assert_eq!((row["type"].as_str(), row["field"].as_str()), (Some(type_name), Some(field)), "{row:#}");
-    assert_eq!(via.is_some_and(|routine| row["via"][routine].is_u64()), via.is_some(), "{row:#}");
+    match via {
+        Some(routine) => assert!(row["via"][routine].is_u64(), "{row:#}"),
+        None => assert!(row["via"].is_null(), "{row:#}"),
+    }
 }
 
 #[test]

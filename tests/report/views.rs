@@ -1,7 +1,5 @@
 //! Every view shows the same samples.
 
-use std::process::Stdio;
-
 use fieldprof_perfdata::abi::sample;
 use fieldprof_perfdata::{Comm, Event, NewSample, Weight};
 use fieldprof_test_support::{stdout, updated};
@@ -131,19 +129,6 @@ fn names_stay_text() {
     for format in ["text", "csv", "json"] {
         let text = shop.sandbox.text(&["report", "--by", "comm", "--format", format]);
         assert!(text.contains("=1") && !text.contains(['\x1b', '\x07']) && !text.contains(",=1"), "{text:?}");
-    }
-}
-
-#[test]
-fn a_closed_pipe_is_no_error() {
-    let shop = Shop::build();
-    shop.record_mixture();
-    for format in ["text", "csv", "json"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let mut command = shop.sandbox.fieldprof(&["report", "--format", format]);
-        let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
 

@@ -70,6 +70,21 @@ pub fn record_contention(sandbox: &Sandbox, name: &str) {
     writer.finish().unwrap();
 }
 
+/// Writes timer samples of two threads that write `requests` in alternate time slices on one processor.
+pub fn record_time_slices(sandbox: &Sandbox, name: &str) {
+    let ip = address(&sandbox.json(&["scan", "server"]), "expire", "requests");
+    let mut timer = Event::timer();
+    timer.attr.sample_type |= fieldprof_perfdata::abi::sample::ADDR;
+    let mut writer = Writer::create(sandbox.path(name), Header::new(vec![timer])).unwrap();
+    writer.mmap(&Mmap::code(7, 0x40_0000, 1 << 20, 0, &sandbox.path("server"))).unwrap();
+    for tick in 0..1000 {
+        let mut sample = NewSample::new(7, 7 + tick as i32 / 12 % 2, ip);
+        (sample.exact_ip, sample.time, sample.data_address) = (true, 1 + tick * 250_000, 1 << 32);
+        writer.sample(&sample).unwrap();
+    }
+    writer.finish().unwrap();
+}
+
 /// Writes exact samples of `mem-loads` and `mem-stores`, and two of the former in no file.
 pub fn record(sandbox: &Sandbox, program: &str, name: &str, samples: &[Samples]) {
     let (scan, mut writer) = (sandbox.json(&["scan", program]), start(sandbox, program, name));

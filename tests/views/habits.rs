@@ -95,6 +95,58 @@ fn perfs_spellings_work() {
 }
 
 #[test]
+fn names_stay_text() {
+    let sandbox = fixture::server();
+    fixture::record_contention(&sandbox, "perf.data");
+    let mut bytes = std::fs::read(sandbox.path("server")).unwrap();
+    for (name, patched) in [("requests\0", "requ\x1b[Jx\0"), ("expire\0", "ex\x1b[1m\0")] {
+        while let Some(at) = bytes.windows(name.len()).position(|window| window == name.as_bytes()) {
+            bytes[at..at + name.len()].copy_from_slice(patched.as_bytes());
+        }
+    }
+    sandbox.write("server", bytes);
+    sandbox.write("breach", "[[type]]\nname = 'conn'\nmax_size = 1");
+    let report = sandbox.json(&["report", "--by", "instruction", "--event", "mem-stores"]);
+    let explain = format!("explain {}", report["rows"][0]["address"].as_str().unwrap());
+    let commands = [
+        "annotate",
+        &explain,
+        "scan server --type conn",
+        "advise conn",
+        "sharing",
+        "diff perf.data perf.data",
+        "check breach -b server",
+    ];
+    for (command, format) in
+        commands.into_iter().flat_map(|it| ["text", "json", "csv"].map(|format| (it, format)))
+    {
+        let arguments: Vec<_> = command.split(' ').chain(["--format", format]).collect();
+        let output = sandbox.fieldprof(&arguments).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(!text.contains('\x1b'), "{arguments:?}: {text:?}");
+        assert!(format != "text" || text.contains("[Jx"), "{command}: {text}");
+    }
+}
+
+#[test]
+fn writing_the_same_rules_again_keeps_the_earlier_file() {
+    let sandbox = fixture::server();
+    sandbox.write("rules", "by hand");
+    for _ in 0..2 {
+        sandbox.text(&["advise", "conn", "--write-check", "rules"]);
+        assert_eq!(std::fs::read_to_string(sandbox.path("rules.old")).unwrap(), "by hand");
+    }
+}
+
+#[test]
+fn threads_on_one_processor_are_not_said_to_be_free_of_contention() {
+    let sandbox = fixture::server();
+    fixture::record_time_slices(&sandbox, "perf.data");
+    assert!(sandbox.error(&["sharing"], 0).contains("ran on one processor"));
+    assert!(sandbox.text(&["html", "-o", "-"]).contains("ran on one processor"));
+}
+
+#[test]
 fn no_csv_cell_is_a_formula() {
     let sandbox = Sandbox::default();
     let member =

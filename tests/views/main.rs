@@ -4,6 +4,8 @@ mod browser;
 mod exports;
 mod fixture;
 mod habits;
+mod hostile;
 mod page;
+mod pictures;
 mod saved;
 mod schema;

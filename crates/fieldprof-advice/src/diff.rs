@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fieldprof_profile::{Counts, Event, Profile, Row};
-use fieldprof_types::Layout;
-use serde::{Deserialize, Serialize};
+use fieldprof_types::{Layout, without_indexes};
+use serde::Serialize;
 
 use crate::lines::LINE;
 use crate::members::{Named, visible};
-use crate::text::without_indexes;
 
 /// A change of fewer standard deviations is noise. With two, one row in twenty would pass by chance.
 const SIGNIFICANT: f64 = 3.0;
@@ -22,7 +21,7 @@ pub struct NoCommonEvent {
 }
 
 /// One event of two profiles.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct EventDiff {
     /// Its name in the first profile.
@@ -36,7 +35,7 @@ pub struct EventDiff {
 }
 
 /// A cost in both profiles.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
     /// In the first profile.
@@ -50,7 +49,7 @@ pub struct Change {
 }
 
 /// What something costs in one profile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Cost {
     /// The number of samples.
@@ -62,7 +61,7 @@ pub struct Cost {
 }
 
 /// All types of one name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TypeDiff {
     /// `None` for the samples that have no type.
@@ -78,7 +77,7 @@ pub struct TypeDiff {
 }
 
 /// One member.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct FieldDiff {
     /// Its path.
@@ -89,7 +88,7 @@ pub struct FieldDiff {
 }
 
 /// How a type's layout has changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LayoutDiff {
     /// Bytes.
@@ -109,7 +108,7 @@ pub struct LayoutDiff {
 }
 
 /// A member's place in both builds. Each figure is in bytes, and `None` where the member is absent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct MemberDiff {
@@ -159,16 +158,8 @@ impl Change {
 
 /// Compares the events that two profiles have in common. Layouts are compared if both hold them.
 pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommonEvent> {
-    let counterpart = |mine: &Event| {
-        let find = |test: &dyn Fn(&Event) -> bool| after.events.iter().position(test);
-
-        find(&|theirs| theirs.name == mine.name)
-            .or_else(|| find(&|theirs| without_modifiers(&theirs.name) == without_modifiers(&mine.name)))
-            .or_else(|| find(&|theirs| theirs.is_timer && mine.is_timer))
-    };
-    let pairs =
-        before.events.iter().enumerate().filter_map(|(index, event)| Some([index, counterpart(event)?]));
-    let diffs: Vec<_> = pairs.map(|events| compare([before, after], events)).collect();
+    let pairs = pairs(&before.events, &after.events);
+    let diffs: Vec<_> = pairs.into_iter().map(|events| compare([before, after], events)).collect();
     let names = |profile: &Profile| crate::text::list(profile.events.iter().map(|event| &event.name));
     if diffs.is_empty() {
         Err(NoCommonEvent { before: names(before), after: names(after) })
@@ -177,10 +168,33 @@ pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommo
     }
 }
 
-/// `cycles` for `cycles:upp`; a tracepoint such as `kmem:kfree` stays whole.
-fn without_modifiers(event: &str) -> &str {
+/// The positions of the events to compare. The closest matches go first, and take their events.
+fn pairs(before: &[Event], after: &[Event]) -> Vec<[usize; 2]> {
+    let tests: [fn(&Event, &Event) -> bool; 3] = [
+        |a, b| a.name == b.name,
+        |a, b| split_modifiers(&a.name).0 == split_modifiers(&b.name).0 && may_see_same_code(a, b),
+        |a, b| a.is_timer && b.is_timer && may_see_same_code(a, b),
+    ];
+    let (mut partners, mut free) = (vec![None; before.len()], Vec::from_iter(0..after.len()));
+    for test in tests {
+        for (mine, partner) in before.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
+            let found = free.iter().position(|&theirs| test(mine, &after[theirs]));
+            *partner = found.map(|place| free.remove(place));
+        }
+    }
+    partners.into_iter().enumerate().filter_map(|(mine, theirs)| Some([mine, theirs?])).collect()
+}
+
+/// Not so if one samples only user space and the other only the kernel.
+fn may_see_same_code(a: &Event, b: &Event) -> bool {
+    let [a, b] = [a, b].map(|event| ['u', 'k'].map(|level| split_modifiers(&event.name).1.contains(level)));
+    a[0] == a[1] || a != b.map(|is_sampled| !is_sampled)
+}
+
+/// `cycles` and `upp` for `cycles:upp`; a tracepoint such as `kmem:kfree` stays whole.
+fn split_modifiers(event: &str) -> (&str, &str) {
     let are_modifiers = |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWebR".contains(letter));
-    event.rsplit_once(':').filter(|(_, letters)| are_modifiers(letters)).map_or(event, |(name, _)| name)
+    event.rsplit_once(':').filter(|(_, letters)| are_modifiers(letters)).unwrap_or((event, ""))
 }
 
 #[derive(Default)]
@@ -322,8 +336,25 @@ mod tests {
     }
 
     #[test]
-    fn only_modifiers_are_dropped() {
-        assert_eq!(["cycles:upp", "kmem:kfree"].map(without_modifiers), ["cycles", "kmem:kfree"]);
+    fn each_event_is_paired_once_with_its_closest_match() {
+        let events = |names: &str| {
+            let event = |name: &str| {
+                let mut event = Event::default();
+                (event.name, event.is_timer) = (name.to_owned(), name.contains("clock"));
+                event
+            };
+            names.split(' ').map(event).collect::<Vec<_>>()
+        };
+        for (before, after, expected) in [
+            ("cycles:u cycles:k", "cycles:k", &[[1, 0]][..]),
+            ("cycles:pp cycles", "cycles", &[[1, 0]]),
+            ("cycles:upp kmem:kfree", "kmem:kmalloc cycles", &[[0, 1]]),
+            ("cpu-clock task-clock", "task-clock:u cpu-clock:u", &[[0, 1], [1, 0]]),
+            ("cpu-clock", "task-clock", &[[0, 0]]),
+            ("cpu-clock:u", "cpu-clock:k", &[]),
+        ] {
+            assert_eq!(pairs(&events(before), &events(after)), expected, "{before} against {after}");
+        }
     }
 
     #[test]

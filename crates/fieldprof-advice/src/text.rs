@@ -15,13 +15,3 @@ pub(crate) fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String 
         _ => names.concat(),
     }
 }
-
-/// `slots[].key` for `slots[3].key`.
-pub(crate) fn without_indexes(path: &str) -> String {
-    let mut is_in_brackets = false;
-    let is_kept = |&character: &char| {
-        is_in_brackets = character == '[' || (is_in_brackets && character != ']');
-        !(is_in_brackets && character.is_ascii_digit())
-    };
-    path.chars().filter(is_kept).collect()
-}

@@ -1,6 +1,7 @@
 //! Functions and source lines as people name them.
 
 use fieldprof_program::Program;
+use fieldprof_types::without_template_arguments;
 
 use crate::Source;
 
@@ -33,22 +34,6 @@ pub fn is_function_named(function: &str, wanted: &str) -> bool {
     let bare = without_parameters(function);
     let plain = without_template_arguments(bare);
     [function, bare, &plain, plain.split('.').next().unwrap_or_default()].into_iter().any(is_tail)
-}
-
-fn without_template_arguments(name: &str) -> String {
-    let mut depth = 0usize;
-    let mut plain = String::new();
-    for character in name.chars() {
-        match character {
-            // Rust's `<Type as Trait>::f` and `<Type>::f` open with a bracket.
-            '<' if plain.is_empty() => {}
-            '<' => depth += 1,
-            '>' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => plain.push(character),
-            _ => {}
-        }
-    }
-    plain
 }
 
 /// An instruction's source line. Code inlined from a standard library counts for the line that uses it.

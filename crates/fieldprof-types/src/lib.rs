@@ -26,6 +26,6 @@ pub use function::*;
 pub use layout::{ArrayShape, Gap, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS, Summary};
 pub use member::*;
 pub use model::*;
-pub use search::{Fit, TypePattern};
+pub use search::{Fit, TypePattern, did_you_mean, without_template_arguments};
 pub use shorten::shorten;
 pub use source::{Coverage, MAX_TYPE_DEPTH, SourceFrame, SourceLine};

@@ -5,7 +5,7 @@ mod walk;
 
 use smallvec::SmallVec;
 
-pub use path::base_qualifier;
+pub use path::{base_qualifier, without_indexes};
 pub use walk::{Hop, Leaf, Route, Via, innermost_element, pointee_at, walk};
 
 /// A member at any depth of a type.

@@ -19,6 +19,7 @@ pub struct TypePattern {
 
 /// How well a name fits a pattern; the best is the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Fit {
     /// The whole name.
     Exact,
@@ -50,8 +51,15 @@ impl TypePattern {
         } else if ends_with_pattern(&name) {
             Some(Fit::Unqualified)
         } else {
-            ends_with_pattern(&without_arguments(&name)).then_some(Fit::Template)
+            ends_with_pattern(&without_template_arguments(&name)).then_some(Fit::Template)
         }
+    }
+
+    /// The keys of the names that fit best.
+    pub fn best<'n, K>(&self, names: impl IntoIterator<Item = (K, &'n str)>) -> Vec<K> {
+        let fits: Vec<_> = names.into_iter().filter_map(|(key, name)| Some((self.fit(name)?, key))).collect();
+        let best = fits.iter().map(|&(fit, _)| fit).min();
+        fits.into_iter().filter(|&(fit, _)| Some(fit) == best).map(|(_, key)| key).collect()
     }
 
     /// The names that are nearest to the pattern, nearest first.
@@ -78,6 +86,12 @@ impl TypePattern {
     }
 }
 
+/// The end of a message about a wrong name: it offers the `near` names, or else `remedy`.
+pub fn did_you_mean(near: &[impl AsRef<str>], remedy: &str) -> String {
+    let near: Vec<_> = near.iter().map(AsRef::as_ref).collect();
+    if near.is_empty() { remedy.to_owned() } else { format!("did you mean `{}`?", near.join("`, `")) }
+}
+
 fn split_keyword(text: &str) -> (Option<Keyword>, &str) {
     let keyword = match text.split_once(' ') {
         Some(("struct", name)) => Some((Keyword::Struct, name)),
@@ -93,20 +107,26 @@ fn compact(name: &str) -> String {
     shorten(name).replace(' ', "")
 }
 
-fn without_arguments(name: &str) -> String {
+/// `Pool::take` for `Pool<int>::take`.
+pub fn without_template_arguments(name: &str) -> String {
     let mut depth = 0usize;
-    let outside = |&c: &char| {
-        depth += usize::from(c == '<');
-        let is_outside = depth == 0;
-        depth = depth.saturating_sub(usize::from(c == '>'));
-        is_outside
-    };
-    name.chars().filter(outside).collect()
+    let mut plain = String::new();
+    for character in name.chars() {
+        match character {
+            // Rust's `<Type as Trait>::f` and `<Type>::f` open with a bracket.
+            '<' if plain.is_empty() => {}
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => plain.push(character),
+            _ => {}
+        }
+    }
+    plain
 }
 
 /// `State` for `re2::DFA<int>::State<long>`.
 fn last_word(name: &str) -> String {
-    without_arguments(name).rsplit("::").next().unwrap_or_default().to_owned()
+    without_template_arguments(name).rsplit("::").next().unwrap_or_default().to_owned()
 }
 
 impl DebugInfo {

@@ -6,6 +6,7 @@ mod input;
 mod outline;
 mod output;
 mod picture;
+mod scope;
 
 use std::process::ExitCode;
 

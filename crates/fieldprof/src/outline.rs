@@ -1,9 +1,12 @@
 //! A type's members as a tree with their samples: what the browser and the pictures show.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fieldprof_profile::{Counts, Profile, Row};
 use fieldprof_types::{Layout, LayoutMember, Role};
+
+use crate::scope::Scope;
 
 /// Each of the type's rows is in exactly one node.
 pub struct Outline<'a> {
@@ -25,8 +28,8 @@ pub struct Node<'a> {
     pub children: Vec<usize>,
     /// The rows that name this node and none below it, of all events.
     pub rows: Vec<&'a Row>,
-    /// By event, with those of the nodes below. Empty if there are none.
-    counts: Vec<Counts>,
+    /// By event, with those of the nodes below.
+    counts: BTreeMap<usize, Counts>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +54,12 @@ pub enum Open {
 impl Node<'_> {
     /// `None` if the event has no samples here.
     pub fn counts(&self, event: usize) -> Option<&Counts> {
-        self.counts.get(event).filter(|counts| counts.samples > 0)
+        self.counts.get(&event).filter(|counts| counts.samples > 0)
+    }
+
+    /// The events that have rows here.
+    pub fn events(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.counts.keys().copied()
     }
 
     pub fn is_hot(&self) -> bool {
@@ -88,7 +96,7 @@ impl<'a> Outline<'a> {
         let mut builder = Builder { nodes: Vec::new(), open };
         let kind = if layout.is_some_and(Layout::overlaps) { Kind::Overlay } else { Kind::Member };
         builder.push(None, kind, String::new(), String::new(), 0..size.saturating_mul(8));
-        builder.add_children(0, layout, "", rows.iter().filter_map(arrival).collect());
+        builder.add_children(0, layout, &Scope::default(), rows.iter().filter_map(arrival).collect());
         let mut nodes = builder.nodes;
         for index in (0..nodes.len()).rev() {
             nodes[index].counts = sum_by_event(&nodes, index);
@@ -132,14 +140,11 @@ pub fn rows_by_type(profile: &Profile) -> Vec<Vec<&Row>> {
     rows
 }
 
-fn sum_by_event(nodes: &[Node], index: usize) -> Vec<Counts> {
-    let own = nodes[index].rows.iter().map(|row| (row.event, &row.counts));
-    let below = nodes[index].children.iter().flat_map(|&child| nodes[child].counts.iter().enumerate());
-    let mut sums: Vec<Counts> = Vec::new();
-    for (event, counts) in own.chain(below) {
-        sums.resize_with(sums.len().max(event + 1), Counts::default);
-        sums[event].add(counts);
-    }
+fn sum_by_event(nodes: &[Node], index: usize) -> BTreeMap<usize, Counts> {
+    let own = nodes[index].rows.iter().map(|row| (&row.event, &row.counts));
+    let below = nodes[index].children.iter().flat_map(|&child| &nodes[child].counts);
+    let mut sums = BTreeMap::<usize, Counts>::new();
+    own.chain(below).for_each(|(&event, counts)| sums.entry(event).or_default().add(counts));
     sums
 }
 
@@ -181,10 +186,10 @@ impl<'a> Builder<'a> {
         &mut self,
         parent: usize,
         layout: Option<&'a Layout>,
-        prefix: &str,
+        scope: &Scope,
         arrivals: Vec<Arrival<'a>>,
     ) {
-        let start = self.nodes[parent].bits.start;
+        let (start, prefix) = (self.nodes[parent].bits.start, scope.prefix());
         let members = layout.map_or(&[][..], |layout| &layout.members);
         let mut by_member = vec![Vec::new(); members.len()];
         let mut strays = Vec::new();
@@ -196,7 +201,7 @@ impl<'a> Builder<'a> {
                 _ => strays.push(arrival),
             }
         }
-        let mut gaps = layout.map(Layout::gaps).unwrap_or_default().into_iter().peekable();
+        let mut gaps = layout.map(|layout| scope.gaps(layout)).unwrap_or_default().into_iter().peekable();
         // One more round finds the padding after the last member.
         for (index, member) in members.iter().zip(by_member).map(Some).chain([None]).enumerate() {
             if let Some(gap) = gaps.next_if(|gap| gap.before == index) {
@@ -209,7 +214,7 @@ impl<'a> Builder<'a> {
                 self.nodes[node].rows = rows;
             }
             if let Some((member, arrivals)) = member {
-                self.add_member(parent, member, prefix, arrivals);
+                self.add_member(parent, member, scope, arrivals);
             }
         }
         self.add_unclear(parent, prefix, strays);
@@ -219,18 +224,13 @@ impl<'a> Builder<'a> {
         &mut self,
         parent: usize,
         member: &'a LayoutMember,
-        prefix: &str,
+        scope: &Scope,
         mut arrivals: Vec<Arrival<'a>>,
     ) {
         let bits = span(self.nodes[parent].bits.start.saturating_add(member.bit_offset), member.bit_size);
         let brackets = if member.array.is_some() { "[]" } else { "" };
         let label = format!("{}{brackets}", fieldprof_types::shorten(member.label()));
-        let path = format!("{prefix}{label}");
-        let inner = match member.name {
-            Some(_) => format!("{path}."),
-            None if member.is_base() => format!("{path}::"),
-            None => prefix.to_owned(),
-        };
+        let path = format!("{}{label}", scope.prefix());
         let nested = member.nested.as_deref();
         let kind = if nested.is_some_and(Layout::overlaps) { Kind::Overlay } else { Kind::Member };
         let is_part_of_parent = member.name.is_none() && kind == Kind::Member
@@ -248,7 +248,7 @@ impl<'a> Builder<'a> {
                 arrival.bit = bits.start.saturating_add(arrival.bit.saturating_sub(bits.start) % stride);
             }
         }
-        self.add_children(node, nested, &inner, arrivals);
+        self.add_children(node, nested, &scope.inside(member), arrivals);
     }
 
     fn add_unclear(&mut self, parent: usize, prefix: &str, mut strays: Vec<Arrival<'a>>) {

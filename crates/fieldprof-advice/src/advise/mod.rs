@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use fieldprof_profile::Profile;
 use fieldprof_program::Program;
-use fieldprof_types::{TypeGraph, TypePattern};
+use fieldprof_types::{TypeGraph, TypePattern, did_you_mean};
 
 pub(crate) use explain::member_name;
 pub use result::{Advice, Advised, Group, Move, Padding, Split, Straddle};
@@ -43,10 +43,7 @@ pub struct UnknownType {
 }
 
 fn hint(suggestions: &[String]) -> String {
-    match suggestions {
-        [] => "`fieldprof report --by type` lists the types that have samples".to_owned(),
-        near => format!("did you mean `{}`?", near.join("`, `")),
-    }
+    did_you_mean(suggestions, "`fieldprof report --by type` lists the types that have samples")
 }
 
 /// Looks at the named types, or else at all that are hot.
@@ -96,9 +93,9 @@ fn named(
     programs: impl Iterator<Item = Arc<Program>>,
 ) -> Result<Vec<usize>, UnknownType> {
     let pattern = TypePattern::new(name);
-    let fits: Vec<_> = usages.iter().map(|usage| pattern.fit(&usage.name)).collect();
-    if let Some(best) = fits.iter().flatten().min() {
-        return Ok((0..fits.len()).filter(|&index| fits[index].as_ref() == Some(best)).collect());
+    let best = pattern.best(usages.iter().map(|usage| &*usage.name).enumerate());
+    if !best.is_empty() {
+        return Ok(best);
     }
     let mut suggestions: Vec<_> =
         pattern.nearest(usages.iter().map(|usage| &*usage.name)).into_iter().map(str::to_owned).collect();

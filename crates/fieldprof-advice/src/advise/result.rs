@@ -2,13 +2,12 @@
 
 use fieldprof_profile::Source;
 use fieldprof_types::Layout;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::TypeRules;
 
 /// The types that were looked at.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Advised {
     /// Those worth changing, by what there is to gain.
@@ -18,8 +17,7 @@ pub struct Advised {
 }
 
 /// How one type is used, and how it would better be laid out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Advice {
     /// As its language spells it.
@@ -82,7 +80,7 @@ pub struct Advice {
 }
 
 /// What one loop or function uses of one object.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Group {
     /// The function.
@@ -105,7 +103,7 @@ pub struct Group {
 }
 
 /// A member that goes elsewhere.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Move {
     /// As in [`Advice::order`].
@@ -119,7 +117,7 @@ pub struct Move {
 }
 
 /// Bytes that only take up room.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Padding {
     /// The member after them; `None` at the end of the type.
@@ -131,7 +129,7 @@ pub struct Padding {
 }
 
 /// A type in two parts, of which the hot one points to the cold one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Split {
     /// The members that stay.
@@ -153,7 +151,7 @@ pub struct Split {
 }
 
 /// A hot member on two cache lines.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Straddle {
     /// As in [`Advice::order`].

@@ -201,7 +201,7 @@ fn padding(name: &str, offset: u64, bytes: u64, language: Language) -> LayoutMem
     };
     (member.name, member.bit_offset, member.bit_size, member.size) =
         (Some(name.into()), 8 * offset, 8 * bytes, bytes);
-    member.array = Some(fieldprof_types::ArrayShape { count: bytes, stride: 1 });
+    member.array = Some(fieldprof_types::ArrayShape::new(bytes, 1));
     member
 }
 

@@ -1,5 +1,6 @@
 //! Looks for the order that costs least.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use super::cost::Model;
@@ -8,6 +9,8 @@ use crate::lines::{LINE, Starts};
 
 /// Touches and members that the search may price, in all. It bounds the time for a huge type.
 const EFFORT: usize = 4_000_000;
+/// Looking at this many members, to fill a hole or find a rival, is as much work as pricing one.
+const LOOKS_PER_EFFORT: usize = 8;
 
 /// What the cost counts besides traffic, where 1 is all of today's traffic.
 mod price {
@@ -25,6 +28,8 @@ mod price {
     pub const JOINED_RUNS: f64 = 0.5;
     /// For each place where the new order departs from the old.
     pub const BREAK: f64 = 0.002;
+    /// No more places count, or filling a huge type's holes would outweigh any gain.
+    pub const MOST_BREAKS: usize = 100;
     /// And again where two hot members change places.
     pub const SWAP: f64 = 0.003;
 }
@@ -44,49 +49,75 @@ struct Draft {
 
 struct Search<'a> {
     model: &'a Model<'a>,
+    used: Vec<usize>,
     unused: Vec<usize>,
     /// For each part, the parts that it must stay clear of.
     rivals: Vec<Vec<usize>>,
     anywhere: Starts,
-    tries_left: usize,
+    /// The effort of pricing one plan.
+    per_try: usize,
+    spent: Cell<usize>,
 }
 
 /// The cheapest plan found, which may be today's.
 pub(super) fn best(model: &Model) -> Plan {
-    let shape = model.shape;
-    let heat = |unit: usize| shape.units[unit].clone().map(|part| model.heat[part]).fold(0.0, f64::max);
-    let (used, unused): (Vec<_>, Vec<_>) = (0..shape.units.len()).partition(|&unit| heat(unit) > 0.0);
-    let mut rivals = vec![Vec::new(); shape.parts.len()];
-    for &(a, b) in &model.workload.conflicts {
-        rivals[a].push(b);
-        rivals[b].push(a);
-    }
-    let anywhere = Starts::aligned(shape.alignment.max(8));
-    let touches: usize = model.workload.demands.iter().map(|demand| demand.touches.len()).sum();
-    let starts = model.workload.starts.offsets().count() + anywhere.offsets().count();
-    let per_try = 4 * shape.parts.len() + (touches + model.workload.conflicts.len()) * starts;
-    let mut search = Search { model, unused, rivals, anywhere, tries_left: EFFORT / per_try.max(1) };
-
-    let mut hottest_first = used.clone();
-    hottest_first.sort_by(|&a, &b| heat(b).total_cmp(&heat(a)));
-    let grouped = search.by_group(&hottest_first);
-    let mut by_rivals = grouped.clone();
-    by_rivals.sort_by_key(|&unit| search.rivals[shape.units[unit].start].clone());
-    let seeds = [used, grouped, hottest_first, by_rivals].into_iter().flat_map(|used| search.variants(used));
-    let mut seeds: Vec<_> = seeds.map(|draft| (search.cost(&search.build(&draft)), draft)).collect();
-    seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
-
-    let mut best = (search.cost(&shape.today()), shape.today());
-    for (cost, draft) in seeds.into_iter().take(6) {
-        let (cost, draft) = search.improve(cost, draft);
-        if cost < best.0 {
-            best = (cost, search.build(&draft));
-        }
-    }
-    best.1
+    Search::new(model).run()
 }
 
-impl Search<'_> {
+fn heat(model: &Model, unit: usize) -> f64 {
+    model.shape.units[unit].clone().map(|part| model.heat[part]).fold(0.0, f64::max)
+}
+
+impl<'a> Search<'a> {
+    fn new(model: &'a Model<'a>) -> Self {
+        let shape = model.shape;
+        let (used, unused) = (0..shape.units.len()).partition(|&unit| heat(model, unit) > 0.0);
+        let mut rivals = vec![Vec::new(); shape.parts.len()];
+        for &(a, b) in &model.workload.conflicts {
+            rivals[a].push(b);
+            rivals[b].push(a);
+        }
+        let anywhere = Starts::aligned(shape.alignment.max(8));
+        let touches: usize = model.workload.demands.iter().map(|demand| demand.touches.len()).sum();
+        let starts = model.workload.starts.offsets().count() + anywhere.offsets().count();
+        let per_try = 4 * shape.parts.len() + (touches + model.workload.conflicts.len()) * starts;
+        Self { model, used, unused, rivals, anywhere, per_try: per_try.max(1), spent: Cell::new(0) }
+    }
+
+    fn run(&self) -> Plan {
+        let (model, shape) = (self.model, self.model.shape);
+        let mut hottest_first = self.used.clone();
+        hottest_first.sort_by(|&a, &b| heat(model, b).total_cmp(&heat(model, a)));
+        let grouped = self.by_group(&hottest_first);
+        let mut by_rivals = grouped.clone();
+        by_rivals.sort_by_key(|&unit| &self.rivals[shape.units[unit].start]);
+        let orders = [self.used.clone(), grouped, hottest_first, by_rivals];
+        let seeds = orders.into_iter().flat_map(|used| self.variants(used));
+        let mut seeds: Vec<_> = seeds.map_while(|draft| Some((self.try_out(&draft)?, draft))).collect();
+        seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+        let mut best = (self.cost(&shape.today()), shape.today());
+        for (cost, draft) in seeds.into_iter().take(6) {
+            let (cost, draft) = self.improve(cost, draft);
+            if cost < best.0 {
+                best = (cost, self.build(&draft));
+            }
+        }
+        best.1
+    }
+
+    /// A draft's cost; `None` once the effort is spent.
+    fn try_out(&self, draft: &Draft) -> Option<f64> {
+        (self.spent.get() < EFFORT).then(|| {
+            self.spend(self.per_try);
+            self.cost(&self.build(draft))
+        })
+    }
+
+    fn spend(&self, effort: usize) {
+        self.spent.set(self.spent.get().saturating_add(effort));
+    }
+
     /// The heaviest demand's members, then what the next one adds, and so on; the unlikely last.
     fn by_group(&self, used: &[usize]) -> Vec<usize> {
         let (shape, demands) = (self.model.shape, &self.model.workload.demands);
@@ -130,17 +161,15 @@ impl Search<'_> {
     }
 
     /// Moves one used unit at a time, for as long as that helps.
-    fn improve(&mut self, mut cost: f64, mut draft: Draft) -> (f64, Draft) {
+    fn improve(&self, mut cost: f64, mut draft: Draft) -> (f64, Draft) {
         loop {
             let before = cost;
             let count = draft.used.len();
             for (from, to) in (0..count).flat_map(|from| (0..count).map(move |to| (from, to))) {
-                let Some(tries_left) = self.tries_left.checked_sub(1) else { return (cost, draft) };
-                self.tries_left = tries_left;
                 let mut moved = draft.clone();
                 let unit = moved.used.remove(from);
                 moved.used.insert(to, unit);
-                let moved_cost = self.cost(&self.build(&moved));
+                let Some(moved_cost) = self.try_out(&moved) else { return (cost, draft) };
                 if moved_cost < cost - 1e-9 {
                     (cost, draft) = (moved_cost, moved);
                 }
@@ -191,11 +220,20 @@ impl Search<'_> {
     fn fill(&self, placer: &mut Placer, rest: &mut Vec<usize>, limit: u64) {
         let units = &self.model.shape.units;
         while placer.end() < limit {
-            let fitting = rest.iter().enumerate().filter_map(|(place, &unit)| {
-                let bytes = placer.try_out(&units[unit]);
-                (bytes.end <= limit && !placer.would_join_runs(&units[unit])).then_some((bytes.start, place))
-            });
-            let Some((_, place)) = fitting.min() else { return };
+            let (mut earliest, mut looks) = (None, 0);
+            for (place, unit) in rest.iter().map(|&unit| &units[unit]).enumerate() {
+                looks += 1;
+                let bytes = placer.try_out(unit);
+                let is_earlier = earliest.is_none_or(|(start, _)| bytes.start < start);
+                if is_earlier && bytes.end <= limit && !placer.would_join_runs(unit) {
+                    earliest = Some((bytes.start, place));
+                    if bytes.start <= placer.first_open_byte() {
+                        break;
+                    }
+                }
+            }
+            self.spend(looks / LOOKS_PER_EFFORT);
+            let Some((_, place)) = earliest else { return };
             placer.push(&units[rest.remove(place)]);
         }
     }
@@ -204,6 +242,7 @@ impl Search<'_> {
     fn clear_rivals(&self, placer: &mut Placer, rest: &mut Vec<usize>, unit: &Unit) {
         let shape = self.model.shape;
         let rivals = unit.clone().flat_map(|part| &self.rivals[part]);
+        self.spend(rivals.clone().count() * (placer.plan().order.len() / LOOKS_PER_EFFORT));
         let placed = rivals.filter(|rival| placer.plan().order.contains(rival));
         let Some(end) = placed.map(|&rival| self.model.used_bytes(placer.plan(), rival).end).max() else {
             return;
@@ -234,6 +273,42 @@ impl Search<'_> {
             + price::HOT_LINE * model.hot_lines(plan)
             + price::PADDING * plan.padding.len() as f64
             + price::JOINED_RUNS * joined.count() as f64
-            + price::BREAK * breaks.count() as f64
+            + price::BREAK * breaks.count().min(price::MOST_BREAKS) as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::cost::{Demand, Touch, Workload};
+    use super::super::shape::{Part, Shape};
+    use super::*;
+
+    #[test]
+    fn huge_types_get_a_plan_within_the_effort() {
+        // Holes of seven bytes can be filled; for those of three, every member is looked at in vain.
+        [1, 5].into_iter().for_each(search_pairs);
+    }
+
+    /// Searches a type made of many pairs of `char[bytes]` and `long`.
+    fn search_pairs(bytes: u64) {
+        const PAIRS: u64 = 2000;
+        let part = |byte: u64, size: u64, alignment| Part {
+            bits: 8 * byte..8 * (byte + size),
+            alignment,
+            cell: None,
+            is_bitfield: false,
+        };
+        let parts = (0..PAIRS).flat_map(|pair| [part(16 * pair, bytes, 1), part(16 * pair + 8, 8, 8)]);
+        let shape = Shape::new(parts.collect(), 0, 2 * PAIRS as usize, 16 * PAIRS, 8);
+        let touch = |part| Touch { part, bytes: 0..8, chance: 1.0, writes: false, is_indexed: false };
+        let demands = vec![Demand { weight: 1.0, touches: [3, 1001].map(touch).into() }];
+        let workload = Workload { demands, conflicts: Vec::new(), starts: Starts::at(0), is_walked: false };
+        let model = Model::new(&shape, &workload);
+
+        let search = Search::new(&model);
+        search.try_out(&search.variants(search.used.clone())[0]);
+        assert_eq!(search.spent.get() > 2 * search.per_try, bytes == 5);
+        assert_eq!(model.hot_lines(&search.run()), 1.0);
+        assert!(search.spent.get() < 2 * EFFORT);
     }
 }

@@ -138,6 +138,11 @@ impl<'s> Placer<'s> {
         self.cursor.div_ceil(8)
     }
 
+    /// The first byte that has a free bit. Nothing can start earlier.
+    pub fn first_open_byte(&self) -> u64 {
+        self.cursor / 8
+    }
+
     /// The bytes that some parts would take if they came next.
     pub fn try_out(&self, parts: &Unit) -> Range<u64> {
         let parts = &self.shape.parts[parts.clone()];

@@ -4,8 +4,8 @@ mod file;
 
 use std::ops::Range;
 
-use fieldprof_types::{Layout, TypePattern};
-use serde::{Deserialize, Serialize};
+use fieldprof_types::{Layout, LayoutMember, TypePattern, did_you_mean};
+use serde::Serialize;
 
 pub use file::{CheckFile, FileError};
 
@@ -35,7 +35,7 @@ pub struct TypeRules {
 }
 
 /// A rule that does not hold.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Breach {
     /// Its key in the check file.
@@ -46,7 +46,7 @@ pub struct Breach {
 
 /// A rule names a member that the type does not have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{type_name} has no member `{path}`{hint}")]
+#[error("{type_name} has no member `{path}`; {hint}")]
 pub struct UnknownMember {
     type_name: String,
     path: String,
@@ -88,6 +88,13 @@ impl TypeRules {
             breach("different_lines", neighbours(&places(layout, set)?, &self.starts()));
         }
         Ok(breaches)
+    }
+
+    /// Whether the rules name members, and a layout has none of them.
+    pub fn is_unrelated_to(&self, layout: &Layout) -> bool {
+        let mut paths = self.same_line.iter().chain(&self.different_lines).flatten().peekable();
+        paths.peek().is_some()
+            && paths.all(|path| bytes_of(layout, path.split(['.', '[']).next().unwrap_or(path)).is_err())
     }
 
     /// The `different_lines` rules that hold only because objects are taken to start on a line,
@@ -139,8 +146,9 @@ fn when(start: u64) -> String {
 fn scattered(places: &[Place], starts: &[u64]) -> Option<String> {
     let span = places
         .iter()
-        .map(|(_, bytes)| bytes.clone())
-        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end).max(b.start + 1))?;
+        // A flexible array has no size, but its first byte lies somewhere.
+        .map(|(_, bytes)| bytes.start..bytes.end.max(bytes.start + 1))
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
     let &start = starts.iter().find(|&&start| lines_of(&span, start).count() > 1)?;
     let describe = |(name, bytes): &Place| match lines_of(bytes, start) {
         lines if lines.end - lines.start == 1 => format!("{name} is on line {}", lines.start),
@@ -166,11 +174,11 @@ fn places<'r>(layout: &Layout, names: &'r [String]) -> Result<Vec<Place<'r>>, Un
     names.iter().map(place).collect()
 }
 
-/// The bytes of `a`, `a.b`, `Base::a` or `slots[3].key`; or else a hint.
+/// The bytes of `a`, `a.b`, `Base::a`, `slots[3].key` or `grid[1][2]`; or else a hint.
 fn bytes_of(layout: &Layout, path: &str) -> Result<Range<u64>, String> {
     let (mut layout, mut bits) = (Some(layout), 0..0u64);
     for step in path.trim().split('.') {
-        let (name, index) = step.split_once('[').map_or((step, None), |(name, rest)| (name, Some(rest)));
+        let (name, indexes) = step.split_at(step.find('[').unwrap_or(step.len()));
         let (members, name) = match name.rsplit_once("::") {
             Some((class, name)) => {
                 (layout.and_then(|layout| inherited(layout, &TypePattern::new(class), bits.start)), name)
@@ -180,19 +188,36 @@ fn bytes_of(layout: &Layout, path: &str) -> Result<Range<u64>, String> {
         let members = members.unwrap_or_default();
         let Some(found) = members.iter().find(|member| member.name == name) else {
             let near = TypePattern::new(name).nearest(members.iter().map(|member| member.name));
-            return Err(near.first().map_or_else(String::new, |near| format!("; did you mean `{near}`?")));
+            return Err(did_you_mean(&near, "`fieldprof layout` lists its members"));
         };
         layout = found.member.nested.as_deref();
         bits = found.bit_offset..found.bit_offset.saturating_add(found.member.bit_size);
-        if let Some(index) = index.filter(|&index| index != "]") {
-            let array = found.member.array.ok_or_else(|| format!("; `{name}` is no array"))?;
+        if !indexes.is_empty() {
+            bits = indexed(found.member, bits, indexes)?;
+        }
+    }
+    Ok(bits.start / 8..bits.end.div_ceil(8))
+}
+
+/// The part of a member's bits that indexes such as `[1][2]` choose. `[]` chooses all.
+fn indexed(member: &LayoutMember, mut bits: Range<u64>, indexes: &str) -> Result<Range<u64>, String> {
+    let name = member.label();
+    let array = member.array.ok_or_else(|| format!("`{name}` is no array"))?;
+    let mut counts = if member.dimensions.is_empty() { &[array.count] } else { &member.dimensions[..] };
+    for index in indexes.split('[').skip(1) {
+        let (&count, inner) = counts.split_first().ok_or_else(|| format!("`{name}` has fewer dimensions"))?;
+        counts = inner;
+        if index != "]" {
             let number = index.strip_suffix(']').and_then(|number| number.parse::<u64>().ok());
-            let number = number.filter(|&number| number < array.count || array.count == 0);
-            let number = number.ok_or_else(|| format!("; give one index below {}", array.count))?;
-            let stride = array.stride.saturating_mul(8);
+            let number = number.filter(|&number| number < count || count == 0);
+            let number = number.ok_or_else(|| match count {
+                0 => "give a number as the index".to_owned(),
+                _ => format!("give an index below {count}"),
+            })?;
+            let stride = inner.iter().copied().fold(array.stride.saturating_mul(8), u64::saturating_mul);
             let start = bits.start.saturating_add(number.saturating_mul(stride));
             bits = start..start.saturating_add(stride);
         }
     }
-    Ok(bits.start / 8..bits.end.div_ceil(8))
+    Ok(bits)
 }

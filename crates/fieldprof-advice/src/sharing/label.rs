@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use fieldprof_flow::{Storage, Target, member_of_global};
-use fieldprof_types::{DebugInfo, Global, Language, TypeGraph, TypeId};
+use fieldprof_types::{DebugInfo, Global, Language, TypeGraph, TypeId, without_indexes};
 
 use crate::levels::{Level, aggregate, levels};
 use crate::library;
 use crate::lines::LINE;
-use crate::text::without_indexes;
 use crate::watch::{Line, Party, Site, Sites};
 
 /// A use of a line, with the name of its data.

@@ -6,7 +6,7 @@ mod label;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fieldprof_profile::{Profile, Source, source_at};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Watch;
 use crate::text::list;
@@ -18,7 +18,7 @@ pub(crate) use label::Contender;
 const LEAST_PERCENT: f64 = 0.5;
 
 /// Whether the threads need the same bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SharingKind {
     /// They use different bytes of the line, so a layout can part them.
@@ -28,7 +28,7 @@ pub enum SharingKind {
 }
 
 /// What has put the data on one line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -45,7 +45,7 @@ pub enum Cause {
 }
 
 /// Cache lines that threads use at once, at least one of them writing, all for the same reason.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// False or true sharing.
@@ -83,7 +83,7 @@ pub struct Finding {
 }
 
 /// A thread that contends.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Thread {
     /// Its process.
@@ -95,7 +95,7 @@ pub struct Thread {
 }
 
 /// What one source line does to a contended line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SharedAccess {
     /// The member or variable.

@@ -85,7 +85,7 @@ impl Data {
     }
 
     fn id(&mut self, site: SiteId, mut datum: Datum, debug: &DebugInfo) -> u32 {
-        let member = without_indexes(&datum.target, debug);
+        let member = in_any_element(&datum.target, debug);
         let key = (site, datum.target.ty, datum.target.variable.clone(), member);
         datum.general = *self.general.entry(key).or_insert_with_key(|(.., member)| {
             let mut target = datum.target.clone();
@@ -116,16 +116,12 @@ impl Data {
 }
 
 /// `slots[].key` at the first element's offset, for `slots[3].key`.
-fn without_indexes(target: &Target, types: &DebugInfo) -> MemberPath {
+fn in_any_element(target: &Target, types: &DebugInfo) -> MemberPath {
     let mut member = target.member.clone();
     if !member.text.contains('[') {
         return member;
     }
-    let mut is_in_brackets = false;
-    member.text.retain(|character| {
-        is_in_brackets = character == '[' || (is_in_brackets && character != ']');
-        !(is_in_brackets && character.is_ascii_digit())
-    });
+    member.text = types::without_indexes(&member.text);
     member.offset = 0;
     let mut ty = target.ty;
     for &index in &target.member.indexes {

@@ -77,7 +77,7 @@ pub struct Memory {
     pub latency_samples: u64,
     /// Samples by where the data came from, in the order of [`Level::ALL`].
     #[serde(deserialize_with = "read_levels")]
-    pub levels: [u64; Level::ALL.len()],
+    pub(crate) levels: [u64; Level::ALL.len()],
     /// Samples whose address missed the TLB.
     pub tlb_misses: u64,
     /// Samples whose line another core had modified (HITM).
@@ -116,9 +116,14 @@ impl Memory {
         (self.latency_samples > 0).then(|| self.latency as f64 / self.latency_samples as f64)
     }
 
+    /// The samples whose data came from a level.
+    pub fn samples_at(&self, level: Level) -> u64 {
+        self.levels[level as usize]
+    }
+
     /// The levels that have samples, nearest first.
     pub fn by_level(&self) -> impl Iterator<Item = (Level, u64)> {
-        Level::ALL.into_iter().zip(self.levels).filter(|&(_, samples)| samples > 0)
+        Level::ALL.iter().copied().zip(self.levels).filter(|&(_, samples)| samples > 0)
     }
 }
 
@@ -148,8 +153,8 @@ pub enum Level {
 }
 
 impl Level {
-    /// Nearest first.
-    pub const ALL: [Self; 9] = [
+    /// Nearest first. A later release may have more.
+    pub const ALL: &'static [Self] = &[
         Self::L1,
         Self::FillBuffer,
         Self::L2,

@@ -3,6 +3,7 @@
 mod counts;
 mod row;
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -195,11 +196,15 @@ impl Profile {
         self.builds.get(row.build?)
     }
 
-    /// Keeps the rows that `keep` accepts, and counts the other samples as filtered.
+    /// Keeps the rows that `keep` accepts and their events, and counts the other samples as filtered.
     pub fn retain(&mut self, keep: impl Fn(&Self, &Row) -> bool) {
         let before = self.samples();
         let mut rows = std::mem::take(&mut self.rows);
         rows.retain(|row| keep(self, row));
+        let kept: BTreeSet<usize> = rows.iter().map(|row| row.event).collect();
+        let kept: Vec<usize> = kept.into_iter().collect();
+        rows.iter_mut().for_each(|row| row.event = kept.partition_point(|&event| event < row.event));
+        self.events = kept.iter().filter_map(|&event| self.events.get(event).cloned()).collect();
         self.rows = rows;
         self.recount();
         self.filtered = self.filtered.saturating_add(before.saturating_sub(self.samples()));
@@ -219,14 +224,14 @@ impl Profile {
         }
     }
 
-    /// Whether every index in a row is within its list. Views rely on this, so check it of a
-    /// profile that was read from a file.
+    /// Whether every index in a row is within its list, and every layout within its limits. Views
+    /// rely on this, so check it of a profile that was read from a file.
     pub fn is_consistent(&self) -> bool {
         self.rows.iter().all(|row| {
             self.events.get(row.event).is_some_and(|event| row.counts.counters.len() <= event.counters.len())
                 && row.build.is_none_or(|build| build < self.builds.len())
                 && (self.type_of(row).is_some() || self.reason_of(row).is_some())
-        })
+        }) && self.types.iter().filter_map(|ty| ty.layout.as_ref()).all(Layout::is_within_limits)
     }
 }
 

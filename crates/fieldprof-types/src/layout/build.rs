@@ -4,16 +4,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{ArrayShape, Layout, LayoutMember};
+use super::{ArrayShape, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS};
 use crate::spelling::split_declaration;
 use crate::{DebugInfo, Kind, Language, MAX_TYPE_DEPTH, Member, Role, TypeGraph, TypeId};
-
-/// Members nested deeper than this have no `nested` layout.
-pub const MAX_LAYOUT_DEPTH: usize = 32;
-
-/// A layout that would hold more members than this, at all depths together, is nested less deeply.
-/// A few hundred bytes of debug info can describe billions.
-pub const MAX_LAYOUT_MEMBERS: u64 = 100_000;
 
 /// A layout with the number of members in it at all depths.
 type Weighed = (Arc<Layout>, u64);
@@ -89,7 +82,8 @@ impl Builder<'_> {
             Role::VtablePointer => ("void".into(), "**_vptr".into()),
             _ => split_declaration(types, member.ty, member.name.as_deref().unwrap_or_default()),
         };
-        let (element, array) = self.element_of(member.ty);
+        let (element, dimensions) = self.element_of(member.ty);
+        let count = dimensions.iter().copied().reduce(u64::saturating_mul);
         let nested =
             depth.checked_sub(1).and_then(|depth| self.layout(element, depth)).map(|(layout, members)| {
                 *weight = weight.saturating_add(members);
@@ -113,7 +107,8 @@ impl Builder<'_> {
             is_pointer: matches!(whole.kind, Kind::Pointer(_) | Kind::Reference(_)),
             is_opaque: matches!(types.get(element).kind, Kind::Declaration(_) | Kind::Void)
                 && member.bit_size == 0,
-            array,
+            array: count.map(|count| ArrayShape::new(count, types.get(element).size)),
+            dimensions: if dimensions.len() > 1 { dimensions } else { Vec::new() },
             nested,
         };
         if built.is_base() {
@@ -122,16 +117,16 @@ impl Builder<'_> {
         built
     }
 
-    /// The type itself, or the innermost element of an array.
-    fn element_of(&self, ty: TypeId) -> (TypeId, Option<ArrayShape>) {
+    /// The type itself, or the innermost element of an array with the counts that lead to it.
+    fn element_of(&self, ty: TypeId) -> (TypeId, Vec<u64>) {
         let mut element = self.types.complete(ty);
-        let mut elements: Option<u64> = None;
+        let mut dimensions = Vec::new();
         for _ in 0..MAX_TYPE_DEPTH {
             let Kind::Array { element: inner, count } = self.types.get(element).kind else { break };
-            elements = Some(elements.unwrap_or(1).saturating_mul(count.unwrap_or(0)));
+            dimensions.push(count.unwrap_or(0));
             element = self.types.complete(inner);
         }
-        (element, elements.map(|count| ArrayShape { count, stride: self.types.get(element).size }))
+        (element, dimensions)
     }
 }
 

@@ -2,14 +2,15 @@
 
 mod build;
 mod gaps;
+mod limits;
 mod stored;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::build::{MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS};
 pub use self::gaps::{Gap, Summary};
+pub use self::limits::{MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS};
 use self::stored::is_default;
 use crate::{Keyword, Language, Role, SourceLine};
 
@@ -85,6 +86,9 @@ pub struct LayoutMember {
     /// If it is an array.
     #[serde(skip_serializing_if = "is_default")]
     pub array: Option<ArrayShape>,
+    /// If it is an array of arrays, the elements in each dimension, outermost first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dimensions: Vec<u64>,
     /// The layout of its type, or of its elements. In that of a base class, virtual bases have a
     /// `bit_size` of 0: they lie where the complete object lists them.
     #[serde(skip_serializing_if = "is_default")]
@@ -96,11 +100,19 @@ pub struct LayoutMember {
 
 /// An array, with all its dimensions as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ArrayShape {
     /// Elements; 0 for a flexible array.
     pub count: u64,
     /// Bytes from one to the next.
     pub stride: u64,
+}
+
+impl ArrayShape {
+    /// An array of `count` elements that are `stride` bytes apart.
+    pub fn new(count: u64, stride: u64) -> Self {
+        Self { count, stride }
+    }
 }
 
 impl Default for Layout {
@@ -136,6 +148,7 @@ impl Default for LayoutMember {
             is_pointer: false,
             is_opaque: false,
             array: None,
+            dimensions: Vec::new(),
             nested: None,
             is_inline: false,
         }

@@ -105,6 +105,16 @@ pub fn base_qualifier(class: &str) -> String {
     if short.starts_with('_') { String::new() } else { format!("{short}::") }
 }
 
+/// `slots[].key` for `slots[3].key`.
+pub fn without_indexes(path: &str) -> String {
+    let mut is_in_brackets = false;
+    let is_kept = |&character: &char| {
+        is_in_brackets = character == '[' || (is_in_brackets && character != ']');
+        !(is_in_brackets && character.is_ascii_digit())
+    };
+    path.chars().filter(is_kept).collect()
+}
+
 /// `u.i` and `u.p` become `u.{i|p}`.
 fn alternatives(mut texts: Vec<String>) -> String {
     if texts.len() < 2 {

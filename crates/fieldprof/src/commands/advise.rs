@@ -31,7 +31,7 @@ pub struct Args {
     /// The types to look at [default: all that are hot]
     #[arg(value_name = "TYPE")]
     types: Vec<String>,
-    /// Also write rules for `fieldprof check`; a file that is there is kept as FILE.old
+    /// Also write rules for `fieldprof check`; a different file that is there is kept as FILE.old
     #[arg(long, value_name = "FILE")]
     write_check: Option<PathBuf>,
     /// How to print
@@ -69,9 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// The command that gives the advice on a type.
 pub fn command(input: &Input, type_name: &str) -> String {
-    let name = without_keyword(type_name);
-    let guard = if name.starts_with('-') { " --" } else { "" };
-    format!("fieldprof advise{}{guard} {}", input.as_arguments(), shell_word(name))
+    format!("fieldprof advise{} {}", input.as_arguments(), shell_word(without_keyword(type_name)))
 }
 
 /// Advice on the named types, or on all that are hot.
@@ -116,13 +114,9 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
     );
     file.types = guarded.iter().map(|advice| advice.rules.clone()).collect();
     file.binary = binary_beside(path, loaded);
-    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
-        let mut old = path.as_os_str().to_owned();
-        old.push(".old");
-        std::fs::copy(path, &old)
-            .with_context(|| format!("cannot keep {} as {}", path.display(), old.display()))?;
-    }
-    output::file::write(path, |out| Ok(out.write_all(file.to_toml().as_bytes())?))?;
+    let text = file.to_toml();
+    keep_old(path, &text)?;
+    output::file::write(path, |out| Ok(out.write_all(text.as_bytes())?))?;
     if path != Path::new("-") {
         let binary = if file.binary.is_some() { "" } else { " --binary PROGRAM" };
         let name = shell_word(&path.to_string_lossy());
@@ -131,6 +125,18 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Copies a file that `text` would change to FILE.old.
+fn keep_old(path: &Path, text: &str) -> Result<()> {
+    if path == Path::new("-") || !path.is_file() {
+        return Ok(());
+    }
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {} to keep it", path.display()))?;
+    if bytes.is_empty() || bytes == text.as_bytes() {
+        return Ok(());
+    }
+    output::file::write(&path.with_added_extension("old"), |out| Ok(out.write_all(&bytes)?))
 }
 
 /// The binary with the most typed samples, if it lies under the check file's folder.

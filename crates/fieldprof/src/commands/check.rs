@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fieldprof_advice::{Breach, CheckFile, TypeRules};
-use fieldprof_types::{DebugInfo, Layout};
+use fieldprof_types::{DebugInfo, Layout, did_you_mean};
 
 use super::layout;
 use crate::input::Search;
@@ -123,35 +123,28 @@ fn check(rules: &TypeRules, types: &DebugInfo) -> Result<Vec<Outcome>, (Option<S
     let layouts: Vec<_> =
         types.types_named(&rules.name).into_iter().filter_map(|ty| types.layout(ty)).collect();
     if layouts.is_empty() {
-        let near = types.suggestions(&rules.name);
-        let hint = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-        return Err((None, format!("the binary has no type named `{}`{hint}", rules.name)));
-    }
-    let (mut outcomes, mut unknown) = (Vec::new(), None);
-    for layout in layouts {
-        match rules.check(&layout) {
-            Ok(breaches) => {
-                for doubt in rules.doubts(&layout) {
-                    output::warn(format_args!(
-                        "{}: {doubt}, as its alignment allows; see `starts` in --help",
-                        layout.name
-                    ));
-                }
-                outcomes.push(Outcome {
-                    type_name: layout.name.to_string(),
-                    rules: rules.count(),
-                    breaches,
-                    layout,
-                });
-            }
-            Err(error) => unknown = Some((Some(error.path().to_owned()), error.to_string())),
-        }
+        let hint =
+            did_you_mean(&types.suggestions(&rules.name), "compilers leave out types that no code uses");
+        return Err((None, format!("the binary has no type named `{}`; {hint}", rules.name)));
     }
     // Another unit's type may have the same name and nothing else in common.
-    match unknown {
-        Some(error) if outcomes.is_empty() => Err(error),
-        _ => Ok(outcomes),
+    let has_related = layouts.iter().any(|layout| !rules.is_unrelated_to(layout));
+    let mut outcomes = Vec::new();
+    for layout in layouts {
+        let name = &layout.name;
+        if has_related && rules.is_unrelated_to(&layout) {
+            let size = counted(layout.size, "byte");
+            output::warn(format_args!("{name} ({size}) has none of the rules' members, and is not checked"));
+            continue;
+        }
+        let breaches =
+            rules.check(&layout).map_err(|error| (Some(error.path().to_owned()), error.to_string()))?;
+        for doubt in rules.doubts(&layout) {
+            output::warn(format_args!("{name}: {doubt}, as its alignment allows; see `starts` in --help"));
+        }
+        outcomes.push(Outcome { type_name: name.to_string(), rules: rules.count(), breaches, layout });
     }
+    Ok(outcomes)
 }
 
 fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {

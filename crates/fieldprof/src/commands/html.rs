@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let advised = super::advise::advice(&loaded, &watch, &[])?;
     let progress = Progress::start("Drawing");
     let sharing = sharing::Sharing::new(&loaded.profile, &watch);
-    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, !args.no_source);
+    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, !args.no_source)?;
     let json = inert(&serde_json::to_string(&page)?);
     let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
     drop(progress);

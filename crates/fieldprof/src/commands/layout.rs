@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use fieldprof_advice::LINE;
 use fieldprof_profile::Detail;
 use fieldprof_types::Layout;
 
@@ -21,7 +22,7 @@ pub use self::heat::Heat;
 pub use self::parts::{Expand, Options};
 use super::report::header;
 use crate::input::Input;
-use crate::output::{self, Usage};
+use crate::output::{self, Usage, side_by_side};
 use crate::picture;
 
 const EXAMPLE: &str = "\
@@ -63,7 +64,7 @@ pub struct Args {
     #[arg(long)]
     lines: bool,
     /// The size of a cache line
-    #[arg(long, value_name = "BYTES", default_value = "64", value_parser = line_size)]
+    #[arg(long, value_name = "BYTES", default_value_t = LINE, value_parser = line_size)]
     cacheline: u64,
     /// Text for reading; JSON or CSV for scripts; SVG for a picture
     #[arg(long, default_value = "text")]
@@ -104,6 +105,12 @@ impl Args {
 
     fn print(&self, chosen: &[Chosen]) -> Result<()> {
         let options = self.options();
+        if let Some(heat) =
+            chosen.iter().find_map(|ty| ty.heat.as_ref()).filter(|_| self.format != Format::Svg)
+        {
+            let lines = |ty: &Chosen| 1 + parts::count(&parts::parts(&ty.layout, ty.heat.as_ref(), &options));
+            side_by_side::check(heat.profile.events.len(), chosen.iter().map(lines).sum())?;
+        }
         match self.format {
             Format::Text => {
                 let render = |ty: &Chosen| {

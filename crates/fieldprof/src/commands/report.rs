@@ -138,7 +138,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let view = View::new(profile, args.order(profile)?, args.percent_limit, args.limit);
     match (args.format, levels.first()) {
         (Format::Text, None) => output::page(&summary::render(&view, &rows, &args.input))?,
-        (Format::Text, Some(_)) => output::page(&listing::render(&view, &rows, &levels))?,
+        (Format::Text, Some(_)) => output::page(&listing::render(&view, &rows, &levels)?)?,
         (Format::Json, fields) => data::print_json(&view, &rows, fields.map(Vec::as_slice))?,
         (Format::Csv, _) => data::print_csv(&view, &rows, &levels.concat())?,
     }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use fieldprof_advice::{Cause, Finding, SharingKind, Thread, Watch};
-use fieldprof_profile::Detail;
+use fieldprof_profile::{Detail, Profile};
 
 use crate::input::{Input, Loaded};
 use crate::output::table::{Cell, Column, Table};
@@ -16,6 +16,9 @@ const EXAMPLE: &str = "\
 Example:
   fieldprof record -- ./server
   fieldprof sharing";
+
+const NEEDS_RECORDING: &str =
+    "a saved profile keeps no times or data addresses; give the recording itself to look for sharing";
 
 /// A list of threads stops after this many.
 const MOST_THREADS: usize = 6;
@@ -49,24 +52,35 @@ pub fn watch(input: &Input, detail: Detail) -> Result<(Loaded, Watch)> {
     Ok((loaded, watch))
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let (Loaded { profile, .. }, watch) = watch(&args.input, Detail::default())?;
-    ensure!(
-        watch.accesses() > 0 || profile.rows.iter().all(|row| row.hit().is_none()),
-        "a saved profile keeps no times or data addresses; give `sharing` the recording itself"
-    );
-    let findings = fieldprof_advice::sharing(&watch, &profile);
-    let is_blind = watch.threads() > 1 && watch.located() * 20 < watch.accesses();
-    if is_blind && findings.is_empty() {
-        output::warn(
+/// Whether only saved profiles were read.
+fn has_no_single_samples(profile: &Profile, watch: &Watch) -> bool {
+    watch.accesses() == 0 && profile.rows.iter().any(|row| row.hit().is_some())
+}
+
+/// Why there may be contention although none was found.
+pub fn blind_spot(profile: &Profile, watch: &Watch) -> Option<&'static str> {
+    if has_no_single_samples(profile, watch) {
+        Some(NEEDS_RECORDING)
+    } else if watch.threads() > 1 && watch.located() * 20 < watch.accesses() {
+        Some(
             "hardly any sample has a data address or the registers to rebuild one, so sharing may go unseen; \
              record with `fieldprof record`, `perf mem record` or `perf record --user-regs`",
-        );
-    }
-    if findings.is_empty() && watch.is_confined() {
-        output::warn(
+        )
+    } else if watch.is_confined() {
+        Some(
             "all threads ran on one processor, where they cannot contend; record on an idle machine with more",
-        );
+        )
+    } else {
+        None
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (Loaded { profile, .. }, watch) = watch(&args.input, Detail::default())?;
+    ensure!(!has_no_single_samples(&profile, &watch), NEEDS_RECORDING);
+    let findings = fieldprof_advice::sharing(&watch, &profile);
+    if let Some(why) = blind_spot(&profile, &watch).filter(|_| findings.is_empty()) {
+        output::warn(why);
     }
     let document =
         Document { samples: profile.samples(), samples_with_address: watch.located(), findings: &findings };

@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use fieldprof_image::demangle;
 use fieldprof_profile::{is_function_named, without_parameters};
 use fieldprof_program::{Code, Program};
-use fieldprof_types::TypePattern;
+use fieldprof_types::{TypePattern, did_you_mean};
 use rayon::prelude::*;
 
 /// The functions of a program that a name may mean, by address.
@@ -26,10 +26,7 @@ pub fn functions_named(program: &Program, wanted: &str) -> Vec<Code> {
 pub fn no_such_function<'p>(programs: impl Iterator<Item = &'p Program>, wanted: &str) -> anyhow::Error {
     let symbols = programs.flat_map(|program| program.image().functions()).filter(|symbol| !symbol.is_import);
     let names: Vec<_> = symbols.map(|symbol| demangle(symbol.name)).collect();
-    match &TypePattern::new(wanted).nearest(names.iter().map(|name| without_parameters(name)))[..] {
-        [] => anyhow!(
-            "no function is named `{wanted}`; if it was inlined, name its caller (`fieldprof report --by function` lists them)"
-        ),
-        near => anyhow!("no function is named `{wanted}`; did you mean `{}`?", near.join("`, `")),
-    }
+    let near = TypePattern::new(wanted).nearest(names.iter().map(|name| without_parameters(name)));
+    let remedy = "if it was inlined, name its caller (`fieldprof report --by function` lists them)";
+    anyhow!("no function is named `{wanted}`; {}", did_you_mean(&near, remedy))
 }

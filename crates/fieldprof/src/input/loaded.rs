@@ -27,13 +27,14 @@ impl Loaded {
 
     /// Keeps one program for each build, however many parts have it.
     pub(super) fn merge(parts: impl Iterator<Item = Result<Self>>) -> Result<Self> {
-        let (mut profiles, mut programs) = (Vec::new(), HashMap::new());
-        for part in parts {
-            let part = part?;
-            profiles.push(part.profile);
+        let (mut programs, mut failure) = (HashMap::new(), None);
+        let profiles = parts.map_while(|part| {
+            let part = part.map_err(|error| failure = Some(error)).ok()?;
             programs.extend(part.programs);
-        }
-        Ok(Self { profile: fieldprof_export::merge(profiles), programs })
+            Some(part.profile)
+        });
+        let profile = fieldprof_export::merge(profiles.fuse());
+        failure.map_or(Ok(Self { profile, programs }), Err)
     }
 
     /// The program of one of the profile's builds. A saved profile comes without any.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use fieldprof_perfdata::Reader;
 use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
-use fieldprof_types::TypePattern;
+use fieldprof_types::{TypePattern, did_you_mean};
 
 pub use files::is_recording;
 pub use filters::Filters;
@@ -129,18 +129,16 @@ pub fn types_named(profile: &Profile, names: &[String]) -> Result<Vec<usize>> {
     let mut chosen = Vec::new();
     for name in names {
         let pattern = TypePattern::new(name);
-        let fits: Vec<_> = profile.types.iter().map(|ty| pattern.fit(&ty.name)).collect();
-        let Some(best) = fits.iter().flatten().min() else {
-            match &pattern.nearest(profile.types.iter().map(|ty| &*ty.name))[..] {
-                [] => bail!(
-                    "no samples are in a type named `{name}`; `fieldprof report --by type` lists those that have any"
-                ),
-                near => {
-                    bail!("no samples are in a type named `{name}`; did you mean `{}`?", near.join("`, `"))
-                }
-            }
-        };
-        chosen.extend((0..fits.len()).filter(|&ty| fits[ty].as_ref() == Some(best)));
+        let all = || profile.types.iter().map(|ty| &*ty.name);
+        let best = pattern.best(all().enumerate());
+        if best.is_empty() {
+            let hint = did_you_mean(
+                &pattern.nearest(all()),
+                "`fieldprof report --by type` lists those that have any",
+            );
+            bail!("no samples are in a type named `{name}`; {hint}");
+        }
+        chosen.extend(best);
     }
     Ok(chosen)
 }

@@ -6,6 +6,7 @@ pub mod file;
 pub mod json;
 mod pager;
 pub mod progress;
+pub mod side_by_side;
 pub mod table;
 pub mod terminal;
 pub mod text;

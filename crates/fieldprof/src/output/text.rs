@@ -41,7 +41,8 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     format!("{}…{}", &text[..head], &text[text.len() - tail..]).into()
 }
 
-fn bytes_that_fit(characters: impl Iterator<Item = char>, columns: usize) -> usize {
+/// The length of as many of some characters as fit.
+pub fn bytes_that_fit(characters: impl Iterator<Item = char>, columns: usize) -> usize {
     let mut used = 0;
     let fits = |character: &char| {
         used += character.width().unwrap_or(0);

@@ -116,10 +116,7 @@ impl Canvas {
 
 /// The longest start of a name that fits; at least one character.
 fn start_within(name: &str, columns: usize) -> &str {
-    let ends = name.char_indices().map(|(at, character)| at + character.len_utf8());
-    let fitting =
-        ends.enumerate().take_while(|&(place, end)| place == 0 || text::width(&name[..end]) <= columns);
-    &name[..fitting.last().map_or(0, |(_, end)| end)]
+    &name[..text::bytes_that_fit(name.chars(), columns).max(name.ceil_char_boundary(1))]
 }
 
 fn cut(name: &str, columns: usize) -> String {

@@ -14,8 +14,6 @@ use crate::output::text::{self, counted, thousands};
 use canvas::{Area, CHARACTER, Canvas, escape, round};
 use spans::{Look, Span};
 
-pub const LINE_SIZE: u64 = fieldprof_advice::LINE;
-
 const ROW_HEIGHT: f64 = 46.0;
 const FOLDED_HEIGHT: f64 = 24.0;
 const LANE_HEIGHT: f64 = 18.0;
@@ -23,6 +21,8 @@ const TALLEST_ROW: f64 = 7.0 * LANE_HEIGHT;
 /// In a picture of more rows than this, those without samples are lower.
 const MANY_ROWS: usize = 12;
 const COLD_HEIGHT: f64 = 30.0;
+/// No more boxes than this run on into the next row. More would be too thin to see.
+const MOST_CONTINUED: usize = 32;
 const ROW_GAP: f64 = 4.0;
 const RULER_HEIGHT: f64 = 18.0;
 const HATCH: &str = "<defs><pattern id='hatch' width='6' height='6' patternUnits='userSpaceOnUse' \
@@ -186,9 +186,12 @@ impl Picture<'_, '_> {
                 row.counts.add(&sampled.counts);
             }
         }
-        for span in spans {
-            let [first, last] = edges(span).map(place);
-            rows.iter_mut().take(last + 1).skip(first).for_each(|row| row.spans.push(span));
+        let (mut waiting, mut open) = (spans.iter().peekable(), Vec::<&Span>::new());
+        for row in &mut rows {
+            open.retain(|span| edges(span)[1] >= row.lines.start);
+            open.truncate(MOST_CONTINUED);
+            open.extend(std::iter::from_fn(|| waiting.next_if(|span| edges(span)[0] < row.lines.end)));
+            row.spans.clone_from(&open);
         }
         rows
     }

@@ -39,7 +39,7 @@ impl Lane {
     const WHOLE: Self = Self { top: 0.0, height: 1.0 };
 }
 
-/// The spans of a type, covering all its bits.
+/// The spans of a type, covering all its bits, by where they start.
 pub fn of(outline: &Outline, event: usize) -> Vec<Span> {
     let mut spans = Walk { outline, event }.children(0).spans;
     let hole = |bits| Span { node: 0, look: Look::Hole, bits, lane: Lane::WHOLE };
@@ -87,10 +87,10 @@ impl Block {
 
     /// What each block leaves of `bits` is marked as the `owner`'s.
     fn stacked(blocks: Vec<Self>, owner: usize, bits: Range<u64>) -> Self {
-        let lanes: usize = blocks.iter().map(|block| block.lanes).sum();
+        let lanes: usize = blocks.iter().map(|block| block.lanes.max(1)).sum();
         let (mut spans, mut top) = (Vec::new(), 0.0);
         for block in blocks {
-            let height = block.lanes as f64 / lanes as f64;
+            let height = block.lanes.max(1) as f64 / lanes as f64;
             let rest = uncovered(&block.spans, bits.clone())
                 .into_iter()
                 .map(|bits| Self::single(owner, Look::OtherArms, bits));

@@ -11,9 +11,12 @@ use hashbrown::HashMap;
 
 use crate::access::{self, Description};
 use crate::input::Loaded;
+use crate::output::side_by_side;
 
 /// No source file is read beyond this many bytes.
 const LARGEST_SOURCE: u64 = 64 << 20;
+/// Nor is a line, of which each of its instructions has a copy.
+const LONGEST_LINE: usize = 1024;
 
 pub struct Listing {
     pub function: Arc<str>,
@@ -56,6 +59,7 @@ impl Listing {
         let analysis = program
             .analyse(code.entry)
             .map_err(|why| anyhow!("cannot show {} ({}): {}", code.name, why.label(), why.remedy()))?;
+        side_by_side::check(events, analysis.instructions.len())?;
         let mut sources = Sources::default();
         let line = |address| {
             let source = source_at(program, address);
@@ -92,7 +96,7 @@ impl Listing {
 
 /// Source files, each read once.
 #[derive(Default)]
-pub struct Sources(HashMap<Arc<str>, Vec<Arc<str>>>);
+pub struct Sources(HashMap<Arc<str>, SourceFile>);
 
 impl Sources {
     fn newer_than(&self, binary: &Path) -> Vec<Arc<str>> {
@@ -105,14 +109,50 @@ impl Sources {
     }
 
     pub fn line(&mut self, source: &Source) -> Option<Arc<str>> {
-        let lines =
-            self.0.entry(source.file.clone()).or_insert_with(|| read_lines(&source.file).unwrap_or_default());
-        lines.get(source.line.checked_sub(1)? as usize).cloned()
+        let file = self
+            .0
+            .entry(source.file.clone())
+            .or_insert_with(|| read(Path::new(&*source.file)).map(SourceFile::new).unwrap_or_default());
+        let line = file.line(source.line.checked_sub(1)? as usize)?;
+        Some(String::from_utf8_lossy(line).trim().replace('\t', " ").into())
     }
 }
 
-fn read_lines(path: &str) -> Option<Vec<Arc<str>>> {
+fn read(path: &Path) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    fieldprof_image::open_regular(Path::new(path)).ok()?.take(LARGEST_SOURCE).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().replace('\t', " ").into()).collect())
+    fieldprof_image::open_regular(path).ok()?.take(LARGEST_SOURCE).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+#[derive(Default)]
+struct SourceFile {
+    bytes: Vec<u8>,
+    /// Where each line starts.
+    starts: Vec<u32>,
+}
+
+impl SourceFile {
+    fn new(bytes: Vec<u8>) -> Self {
+        let is_start = |&at: &u32| at == 0 || bytes[at as usize - 1] == b'\n';
+        Self { starts: (0..bytes.len() as u32).filter(is_start).collect(), bytes }
+    }
+
+    /// Counts from 0.
+    fn line(&self, index: usize) -> Option<&[u8]> {
+        let start = *self.starts.get(index)? as usize;
+        let end = self.starts.get(index + 1).map_or(self.bytes.len(), |&next| next as usize);
+        Some(&self.bytes[start..end.min(start + LONGEST_LINE)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_found_and_cut() {
+        let file = SourceFile::new([&b"a\r\n\n"[..], &[b'x'; 2 * LONGEST_LINE], b"\nlast"].concat());
+        let lengths = [0, 1, 2, 3, 4].map(|index| file.line(index).map(<[u8]>::len));
+        assert_eq!(lengths, [Some(3), Some(1), Some(LONGEST_LINE), Some(4), None]);
+    }
 }

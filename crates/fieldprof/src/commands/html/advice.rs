@@ -1,5 +1,6 @@
 //! The advised layout beside the current one, both coloured by today's samples.
 
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Subject};
 use fieldprof_types::{Layout, LayoutMember};
 use hashbrown::HashMap;
@@ -8,7 +9,7 @@ use serde::Serialize;
 use super::data::shown;
 use crate::outline::{Open, Outline};
 use crate::output::text::counted;
-use crate::picture::{LINE_SIZE, Picture};
+use crate::picture::Picture;
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -39,7 +40,7 @@ impl Advice {
             outline.nodes[1..].iter().map(|node| node.path.as_str()).zip(0..).collect();
         let side = |title, drawn: &Outline, hot_lines: Option<u64>| {
             let size = counted(drawn.root().bit_size() / 8, "byte");
-            let picture = Picture { outline: drawn, event, line_size: LINE_SIZE, is_narrow: true };
+            let picture = Picture { outline: drawn, event, line_size: LINE, is_narrow: true };
             Side {
                 title,
                 caption: hot_lines.map_or(size.clone(), |lines| {

@@ -1,7 +1,10 @@
 //! What the page's script reads. It is made for that script alone, and may change with it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
+use anyhow::Result;
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Profile, ProfiledType, Row, Subject};
 use hashbrown::HashMap;
 use serde::Serialize;
@@ -12,8 +15,9 @@ use super::sharing::Sharing;
 use crate::commands::report::header;
 use crate::input::Loaded;
 use crate::outline::{Node, Open, Outline, rows_by_type};
+use crate::output::side_by_side;
 use crate::output::text::{counted, safe};
-use crate::picture::{self, LINE_SIZE, Picture};
+use crate::picture::{self, Picture};
 
 #[derive(Serialize)]
 pub struct Page {
@@ -31,8 +35,8 @@ pub struct Page {
     texts: Vec<String>,
 }
 
-/// For each event, where it has samples.
-type ByEvent<T> = Vec<Option<T>>;
+/// For the events that have samples.
+type ByEvent<T> = BTreeMap<usize, T>;
 
 #[derive(Serialize)]
 struct Event {
@@ -77,7 +81,7 @@ struct Member {
     offset: u64,
     #[serde(flatten)]
     size: Size,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     figures: ByEvent<Figures>,
 }
 
@@ -100,7 +104,7 @@ impl Page {
         sharing: Sharing,
         title: Option<String>,
         quotes_source: bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let profile = &loaded.profile;
         let mut sites = Sites::new(loaded, quotes_source);
         let mut subjects: Vec<_> =
@@ -115,14 +119,17 @@ impl Page {
         }
         let mut uses: HashMap<&str, usize> = HashMap::new();
         subjects.iter().for_each(|(ty, _)| *uses.entry(&ty.name).or_default() += 1);
-        let mut types = Vec::new();
+        let (mut types, mut boxes) = (Vec::new(), 0);
         for (ty, rows) in &subjects {
             let outline = Outline::new(ty.size, ty.layout.as_ref(), rows, Open::Hot);
+            // Each of the type's events has a picture of its own.
+            boxes += outline.root().events().len() * outline.nodes.len();
+            side_by_side::check_total(profile.events.len(), boxes)?;
             let advice = advice.iter().find(|advice| advice.layout.identity == ty.identity);
             types.push(Type {
                 id: (uses[&*ty.name] > 1).then(|| format!("{:016x}", ty.identity)),
                 advice: advice.map(|advice| Advice::new(advice, &outline)),
-                ..Type::new(profile, ty, &outline, &mut sites)
+                ..Type::new(ty, &outline, &mut sites)
             });
         }
 
@@ -143,19 +150,19 @@ impl Page {
         let event =
             |event: &fieldprof_profile::Event| Event { name: shown(&event.name), samples: event.samples };
         let hottest = profile.group(|row| profile.build_of(row)).first().map(|group| group.key.name());
-        Self {
+        Ok(Self {
             version: env!("CARGO_PKG_VERSION"),
             title: shown(title.as_deref().or(hottest).unwrap_or("profile")),
             header: header_lines(loaded),
             warnings: profile.warnings.iter().map(shown).collect(),
-            line_size: LINE_SIZE,
+            line_size: LINE,
             events: profile.events.iter().map(event).collect(),
             builds: builds.map(build).collect(),
             unknown: reasons.map(reason).collect(),
             types,
             sharing,
             texts: sites.texts,
-        }
+        })
     }
 }
 
@@ -185,34 +192,31 @@ fn header_lines(loaded: &Loaded) -> Vec<String> {
 
 /// The figures of each item of a list that rows refer to.
 fn sums(profile: &Profile, items: usize, item_of: impl Fn(&Row) -> Option<usize>) -> Vec<ByEvent<Figures>> {
-    let mut sums: Vec<ByEvent<Figures>> = (0..items).map(|_| Vec::new()).collect();
+    let mut sums: Vec<ByEvent<Figures>> = (0..items).map(|_| BTreeMap::new()).collect();
     for group in profile.group(item_of) {
-        sums[group.key].resize_with(group.event, || None);
-        sums[group.key].push(Some(Figures::new(&profile.events[group.event], &group.counts)));
+        sums[group.key].insert(group.event, Figures::new(&profile.events[group.event], &group.counts));
     }
     sums
 }
 
 impl Type {
-    fn new(profile: &Profile, ty: &ProfiledType, outline: &Outline, sites: &mut Sites) -> Self {
-        let events = 0..profile.events.len();
+    fn new(ty: &ProfiledType, outline: &Outline, sites: &mut Sites) -> Self {
         let picture = |event| {
-            let is_wanted = outline.root().counts(event).is_some() || event == 0 && !outline.root().is_hot();
-            let picture = Picture { outline, event, line_size: LINE_SIZE, is_narrow: false };
-            is_wanted.then(|| picture.element(&|node| node.checked_sub(1)))
+            let picture = Picture { outline, event, line_size: LINE, is_narrow: false };
+            (event, picture.element(&|node| node.checked_sub(1)))
         };
-        let pictures = events.clone().map(picture);
-        let mut figures = |node: &Node| match node.is_hot() {
-            true => events.clone().map(|event| sites.figures(outline, node, event)).collect(),
-            false => Vec::new(),
+        let root = outline.root();
+        let pictures = root.events().chain((!root.is_hot()).then_some(0)).map(picture);
+        let mut figures = |node: &Node| -> ByEvent<Figures> {
+            node.events().filter_map(|event| Some((event, sites.figures(outline, node, event)?))).collect()
         };
-        let mut facts = picture::facts(ty.size, ty.layout.as_ref(), LINE_SIZE);
+        let mut facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
         let declared_at = ty.layout.as_ref().and_then(|layout| layout.declared_at.as_ref());
         facts.extend(
             declared_at
                 .map(|at| shown(format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line))),
         );
-        let own_figures = figures(outline.root());
+        let own_figures = figures(root);
         let member = |node: &Node| Member {
             path: shown(&node.path),
             type_name: shown(node.type_name()),

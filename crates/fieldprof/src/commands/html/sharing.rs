@@ -5,6 +5,7 @@ use fieldprof_profile::Profile;
 use serde::Serialize;
 
 use super::data::shown;
+use crate::commands::sharing::blind_spot;
 use crate::output::text::counted;
 use crate::picture::percent;
 
@@ -15,7 +16,7 @@ const MOST_ACCESSES: usize = 24;
 pub struct Sharing {
     findings: Vec<Card>,
     /// Why there are none.
-    note: Option<&'static str>,
+    note: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -44,14 +45,10 @@ struct Access {
 impl Sharing {
     pub fn new(profile: &Profile, watch: &Watch) -> Self {
         let findings = fieldprof_advice::sharing(watch, profile);
-        let note = if watch.accesses() == 0 && !profile.types.is_empty() {
-            "A saved profile keeps no times or data addresses. Make the page from the recording to look for sharing."
-        } else if watch.threads() > 1 && watch.located() * 20 < watch.accesses() {
-            "Hardly any sample has a data address, so sharing may go unseen. `fieldprof record` collects what is needed."
-        } else {
-            "No contention was found."
-        };
-        let note = findings.is_empty().then_some(note);
+        let note = findings.is_empty().then(|| match blind_spot(profile, watch) {
+            Some(why) => format!("Not known: {why}."),
+            None => "No contention was found.".to_owned(),
+        });
         Self { findings: findings.iter().map(|finding| Card::new(profile, finding)).collect(), note }
     }
 }

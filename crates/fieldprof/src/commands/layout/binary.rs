@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fieldprof_image::{Locator, open_regular};
-use fieldprof_types::{DebugInfo, Layout, is_btf};
+use fieldprof_types::{DebugInfo, Layout, did_you_mean, is_btf};
 use rayon::prelude::*;
 
 use crate::input::Search;
@@ -55,16 +55,8 @@ fn choose(types: Option<&DebugInfo>, path: &Path, names: &[String]) -> Result<Ve
 }
 
 pub fn not_found(name: &str, place: &str, near: &[impl AsRef<str>]) -> anyhow::Error {
-    let near: Vec<_> = near.iter().map(|name| format!("`{}`", name.as_ref())).collect();
-    match near[..] {
-        [] => anyhow!(
-            "{place} defines no struct, class or union named `{name}`; compilers leave out types that no code uses"
-        ),
-        _ => anyhow!(
-            "{place} defines no struct, class or union named `{name}`; did you mean {}?",
-            near.join(", ")
-        ),
-    }
+    let hint = did_you_mean(near, "compilers leave out types that no code uses");
+    anyhow!("{place} defines no struct, class or union named `{name}`; {hint}")
 }
 
 /// The file's contents, if it is raw BTF. Files in sysfs cannot be mapped.

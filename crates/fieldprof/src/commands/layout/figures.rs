@@ -14,10 +14,6 @@ const APPROXIMATE: char = '~';
 #[derive(Clone, Default)]
 pub struct Figures(Vec<(String, Style)>);
 
-fn has_latency(profile: &Profile, event: usize) -> bool {
-    profile.rows.iter().any(|row| row.event == event && row.counts.latency() > 0)
-}
-
 /// Which figures a profile has.
 pub struct Columns<'p> {
     profile: &'p Profile,
@@ -27,10 +23,9 @@ pub struct Columns<'p> {
 
 impl<'p> Columns<'p> {
     pub fn of(profile: &'p Profile) -> Self {
-        Self {
-            profile,
-            has_latency: (0..profile.events.len()).map(|event| has_latency(profile, event)).collect(),
-        }
+        let mut has_latency = vec![false; profile.events.len()];
+        profile.rows.iter().for_each(|row| has_latency[row.event] |= row.counts.latency() > 0);
+        Self { profile, has_latency }
     }
 
     pub fn titles(&self) -> Figures {

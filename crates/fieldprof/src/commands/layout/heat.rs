@@ -62,8 +62,9 @@ impl<'p> Heat<'p> {
 
     /// The greatest share that it has of any event.
     pub fn percent(&self) -> f64 {
-        let events = self.profile.events.iter().enumerate();
-        events.map(|(index, event)| event.percent(&self.counts(index))).fold(0.0, f64::max)
+        let mut sums = BTreeMap::<usize, Counts>::new();
+        self.rows.iter().for_each(|row| sums.entry(row.event).or_default().add(&row.counts));
+        sums.iter().map(|(&event, sum)| self.profile.events[event].percent(sum)).fold(0.0, f64::max)
     }
 
     /// The samples of each source line and function, hottest first.

@@ -1,8 +1,10 @@
 //! A layout as the tree that every format prints: members and gaps in order, expanded as asked.
 
-use fieldprof_types::{Gap, Layout, LayoutMember, Role, base_qualifier};
+use fieldprof_advice::LINE;
+use fieldprof_types::{Gap, Layout, LayoutMember, Role};
 
 use super::Heat;
+use crate::scope::Scope;
 
 /// A nested member is expanded if it has this share of its type's samples.
 const HOT_SHARE: f64 = 0.01;
@@ -25,7 +27,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { expand: Expand::Hot, hex: false, lines: false, cacheline: 64, excerpt: None }
+        Self { expand: Expand::Hot, hex: false, lines: false, cacheline: LINE, excerpt: None }
     }
 }
 
@@ -70,11 +72,7 @@ struct Place<'o> {
     depth: usize,
     /// The levels that were expanded by choice.
     levels: usize,
-    /// What leads the paths of its members, and then the base class that they are in.
-    path: String,
-    base: String,
-    /// In a Rust variant, what the fields leave is the tag's or other variants'.
-    is_variant: bool,
+    scope: Scope,
     excerpt: Option<&'o [u32]>,
 }
 
@@ -82,6 +80,15 @@ pub fn parts<'l, 'p>(layout: &'l Layout, heat: Option<&Heat<'p>>, options: &Opti
     let hot_percent = heat.map_or(0.0, Heat::percent) * HOT_SHARE;
     let place = Place { excerpt: options.excerpt.as_deref(), ..Place::default() };
     Builder { expand: options.expand, hot_percent }.parts(layout, heat, &place)
+}
+
+/// The number of parts, at all depths.
+pub fn count(parts: &[Part]) -> usize {
+    let with_inner = |part: &Part| match part {
+        Part::Member(Placed { inside: Some((_, inner)), .. }) => 1 + count(inner),
+        _ => 1,
+    };
+    parts.iter().map(with_inner).sum()
 }
 
 struct Builder {
@@ -101,7 +108,7 @@ impl Builder {
         let mut shares = heat.map(|heat| heat.split(index_of)).unwrap_or_default();
         let subject = place.excerpt.and_then(|indexes| indexes.first()).map(|&index| index as usize);
         let is_shown = |index: usize| subject.is_none_or(|subject| subject.abs_diff(index) <= NEIGHBOURS);
-        let mut gaps = layout.gaps().into_iter().filter(|_| !place.is_variant).peekable();
+        let mut gaps = place.scope.gaps(layout).into_iter().peekable();
         let mut parts = Vec::new();
         for index in 0..=layout.members.len() {
             if let Some(mut gap) = gaps.next_if(|gap| gap.before == index).filter(|_| is_shown(index)) {
@@ -137,7 +144,7 @@ impl Builder {
         excerpt: Option<&[u32]>,
     ) -> Placed<'l, 'p> {
         let bit_offset = outer.bit_offset.saturating_add(member.bit_offset);
-        let field = member.name.as_ref().map(|name| format!("{}{}{name}", outer.path, outer.base));
+        let field = member.name.as_ref().map(|name| format!("{}{name}", outer.scope.prefix()));
         let is_variant = matches!(member.role, Role::Variant { .. });
         let is_always_open = member.is_inline || is_variant;
         let is_open = |nested: &&Layout| match self.expand {
@@ -152,15 +159,9 @@ impl Builder {
             }
         };
         let inside = member.nested.as_deref().filter(is_open).map(|nested| {
-            let element = if member.array.is_some() { "[]" } else { "" };
-            let (path, base) = match &field {
-                Some(field) => (format!("{field}{element}."), String::new()),
-                None if member.is_base() => (outer.path.clone(), base_qualifier(&nested.name)),
-                None => (outer.path.clone(), outer.base.clone()),
-            };
             let (depth, levels) = (outer.depth + 1, outer.levels + usize::from(!is_always_open));
             let excerpt = outer.excerpt.map(|_| excerpt.unwrap_or_default());
-            let place = Place { bit_offset, depth, levels, path, base, is_variant, excerpt };
+            let place = Place { bit_offset, depth, levels, scope: outer.scope.inside(member), excerpt };
             (nested, self.parts(nested, heat.as_ref(), &place))
         });
         let is_marked = excerpt.is_some_and(|indexes| indexes.is_empty() || inside.is_none());

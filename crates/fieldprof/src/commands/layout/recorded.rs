@@ -37,11 +37,8 @@ pub fn with_samples(profile: &Profile, layout: Layout) -> Chosen<'_> {
 
 /// The positions of the sampled aggregates that fit a name best.
 fn fitting(profile: &Profile, name: &str) -> Vec<usize> {
-    let pattern = TypePattern::new(name);
-    let fits: Vec<_> =
-        profile.types.iter().map(|ty| pattern.fit(&ty.name).filter(|_| ty.layout.is_some())).collect();
-    let best = fits.iter().flatten().min();
-    (0..fits.len()).filter(|&ty| best.is_some() && fits[ty].as_ref() == best).collect()
+    let aggregates = profile.types.iter().enumerate().filter(|(_, ty)| ty.layout.is_some());
+    TypePattern::new(name).best(aggregates.map(|(place, ty)| (place, &*ty.name)))
 }
 
 /// The types that some names mean. Those without samples, and typedefs, come from the binaries.

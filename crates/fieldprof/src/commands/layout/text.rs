@@ -146,7 +146,7 @@ impl Printer<'_, '_> {
     fn gap(&mut self, gap: &Gap, layout: &Layout, depth: usize) {
         let amounts = [(gap.bits, "bit"), (gap.bytes, "byte")];
         let amounts =
-            amounts.into_iter().filter(|&(amount, _)| amount > 0).map(|(amount, unit)| plural(amount, unit));
+            amounts.into_iter().filter(|&(amount, _)| amount > 0).map(|(amount, unit)| counted(amount, unit));
         if gap.is_padding {
             // The outermost type's padding is in its summary.
             if depth > 1 || self.options.excerpt.is_some() {
@@ -175,7 +175,7 @@ impl Printer<'_, '_> {
         }
         self.cacheline = line;
         self.subtotals_before(line, depth);
-        let ago = if ago == 0 { String::new() } else { format!(" was {} ago", plural(ago, "byte")) };
+        let ago = if ago == 0 { String::new() } else { format!(" was {} ago", counted(ago, "byte")) };
         let start = line * self.options.cacheline;
         self.comment(depth, format!("--- cacheline {line} boundary ({start} bytes){ago} ---"), Style::Dim);
     }
@@ -247,10 +247,6 @@ fn padded(text: String, columns: usize) -> String {
     text + &" ".repeat(padding)
 }
 
-fn plural(amount: u64, unit: &str) -> String {
-    format!("{amount} {unit}{}", if amount == 1 { "" } else { "s" })
-}
-
 /// The padding of a member's own type, unless that is shown or other members lie in it.
 fn inner_padding(member: &fieldprof_types::LayoutMember) -> u64 {
     let is_whole = |nested: &&Layout| member.array.is_none() && member.bit_size / 8 == nested.size;
@@ -270,7 +266,7 @@ fn notes(placed: &Placed) -> String {
         notes.push("its type is only declared, so this size includes any hole after it".to_owned());
     }
     if let (None, padding @ 1..) = (inside, inner_padding(member)) {
-        notes.push(format!("ends in {} of padding", plural(padding, "byte")));
+        notes.push(format!("ends in {} of padding", counted(padding, "byte")));
     }
     if let (None, Some(heat)) = (inside, heat) {
         let covered =

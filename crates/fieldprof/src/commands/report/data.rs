@@ -214,7 +214,7 @@ pub fn print_csv<'a>(view: &View<'a>, rows: &[&'a Row], fields: &[Field]) -> any
     header.extend(["samples", "percent", "period", "loads", "stores", "approximate", "via", "also"]);
     if has_memory {
         header.extend(memory_figures(&Memory::default()).map(|(name, _)| name));
-        header.extend(Level::ALL.map(Level::key));
+        header.extend(Level::ALL.iter().map(|level| level.key()));
     }
     header.extend(&counters);
 
@@ -233,7 +233,7 @@ pub fn print_csv<'a>(view: &View<'a>, rows: &[&'a Row], fields: &[Field]) -> any
         if has_memory {
             let memory = counts.memory.as_deref().cloned().unwrap_or_default();
             cells.extend(memory_figures(&memory).map(|(_, figure)| figure.to_string()));
-            cells.extend(memory.levels.map(|samples| samples.to_string()));
+            cells.extend(Level::ALL.iter().map(|&level| memory.samples_at(level).to_string()));
         }
         cells.extend(counters.iter().map(|&name| {
             let place = event.counters.iter().position(|counter| counter == name);

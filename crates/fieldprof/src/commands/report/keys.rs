@@ -1,8 +1,7 @@
 //! What rows can be told apart by.
 
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Context, Profile, Row};
-
-pub const CACHE_LINE: u64 = fieldprof_advice::LINE;
 
 /// A value of `--by`. The aliases are perf's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -171,7 +170,7 @@ impl Field {
             Self::Type => profile.type_of(row).map(|ty| &*ty.name).into(),
             Self::Offset => Value::number(row.hit().map(|hit| hit.member.offset)),
             Self::Member => row.hit().map(|hit| &*hit.member.field).into(),
-            Self::Cacheline => Value::number(row.hit().map(|hit| hit.member.offset / CACHE_LINE)),
+            Self::Cacheline => Value::number(row.hit().map(|hit| hit.member.offset / LINE)),
             Self::Variable => row.hit().and_then(|hit| hit.variable.as_deref()).into(),
             Self::Element => Value::number(row.hit().and_then(|hit| hit.element)),
             Self::Address => Value::Address(row.address),

@@ -1,24 +1,27 @@
 //! The text report by chosen keys.
 
+use anyhow::Result;
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Source};
 
 use super::figures::{Figures, Notes};
 use super::header;
-use super::keys::{CACHE_LINE, Field};
+use super::keys::Field;
 use super::lines::{Line, View};
+use crate::output::side_by_side;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
 use crate::output::text::counted;
 
-pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], levels: &[Vec<Field>]) -> String {
+pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], levels: &[Vec<Field>]) -> Result<String> {
     let figures = Figures { profile: view.profile, is_full: true };
     let mut builds = rows.iter().map(|row| row.build);
     let first_build = builds.next();
     let has_one_binary = builds.all(|build| Some(build) == first_build);
     let listing = Listing { view, figures, levels, has_one_binary };
     let mut table = Table::new(listing.columns());
-    listing.fill(&mut table, rows, 0);
-    format!("{}\n{}", header::render(view.profile), table.render())
+    listing.fill(&mut table, rows, 0)?;
+    Ok(format!("{}\n{}", header::render(view.profile), table.render()))
 }
 
 struct Listing<'v, 'a> {
@@ -69,10 +72,11 @@ impl<'a> Listing<'_, 'a> {
         columns
     }
 
-    fn fill(&self, table: &mut Table, rows: &[&'a Row], depth: usize) {
-        let Some(fields) = self.levels.get(depth) else { return };
+    fn fill(&self, table: &mut Table, rows: &[&'a Row], depth: usize) -> Result<()> {
+        let Some(fields) = self.levels.get(depth) else { return Ok(()) };
         let indent = "  ".repeat(depth);
         let (shown, hidden) = self.view.cut(self.view.lines(rows, fields), Line::percent);
+        side_by_side::check(self.view.profile.events.len(), table.row_count() + shown.len())?;
         for line in shown {
             let rows = line.rows();
             let texts = self.shown(depth).map(|field| (field, self.text(field, line.hottest())));
@@ -82,7 +86,7 @@ impl<'a> Listing<'_, 'a> {
             } else {
                 let texts: Vec<_> = texts.map(|(_, text)| text).filter(|text| !text.is_empty()).collect();
                 if texts.is_empty() && depth > 0 {
-                    self.fill(table, &rows, depth + 1);
+                    self.fill(table, &rows, depth + 1)?;
                     continue;
                 }
                 let style = if depth == 0 { Style::Bold } else { Style::Plain };
@@ -90,7 +94,7 @@ impl<'a> Listing<'_, 'a> {
             }
             cells.push(self.remark(&rows, depth).into());
             table.push(cells);
-            self.fill(table, &rows, depth + 1);
+            self.fill(table, &rows, depth + 1)?;
         }
         if let Some(rest) = self.view.merge(&hidden) {
             let mut cells = self.figures.cells(&rest);
@@ -100,6 +104,7 @@ impl<'a> Listing<'_, 'a> {
             ));
             table.push(cells);
         }
+        Ok(())
     }
 
     fn text(&self, field: Field, row: &Row) -> String {
@@ -108,8 +113,8 @@ impl<'a> Listing<'_, 'a> {
             Field::Type => self.view.subject(row),
             Field::Offset => offset.map(|offset| format!("+{offset:#x}")).unwrap_or_default(),
             Field::Cacheline => offset.map_or_else(String::new, |offset| {
-                let line = offset / CACHE_LINE;
-                format!("{line} (+{:#x})", line * CACHE_LINE)
+                let line = offset / LINE;
+                format!("{line} (+{:#x})", line * LINE)
             }),
             Field::File => row.source.as_ref().map(Source::short).unwrap_or_default(),
             Field::Function if row.function.is_none() => "(unknown)".to_owned(),

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use fieldprof_flow::Target;
 use fieldprof_program::Program;
-use fieldprof_types::{DebugInfo, Kind, MemberPath, TypeGraph, TypeId, TypePattern};
+use fieldprof_types::{DebugInfo, Kind, MemberPath, TypeGraph, TypeId, TypePattern, did_you_mean};
 use hashbrown::HashMap;
 
 #[derive(clap::Args)]
@@ -57,14 +57,8 @@ impl<'a> Query<'a> {
             match (prefixed, owner) {
                 (Some((name, rest)), _) => (owner, path) = (Some(name), rest),
                 (None, Some(name)) if debug.types_named(name).is_empty() => {
-                    match &debug.suggestions(name)[..] {
-                        [] => {
-                            bail!("{file} has no struct, class or union named `{name}`; check the spelling")
-                        }
-                        near => {
-                            bail!("{file} has no type named `{name}`; did you mean `{}`?", near.join("`, `"))
-                        }
-                    }
+                    let hint = did_you_mean(&debug.suggestions(name), "check the spelling");
+                    bail!("{file} has no struct, class or union named `{name}`; {hint}")
                 }
                 _ => {}
             }

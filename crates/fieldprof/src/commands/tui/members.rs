@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Counts, Row};
 
 use super::list::{Data, Fold, Item, Link, List, Order, Piece, Screen, Tone, line};
 use crate::commands::report::figures::Notes;
 use crate::outline::{Kind, Node, Open, Outline};
 use crate::output::text::counted;
-use crate::picture::{self, LINE_SIZE, palette};
+use crate::picture::{self, palette};
 
 pub struct Members<'a> {
     name: String,
@@ -29,7 +30,7 @@ impl<'a> Members<'a> {
         };
         Self {
             name: fieldprof_types::shorten(&ty.name).into_owned(),
-            caption: picture::facts(ty.size, ty.layout.as_ref(), LINE_SIZE).join(" · "),
+            caption: picture::facts(ty.size, ty.layout.as_ref(), LINE).join(" · "),
             is_open: outline.nodes.iter().map(Node::is_hot).collect(),
             start: start.map(|(index, _)| index as u64),
             outline,
@@ -91,12 +92,12 @@ impl<'a> Members<'a> {
     fn with_rules(&self, shown: &[usize], event: usize) -> Vec<Item> {
         let mut sums: BTreeMap<u64, Counts> = BTreeMap::new();
         for row in self.outline.rows_within(0).filter(|row| row.event == event) {
-            let line = row.hit().map_or(0, |hit| hit.member.offset / LINE_SIZE);
+            let line = row.hit().map_or(0, |hit| hit.member.offset / LINE);
             sums.entry(line).or_default().add(&row.counts);
         }
         let (mut items, mut reached) = (Vec::new(), None);
         for &index in shown {
-            let line = self.outline.nodes[index].offset() / LINE_SIZE;
+            let line = self.outline.nodes[index].offset() / LINE;
             if reached < Some(line) {
                 reached = Some(line);
                 let sum = sums
@@ -113,9 +114,9 @@ impl<'a> Members<'a> {
     /// The cache line in which a member starts, a column for each byte, with the member underlined.
     fn strip(&self, chosen: &Node, event: usize) -> [Vec<Piece>; 2] {
         const HEIGHTS: [&str; 6] = ["▁", "▃", "▄", "▅", "▇", "█"];
-        let first = chosen.offset() / LINE_SIZE * LINE_SIZE;
+        let first = chosen.offset() / LINE * LINE;
         let bytes = |node: &Node| {
-            let place = |byte: u64| byte.saturating_sub(first).min(LINE_SIZE) as usize;
+            let place = |byte: u64| byte.saturating_sub(first).min(LINE) as usize;
             place(node.offset())..place(node.bits.end.div_ceil(8))
         };
         let mut levels: Vec<Option<usize>> = vec![None; bytes(self.outline.root()).end];
@@ -131,7 +132,7 @@ impl<'a> Members<'a> {
         let byte = |level: &Option<usize>| {
             Piece(level.map_or("╱", |level| HEIGHTS[level]).to_owned(), Tone::Heat(level.unwrap_or(0)))
         };
-        let title = format!("line {:<6} ", first / LINE_SIZE);
+        let title = format!("line {:<6} ", first / LINE);
         let mark = " ".repeat(title.len() + bytes(chosen).start) + &"▔".repeat(bytes(chosen).len().max(1));
         [
             [Piece(title, Tone::Quiet)].into_iter().chain(levels.iter().map(byte)).collect(),
@@ -158,13 +159,11 @@ impl<'a> Screen<'a> for Members<'a> {
             shown.extend((1..nodes.len()).filter(|&node| nodes[node].path.to_lowercase().contains(search)));
             self.sort(&mut shown, data.event, order);
         }
-        let items = match order == Order::Offset
-            && search.is_empty()
-            && self.outline.root().bit_size() > LINE_SIZE * 8
-        {
-            true => self.with_rules(&shown, data.event),
-            false => shown.iter().map(|&node| self.item(node, data.event, !search.is_empty())).collect(),
-        };
+        let items =
+            match order == Order::Offset && search.is_empty() && self.outline.root().bit_size() > LINE * 8 {
+                true => self.with_rules(&shown, data.event),
+                false => shown.iter().map(|&node| self.item(node, data.event, !search.is_empty())).collect(),
+            };
         List {
             caption: self.caption.clone(),
             share_title: "of type",

@@ -1,5 +1,6 @@
 //! The first screen: every type, and every reason for having none.
 
+use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Subject};
 
 use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
@@ -93,7 +94,7 @@ impl<'a> Screen<'a> for Types {
                 Tone::Plain,
             )];
         };
-        let facts = picture::facts(ty.size, ty.layout.as_ref(), picture::LINE_SIZE);
+        let facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
         vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
     }
 

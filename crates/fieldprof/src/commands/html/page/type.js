@@ -11,14 +11,14 @@ function typeView(type) {
     quiet(type.facts.join(" · ")),
     figures
       ? figureList([[`of ${profile.events[shown.event].name}`, percent(figures.percent)], ...countFigures(figures)])
-      : make("p", { class: "callout" }, type.figures.length > 0 ? "This type has no samples of this event." : "This type's samples are counted in the types that hold it."),
+      : make("p", { class: "callout" }, Object.keys(type.figures).length > 0 ? "This type has no samples of this event." : "This type's samples are counted in the types that hold it."),
     findings.slice(0, 3).map((finding) =>
       make("p", { class: "callout" }, make("b", {}, `${finding.kind}: `), name(finding.fields.join(", ")), " ",
         make("a", { href: link({ view: "sharing" }) }, "See the finding"))),
     type.advice && make("p", { class: "callout" }, make("b", {}, "Advice: "), type.advice.verdict, ". ",
       make("a", { href: link({}), onclick: (click) => (click.preventDefault(), toAdvice()) }, "See the advice")),
     figures && hottestMembers(type),
-    memberPicture(type, type.pictures[shown.event] ?? type.pictures.find(Boolean)),
+    memberPicture(type, type.pictures[shown.event] ?? Object.values(type.pictures)[0]),
     type.advice && adviceView(type, type.advice),
     memberTable(type),
   ];
