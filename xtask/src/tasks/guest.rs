@@ -14,6 +14,7 @@ const MODULES: [&str; 2] = ["drivers/block/brd", "fs/overlayfs/overlay"];
 /// The types that must be in the report. A name that ends in `_` is a prefix.
 const WANTED: [(&str, &str); 2] = [("the scheduler", "struct rq"), ("the overlay module", "struct ovl_")];
 
+/// Record Debian's kernel inside QEMU, and check the report
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder in which a Debian kernel and its -dbg package are unpacked [default: download them]
