@@ -1,9 +1,8 @@
 //! Signals, failures and limits: what was sampled is readable, and the message is true.
 
 use std::fs;
-use std::io::Read;
+use std::io::{self, Cursor, Read};
 use std::os::unix::process::CommandExt;
-use std::process::ChildStdout;
 
 use fieldprof_test_support::tool;
 
@@ -63,13 +62,14 @@ fn ending(recorder: &mut Running) -> (Option<i32>, String) {
     (recorder.0.wait().unwrap().code(), messages)
 }
 
-fn recording_to_a_pipe(sandbox: &Sandbox, line: &str) -> (Running, ChildStdout) {
+fn recording_to_a_pipe(sandbox: &Sandbox, line: &str) -> (Running, impl Read + use<>) {
     let mut recorder = sandbox.fieldprof(&words(line));
     let mut recorder = Running(recorder.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
     let mut pipe = recorder.0.stdout.take().unwrap();
     // More than the description, so sampling has begun.
-    pipe.read_exact(&mut [0; 1 << 14]).unwrap();
-    (recorder, pipe)
+    let mut start = vec![0; 1 << 14];
+    pipe.read_exact(&mut start).unwrap();
+    (recorder, Cursor::new(start).chain(pipe))
 }
 
 #[test]
@@ -88,13 +88,15 @@ fn a_signal_ends_a_recorder_whose_pipe_has_stalled() {
     let Some(sandbox) = sandbox() else { return };
     // The faults of eight threads are many times what a pipe holds.
     sandbox.write("script", "./spin 0 8; touch full; exec sleep 600");
-    let (mut recorder, _pipe) = recording_to_a_pipe(&sandbox, "record -e page-faults -o - sh script");
+    let (mut recorder, mut pipe) = recording_to_a_pipe(&sandbox, "record -e page-faults -o - sh script");
     while !sandbox.path("full").exists() {
         std::thread::sleep(Duration::from_millis(20));
     }
     signal("TERM", recorder.0.id());
     let (status, messages) = ending(&mut recorder);
     assert!(status == Some(1) && messages.contains("its reader has stopped reading"), "{messages}");
+    io::copy(&mut pipe, &mut fs::File::create(sandbox.path("perf.data")).unwrap()).unwrap();
+    assert_count_is_true(&messages, &sandbox.json(&["info"]));
 }
 
 #[test]

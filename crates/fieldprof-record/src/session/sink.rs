@@ -113,9 +113,11 @@ impl Sink {
 
     /// Writes the records of a ring buffer that `keep` accepts.
     pub fn write_ring(&mut self, records: &[u8], keep: impl Fn(&RawRecord) -> bool) -> io::Result<()> {
-        let mut batch = Vec::with_capacity(LARGEST_WRITE.min(records.len()));
+        // A pipe takes this much whole or not at all, so the count of what was written stays true.
+        let largest = if self.is_stream { libc::PIPE_BUF } else { LARGEST_WRITE };
+        let mut batch = Vec::with_capacity(largest.min(records.len()));
         for record in RawRecord::split(records).filter(keep) {
-            if batch.len() + record.bytes.len() > LARGEST_WRITE {
+            if batch.len() + record.bytes.len() > largest {
                 self.write(|writer| writer.raw_records(&batch))?;
                 batch.clear();
             }
