@@ -110,10 +110,11 @@ fn a_routine_reached_by_a_tail_call_is_found_from_the_callers_caller() {
     let program = program(&sandbox);
     let caller = function(&program, "finish");
     let mut addresses = caller.instructions.iter().map(|instruction| instruction.address);
-    let return_address = addresses.find(|&address| caller.callee_returning_to(address).is_some()).unwrap();
-
-    let call = program.routine_returning_to(return_address, None).unwrap();
+    let call =
+        addresses.find_map(|address| Some((address, program.tail_routine_returning_to(address, None)?)));
+    let (return_address, call) = call.unwrap();
+    assert!(program.routine_returning_to(return_address).is_none());
     assert_eq!(spell(&program, call.access.target.as_ref().unwrap()), "struct node+104 lock");
     let still_inside = function(&program, "release").entry;
-    assert!(program.routine_returning_to(return_address, Some(still_inside)).is_none());
+    assert!(program.tail_routine_returning_to(return_address, Some(still_inside)).is_none());
 }

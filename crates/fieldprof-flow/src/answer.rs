@@ -23,8 +23,6 @@ pub struct Analysis {
     /// The routine that the function ends by jumping to, if all its tail calls agree. The routine
     /// then returns to the function's caller.
     pub tail_routine: Option<RoutineCall>,
-    /// The return address and target of each direct call, by address.
-    pub(crate) direct_calls: Vec<(u64, u64)>,
 }
 
 /// One machine instruction.

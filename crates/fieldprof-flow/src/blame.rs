@@ -40,12 +40,6 @@ impl Analysis {
         found.ok().map(|at| &self.routine_calls[at])
     }
 
-    /// The target of the direct call that returns to an address.
-    pub fn callee_returning_to(&self, return_address: u64) -> Option<u64> {
-        let found = self.direct_calls.binary_search_by_key(&return_address, |call| call.0);
-        found.ok().map(|at| self.direct_calls[at].1)
-    }
-
     /// What a sample at an address in this function is charged to.
     pub fn blame(&self, address: u64, skid: Skid) -> Blame<'_> {
         let Ok(index) = self.instructions.binary_search_by_key(&address, |instruction| instruction.address)

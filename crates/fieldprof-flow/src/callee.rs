@@ -118,6 +118,14 @@ impl<'a> Callee<'a> {
     }
 }
 
+/// The entry of the function that the call before an address names, unless that is a routine or a thunk.
+pub fn ordinary_callee(binary: &dyn Binary, return_address: u64) -> Option<u64> {
+    let entry = x86::direct_call_before(binary, return_address)?;
+    let (name, range) = binary.symbol_at(entry)?;
+    (range.start == entry && routine::named(name).is_none() && Intrinsic::named(name).is_none())
+        .then_some(entry)
+}
+
 /// Whether a symbol names a copy of a function whose parameters the compiler may have changed.
 fn is_clone(symbol: &str) -> bool {
     [".isra", ".constprop", ".part", ".specialized", ".argprom"].iter().any(|mark| symbol.contains(mark))

@@ -26,15 +26,16 @@ mod x86;
 
 pub use answer::*;
 pub use binary::{Binary, Slot, Subject};
-pub use callee::Outline;
+pub use callee::{Outline, ordinary_callee};
 pub use infer::member_of_global;
 pub use kernel::{Kernel, KernelImage};
+pub use routine::may_be_part_of_routine;
 pub use x86::{disassemble, mnemonic};
 
 use fieldprof_types::TypeGraph;
 
 use self::callee::Callees;
-use self::effect::{Body, Control, Destination};
+use self::effect::Body;
 use self::graph::Graph;
 use self::infer::Inference;
 use self::recent_types::RecentTypes;
@@ -70,10 +71,6 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         traits: operation.traits,
         writes: operation.writes,
     };
-    let direct_call = |operation: &effect::Operation| match operation.control {
-        Control::Call(Destination::Direct(target)) => Some((operation.end(), target)),
-        _ => None,
-    };
     Ok(Analysis {
         entry: subject.entry,
         instructions: code.body.operations.iter().map(instruction).collect(),
@@ -81,7 +78,6 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         accesses: inference.accesses(),
         routine_calls: inference.routine_calls(),
         tail_routine: inference.tail_routine(),
-        direct_calls: code.body.operations.iter().filter_map(direct_call).collect(),
     })
 }
 

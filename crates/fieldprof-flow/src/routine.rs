@@ -87,6 +87,16 @@ static ROUTINES: &[Routine] = routines!(
     down_read down_read_killable down_read_trylock down_write down_write_killable down_write_trylock up_read up_write
 );
 
+/// Whether a symbol may name a routine such as `memcpy` or a lock function, a variant of one, or a
+/// function that one calls. It only spares other functions the search for callers.
+pub fn may_be_part_of_routine(symbol: &str) -> bool {
+    const WORDS: [&str; 15] = [
+        "mem", "str", "bcmp", "index", "lock", "mutex", "mtx", "spin", "rwsem", "futex", "down_", "up_",
+        "wait", "halt", "syscall",
+    ];
+    !symbol.starts_with("_Z") && !symbol.starts_with("_R") && WORDS.iter().any(|word| symbol.contains(word))
+}
+
 /// The routine behind a symbol, which may be versioned (`memcpy@GLIBC_2.14`) or fortified (`__memcpy_chk`).
 pub(crate) fn named(symbol: &str) -> Option<&'static Routine> {
     let name = symbol.split('@').next()?;
@@ -122,4 +132,14 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "_ZSt9terminatev",
     ];
     EXITS.contains(&symbol) || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn samples_in_every_routine_get_their_callers() {
+        for routine in super::ROUTINES {
+            assert!(super::may_be_part_of_routine(routine.name), "{}", routine.name);
+        }
+    }
 }

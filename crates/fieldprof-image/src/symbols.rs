@@ -9,10 +9,12 @@ use object::elf;
 
 use crate::Image;
 use crate::elf::{ElfFile, RawSymbol};
-use crate::file::{Bytes, c_string};
+use crate::file::Bytes;
 
 /// How many symbols may start inside another before it is no longer found past them.
 const DEEPEST_NESTING: usize = 16;
+/// Longer names are cut, since any number of symbols can share one string.
+const LONGEST_NAME: usize = 16 << 10;
 
 /// A function or a variable, as the linker knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,10 +108,11 @@ impl SymbolTable {
     }
 
     fn name(&self, entry: &Entry) -> &str {
-        let name = c_string(&self.strings, entry.name as usize);
-        let name =
-            str::from_utf8(name).unwrap_or_else(|_| name.utf8_chunks().next().map_or("", |c| c.valid()));
-        name.split_once('@').map_or(name, |(name, _version)| name)
+        let rest = self.strings.get(entry.name as usize..).unwrap_or_default();
+        let rest = rest.get(..LONGEST_NAME).unwrap_or(rest);
+        // A version starts with `@`.
+        let name = &rest[..memchr::memchr2(0, b'@', rest).unwrap_or(rest.len())];
+        str::from_utf8(name).unwrap_or_else(|_| name.utf8_chunks().next().map_or("", |c| c.valid()))
     }
 
     fn symbol(&self, entry: &Entry) -> Symbol<'_> {

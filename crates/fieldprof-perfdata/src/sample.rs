@@ -23,7 +23,9 @@ impl CpuMode {
     #[inline]
     pub(crate) fn from_misc(misc: u16) -> Self {
         use CpuMode::*;
-        [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown][usize::from(misc & 7)]
+        static MODES: [CpuMode; 8] =
+            [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown];
+        MODES[usize::from(misc & 7)]
     }
 }
 

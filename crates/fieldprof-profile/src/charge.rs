@@ -86,13 +86,15 @@ impl<'a> Charge<'a> {
                 ..Self::new(Some(file), access.address, Ok(Cow::Borrowed(access)))
             },
             Blame::Nothing { address, reason } => nothing(address, reason),
-            _ => match fold.callers.get(key.callers).immediate().and_then(|site| Caller::at(fold, site)) {
-                None => nothing(address, Reason::UnknownCaller),
-                Some(caller) => match caller.analysis.call_returning_to(caller.return_address) {
-                    Some(call) => Self::new(Some(caller.file), call.address, Ok(Cow::Owned(call.clone()))),
-                    None => nothing(address, Reason::NoMemoryAccess),
-                },
-            },
+            _ => {
+                let caller =
+                    fold.callers.get(key.callers).immediate().and_then(|site| Caller::at(fold, site));
+                match caller.map(|it| (it.file, it.program.call_returning_to(it.return_address))) {
+                    Some((file, Ok(Some(call)))) => Self::new(Some(file), call.address, Ok(Cow::Owned(call))),
+                    Some((_, Ok(None))) => nothing(address, Reason::NoMemoryAccess),
+                    _ => nothing(address, Reason::UnknownCaller),
+                }
+            }
         }
     }
 
@@ -101,18 +103,17 @@ impl<'a> Charge<'a> {
         let callers = fold.callers.get(key.callers);
         let callees = std::iter::once(&key.site).chain(callers.sites());
         let calls = callers.sites().iter().zip(callees).filter_map(|(&site, &callee)| {
-            let caller = Caller::at(fold, site)?;
-            let call = match fold.sites.place(callee) {
+            let caller @ Caller { program, return_address, .. } = Caller::at(fold, site)?;
+            let tail_call = || match fold.sites.place(callee) {
                 // A chain that may skip a frame cannot tell a tail call from a call.
-                _ if callers.immediate().is_none() => {
-                    caller.analysis.routine_returning_to(caller.return_address)?.clone()
-                }
+                _ if callers.immediate().is_none() => None,
                 Place::In(file, offset) if file == caller.file => {
-                    let (program, running) = fold.binaries.get(file).locate(offset).ok()?;
-                    program.routine_returning_to(caller.return_address, Some(running))?
+                    let running = program.image().address_of_offset(offset)?;
+                    program.tail_routine_returning_to(return_address, Some(running))
                 }
-                _ => program(fold, caller.file)?.routine_returning_to(caller.return_address, None)?,
+                _ => program.tail_routine_returning_to(return_address, None),
             };
+            let call = program.routine_returning_to(return_address).or_else(tail_call)?;
             let charge = Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access)));
             Some(Self { via: Some(call.name), ..charge })
         });
@@ -194,17 +195,18 @@ pub(crate) fn program<'f>(fold: &'f Fold, file: FileId) -> Option<&'f Arc<Progra
     fold.binaries.get(file).program().ok()
 }
 
-/// A function that a sample's stack leads back to.
-struct Caller {
+/// A call that a sample's stack leads back to.
+#[derive(Clone, Copy)]
+struct Caller<'f> {
     file: FileId,
-    analysis: Arc<Analysis>,
+    program: &'f Program,
     return_address: u64,
 }
 
-impl Caller {
-    fn at(fold: &Fold, site: SiteId) -> Option<Self> {
+impl<'f> Caller<'f> {
+    fn at(fold: &'f Fold, site: SiteId) -> Option<Self> {
         let Place::In(file, offset) = fold.sites.place(site) else { return None };
         let (program, address) = fold.binaries.get(file).locate(offset).ok()?;
-        Some(Self { file, analysis: program.analyse(address).ok()?, return_address: address.wrapping_add(1) })
+        Some(Self { file, program, return_address: address.wrapping_add(1) })
     }
 }

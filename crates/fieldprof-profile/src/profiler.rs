@@ -54,39 +54,37 @@ impl Profiler {
 
     /// Reads a recording to its end.
     pub fn run(&self, reader: Reader) -> Result<Profiled, Error> {
-        self.fold(reader, |_, _, _| {})
+        self.fold(reader, |fold, sample| fold.count(sample))
     }
 
     /// Like [`Self::run`], and shows each sample that is charged to an access, in time order.
     pub fn observe(&self, reader: Reader, mut visit: impl FnMut(&Resolved)) -> Result<Profiled, Error> {
         let mut observer = Observer::new(&self.filter);
-        self.fold(reader, |fold, sample, tally| observer.show(fold, sample, tally, &mut visit))
+        self.fold(reader, |fold, sample| {
+            if let Some(tally) = fold.count_now(sample) {
+                observer.show(fold, sample, tally, &mut visit);
+            }
+        })
     }
 
-    fn fold(
-        &self,
-        mut reader: Reader,
-        mut then: impl FnMut(&mut Fold, &Sample, usize),
-    ) -> Result<Profiled, Error> {
+    fn fold(&self, mut reader: Reader, mut count: impl FnMut(&mut Fold, &Sample)) -> Result<Profiled, Error> {
         const SAMPLES_PER_REPORT: u64 = 1 << 18;
         let binaries = Binaries::new(self.search.clone(), reader.header());
         let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail.split);
         let mut samples = 0;
         let summary = reader.read(|record| match record {
             Record::Sample(sample) => {
-                if let Some(tally) = fold.count(sample) {
-                    then(&mut fold, sample, tally);
-                }
+                count(&mut fold, sample);
                 samples += 1;
                 if samples % SAMPLES_PER_REPORT == 0 {
                     (self.progress)(Stage::Reading(samples));
                 }
             }
-            other => fold.machine.follow(&other),
+            other => fold.follow(&other),
         })?;
 
         (self.progress)(Stage::Opening);
-        fold.settle_all();
+        fold.settle();
         fold.open_programs();
         let made = rows::make(&fold, reader.header(), self);
         let mut profile = made.profile;

@@ -18,12 +18,13 @@
 //! ```
 
 mod binary;
+mod calls;
 mod memo;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fieldprof_flow::{Analysis, Kernel, Outline, Reason, RoutineCall, Step, Subject, Target};
+use fieldprof_flow::{Analysis, Kernel, Outline, Reason, Step, Subject, Target};
 use fieldprof_image::{Architecture, Image, demangle};
 use fieldprof_types::{Coverage, DebugInfo, Function};
 
@@ -187,19 +188,7 @@ impl Program {
     /// The accesses of the function that holds an address. The result is kept for the next caller.
     pub fn analyse(&self, address: u64) -> Result<Arc<Analysis>, Reason> {
         let entry = self.extent(address).map_or(address, |extent| extent.0);
-        self.analyses.get_or_insert(entry, || self.analyse_uncached(address).map(Arc::new))
-    }
-
-    /// The call to a known routine that returns to an address: made there, or as the tail call of the
-    /// function called there. `running` is where the call has got to, if that is in this binary.
-    pub fn routine_returning_to(&self, return_address: u64, running: Option<u64>) -> Option<RoutineCall> {
-        let caller = self.analyse(return_address.checked_sub(1)?).ok()?;
-        if let Some(call) = caller.routine_returning_to(return_address) {
-            return Some(call.clone());
-        }
-        let (entry, ranges) = self.extent(caller.callee_returning_to(return_address)?)?;
-        let has_left = running.is_none_or(|address| !ranges.iter().any(|range| range.contains(&address)));
-        has_left.then(|| self.analyse(entry).ok()?.tail_routine.clone())?
+        self.analyses.get_or_insert(entry, || self.analyse_uncached(entry).map(Arc::new))
     }
 
     /// Like [`Self::analyse`], for a single pass over many functions: nothing is kept.

@@ -10,7 +10,7 @@ mod vector;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 
-pub(crate) use outline::{calls_near, read_outline, stub_exits};
+pub(crate) use outline::{calls_near, direct_call_before, read_outline, stub_exits};
 pub use text::{disassemble, mnemonic};
 
 use crate::effect::Body;

@@ -9,6 +9,8 @@ use crate::{Binary, Outline};
 
 /// Enough bytes for a PLT entry or a kernel's feature test.
 const STUB_LENGTH: u64 = 32;
+/// Of a direct call, and of a direct jump with a 32-bit distance.
+const CALL_LENGTH: usize = 5;
 
 pub(crate) fn read_outline(binary: &dyn Binary, entry: u64) -> Outline {
     let opaque = Outline { writes: CALLER_SAVED, callees: Vec::new(), may_return: true, slot: None };
@@ -75,9 +77,14 @@ pub(crate) fn stub_exits(binary: &dyn Binary, address: u64) -> Vec<u64> {
     exits
 }
 
+/// The target, if the bytes before an address look like a direct call.
+pub(crate) fn direct_call_before(binary: &dyn Binary, address: u64) -> Option<u64> {
+    let call = instructions(binary, address.checked_sub(CALL_LENGTH as u64)?, CALL_LENGTH as u64).next()?;
+    call.is_call_near().then(|| call.near_branch_target())
+}
+
 /// The places that look like direct calls or jumps to a local function, roughly nearest first.
 pub(crate) fn calls_near(binary: &dyn Binary, entry: u64) -> impl Iterator<Item = u64> {
-    const CALL_LENGTH: usize = 5;
     const CHUNK: usize = 4096;
     /// A local function's callers are in its own unit, and few units have more code than this.
     const REACH: usize = 1 << 20;

@@ -3,11 +3,11 @@
 mod callers;
 mod data;
 mod machine;
-mod pending;
+mod plain;
 mod sites;
 mod tally;
 
-use fieldprof_perfdata::{Header, Precision, Sample};
+use fieldprof_perfdata::{Header, Precision, Record, Sample};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -43,7 +43,7 @@ pub(crate) struct Fold<'f> {
     /// For each event, the events whose counters its samples carry.
     pub counters: Vec<Vec<usize>>,
     places: HashMap<Key, u32>,
-    pending: Box<[pending::Pending]>,
+    plain: plain::Plain,
     filter: Option<&'f Filter>,
     split: Option<Split>,
 }
@@ -60,21 +60,33 @@ impl<'f> Fold<'f> {
             tallies: Vec::new(),
             counters: Vec::new(),
             places: HashMap::new(),
-            pending: pending::Pending::table(),
+            plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
             split: Some(split).filter(|&split| split != Split::default()),
         }
     }
 
-    /// Counts a sample and gives the position of its tally, unless the filter leaves it out.
+    /// Takes in a record that is no sample.
+    pub fn follow(&mut self, record: &Record) {
+        self.sum_batch();
+        self.machine.follow(record);
+    }
+
+    /// Counts a sample, unless the filter leaves it out. Its tally may lag until [`Self::settle`].
     #[inline]
-    pub fn count(&mut self, sample: &Sample) -> Option<usize> {
+    pub fn count(&mut self, sample: &Sample) {
+        let has_data = sample.data_address.is_some() || sample.data_source.is_some();
+        if has_data || has_stack(sample) || !sample.counters.is_empty() || self.split.is_some() {
+            self.count_now(sample);
+        } else if self.filter.is_none_or(|filter| self.accepts(filter, sample)) {
+            self.count_plain(sample);
+        }
+    }
+
+    /// Counts a sample and gives the position of its tally, unless the filter leaves it out.
+    pub fn count_now(&mut self, sample: &Sample) -> Option<usize> {
         if self.filter.is_some_and(|filter| !self.accepts(filter, sample)) {
             return None;
-        }
-        let has_data = sample.data_address.is_some() || sample.data_source.is_some();
-        if !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none() {
-            return Some(self.count_plain(sample));
         }
         let place = self.tally_of(sample);
         let counts = &mut self.tallies[place].1;
@@ -98,6 +110,10 @@ impl<'f> Fold<'f> {
             precision: sample.precision,
             side: Side::of(sample),
         };
+        self.tally_with(key)
+    }
+
+    fn tally_with(&mut self, key: Key) -> usize {
         // Most sites have one key only, so the last one is tried before the table.
         let last = &mut self.sites.last_tally[key.site.index()];
         if self.tallies.get(*last as usize).is_none_or(|(known, _)| *known != key) {

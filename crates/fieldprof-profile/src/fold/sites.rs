@@ -1,5 +1,6 @@
 //! Numbers the distinct places in code that samples and return addresses name.
 
+use fieldprof_flow::may_be_part_of_routine;
 use fieldprof_image::{FileId, FrameRule, Image};
 use fieldprof_perfdata::CpuMode;
 use hashbrown::HashMap;
@@ -47,26 +48,16 @@ pub(super) struct Facts {
 impl Facts {
     fn new(image: &Image, offset: u64) -> Option<Self> {
         const ENTRY_BYTES: u64 = 9;
-        // These words only spare other functions the search for callers; the caller's call decides.
-        const ROUTINE_WORDS: [&str; 15] = [
-            "mem", "str", "bcmp", "index", "lock", "mutex", "mtx", "spin", "rwsem", "futex", "down_", "up_",
-            "wait", "halt", "syscall",
-        ];
         let address = image.address_of_offset(offset)?;
         let symbol = image.function_at(address);
         let entry = symbol.map(|symbol| symbol.address).or_else(|| Some(image.unwind_range(address)?.start));
         let is_stub =
             symbol.is_none() && image.section_at(address).is_some_and(|(name, _)| name.starts_with(".plt"));
-        let is_routine = |name: &str| {
-            !name.starts_with("_Z")
-                && !name.starts_with("_R")
-                && ROUTINE_WORDS.iter().any(|word| name.contains(word))
-        };
         Some(Self {
             address,
             rule: image.frame_rule(address),
             is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
-            may_be_in_routine: symbol.is_none_or(|symbol| is_routine(symbol.name)),
+            may_be_in_routine: symbol.is_none_or(|symbol| may_be_part_of_routine(symbol.name)),
         })
     }
 }
@@ -91,11 +82,10 @@ pub(crate) struct Sites {
 
 const RECENT_BITS: u32 = 13;
 
-/// The place of a process's address in a table of `1 << bits` slots.
 #[inline]
-pub(super) fn slot_of(address: u64, pid: i32, bits: u32) -> usize {
+fn recent_slot(address: u64, pid: i32) -> usize {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    ((address ^ (pid as u64) << 32).wrapping_mul(GOLDEN_RATIO) >> (64 - bits)) as usize
+    ((address ^ (pid as u64) << 32).wrapping_mul(GOLDEN_RATIO) >> (64 - RECENT_BITS)) as usize
 }
 
 impl Default for Sites {
@@ -114,7 +104,7 @@ impl Sites {
 impl Fold<'_> {
     #[inline]
     pub(super) fn site(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
-        let slot = slot_of(address, pid, RECENT_BITS);
+        let slot = recent_slot(address, pid);
         let owner = (pid, mode as u8 + 1, self.machine.generation);
         let recent = self.sites.recent[slot];
         if recent.address == address && recent.owner == owner {

@@ -3,6 +3,7 @@
 mod draft;
 mod tables;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,8 +15,11 @@ use rayon::prelude::*;
 use crate::binaries::Binary;
 use crate::charge::{self, Charge};
 use crate::fold::{Fold, Place};
-use crate::{Detail, Filter, Profile, Profiler, Row, Stage, source_at};
+use crate::{Detail, Filter, Profile, Profiler, Stage, source_at};
 use draft::{Draft, Drafter};
+
+/// Bytes of code.
+const LARGE_FUNCTION: u64 = 8 << 10;
 
 /// A profile without its warnings, and what they are made from.
 pub(crate) struct Made {
@@ -39,11 +43,23 @@ impl Sampled {
     fn function(&self) -> (Option<FileId>, Option<u64>) {
         (self.place.file(), self.code.as_ref().map(|code| code.entry))
     }
+
+    /// Outside any function, each place may have a reason of its own.
+    fn shares_analysis(&self, other: &Self) -> bool {
+        self.function() == other.function() && (self.code.is_some() || self.place == other.place)
+    }
+
+    fn code_size(&self) -> u64 {
+        let ranges = self.code.iter().flat_map(|code| &code.ranges);
+        ranges.map(|range| range.end.saturating_sub(range.start)).fold(0, u64::saturating_add)
+    }
 }
 
 pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
     let sampled = by_function(fold, &profiler.filter);
-    let functions: Vec<_> = sampled.chunk_by(|a, b| a.function() == b.function()).collect();
+    let mut functions: Vec<_> = sampled.chunk_by(Sampled::shares_analysis).collect();
+    // A large function that starts last ends alone. Small ones stay in order, near their debug info.
+    functions.sort_by_key(|function| Reverse(function[0].code_size() / LARGE_FUNCTION));
     let drafter = Drafter::new(fold, header);
     let done = AtomicUsize::new(0);
     let draft = |function: &&[Sampled]| {
@@ -54,7 +70,6 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
     // One function can cost a thousand times another, so each is a task of its own.
     let drafts: Vec<Vec<Draft>> = functions.par_iter().with_max_len(1).map(draft).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
-    merge(&mut made.profile.rows);
     made.profile.recount();
     describe(&mut made, profiler.detail);
     made
@@ -134,21 +149,6 @@ fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler
         }
     }
     drafts
-}
-
-/// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
-fn merge(rows: &mut Vec<Row>) {
-    fn identity(row: &Row) -> impl Ord {
-        (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
-    }
-    rows.par_sort_unstable_by(|a, b| identity(a).cmp(&identity(b)));
-    rows.dedup_by(|next, kept| {
-        let is_same = identity(next) == identity(kept);
-        if is_same {
-            kept.counts.add(&next.counts);
-        }
-        is_same
-    });
 }
 
 fn describe(made: &mut Made, detail: Detail) {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{Draft, Made};
 use crate::fold::Fold;
-use crate::{Detail, Event, Profile, ProfiledType, Subject, charge};
+use crate::{Detail, Event, Profile, ProfiledType, Row, Subject, charge};
 
 /// Numbers keys by the order of their names. Keys with equal names share a number.
 struct Numbering<K> {
@@ -34,7 +34,7 @@ impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
     }
 }
 
-pub(super) fn assemble(fold: &Fold, header: &Header, drafts: Vec<Vec<Draft>>, detail: Detail) -> Made {
+pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>, detail: Detail) -> Made {
     let all = || drafts.iter().flatten();
     let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
     let events = Numbering::new(all().map(|draft| draft.row.event), |event| event);
@@ -46,7 +46,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, drafts: Vec<Vec<Draft>>, de
 
     let mut repeats = Vec::new();
     let mut rows = Vec::with_capacity(all().count());
-    for Draft { mut row, file, subject, has_repeat } in drafts.into_iter().flatten() {
+    for &mut Draft { ref mut row, file, subject, has_repeat } in drafts.iter_mut().flatten() {
         row.event = events.numbers[&row.event];
         row.build = file.map(|file| builds.numbers[&file]);
         match (subject, &mut row.subject) {
@@ -68,11 +68,28 @@ pub(super) fn assemble(fold: &Fold, header: &Header, drafts: Vec<Vec<Draft>>, de
         builds: binaries.iter().map(|binary| binary.build()).collect(),
         types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
         reasons: reasons.keys.iter().map(|&cause| cause.into()).collect(),
-        rows,
+        rows: merged(rows),
         ..Profile::default()
     };
     let samples_loads = events.keys.iter().map(|&index| samples_loads(&header.events[index])).collect();
     Made { profile, binaries, samples_loads, repeats }
+}
+
+/// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
+/// Rows are large, so they are sorted by reference and moved once.
+fn merged(mut rows: Vec<&mut Row>) -> Vec<Row> {
+    fn identity(row: &Row) -> impl Ord {
+        (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
+    }
+    rows.par_sort_by(|a, b| identity(a).cmp(&identity(b)));
+    let mut merged: Vec<Row> = Vec::with_capacity(rows.len());
+    for row in rows {
+        match merged.last_mut() {
+            Some(kept) if identity(kept) == identity(row) => kept.counts.add(&row.counts),
+            _ => merged.push(std::mem::take(row)),
+        }
+    }
+    merged
 }
 
 fn event(fold: &Fold, header: &Header, index: usize) -> Event {

@@ -2,23 +2,68 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::Serializer;
 
 const SCHEMA: u32 = 1;
 
 /// Prints a struct or map, with `"schema"` as its first key.
 pub fn print(body: &impl Serialize) -> anyhow::Result<()> {
+    super::stream(|out| {
+        start_document(&mut *out, body)?;
+        out.write_all(b"\n}\n")
+    })
+}
+
+/// Like [`print`], with a long list as the last key. One batch of its items is rendered, in parallel,
+/// while the one before is written.
+pub fn print_ending_with_list(
+    head: &impl Serialize,
+    key: &str,
+    items: &[impl Serialize + Sync],
+) -> anyhow::Result<()> {
+    const BATCH: usize = 1024;
+    const CHUNK: usize = 64;
+    super::stream(|out| {
+        start_document(&mut *out, head)?;
+        write!(out, ",\n  \"{key}\": [")?;
+        let mut rendered: Vec<Vec<u8>> = Vec::new();
+        let mut is_first = true;
+        for batch in items.chunks(BATCH).chain([&items[..0]]) {
+            let mut next = Ok(Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = batch.par_chunks(CHUNK).map(render_items).collect());
+                // The first item has no comma before it.
+                rendered
+                    .iter()
+                    .try_for_each(|text| out.write_all(&text[std::mem::take(&mut is_first).into()..]))
+            })?;
+            rendered = next?;
+        }
+        out.write_all(if items.is_empty() { b"]\n}\n" } else { b"\n  ]\n}\n" })
+    })
+}
+
+/// Writes all but the closing brace.
+fn start_document(out: impl Write, body: &impl Serialize) -> serde_json::Result<()> {
     #[derive(Serialize)]
     struct Document<T> {
         schema: u32,
         #[serde(flatten)]
         body: T,
     }
-    super::stream(|out| {
-        let mut serializer = serde_json::Serializer::with_formatter(&mut *out, Outline::default());
-        Document { schema: SCHEMA, body }.serialize(&mut serializer)?;
-        out.write_all(b"\n")
-    })
+    Document { schema: SCHEMA, body }.serialize(&mut Serializer::with_formatter(out, Outline::default()))
+}
+
+fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for item in items {
+        text.extend_from_slice(b",\n    ");
+        let within_list = Outline { depth: Outline::LEVELS, is_empty: false };
+        item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
+    }
+    Ok(text)
 }
 
 /// An address as `"0x…"`, since JSON's numbers cannot hold one.
@@ -31,7 +76,7 @@ impl Serialize for Hex {
     }
 }
 
-/// Breaks lines in the two outermost levels only.
+/// Breaks lines in the two outermost levels only, and leaves the outermost open.
 #[derive(Default)]
 struct Outline {
     depth: usize,
@@ -59,6 +104,9 @@ impl Outline {
 
     fn close<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
         self.depth -= 1;
+        if self.depth == 0 {
+            return Ok(());
+        }
         if !std::mem::take(&mut self.is_empty) && self.depth < Self::LEVELS {
             self.break_line(out)?;
         }

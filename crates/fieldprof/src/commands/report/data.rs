@@ -23,14 +23,13 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
         events: Vec<EventData<'a>>,
         reasons: Vec<serde_json::Value>,
         warnings: &'a [String],
-        rows: Vec<Entry<'a, 'a>>,
     }
     let profile = view.profile;
     let (lists_members, fields) = (fields.is_none(), fields.unwrap_or(&[Field::Type]));
     let (sums, _) = view.cut(view.sums(rows, fields), |sum| sum.percent);
     let samples = sums.iter().fold(0, |total: u64, sum| total.saturating_add(sum.counts.samples));
     let reason = |reason: &fieldprof_profile::Unknown| serde_json::json!({ "reason": reason.key, "label": reason.label, "remedy": reason.remedy });
-    json::print(&Report {
+    let head = Report {
         samples,
         filtered: profile.filtered.saturating_add(profile.samples().saturating_sub(samples)),
         lost: profile.lost,
@@ -38,8 +37,9 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
         events: profile.events.iter().map(EventData::from).collect(),
         reasons: profile.reasons.iter().map(reason).collect(),
         warnings: &profile.warnings,
-        rows: sums.iter().map(|sum| Entry { view, sum, fields, lists_members, is_nested: false }).collect(),
-    })
+    };
+    let entry = |sum| Entry { view, sum, fields, lists_members, is_nested: false };
+    json::print_ending_with_list(&head, "rows", &sums.iter().map(entry).collect::<Vec<_>>())
 }
 
 struct Entry<'s, 'a> {

@@ -1,9 +1,9 @@
 //! Sums a profile's rows into the lines of a report.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use fieldprof_profile::{Counts, Group, Profile, Row, Subject};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 
 use super::keys::{Field, Value};
 use crate::output::text;
@@ -27,6 +27,7 @@ pub struct View<'a> {
     order: Order,
     /// The names that several types have.
     shared_names: HashSet<&'a str>,
+    hasher: DefaultHashBuilder,
 }
 
 /// The samples of one event that agree in every field.
@@ -61,7 +62,7 @@ impl<'a> View<'a> {
         let mut seen = HashSet::new();
         let shared_names =
             profile.types.iter().map(|ty| &*ty.name).filter(|&name| !seen.insert(name)).collect();
-        Self { profile, limit, percent_limit, order, shared_names }
+        Self { profile, limit, percent_limit, order, shared_names, hasher: DefaultHashBuilder::default() }
     }
 
     /// Hottest first, whatever their event.
@@ -97,9 +98,8 @@ impl<'a> View<'a> {
     }
 
     /// Splits what is shown from what the limits leave out.
-    pub fn cut<T>(&self, items: Vec<T>, percent: impl Fn(&T) -> f64) -> (Vec<T>, Vec<T>) {
-        let (mut shown, mut hidden): (Vec<T>, Vec<T>) =
-            items.into_iter().partition(|item| percent(item) >= self.percent_limit);
+    pub fn cut<T>(&self, mut shown: Vec<T>, percent: impl Fn(&T) -> f64) -> (Vec<T>, Vec<T>) {
+        let mut hidden: Vec<T> = shown.extract_if(.., |item| percent(item) < self.percent_limit).collect();
         hidden.extend(shown.split_off(self.limit.unwrap_or(usize::MAX).min(shown.len())));
         (shown, hidden)
     }
@@ -122,7 +122,10 @@ impl<'a> View<'a> {
     }
 
     fn identity<'f>(&self, row: &'a Row, fields: &'f [Field]) -> Identity<'a, 'f> {
-        Identity { profile: self.profile, row, fields }
+        let identity = Identity { profile: self.profile, row, fields, hash: 0 };
+        let mut hasher = self.hasher.build_hasher();
+        identity.parts().for_each(|part| part.hash(&mut hasher));
+        Identity { hash: hasher.finish(), ..identity }
     }
 }
 
@@ -132,6 +135,8 @@ struct Identity<'a, 'f> {
     profile: &'a Profile,
     row: &'a Row,
     fields: &'f [Field],
+    /// Kept, since a growing table would otherwise visit every row again.
+    hash: u64,
 }
 
 impl Identity<'_, '_> {
@@ -150,13 +155,13 @@ impl Identity<'_, '_> {
 
 impl Hash for Identity<'_, '_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.parts().for_each(|part| part.hash(state));
+        state.write_u64(self.hash);
     }
 }
 
 impl PartialEq for Identity<'_, '_> {
     fn eq(&self, other: &Self) -> bool {
-        self.parts().eq(other.parts())
+        self.hash == other.hash && self.parts().eq(other.parts())
     }
 }
 
