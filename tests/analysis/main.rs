@@ -4,3 +4,4 @@ mod blame;
 mod expectation;
 mod kernel;
 mod languages;
+mod limits;

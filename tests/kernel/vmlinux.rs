@@ -163,5 +163,5 @@ fn bpf_code_is_counted_as_that() {
     let hottest = &sandbox.json(&["report", "--vmlinux", "built"])["rows"][0];
     assert_eq!(hottest["samples"], 100);
     let reason = hottest["reason"].as_str().unwrap().to_lowercase();
-    assert!(reason.contains("bpf") || reason.contains("generated"), "{reason}");
+    assert!(reason.contains("bpf"), "{reason}");
 }

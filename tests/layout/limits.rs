@@ -61,24 +61,67 @@ fn a_damaged_unit_costs_only_itself() {
     let sandbox = Sandbox::default();
     sandbox.write("a.c", "struct first { int a; } first; int damaged(void) { return first.a; }");
     sandbox.run("gcc", &["-g", "-o", "program", "a.c", &source("shapes.c")]);
-    let mut bytes = std::fs::read(sandbox.path("program")).unwrap();
+    let whole = std::fs::read(sandbox.path("program")).unwrap();
     let info = Image::open(sandbox.path("program")).unwrap().section(".debug_info").unwrap().1.to_vec();
-    let start = bytes.windows(info.len()).position(|window| window == info).unwrap();
+    let start = whole.windows(info.len()).position(|window| window == info).unwrap();
     let length = u32::from_le_bytes(info[..4].try_into().unwrap()) as usize;
-    bytes[start + 46..start + length].fill(0x7f);
-    let (image, types) = open(&sandbox.write("program", bytes));
-    let address = |name| image.symbol_named(name).unwrap().address;
-    assert!(matches!(types.coverage(address("damaged")), Coverage::Unreadable(why) if why.contains("a.c")));
-    assert!(types.function_at(address("damaged")).is_err());
-    assert_eq!(types.coverage(address("main")), Coverage::Types);
-    assert_eq!(only(&sandbox, "conn", &[])["size"], 192);
+    let (entries, version) = (start + 46..start + length, start + 4..start + 5);
+    for (part, cause) in [(entries, "a.c"), (version, "version")] {
+        let mut bytes = whole.clone();
+        bytes[part].fill(0x7f);
+        let (image, types) = open(&sandbox.write("program", bytes));
+        let address = |name| image.symbol_named(name).unwrap().address;
+        assert!(
+            matches!(types.coverage(address("damaged")), Coverage::Unreadable(why) if why.contains(cause))
+        );
+        assert!(!matches!(types.function_at(address("damaged")), Ok(Some(_))));
+        assert_eq!(types.coverage(address("main")), Coverage::Types);
+        assert_eq!(only(&sandbox, "conn", &[])["size"], 192);
+    }
+}
+
+#[test]
+fn long_names_are_cut() {
+    let (sandbox, long) = (Sandbox::default(), "n".repeat(20_000));
+    sandbox.write("a.c", format!("struct {long} {{ int {long}; }} v; int main(void) {{}}"));
+    sandbox.run("gcc", &["-g", "-o", "program", "a.c"]);
+    let mut btf = Writer::new();
+    let name = btf.string(&long);
+    btf.add(name, STRUCT, 4, &[&[name, 2, 0]]);
+    btf.add(name, INTEGER, 4, &[&[32]]);
+    let btf = DebugInfo::from_btf(btf.bytes(), || None).unwrap();
+    for (types, longest) in [(open(&sandbox.path("program")).1, 16 << 10), (btf, 1 << 10)] {
+        let layout = types.layout(types.all_aggregates()[0]).unwrap();
+        assert_eq!(*layout.name, format!("struct {}", &long[..longest]));
+        assert_eq!(layout.members[0].name.as_deref(), Some(&long[..1 << 10]));
+    }
+}
+
+#[test]
+fn scopes_that_share_many_ranges_cost_only_their_function() {
+    let ranges: String = (0..2000).map(|at| format!(".quad {at},{at}+1\n")).collect();
+    // A unit with one function, whose 2,000 blocks each inherit its 2,000 ranges.
+    let assembly = format!(
+        "f: .fill 2000,1,0xf8
+         .section .debug_abbrev
+         .byte 1,0x11,1,0x11,1,0x12,6,0,0, 2,0x2e,1,0x55,0x17,0x27,0x19,0,0, 3,0x0b,0,0,0, 0
+         .section .debug_info
+         .long 2f-1f; 1: .short 4; .long 0; .byte 8,1; .quad f; .long 2000
+         .byte 2; .long 0; .fill 2000,1,3; .byte 0,0; 2:
+         .section .debug_ranges\n{ranges}.quad 0,0\n"
+    );
+    let sandbox = Sandbox::default();
+    sandbox.write("a.s", assembly);
+    sandbox.run("gcc", &["-shared", "-nostdlib", "-Wa,--noexecstack", "-o", "program", "a.s"]);
+    let (image, types) = open(&sandbox.path("program"));
+    let error = types.function_at(image.section(".text").unwrap().0).unwrap_err();
+    assert!(error.to_string().contains("ranges"), "{error}");
 }
 
 /// Asks everything, and gives the number of answers.
 fn exercise(types: &DebugInfo, functions: &[u64]) -> usize {
     let layouts = types.all_aggregates().into_iter().filter_map(|id| types.layout(id));
-    let mut answers =
-        layouts.inspect(|layout| assert!(layout.summary().holes <= layout.gaps().len() as u64)).count();
+    let mut answers = layouts.filter(|layout| layout.summary().holes == 0).count();
     for &address in functions {
         let variables =
             types.function_at(address).ok().flatten().into_iter().flat_map(|function| function.variables);

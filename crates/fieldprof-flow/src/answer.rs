@@ -62,8 +62,6 @@ pub struct Access {
     pub block: u32,
     /// Whether it writes. A read-modify-write does, and so does a copy.
     pub is_store: bool,
-    /// Whether it is a locked read-modify-write.
-    pub is_atomic: bool,
     /// Whether it is a `rep` string instruction.
     pub is_repeated: bool,
     /// Bytes; 0 if not known.
@@ -236,6 +234,7 @@ pub enum Skid {
 #[non_exhaustive]
 pub enum Blame<'a> {
     /// An access of this function.
+    #[non_exhaustive]
     Access {
         /// The access.
         access: &'a Access,
@@ -249,6 +248,7 @@ pub enum Blame<'a> {
     /// The call that led here: ask [`Analysis::call_returning_to`] of the caller.
     Caller,
     /// No access.
+    #[non_exhaustive]
     Nothing {
         /// The instruction to list the sample under.
         address: u64,

@@ -75,6 +75,7 @@ pub enum Slot<'a> {
 
 /// The function to analyse.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Subject<'a> {
     /// Where calls enter it.
     pub entry: u64,
@@ -82,4 +83,11 @@ pub struct Subject<'a> {
     pub ranges: &'a [Range<u64>],
     /// Its variables, if the debug info has them.
     pub debug: Option<&'a Function>,
+}
+
+impl<'a> Subject<'a> {
+    /// The function with this entry and code.
+    pub fn new(entry: u64, ranges: &'a [Range<u64>], debug: Option<&'a Function>) -> Self {
+        Self { entry, ranges, debug }
+    }
 }

@@ -1,5 +1,7 @@
 //! Which blocks lie on every path to another.
 
+use crate::effort::Effort;
+
 const NONE: u32 = u32::MAX;
 
 /// The nodes reachable from the roots, each before its successors unless a cycle prevents it.
@@ -50,6 +52,7 @@ impl Dominators {
         order: &[u32],
         roots: &[u32],
         predecessors: impl Fn(u32) -> &'a [u32],
+        effort: &Effort,
     ) -> Self {
         // Works on positions in `order`, counted from 1; position 0 is above every root.
         let mut position = vec![NONE; count];
@@ -57,18 +60,21 @@ impl Dominators {
         let mut parent = vec![NONE; order.len() + 1];
         parent[0] = 0;
         roots.iter().for_each(|&root| parent[position[root as usize] as usize] = 0);
-        let mut changed = true;
+        let (mut changed, mut known) = (true, Vec::new());
         while std::mem::take(&mut changed) {
             for (at, &node) in (1..).zip(order) {
                 if parent[at] == 0 {
                     continue;
                 }
-                let known = predecessors(node)
-                    .iter()
-                    .map(|&from| position[from as usize])
-                    .filter(|&from| from != NONE && parent[from as usize] != NONE);
-                let common = known.reduce(|mut left, mut right| {
+                let positions = predecessors(node).iter().map(|&from| position[from as usize]);
+                known.extend(positions.filter(|&from| from != NONE && parent[from as usize] != NONE));
+                // Deepest first, so that many branches to one label walk their chain only once.
+                known.sort_unstable_by(|left, right| right.cmp(left));
+                let common = known.drain(..).reduce(|mut left, mut right| {
                     while left != right {
+                        if !effort.spend(1) {
+                            return 0;
+                        }
                         let deeper = if left > right { &mut left } else { &mut right };
                         *deeper = parent[*deeper as usize];
                     }

@@ -106,7 +106,6 @@ pub(crate) enum Control {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Traits {
     pub is_padding: bool,
-    pub is_atomic: bool,
     pub is_repeated: bool,
     /// A push, pop or return.
     pub uses_stack: bool,

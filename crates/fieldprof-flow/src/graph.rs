@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use crate::callee::Callees;
 use crate::dominators::{Dominators, reverse_postorder};
 use crate::effect::{Body, Control, Destination};
+use crate::effort::Effort;
 use crate::{Binary, Block, Subject, x86};
 
 #[derive(Debug, Default)]
@@ -30,6 +31,7 @@ pub(crate) struct Graph {
     pub position: Vec<u32>,
     dominators: Dominators,
     post_dominators: OnceCell<Dominators>,
+    effort: Effort,
 }
 
 impl Graph {
@@ -38,9 +40,10 @@ impl Graph {
         subject: &Subject<'_>,
         body: &Body,
         callees: &Callees<'_>,
+        effort: &Effort,
     ) -> Option<Self> {
         let entry = body.index_of(subject.entry)?;
-        let jumps = jumps(binary, subject, body);
+        let jumps = jumps(binary, subject, body, effort);
         let falls_through = |index: usize| {
             let operation = &body.operations[index];
             let continues = match operation.control {
@@ -109,8 +112,9 @@ impl Graph {
             }
         }
         let dominators =
-            Dominators::new(blocks.len(), &order, &roots, |at| &blocks[at as usize].predecessors);
-        Some(Self { blocks, block_of, entry, order, position, dominators, post_dominators: OnceCell::new() })
+            Dominators::new(blocks.len(), &order, &roots, |at| &blocks[at as usize].predecessors, effort);
+        let (post_dominators, effort) = (OnceCell::new(), effort.clone());
+        Some(Self { blocks, block_of, entry, order, position, dominators, post_dominators, effort })
     }
 
     /// The last instruction of a block. A hub has none, and goes by a jump into it.
@@ -141,7 +145,8 @@ impl Graph {
                 self.order.iter().copied().filter(|&at| self.blocks[at as usize].successors.is_empty());
             let (order, roots) =
                 reverse_postorder(self.blocks.len(), exits, |at| &self.blocks[at as usize].predecessors);
-            Dominators::new(self.blocks.len(), &order, &roots, |at| &self.blocks[at as usize].successors)
+            let successors = |at| &self.blocks[at as usize].successors[..];
+            Dominators::new(self.blocks.len(), &order, &roots, successors, &self.effort)
         });
         post_dominators.dominates(later, earlier)
     }
@@ -172,8 +177,9 @@ impl Graph {
             while let Some(mut at) = pending.pop() {
                 if let Some(inner) = blocks[at as usize].loop_header {
                     at = std::iter::successors(Some(inner), |&inner| blocks[inner as usize].outer_loop)
+                        .take_while(|_| self.effort.spend(1))
                         .last()
-                        .unwrap_or(inner);
+                        .unwrap_or(header);
                     if at == header {
                         continue;
                     }
@@ -198,7 +204,7 @@ fn is_padding(body: &Body, node: &Node) -> bool {
 }
 
 /// Every direct transfer within the function, as instruction indexes.
-fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body) -> Vec<(u32, u32)> {
+fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body, effort: &Effort) -> Vec<(u32, u32)> {
     let mut jumps = Vec::new();
     for (index, operation) in (0..).zip(&body.operations) {
         let (Control::Jump(Destination::Direct(target)) | Control::Branch(target)) = operation.control else {
@@ -221,7 +227,10 @@ fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body) -> Vec<(u32, u
         for (calls, pad) in binary.landing_pads(range.start) {
             let Some(pad) = body.index_of(pad) else { continue };
             let is_call = |&index: &u32| matches!(body.operations[index as usize].control, Control::Call(_));
-            jumps.extend(body.indexes_in(&calls).filter(is_call).map(|call| (call, pad)));
+            let covered = body.indexes_in(&calls);
+            if effort.keep::<[(u32, u32); 4]>(covered.len()) {
+                jumps.extend(covered.filter(is_call).map(|call| (call, pad)));
+            }
         }
     }
     jumps

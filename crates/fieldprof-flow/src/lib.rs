@@ -15,6 +15,7 @@ mod blame;
 mod callee;
 mod dominators;
 mod effect;
+mod effort;
 mod graph;
 mod infer;
 mod kernel;
@@ -36,6 +37,7 @@ use fieldprof_types::TypeGraph;
 
 use self::callee::Callees;
 use self::effect::Body;
+use self::effort::Effort;
 use self::graph::Graph;
 use self::infer::Inference;
 use self::recent_types::RecentTypes;
@@ -49,14 +51,24 @@ struct Code<'a> {
     body: Body,
     callees: Callees<'a>,
     graph: Graph,
+    effort: Effort,
 }
 
 impl<'a> Code<'a> {
     fn new(binary: &'a dyn Binary, subject: Subject<'a>) -> Result<Self, Reason> {
-        let mut body = x86::decode(binary, &subject)?;
+        let (mut body, effort) = x86::decode(binary, &subject)?;
         let callees = callee::resolve_calls(binary, &mut body, subject.entry);
-        let graph = Graph::new(binary, &subject, &body, &callees).ok_or(Reason::Undecodable)?;
-        Ok(Self { binary, types: Box::new(RecentTypes::new(binary.types())), subject, body, callees, graph })
+        let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
+        effort.check()?;
+        Ok(Self {
+            binary,
+            types: Box::new(RecentTypes::new(binary.types())),
+            subject,
+            body,
+            callees,
+            graph,
+            effort,
+        })
     }
 }
 
@@ -71,14 +83,15 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         traits: operation.traits,
         writes: operation.writes,
     };
-    Ok(Analysis {
+    let analysis = Analysis {
         entry: subject.entry,
         instructions: code.body.operations.iter().map(instruction).collect(),
         blocks: code.graph.describe(&code.body),
         accesses: inference.accesses(),
         routine_calls: inference.routine_calls(),
         tail_routine: inference.tail_routine(),
-    })
+    };
+    code.effort.check().map(|()| analysis)
 }
 
 /// The evidence for the access at an address, from its start; or where the trail ends.
@@ -86,5 +99,13 @@ pub fn explain(binary: &dyn Binary, subject: Subject<'_>, address: u64) -> Resul
     let code = Code::new(binary, subject)?;
     let at = code.body.index_of(address).ok_or(Reason::Undecodable)?;
     let trace = Trace::new(&code)?;
-    Ok(Inference::new(&code, &trace).explain(at))
+    let steps = Inference::new(&code, &trace).explain(at);
+    code.effort.check().map(|()| steps)
+}
+
+/// For property tests that give the same result on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

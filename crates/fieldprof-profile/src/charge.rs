@@ -79,13 +79,13 @@ impl<'a> Charge<'a> {
         };
         let nothing = |address, reason: Reason| Self::new(Some(file), address, Err(reason.into()));
         match analysis.blame(address, skid) {
-            Blame::Access { access, is_approximate, earlier_stores, registers_hold } => Self {
+            Blame::Access { access, is_approximate, earlier_stores, registers_hold, .. } => Self {
                 is_approximate,
                 earlier_stores,
                 operand: registers_hold.then_some(access.operand),
                 ..Self::new(Some(file), access.address, Ok(Cow::Borrowed(access)))
             },
-            Blame::Nothing { address, reason } => nothing(address, reason),
+            Blame::Nothing { address, reason, .. } => nothing(address, reason),
             _ => {
                 let caller =
                     fold.callers.get(key.callers).immediate().and_then(|site| Caller::at(fold, site));

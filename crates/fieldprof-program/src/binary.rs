@@ -102,13 +102,7 @@ impl Binary for View<'_> {
     }
 
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {
-        let debug = self.debug?;
-        match self.image.symbol_at(address).filter(|symbol| symbol.is_import) {
-            Some(import) => {
-                Some(Global { address: import.address, ..debug.global_named(import.name, from)? })
-            }
-            None => debug.global_at(address, from),
-        }
+        self.debug?.global_at(address, from)
     }
 
     fn global_named(&self, name: &str, from: u64) -> Option<Global> {
@@ -158,9 +152,7 @@ struct NoTypes;
 
 impl TypeGraph for NoTypes {
     fn get(&self, _: TypeId) -> &Type {
-        static VOID: Type =
-            Type { name: None, size: 0, stated_alignment: None, kind: fieldprof_types::Kind::Void };
-        &VOID
+        Type::void()
     }
 
     fn resolve(&self, _: TypeId) -> TypeId {

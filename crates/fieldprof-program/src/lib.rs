@@ -64,7 +64,7 @@ struct Located {
 
 impl Located {
     fn subject(&self) -> Subject<'_> {
-        Subject { entry: self.entry, ranges: &self.ranges, debug: self.debug.as_ref() }
+        Subject::new(self.entry, &self.ranges, self.debug.as_ref())
     }
 }
 

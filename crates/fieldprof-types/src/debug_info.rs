@@ -17,6 +17,7 @@ use crate::{Coverage, Function, Global, Keyword, Prototype, SourceFrame, SourceL
 #[error("{0}")]
 pub struct Error(pub(crate) String);
 
+#[doc(hidden)]
 impl From<gimli::Error> for Error {
     fn from(error: gimli::Error) -> Self {
         Self(format!("damaged DWARF: {error}"))
@@ -112,7 +113,11 @@ impl DebugInfo {
 
     /// The variable with static storage that covers an address.
     pub fn global_at(&self, address: u64, from: u64) -> Option<Global> {
-        self.source().global_at(address, from)
+        let symbol = self.source.borrow_owner().as_ref().and_then(|image| image.symbol_at(address));
+        match symbol.filter(|symbol| symbol.is_import) {
+            Some(import) => Some(Global { address: import.address, ..self.global_named(import.name, from)? }),
+            None => self.source().global_at(address, from),
+        }
     }
 
     /// The variable that covers an offset in this binary's thread-local block.

@@ -9,6 +9,7 @@ use crate::{Language, Signature, TypeId};
 
 /// How to call a function: all that a caller needs, without its body's variables.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Prototype {
     /// As the source declares it. A clone's real arguments may differ.
     pub signature: Signature,
@@ -17,12 +18,14 @@ pub struct Prototype {
     /// Whether it is declared never to return.
     pub never_returns: bool,
     /// The registers (DWARF numbers) that hold pointers on entry, with the pointers' types, pieces
-    /// of parameters included. `None` if the debug info has no code for the function.
+    /// of parameters included. `None` if the debug info has no code for the function, or if that
+    /// code is unoptimised.
     pub entry_registers: Option<Vec<(u16, TypeId)>>,
 }
 
 /// A function with code.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Function {
     /// Where calls enter it.
     pub entry: u64,
@@ -37,6 +40,7 @@ pub struct Function {
 
 /// A lexical block, an inlined call, or a function's body.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Scope {
     /// Index of the enclosing scope.
     pub parent: Option<u32>,
@@ -48,6 +52,7 @@ pub struct Scope {
 
 /// A parameter or local variable.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Variable {
     /// Its name.
     pub name: Option<Arc<str>>,
@@ -63,6 +68,7 @@ pub struct Variable {
 
 /// Where a variable, or a piece of it, is during a range of code.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Location {
     /// `None` stands for the variable's whole scope. An empty range holds just before the
     /// instruction at its start.
@@ -102,6 +108,7 @@ pub enum Atom {
 
 /// A variable with static or thread storage, at any scope.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Global {
     /// Its name, with namespaces.
     pub name: Arc<str>,
@@ -109,4 +116,11 @@ pub struct Global {
     pub ty: TypeId,
     /// Its link-time address, or its offset in the thread-local block; 0 if only declared.
     pub address: u64,
+}
+
+impl Global {
+    /// A variable of a type at an address.
+    pub fn new(name: Arc<str>, ty: TypeId, address: u64) -> Self {
+        Self { name, ty, address }
+    }
 }

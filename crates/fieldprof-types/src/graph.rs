@@ -13,15 +13,13 @@ use crate::{
     spelling,
 };
 
-static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: Kind::Void };
-
 /// All that is remembered of one type.
 #[derive(Default)]
 pub(crate) struct TypeSlot {
     described: OnceLock<Option<Type>>,
     /// Differs from `described` only for some C++ classes.
     finished: OnceLock<Option<Box<Type>>>,
-    structure: OnceLock<Structure>,
+    structure: OnceLock<Option<Structure>>,
     resolved: OnceLock<TypeId>,
     identity: OnceLock<u64>,
     name: OnceLock<Arc<str>>,
@@ -46,7 +44,7 @@ impl DebugInfo {
     }
 
     fn described_in<'s>(&self, slot: &'s TypeSlot, id: TypeId) -> &'s Type {
-        remember(&slot.described, || self.source().read(id)).as_ref().unwrap_or(&VOID)
+        remember(&slot.described, || self.source().read(id)).as_ref().unwrap_or(Type::void())
     }
 
     /// The type under any typedefs and qualifiers. Unlike [`TypeGraph::resolve`] it leaves a
@@ -74,19 +72,20 @@ impl DebugInfo {
     }
 
     /// The alignment that the type needs, in bytes.
-    pub fn alignment(&self, id: TypeId) -> u64 {
+    pub(crate) fn alignment(&self, id: TypeId) -> u64 {
         self.structure(id).map_or(1, |structure| structure.alignment)
     }
 
     /// `None` if the type contains itself or nests deeper than [`MAX_TYPE_DEPTH`].
     pub(crate) fn structure(&self, id: TypeId) -> Option<Structure> {
-        self.structure_within(id, MAX_TYPE_DEPTH)
+        // Only from here is a failure the type's own, whatever was asked before.
+        *remember(&self.types.slot(id.0).structure, || self.structure_within(id, MAX_TYPE_DEPTH))
     }
 
     fn structure_within(&self, id: TypeId, levels: usize) -> Option<Structure> {
         let slot = self.types.slot(id.0);
         if let Some(known) = slot.structure.get() {
-            return (usize::from(known.height) <= levels).then_some(*known);
+            return known.filter(|known| usize::from(known.height) <= levels);
         }
         let ty = self.described_in(slot, id);
         let inner = |id| {
@@ -120,7 +119,7 @@ impl DebugInfo {
             structure.alignment = structure.alignment.max(ty.size);
         }
         structure.alignment = ty.stated_alignment.unwrap_or(structure.alignment).max(1);
-        Some(*slot.structure.get_or_init(|| structure))
+        *slot.structure.get_or_init(|| Some(structure))
     }
 
     /// Compilers spell `long` differently, so only the names of aggregates count.

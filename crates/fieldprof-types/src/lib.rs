@@ -18,6 +18,7 @@ mod search;
 mod shorten;
 mod source;
 mod spelling;
+mod text;
 mod virtual_bases;
 
 pub use btf::is_btf;

@@ -10,6 +10,7 @@ pub use walk::{Hop, Leaf, Route, Via, innermost_element, pointee_at, walk};
 
 /// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct MemberPath {
     /// As a reader wants it: `work.arg`, `slots[].key`, `lamp[2].off`, `Pos::y`, `(hole)`. Union
     /// arms or bitfields that cannot be told apart are listed: `u.{i|p}`.

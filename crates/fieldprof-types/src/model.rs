@@ -35,6 +35,7 @@ pub trait TypeGraph {
 
 /// One type.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Type {
     /// Its own name, with namespaces but without `struct`.
     pub name: Option<Arc<str>>,
@@ -44,6 +45,14 @@ pub struct Type {
     pub stated_alignment: Option<u64>,
     /// What it is made of.
     pub kind: Kind,
+}
+
+impl Type {
+    /// The type of [`TypeId::VOID`].
+    pub fn void() -> &'static Self {
+        static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: Kind::Void };
+        &VOID
+    }
 }
 
 /// The kinds of type.
@@ -108,6 +117,7 @@ pub enum Language {
 
 /// A type with members.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Aggregate {
     /// How it is declared.
     pub keyword: Keyword,
@@ -121,6 +131,7 @@ pub struct Aggregate {
 
 /// A part of an aggregate.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Member {
     /// `None` for anonymous members and base classes. Rust's tuple fields are `0`, `1` and so on,
     /// an enum's tag is `(discriminant)` and a vtable pointer is `_vptr`.
@@ -177,6 +188,7 @@ pub enum Role {
 
 /// What a function takes and returns.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Signature {
     /// `void` if it returns nothing.
     pub result: TypeId,

@@ -33,6 +33,7 @@ pub enum Coverage {
 
 /// A place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SourceLine {
     /// The path as the compiler saw it.
     pub file: Arc<str>,
@@ -42,6 +43,7 @@ pub struct SourceLine {
 
 /// One level of the inlined calls at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SourceFrame {
     /// The function's name with its namespaces, shortened like a type's.
     pub function: Option<Arc<str>>,

@@ -136,7 +136,7 @@ fn best_target<'w>(
     let size = |object: &&Object| object.bytes.end - object.bytes.start;
     let around = objects.iter().filter(|object| object.bytes.contains(&party.address)).max_by_key(size);
     let named = around.filter(|object| size(object) > own_size).and_then(|object| {
-        let place = Global { name: "".into(), ty: object.ty, address: object.bytes.start };
+        let place = Global::new("".into(), object.ty, object.bytes.start);
         Some((object.types, member_of_global(object.types, &place, party.address, width)?, false))
     });
     named.or_else(|| own.map(|(types, own)| (types, own.clone(), own.storage == Storage::Global)))

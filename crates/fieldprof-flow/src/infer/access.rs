@@ -34,7 +34,6 @@ impl Facts<'_> {
             address: self.code.body.operations[at as usize].address,
             block: self.code.graph.block_of[at as usize],
             is_store: false,
-            is_atomic: false,
             is_repeated: false,
             width: 0,
             operand: Operand { origin: Origin::Unknown, ..Operand::default() },
@@ -65,7 +64,6 @@ impl Facts<'_> {
         let sum = memory.address;
         Access {
             is_store: memory.is_store,
-            is_atomic: operation.traits.is_atomic,
             is_repeated: operation.traits.is_repeated,
             width: memory.width,
             operand: Operand {
@@ -177,6 +175,16 @@ impl Facts<'_> {
 
     pub fn target(&self, address: Value, probe: &Probe) -> Result<Target, Reason> {
         let (mut fit, candidates) = self.resolve(address, probe)?;
+        self.target_of(address, probe, &mut fit, &candidates)
+    }
+
+    pub fn target_of(
+        &self,
+        address: Value,
+        probe: &Probe,
+        fit: &mut Fit,
+        candidates: &[Candidate],
+    ) -> Result<Target, Reason> {
         let Candidate { claim, cause, .. } = fit.candidate;
         // A plain local is no more data than a spill is.
         if claim.storage == Storage::Stack
@@ -184,7 +192,7 @@ impl Facts<'_> {
         {
             return Err(Reason::Stack);
         }
-        let skipped = self.skip_to_member(&mut fit, probe);
+        let skipped = self.skip_to_member(fit, probe);
         let first = &fit.routes[0];
         let (ty, member) = (reported_type(first), MemberPath::of_routes(self.types, &fit.routes));
         let rest = u64::from(probe.width).saturating_sub(skipped);

@@ -86,7 +86,7 @@ impl Facts<'_> {
                 // Going round a loop would otherwise claim the type at every step's offset.
                 let is_shifted = |fact: &Fact| {
                     fact.claim.ty == candidate.claim.ty
-                        && fact.claim.offset + i64::from(value.offset) != candidate.claim.offset
+                        && fact.claim.plus(value.offset.into()).offset != candidate.claim.offset
                 };
                 if value.symbol == Symbol::FRAME || !self.of(value.symbol).given.iter().any(is_shifted) {
                     self.give_use(value, candidate.claim, site(candidate.closeness.max(Closeness::Earlier)));

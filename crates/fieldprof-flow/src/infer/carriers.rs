@@ -18,7 +18,8 @@ struct Wanted {
 
 impl Facts<'_> {
     /// Puts the notes in the order of the path, with one for each instruction that carried the address.
-    pub fn with_carriers(&self, access: u32, mut notes: Notes) -> Notes {
+    /// `links` are the loads whose own addresses the notes go on to explain.
+    pub fn with_carriers(&self, access: u32, links: &[u32], mut notes: Notes) -> Notes {
         let mut wanted = Wanted { registers: self.operand_registers(access), ..Wanted::default() };
         let mut ordered: Notes = notes.extract_if(.., |note| note.0 == access).collect();
         // A variable's address has no note where it starts, so it is followed until nothing is wanted.
@@ -34,7 +35,7 @@ impl Facts<'_> {
                 break;
             }
             let own: Notes = notes.extract_if(.., |note| note.0 == at).collect();
-            let is_link = own.iter().any(|note| note.1.starts_with("loads"));
+            let is_link = !own.is_empty() && links.contains(&at);
             ordered
                 .extend(self.carrier(at, is_link, &mut wanted).filter(|_| !is_link).map(|text| (at, text)));
             ordered.extend(own);

@@ -51,7 +51,7 @@ impl Facts<'_> {
         let seen = |&(other, value): &(u32, Value)| {
             let own = self.of(value.symbol).given.iter().map(|fact| self.closest(fact, at));
             let is_cast = |known: &Candidate| {
-                known.claim.offset + i64::from(value.offset) == 0
+                known.claim.offset == -i64::from(value.offset)
                     && known.closeness <= Closeness::Later
                     && self.is_aggregate(known.claim.ty)
             };
@@ -115,11 +115,9 @@ impl Facts<'_> {
                 .collect()
         });
         let holds = |scope: usize, at: u32| {
-            scopes[scope]
-                .ranges
-                .iter()
-                .any(|range| range.contains(&self.code.body.operations[at as usize].address))
+            self.holds(&scopes[scope], self.code.body.operations[at as usize].address)
         };
+        self.code.effort.spend(returning.len()).then_some(())?;
         // With an offset added, the buffer's start may have been read before.
         let is_offset = |at: &&u32| {
             self.code.body.operations[**at as usize].memory.is_some_and(|memory| memory.width < 8)

@@ -20,8 +20,9 @@ impl Facts<'_> {
     /// From where the type starts to the access, or from the point where the trail ends.
     pub fn explain(&self, at: u32) -> Vec<Step> {
         let Some((mut address, mut probe, action)) = self.subject_of(at) else { return Vec::new() };
-        let mut notes = Notes::new();
+        let (mut notes, mut links) = (Notes::new(), Vec::new());
         for link in 0..MOST_LINKS {
+            links.extend((link > 0).then_some(probe.at));
             let verb = if link > 0 { "loads" } else { &action };
             let load = match self.resolve(address, &probe) {
                 Ok((fit, _)) => {
@@ -55,7 +56,7 @@ impl Facts<'_> {
             address: self.code.body.operations[at as usize].address,
             text,
         };
-        self.with_carriers(at, notes).into_iter().rev().map(step).collect()
+        self.with_carriers(at, &links, notes).into_iter().rev().map(step).collect()
     }
 
     /// The address that an instruction accesses or passes to a known routine, and a verb for that.

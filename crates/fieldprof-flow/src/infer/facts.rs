@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fieldprof_types::{Kind, TypeGraph, TypeId};
+use fieldprof_types::{Kind, Scope, TypeGraph, TypeId};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -18,6 +18,8 @@ use crate::{Code, Storage};
 /// These bound the work for a frame with very many objects, and a value with very many uses.
 const MOST_FACTS: usize = 4096;
 const MOST_SITES: usize = 256;
+/// Up to so many claims on a pointer are weighed even if they lie far from an access.
+const FEW_FACTS: usize = 64;
 /// An access weighs only the closest claims, the largest objects first.
 const MOST_CANDIDATES: usize = 12;
 
@@ -116,6 +118,9 @@ impl<'a> Facts<'a> {
         }
         let storage = if value.symbol == Symbol::FRAME { Storage::Stack } else { claim.storage };
         let claim = Claim { storage, ..claim.plus(-i64::from(value.offset)) };
+        if !self.code.effort.spend(self.of(value.symbol).given.len()) {
+            return;
+        }
         let position =
             self.of(value.symbol).given.iter().position(|fact| self.same_claim(&fact.claim, &claim));
         let given = &mut self.knowledge[value.symbol.index()].given;
@@ -146,7 +151,14 @@ impl<'a> Facts<'a> {
 
     /// A fact, by the site that bears most on an instruction.
     pub fn closest(&self, fact: &Fact, at: u32) -> Candidate {
-        let graph = &self.code.graph;
+        let Code { graph, effort, .. } = self.code;
+        if !effort.spend(fact.sites.len()) {
+            return Candidate {
+                claim: fact.claim,
+                closeness: Closeness::Possible,
+                cause: fact.sites[0].cause,
+            };
+        }
         let covering = fact.sites.iter().filter(|site| site.operations.contains(&at)).map(|site| {
             let closeness = match site.cause {
                 Cause::Variable(variable) if self.is_in_scope(variable, at) => Closeness::InScope,
@@ -177,7 +189,12 @@ impl<'a> Facts<'a> {
             self.code.subject.debug.and_then(|function| {
                 function.scopes.get(function.variables[variable as usize].scope as usize)
             });
-        scope.is_some_and(|scope| scope.ranges.iter().any(|range| range.contains(&address)))
+        scope.is_some_and(|scope| self.holds(scope, address))
+    }
+
+    pub fn holds(&self, scope: &Scope, address: u64) -> bool {
+        self.code.effort.spend(1 + scope.ranges.len())
+            && scope.ranges.iter().any(|range| range.contains(&address))
     }
 
     /// Everything that a value may point to at an instruction.
@@ -210,12 +227,15 @@ impl<'a> Facts<'a> {
 
     fn add_own(&self, symbol: Symbol, offset: i64, strides: Strides, at: u32, found: &mut Candidates) {
         let knowledge = self.of(symbol);
-        // The frame holds many objects, most of them far from this offset.
+        if !self.code.effort.spend(knowledge.given.len()) {
+            return;
+        }
+        // The frame holds many objects, most of them far from this offset. So does a very large struct.
+        let has_many = symbol == Symbol::FRAME || knowledge.given.len() > FEW_FACTS;
         let reach = strides.iter().next().unwrap_or(0) as i64;
         let is_near = |fact: &&Fact| {
             let inside = fact.claim.offset.wrapping_add(offset);
-            symbol != Symbol::FRAME
-                || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
+            !has_many || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
         };
         let given = knowledge.given.iter().filter(is_near).map(|fact| self.closest(fact, at));
         for mut candidate in given.chain(knowledge.derived.iter().copied()) {
@@ -227,6 +247,9 @@ impl<'a> Facts<'a> {
 
     /// Adds a candidate, or strengthens its equal.
     pub fn add(&self, candidate: Candidate, found: &mut Candidates) {
+        if !self.code.effort.spend(found.len()) {
+            return;
+        }
         match found.iter_mut().find(|known| self.same_claim(&known.claim, &candidate.claim)) {
             Some(known) if candidate.closeness < known.closeness => *known = candidate,
             Some(_) => {}

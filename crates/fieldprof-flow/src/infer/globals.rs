@@ -31,15 +31,25 @@ impl Facts<'_> {
     pub fn add_globals(&self, terms: &Terms, offset: i64, found: &mut Candidates) {
         let binary = self.code.binary;
         let has = |symbol| terms.contains(&(symbol, 1));
+        // An address beyond 32 bits is a symbol of its own.
+        let distant =
+            terms.iter().find_map(|&(symbol, factor)| match *self.trace.symbols.definition(symbol) {
+                Definition::Large(address) if factor == 1 => {
+                    binary.symbol_at(address as u64).map(|_| (symbol, address))
+                }
+                _ => None,
+            });
+        let offset = offset.wrapping_add(distant.map_or(0, |(_, address)| address));
         let (anchor, storage) = match () {
             () if has(Symbol::CPU) => (Symbol::CPU, Storage::Cpu),
             () if has(Symbol::THREAD) => (Symbol::THREAD, Storage::Thread),
             () if has(Symbol::IMAGE) => (Symbol::IMAGE, Storage::Global),
-            () if offset.abs() < LOWEST_ADDRESS || binary.is_position_independent() => return,
+            () if offset.unsigned_abs() < LOWEST_ADDRESS as u64 || binary.is_position_independent() => return,
             () if binary.kernel().is_some() == (offset < 0) => (Symbol::ZERO, Storage::Global),
             () => return,
         };
-        let rest: Terms = terms.iter().copied().filter(|term| term.0 != anchor).collect();
+        let is_index = |term: &(Symbol, i32)| term.0 != anchor && distant.is_none_or(|it| it.0 != term.0);
+        let rest: Terms = terms.iter().copied().filter(is_index).collect();
         // With a per-cpu base, a small constant is as likely a member's offset from a dynamic per-cpu pointer.
         let may_be_pointer = |term: &(Symbol, i32)| {
             term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer { .. })

@@ -94,3 +94,48 @@ impl Residues {
         self.known(symbols, symbol).unwrap_or(Residue::ANYTHING)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Residue;
+
+    fn residues() -> impl Strategy<Value = Residue> {
+        (-40..40_i64, 0..25_u64, any::<bool>()).prop_map(|(start, stride, is_exact)| Residue {
+            start,
+            stride,
+            is_exact,
+        })
+    }
+
+    /// The small numbers that it allows. A join may pick any `start` among them.
+    fn members(residue: Residue) -> Vec<i64> {
+        (-200..200_i64)
+            .filter(|number| number.abs_diff(residue.start).is_multiple_of(residue.stride))
+            .collect()
+    }
+
+    fn is_within(inner: Residue, outer: Residue) -> bool {
+        let outer = members(outer);
+        members(inner).iter().all(|number| outer.contains(number))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn joins_obey_the_lattice_laws(a in residues(), b in residues(), c in residues()) {
+            prop_assert_eq!(members(a.join(a)), members(a));
+            prop_assert_eq!(members(a.join(b)), members(b.join(a)));
+            prop_assert_eq!(members(a.join(b).join(c)), members(a.join(b.join(c))));
+            prop_assert_eq!(members(a.join(Residue::ANYTHING)), members(Residue::ANYTHING));
+        }
+
+        #[test]
+        fn a_join_is_the_least_upper_bound(a in residues(), b in residues(), bound in residues()) {
+            prop_assert!(is_within(a, a.join(b)) && is_within(b, a.join(b)));
+            prop_assert_eq!(is_within(a, bound) && is_within(b, bound), is_within(a.join(b), bound));
+        }
+    }
+}

@@ -62,7 +62,6 @@ impl Facts<'_> {
                 }
                 source => Access {
                     is_store: routine.writes,
-                    is_atomic: routine.is_lock,
                     has_source: routine.source.is_some(),
                     source: source.map(Box::new),
                     ..self.blank(call.at, first)
@@ -84,8 +83,9 @@ impl Facts<'_> {
         length: u32,
     ) -> Result<Target, Reason> {
         let (address, probe) = (call.argument(register), Probe { at: call.at, ..Probe::default() });
-        let mut target = self.target(address, &probe)?;
-        let mut route = self.resolve(address, &probe)?.0.routes.swap_remove(0);
+        let (mut fit, candidates) = self.resolve(address, &probe)?;
+        let mut target = self.target_of(address, &probe, &mut fit, &candidates)?;
+        let mut route = fit.routes.swap_remove(0);
         let is_whole = |hop: &Hop| {
             let is_filled = hop.offset == 0 && u64::from(length) == self.types.get(hop.container).size;
             match hop.via {

@@ -87,10 +87,12 @@ impl Trace {
             (solver.tops, solver.bottoms) = (empty(), empty());
             solver.is_stale.fill(true);
         }
-        match (0..MOST_PASSES).any(|pass| !solver.pass(pass >= OPTIMISTIC_PASSES)) {
-            true => Ok(solver.record()),
-            false => Err(Reason::TooLarge),
+        if (0..MOST_PASSES).all(|pass| solver.pass(pass >= OPTIMISTIC_PASSES)) {
+            return Err(Reason::TooLarge);
         }
+        code.effort.check()?;
+        let trace = solver.record();
+        code.effort.check().map(|()| trace)
     }
 
     pub fn call_at(&self, at: u32) -> Option<&Call> {
@@ -110,22 +112,27 @@ struct Solver<'a> {
 impl Solver<'_> {
     /// Runs each stale block once. Returns whether there was any.
     fn pass(&mut self, keeps_merges: bool) -> bool {
-        let graph = &self.machine.code.graph;
+        let Code { graph, effort, .. } = self.machine.code;
         let mut has_run = false;
         for &block in &graph.order {
             if !std::mem::take(&mut self.is_stale[block as usize]) {
                 continue;
             }
             has_run = true;
-            let top = self.join(block, keeps_merges);
+            let (node, mut top) = (&graph.blocks[block as usize], self.join(block, keeps_merges));
+            top.fit_among(graph.blocks.len());
+            if !effort.spend(node.operations.len() + node.predecessors.len() * top.size()) {
+                return false;
+            }
             if self.tops[block as usize].as_ref() == Some(&top) {
                 continue;
             }
-            let (node, mut state) = (&graph.blocks[block as usize], top.clone());
+            let mut state = top.clone();
             self.tops[block as usize] = Some(top);
             for at in node.operations.clone() {
                 self.machine.step(at, &mut state, |_, _| {});
             }
+            state.fit_among(graph.blocks.len());
             // What a loop hands back is judged against the top, so a new top needs a second look.
             self.is_stale[block as usize] = node
                 .predecessors

@@ -73,7 +73,7 @@ impl<'a> Watcher<'a> {
         variable: &Variable,
         location: &'a Location,
     ) {
-        let Code { types, body, .. } = machine.code;
+        let Code { types, body, effort, .. } = machine.code;
         let types = &**types;
         let ty = types.resolve(variable.ty);
         let piece = location
@@ -94,7 +94,8 @@ impl<'a> Watcher<'a> {
         let is_object = location.in_memory && piece.is_none() && (slot.is_some_and(is_home) || is_pointer);
 
         let scope = function.scopes.get(variable.scope as usize).map_or(&[][..], |scope| &scope.ranges);
-        for range in location.range.as_ref().map_or(scope, std::slice::from_ref) {
+        let ranges = location.range.as_ref().map_or(scope, std::slice::from_ref);
+        for range in ranges.iter().take_while(|_| effort.keep::<Watch>(1)) {
             let operations = body.indexes_in(range);
             let is_instant = operations.is_empty();
             if is_instant && body.index_of(range.start).is_none() {
@@ -137,7 +138,10 @@ impl<'a> Watcher<'a> {
 
     /// Looks at the state before an instruction. `changed` has the registers that may differ from the last time.
     pub fn before(&mut self, machine: &mut Machine<'_>, at: u32, state: &State, changed: u16) {
-        let settled = self.active.len();
+        let (settled, known) = (self.active.len(), self.sightings.len());
+        if !machine.code.effort.spend(settled) {
+            return;
+        }
         while let Some(watch) = self.waiting.pop_if(|watch| watch.sighting.operations.start <= at) {
             self.active.push(watch);
         }
@@ -160,6 +164,7 @@ impl<'a> Watcher<'a> {
             }
             !has_ended
         });
+        machine.code.effort.keep::<Sighting>(self.sightings.len() - known);
     }
 
     /// Evaluates the empty ranges at an instruction, or drops them if there is no state to trust.

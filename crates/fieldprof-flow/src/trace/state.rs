@@ -8,6 +8,8 @@ use crate::x86::abi::{ENTRY_STACK, STACK_POINTER};
 
 /// Further slots are not tracked, which keeps huge frames from costing quadratic time.
 const MOST_SLOTS: usize = 512;
+/// For all blocks together.
+const MOST_KEPT_SLOTS: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct State {
@@ -58,6 +60,19 @@ impl State {
     pub fn places(&self) -> impl Iterator<Item = (Place, Value)> {
         let registers = (0..).zip(self.registers).map(|(register, value)| (Place::Register(register), value));
         registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
+    }
+
+    /// The work of copying or joining it.
+    pub fn size(&self) -> usize {
+        REGISTERS + self.slots.len()
+    }
+
+    /// Forgets the slots beyond a block's share of those that one function may keep.
+    pub fn fit_among(&mut self, blocks: usize) {
+        let share = MOST_KEPT_SLOTS / blocks;
+        if self.slots.len() > share {
+            self.slots = self.slots[..share].to_vec();
+        }
     }
 
     /// Forgets the slots that overlap so many bytes, and puts `value` in their place.
@@ -181,3 +196,6 @@ impl Join<'_> {
             .then_some(distance)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,12 +7,20 @@ use iced_x86::{Instruction, Mnemonic as M, OpKind, Register as X86};
 use super::operand::{Operand, general, operand};
 use crate::Binary;
 use crate::effect::{Body, Control, Destination, JumpTable, Register};
+use crate::effort::Effort;
 
 /// How far before its jump the code that reads a table may start.
 const WINDOW: usize = 48;
 const MOST_ENTRIES: u64 = 1 << 16;
+/// An entry takes several searches, and then becomes an edge.
+const STEPS_PER_ENTRY: usize = 500;
 
-pub(super) fn find_all(binary: &dyn Binary, instructions: &[Instruction], body: &Body) -> Vec<JumpTable> {
+pub(super) fn find_all(
+    binary: &dyn Binary,
+    instructions: &[Instruction],
+    body: &Body,
+    effort: &Effort,
+) -> Vec<JumpTable> {
     let is_indirect =
         |&at: &usize| matches!(body.operations[at].control, Control::Jump(Destination::Indirect(_)));
     let reads: Vec<_> = (0..instructions.len())
@@ -22,7 +30,7 @@ pub(super) fn find_all(binary: &dyn Binary, instructions: &[Instruction], body: 
     if reads.is_empty() {
         return Vec::new();
     }
-    let search = Search::new(binary, instructions, body);
+    let search = Search::new(binary, instructions, body, effort);
     let mut tables: BTreeMap<u64, JumpTable> = BTreeMap::new();
     for (jump, read) in reads {
         let Some(start) = search.table_start(read) else { continue };
@@ -67,6 +75,7 @@ struct Search<'a> {
     binary: &'a dyn Binary,
     instructions: &'a [Instruction],
     body: &'a Body,
+    effort: &'a Effort,
     /// Each `lea` of a fixed address, with that address.
     address_loads: Vec<(usize, u64)>,
     /// Every fixed address that the function mentions, in order. A table ends at the next.
@@ -74,7 +83,12 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(binary: &'a dyn Binary, instructions: &'a [Instruction], body: &'a Body) -> Self {
+    fn new(
+        binary: &'a dyn Binary,
+        instructions: &'a [Instruction],
+        body: &'a Body,
+        effort: &'a Effort,
+    ) -> Self {
         let fixed = |instruction: &Instruction| match (instruction.mnemonic(), operand(instruction, 1)) {
             (M::Mov, Operand::Constant(value))
                 if instruction.op0_kind() == OpKind::Register && !binary.is_position_independent() =>
@@ -101,10 +115,11 @@ impl<'a> Search<'a> {
             .chain(address_loads.iter().map(|load| load.1))
             .collect();
         mentioned.sort_unstable();
-        Self { binary, instructions, body, address_loads, mentioned }
+        Self { binary, instructions, body, effort, address_loads, mentioned }
     }
 
     fn entry(&self, start: u64, index: u64, read: usize) -> Option<u64> {
+        self.effort.spend(STEPS_PER_ENTRY).then_some(())?;
         let target = match self.instructions[read].memory_size().size() {
             4 => {
                 let bytes = self.binary.bytes_at(start.checked_add(index * 4)?)?.first_chunk()?;

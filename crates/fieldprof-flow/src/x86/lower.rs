@@ -59,7 +59,6 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
     let has_memory = instruction.op0_kind() == OpKind::Memory || instruction.op1_kind() == OpKind::Memory;
     Traits {
         is_padding: matches!(mnemonic, M::Nop | M::Int3),
-        is_atomic: instruction.has_lock_prefix() || (mnemonic == M::Xchg && has_memory),
         is_repeated: instruction.is_string_instruction()
             && (instruction.has_rep_prefix() || instruction.has_repne_prefix()),
         uses_stack: matches!(mnemonic, M::Push | M::Pop | M::Ret | M::Leave | M::Pushfq | M::Popfq),

@@ -14,6 +14,7 @@ pub(crate) use outline::{calls_near, direct_call_before, read_outline, stub_exit
 pub use text::{disassemble, mnemonic};
 
 use crate::effect::Body;
+use crate::effort::Effort;
 use crate::{Binary, Reason, Subject};
 
 /// Functions with more instructions are refused.
@@ -26,7 +27,7 @@ fn instructions(binary: &dyn Binary, address: u64, length: u64) -> impl Iterator
     Decoder::with_ip(64, &bytes[..length as usize], address, DecoderOptions::NONE).into_iter()
 }
 
-pub(crate) fn decode(binary: &dyn Binary, subject: &Subject<'_>) -> Result<Body, Reason> {
+pub(crate) fn decode(binary: &dyn Binary, subject: &Subject<'_>) -> Result<(Body, Effort), Reason> {
     let mut ranges = subject.ranges.to_vec();
     ranges.sort_by_key(|range| range.start);
     let mut decoded: Vec<Instruction> = Vec::new();
@@ -39,6 +40,7 @@ pub(crate) fn decode(binary: &dyn Binary, subject: &Subject<'_>) -> Result<Body,
         return Err(Reason::TooLarge);
     }
     let mut body = lower::lower(binary, &decoded);
-    body.jump_tables = jump_table::find_all(binary, &decoded, &body);
-    Ok(body)
+    let effort = Effort::for_instructions(decoded.len());
+    body.jump_tables = jump_table::find_all(binary, &decoded, &body, &effort);
+    Ok((body, effort))
 }

@@ -1,10 +1,10 @@
 //! The BPF Type Format, as the kernel's `Documentation/bpf/btf.rst` lays it down.
 
 use std::borrow::Cow;
-use std::ffi::CStr;
 use std::ops::Range;
 
 use crate::Error;
+use crate::text::{LONGEST_MEMBER_NAME, until_nul};
 
 pub(super) const MAGIC: u16 = 0xeb9f;
 const VERSION: u8 = 1;
@@ -187,12 +187,12 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// `None` for the empty string.
+    /// `None` for the empty string. BTF describes C, where no name is longer than a member's.
     pub fn string(&self, offset: u32) -> Option<&str> {
         match (offset as usize).checked_sub(self.base.as_ref().map_or(0, |base| base.strings.len())) {
             Some(at) => {
-                let text = CStr::from_bytes_until_nul(self.bytes[self.strings.clone()].get(at..)?).ok()?;
-                text.to_str().ok().filter(|text| !text.is_empty())
+                let text = until_nul(self.bytes[self.strings.clone()].get(at..)?, LONGEST_MEMBER_NAME);
+                str::from_utf8(text).ok().filter(|text| !text.is_empty())
             }
             None => self.base.as_ref()?.string(offset),
         }

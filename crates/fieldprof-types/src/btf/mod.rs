@@ -184,15 +184,10 @@ impl Source for Btf<'_> {
         Some(Prototype { signature, language: Language::C, never_returns: false, entry_registers: None })
     }
 
-    fn global_at(&self, address: u64, from: u64) -> Option<Global> {
+    fn global_at(&self, address: u64, _from: u64) -> Option<Global> {
         let image = self.image?;
-        let Some(&(start, number)) =
-            self.variables.get_or_init(|| self.place_variables(image)).covering(address).next()
-        else {
-            return image.symbol_at(address).filter(|symbol| symbol.is_import).and_then(|symbol| {
-                Some(Global { address: symbol.address, ..self.global_named(symbol.name, from)? })
-            });
-        };
+        let &(start, number) =
+            self.variables.get_or_init(|| self.place_variables(image)).covering(address).next()?;
         let variable = self.table.record(number).filter(|record| record.tag == Tag::Variable)?;
         Some(Global {
             name: self.table.string(variable.name)?.into(),

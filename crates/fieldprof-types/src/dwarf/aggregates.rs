@@ -58,7 +58,7 @@ impl<'a> Dwarf<'a> {
     }
 
     fn field(&self, entry: Entry<'_, 'a>, language: Language) -> Option<Member> {
-        let (name, role) = match entry.name() {
+        let (name, role) = match entry.member_name() {
             Some(name) if name.starts_with("_vptr") && entry.flag(gimli::DW_AT_artificial) => {
                 (Some("_vptr".into()), Role::VtablePointer)
             }
@@ -101,7 +101,7 @@ impl<'a> Dwarf<'a> {
         for variant in part.children().filter(|child| child.tag() == gimli::DW_TAG_variant) {
             let role = Role::Variant { tag: tag_value(&variant) };
             let fields = variant.children().filter(|child| child.tag() == gimli::DW_TAG_member);
-            members.extend(fields.filter_map(|field| self.member(field, field.name(), role)));
+            members.extend(fields.filter_map(|field| self.member(field, field.member_name(), role)));
         }
     }
 }

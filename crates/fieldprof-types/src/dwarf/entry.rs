@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fieldprof_image::Slice;
-use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, LittleEndian, Reader, UnitOffset};
+use gimli::{AttributeValue, DwAt, DwTag, EntriesRaw, LittleEndian, Reader, Section, UnitOffset};
 use smallvec::SmallVec;
 
 use super::abbreviations::{Abbreviation, Field};
@@ -13,10 +13,15 @@ use super::id;
 use super::unit::Unit;
 use super::walk::Walk;
 use crate::hash::StableHash;
+use crate::text::{LONGEST_MEMBER_NAME, LONGEST_NAME, cut, until_nul};
 use crate::{Language, TypeId};
 
 /// How many abstract origins and specifications are followed in a row.
 const MAX_ORIGINS: usize = 8;
+
+/// The ranges of scopes and locations in one function. Entries can share a list, so the size of the
+/// file does not bound them.
+pub(super) const MAX_RANGES: usize = 1 << 21;
 
 pub(super) type Value<'a> = AttributeValue<Slice<'a>>;
 pub(super) type Ranges = SmallVec<[Range<u64>; 1]>;
@@ -109,7 +114,7 @@ impl<'d, 'a> Entry<'d, 'a> {
 
     fn step_by_value(&self, at: usize, field: &Field) -> Option<usize> {
         match (field.form, self.unit.bytes.get(at..)?) {
-            (gimli::DW_FORM_string, text) => return Some(at + text.iter().position(|&byte| byte == 0)? + 1),
+            (gimli::DW_FORM_string, text) => return Some(at + memchr::memchr(0, text)? + 1),
             (gimli::DW_FORM_exprloc, &[length @ ..0x80, ..]) => return Some(at + 1 + usize::from(length)),
             _ => {}
         }
@@ -211,14 +216,29 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     fn string(&self, at: usize, field: &Field) -> Option<&'a [u8]> {
-        if field.form == gimli::DW_FORM_string {
-            return self.unit.bytes.get(at..self.step_by_value(at, field)? - 1);
-        }
-        Some(self.unit.gimli().attr_string(self.decode(at, field)?).ok()?.slice())
+        let sections = &*self.unit.sections;
+        let (strings, offset) = match field.form {
+            gimli::DW_FORM_string => (self.unit.bytes, at),
+            _ => match self.decode(at, field)? {
+                Value::DebugStrRef(offset) => (sections.debug_str.reader().slice(), offset.0),
+                Value::DebugStrOffsetsIndex(index) => {
+                    (sections.debug_str.reader().slice(), self.unit.gimli().string_offset(index).ok()?.0)
+                }
+                Value::DebugStrRefSup(offset) => (sections.sup()?.debug_str.reader().slice(), offset.0),
+                Value::DebugLineStrRef(offset) => (sections.debug_line_str.reader().slice(), offset.0),
+                Value::String(text) => (text.slice(), 0),
+                _ => return None,
+            },
+        };
+        Some(until_nul(strings.get(offset..)?, LONGEST_NAME))
     }
 
     pub fn name(&self) -> Option<Arc<str>> {
-        self.bytes(gimli::DW_AT_name).map(|name| String::from_utf8_lossy(name).into())
+        self.bytes(gimli::DW_AT_name).map(|name| cut(name, LONGEST_NAME).into())
+    }
+
+    pub fn member_name(&self) -> Option<Arc<str>> {
+        self.bytes(gimli::DW_AT_name).map(|name| cut(name, LONGEST_MEMBER_NAME).into())
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use fieldprof_image::{Image, Slice};
-use gimli::{DebugTypeSignature, DwarfPackage, Section, UnitHeader, UnitType};
+use gimli::{DebugInfoOffset, DebugTypeSignature, DwarfPackage, Reader, Section, UnitHeader, UnitType};
 use hashbrown::HashMap;
 
 use super::abbreviations::Abbreviations;
@@ -41,6 +41,8 @@ pub(super) struct File<'a> {
     pub sections: Arc<Sections<'a>>,
     /// In order of offset.
     pub slots: Vec<UnitSlot<'a>>,
+    /// Why some unit has no slot.
+    pub damage: Option<gimli::Error>,
     signatures: HashMap<DebugTypeSignature, u64>,
     /// The tables that several units use.
     shared_abbreviations: HashMap<AbbreviationsKey, OnceLock<Result<Arc<Abbreviations>, Error>>>,
@@ -59,10 +61,34 @@ fn abbreviations_key(header: &UnitHeader<Slice<'_>>) -> AbbreviationsKey {
     (header.debug_abbrev_offset().0, header.encoding())
 }
 
+/// The headers in `.debug_info`. One that cannot be read is stepped over, if its length can be.
+fn headers<'a>(
+    sections: &Sections<'a>,
+) -> impl Iterator<Item = gimli::Result<UnitHeader<Slice<'a>>>> + use<'a> {
+    let info = sections.debug_info;
+    let mut rest = *info.reader();
+    std::iter::from_fn(move || {
+        loop {
+            let offset = DebugInfoOffset(info.reader().len() - rest.len());
+            match rest.read_initial_length().and_then(|(length, _)| rest.skip(length).map(|()| length)) {
+                // Linkers may pad between units.
+                Ok(0) => {}
+                Ok(_) => return Some(info.header_from_offset(offset)),
+                Err(_) if offset.0 == info.reader().len() => return None,
+                Err(error) => {
+                    rest.empty();
+                    return Some(Err(error));
+                }
+            }
+        }
+    })
+}
+
 impl<'a> File<'a> {
-    /// Lists the units up to the first header that cannot be read.
     fn new(image: &Image, number: u32, sections: Arc<Sections<'a>>) -> Self {
-        let info = sections.units().map_while(Result::ok).map(|header| (0, header));
+        let mut damage = None;
+        let info = headers(&sections).filter_map(|header| header.map_err(|error| damage = Some(error)).ok());
+        let info = info.map(|header| (0, header));
         let types = sections.type_units().map_while(Result::ok).map(|header| (id::TYPES_SECTION, header));
         let (mut slots, mut signatures, mut uses) = (Vec::new(), HashMap::new(), HashMap::new());
         let mut touched = sections.debug_info.reader().slice();
@@ -84,7 +110,7 @@ impl<'a> File<'a> {
             }
         }
         let shared = uses.into_iter().filter(|&(_, uses)| uses > 1).map(|(key, _)| (key, OnceLock::new()));
-        Self { number, sections, slots, signatures, shared_abbreviations: shared.collect() }
+        Self { number, sections, slots, damage, signatures, shared_abbreviations: shared.collect() }
     }
 
     pub fn slot_index(&self, offset: u64) -> Option<usize> {
@@ -103,7 +129,7 @@ impl<'a> File<'a> {
     fn abbreviations(&self, header: &UnitHeader<Slice<'a>>) -> Result<Arc<Abbreviations>, Error> {
         let parse = || {
             let mut input = *self.sections.debug_abbrev.reader();
-            gimli::Reader::skip(&mut input, header.debug_abbrev_offset().0)?;
+            input.skip(header.debug_abbrev_offset().0)?;
             Ok(Arc::new(Abbreviations::parse(input, header)?))
         };
         match self.shared_abbreviations.get(&abbreviations_key(header)) {

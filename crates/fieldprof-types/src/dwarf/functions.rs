@@ -1,6 +1,6 @@
 //! Functions: their scopes, variables and prototypes.
 
-use super::entry::{Entry, Ranges};
+use super::entry::{Entry, MAX_RANGES, Ranges};
 use super::expression::{Evaluator, Piece};
 use super::id;
 use super::walk::Walk;
@@ -30,12 +30,16 @@ impl<'d, 'a> Entry<'d, 'a> {
         // The depth and index of each scope that the walk is inside.
         let mut open = vec![(0, 0)];
         let mut walk = Walk::below(self);
+        let mut ranges_read = 0;
         while let Some(entry) = walk.next() {
+            if ranges_read > MAX_RANGES {
+                return Err(Error(format!("the DWARF of a function has more than {MAX_RANGES} ranges")));
+            }
             while open.pop_if(|(depth, _)| *depth >= walk.depth).is_some() {}
             let scope = open.last().map_or(0, |&(_, scope)| scope);
             match entry.tag() {
                 gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable => {
-                    function.variables.extend(entry.variable(scope, evaluator, types));
+                    function.variables.extend(entry.variable(scope, evaluator, types, &mut ranges_read));
                 }
                 tag @ (gimli::DW_TAG_lexical_block
                 | gimli::DW_TAG_inlined_subroutine
@@ -49,6 +53,7 @@ impl<'d, 'a> Entry<'d, 'a> {
                     };
                     let inlined_result =
                         (tag == gimli::DW_TAG_inlined_subroutine).then(|| entry.inherited_type());
+                    ranges_read += ranges.len();
                     open.push((walk.depth, function.scopes.len() as u32));
                     function.scopes.push(Scope { parent: Some(scope), ranges, inlined_result });
                 }
@@ -59,7 +64,13 @@ impl<'d, 'a> Entry<'d, 'a> {
         if walk.failed { Err(self.unit.damaged()) } else { Ok(function) }
     }
 
-    fn variable(&self, scope: u32, evaluator: Evaluator<'_, 'a>, types: &DebugInfo) -> Option<Variable> {
+    fn variable(
+        &self,
+        scope: u32,
+        evaluator: Evaluator<'_, 'a>,
+        types: &DebugInfo,
+        ranges_read: &mut usize,
+    ) -> Option<Variable> {
         let typed = self.with(gimli::DW_AT_type).filter(|typed| !typed.has(gimli::DW_AT_external))?;
         let ty = typed.ty();
         let is_number =
@@ -67,6 +78,8 @@ impl<'d, 'a> Entry<'d, 'a> {
         let mut locations: Vec<Location> = Vec::new();
         let mut is_static = false;
         self.each_location(|range, code| {
+            // Long expressions take time, and may have many pieces.
+            *ranges_read += 1 + code.len() / 8;
             let is_value = code.len() == 1 || code.last() == Some(&gimli::DW_OP_stack_value.0);
             if is_number && is_value {
                 return;
@@ -79,7 +92,7 @@ impl<'d, 'a> Entry<'d, 'a> {
             });
         });
         let is_parameter = self.tag() == gimli::DW_TAG_formal_parameter;
-        let name = || typed.name().or_else(|| self.with(gimli::DW_AT_name)?.name());
+        let name = || typed.member_name().or_else(|| self.with(gimli::DW_AT_name)?.member_name());
         (!is_static).then(|| Variable { name: name(), ty, scope, is_parameter, locations })
     }
 

@@ -1,7 +1,8 @@
 //! The index of the whole binary: types and symbols by name, variables by address.
 //!
 //! Every unit repeats the types of its headers, so repeats are recognised by a fingerprint of their
-//! encoded attributes, without decoding a type or even reading a name. The optional name tables
+//! encoded attributes, without decoding a type or even reading a name. Members' types are left
+//! out of it, which would double the cost of the index. The optional name tables
 //! (`.debug_names`, `.gdb_index`) are rarely there, and cannot tell namesakes apart.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -126,7 +127,8 @@ fn with_member(hash: StableHash, member: &Entry<'_, '_>) -> StableHash {
     let place = member
         .number(gimli::DW_AT_data_member_location)
         .or_else(|| member.number(gimli::DW_AT_data_bit_offset));
-    hash.number(member.string_key(gimli::DW_AT_name) ^ place.unwrap_or(0).rotate_right(16))
+    let width = member.number(gimli::DW_AT_bit_size).unwrap_or(0);
+    hash.number(member.string_key(gimli::DW_AT_name) ^ place.unwrap_or(0).rotate_right(16) ^ width << 56)
 }
 
 fn with_size_and_line(hash: StableHash, entry: &Entry<'_, '_>) -> StableHash {
@@ -178,8 +180,9 @@ impl<'a> Part<'a> {
             }
             let parent = open.last();
             let is_local = parent.is_some_and(|p| p.is_local || p.entry.tag() == gimli::DW_TAG_subprogram);
-            let mut path =
-                parent.filter(|_| is_qualified).map_or(StableHash(is_local.into()), |parent| parent.path);
+            let mut path = parent
+                .filter(|_| is_qualified)
+                .map_or(StableHash(0).number(is_local.into()), |parent| parent.path);
             if is_qualified || tag != gimli::DW_TAG_subprogram {
                 path = with_string(path, &entry, gimli::DW_AT_name);
             }
@@ -202,11 +205,8 @@ impl<'a> Part<'a> {
         let Some(name) = entry.symbol_attribute() else { return };
         let offer = entry.offer();
         // Strings of one file come to a thread in order, so the first offer is its best.
-        let key = with_string(
-            StableHash(u64::from(entry.unit.file) << 1 | u64::from(offer.is_declaration)),
-            entry,
-            name,
-        );
+        let kind = StableHash(0).number(u64::from(entry.unit.file) << 1 | u64::from(offer.is_declaration));
+        let key = with_string(kind, entry, name);
         if self.seen_symbols.insert(key.0)
             && let Some(symbol) = entry.bytes(name)
         {

@@ -8,7 +8,7 @@ use gimli::{DwAt, LittleEndian};
 use hashbrown::HashMap;
 
 use super::Dwarf;
-use super::entry::Entry;
+use super::entry::{Entry, MAX_RANGES};
 use super::files::Files;
 use super::unit::Unit;
 use super::walk::Walk;
@@ -105,7 +105,7 @@ impl Entry<'_, '_> {
     fn inlined_calls(&self) -> InlinedCalls {
         let mut calls = Vec::new();
         let mut walk = Walk::below(self);
-        while let Some(entry) = walk.next() {
+        while let Some(entry) = walk.next().filter(|_| calls.len() <= MAX_RANGES) {
             match entry.tag() {
                 gimli::DW_TAG_inlined_subroutine => {
                     calls.extend(entry.ranges().into_iter().map(|range| (range, (walk.depth, entry.offset))));
@@ -147,8 +147,9 @@ impl Dwarf<'_> {
         calls.dedup_by_key(|(depth, _)| *depth);
         let calls = calls.into_iter().filter_map(|(_, offset)| Entry::at(&self.files, function.unit, offset));
         let frame = |entry: Entry<'_, '_>| {
-            let origin = entry.reference(gimli::DW_AT_abstract_origin).unwrap_or(entry.id());
-            let function = remember(self.function_names.slot(origin.0), || entry.function_name()).clone();
+            let origin = entry.follow(gimli::DW_AT_abstract_origin).unwrap_or(entry);
+            let function =
+                remember(self.function_names.slot(origin.id().0), || origin.function_name()).clone();
             let caller = entry
                 .has(gimli::DW_AT_call_file)
                 .then(|| entry.place(gimli::DW_AT_call_file, gimli::DW_AT_call_line));

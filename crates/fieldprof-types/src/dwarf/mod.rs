@@ -50,9 +50,12 @@ pub(crate) struct Dwarf<'a> {
 
 impl<'a> Dwarf<'a> {
     pub fn new(image: &'a Image, sections: Sections<'a>) -> Result<Self, Error> {
-        sections.units().next()?;
+        let files = Files::new(image, sections);
+        if let Some(error) = files.main.damage.filter(|_| files.main.slots.is_empty()) {
+            return Err(error.into());
+        }
         Ok(Self {
-            files: Files::new(image, sections),
+            files,
             listed_code: OnceLock::new(),
             unlisted_code: OnceLock::new(),
             index: OnceLock::new(),
@@ -82,7 +85,8 @@ impl<'a> Dwarf<'a> {
         let (mut ranges, mut is_listed) = (Vec::new(), vec![false; main.slots.len()]);
         let mut headers = main.sections.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
-            let Some(index) = main.slot_index(header.debug_info_offset().0 as u64) else { continue };
+            let offset = header.debug_info_offset().0 as u64;
+            let Ok(index) = main.slots.binary_search_by_key(&offset, |slot| slot.offset) else { continue };
             is_listed[index] = true;
             let code = header
                 .entries()
@@ -140,7 +144,9 @@ impl<'a> Dwarf<'a> {
         let unit = match (self.function_entry(address)?, self.units_at(address).next()) {
             (Some(function), _) => function.unit,
             (None, Some(index)) => self.files.full_unit(index)?,
-            (None, None) => return Ok(Coverage::Nothing),
+            (None, None) => {
+                return self.files.main.damage.map_or(Ok(Coverage::Nothing), |error| Err(error.into()));
+            }
         };
         Ok(if self.lacks_supplement(unit) {
             Coverage::Unreadable("its types are in a supplementary (dwz) file that is missing".into())

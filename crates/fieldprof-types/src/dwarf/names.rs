@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::entry::Entry;
 use super::files::Files;
 use super::unit::Unit;
+use crate::text::LONGEST_NAME;
 use crate::{Language, TypeId};
 
 /// Outer namespaces beyond this many are left out.
@@ -68,7 +69,8 @@ impl<'d, 'a> Entry<'d, 'a> {
         let mut parts: Vec<_> = qualifiers.filter_map(|entry| entry.name_as_qualifier()).collect();
         parts.reverse();
         parts.push(name);
-        Some(parts.join("::").into())
+        let name = parts.join("::");
+        Some(name[..name.floor_char_boundary(LONGEST_NAME)].into())
     }
 
     /// The entry that stands where the source declares this one.

@@ -10,6 +10,8 @@ use super::unit::Unit;
 use crate::ranges::RangeMap;
 use crate::{Language, TypeId};
 
+const FEW_RANGES: usize = 1 << 12;
+
 pub(super) struct Outline {
     /// The offsets of their entries.
     pub functions: RangeMap<usize>,
@@ -114,6 +116,11 @@ impl<'a> Unit<'a> {
             let (mut functions, mut statics, mut has_types) = (Vec::new(), Statics::default(), false);
             let mut walk = self.walk(files);
             while let Some(entry) = walk.next() {
+                // Only functions that share their lists of ranges can outnumber the unit's bytes.
+                if functions.len() > self.bytes.len().max(FEW_RANGES) {
+                    walk.failed = true;
+                    break;
+                }
                 match entry.tag() {
                     gimli::DW_TAG_subprogram => {
                         has_types |= entry.has(gimli::DW_AT_type) || entry.has(gimli::DW_AT_prototyped);

@@ -81,7 +81,8 @@ impl<'a> Dwarf<'a> {
             _ => return None,
         };
         let element_size = entry.follow(gimli::DW_AT_type).map_or(0, |element| self.size_of(element, true));
-        let size = entry.number(gimli::DW_AT_byte_size).filter(|_| dimension == 0);
+        let size =
+            entry.number(gimli::DW_AT_byte_size).filter(|&size| dimension == 0 && size <= MAX_TYPE_SIZE);
         let size = size.or_else(|| scale(element_size, &counts[dimension as usize..])).unwrap_or(0);
         let vector =
             entry.flag(gimli::DW_AT_GNU_vector).then_some(size).filter(|size| size.is_power_of_two());

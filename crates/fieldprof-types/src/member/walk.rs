@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{Aggregate, Keyword, Kind, Language, MAX_TYPE_DEPTH, Member, Role, TypeGraph, TypeId};
 
-/// Deeper nesting, which only a cyclic type has, is not followed.
+/// What nests deeper is a leaf.
 const MOST_HOPS: usize = 64;
 /// Bounds the work on unions of unions.
 const MOST_VISITS: u32 = 512;
@@ -120,15 +120,18 @@ struct Walker<'a> {
 impl Walker<'_> {
     /// Returns whether anything was visited. `is_last` says that the type ends its struct.
     fn descend(&mut self, ty: TypeId, offset: u64, is_last: bool) -> bool {
-        if self.hops.len() >= MOST_HOPS || self.budget == 0 {
+        if self.budget == 0 {
             return false;
         }
         self.budget -= 1;
         let ty = self.types.resolve(ty);
         let described = self.types.get(ty);
+        let may_descend = self.hops.len() < MOST_HOPS;
         match &described.kind {
-            Kind::Aggregate(aggregate) => self.aggregate(ty, aggregate, described.size, offset),
-            &Kind::Array { element, count } => {
+            Kind::Aggregate(aggregate) if may_descend => {
+                self.aggregate(ty, aggregate, described.size, offset)
+            }
+            &Kind::Array { element, count } if may_descend => {
                 let size = self.types.get(self.types.resolve(element)).size;
                 let count = count.filter(|&count| count > u64::from(is_last));
                 if size == 0 || count.is_some_and(|count| offset / size >= count) {
@@ -169,6 +172,11 @@ impl Walker<'_> {
                 .is_some_and(|member| member.role != Role::Field);
         let mut found = false;
         for (index, member) in members.iter().enumerate().take(end).skip(start) {
+            if self.budget == 0 {
+                break;
+            }
+            // Only a class whose virtual bases cannot be placed has its members out of order.
+            let Some(inside) = offset.checked_sub(member.offset()) else { continue };
             // A base's own virtual bases lie where the complete object puts them.
             if matches!(member.role, Role::VirtualBase { .. }) && is_base {
                 continue;
@@ -180,7 +188,7 @@ impl Walker<'_> {
                     self.hops.push(Hop { container: ty, offset, via: Via::Member(index as u32) });
                     found = self.leaf(Leaf {
                         ty: self.types.resolve(member.ty),
-                        offset: offset - member.offset(),
+                        offset: inside,
                         remaining: next - offset,
                         bits: None,
                         is_hole: false,
@@ -194,8 +202,8 @@ impl Walker<'_> {
                 continue;
             }
             self.hops.push(Hop { container: ty, offset, via: Via::Member(index as u32) });
-            let inside = offset - member.offset();
             found |= if member.role == Role::Bitfield {
+                self.budget -= 1;
                 let first = (member.bit_offset % 8) as i64 - inside.min(64) as i64 * 8;
                 let bits = Some(first..first + member.bit_size.min(512) as i64);
                 self.leaf(Leaf {
@@ -210,10 +218,10 @@ impl Walker<'_> {
             };
             self.hops.pop();
         }
-        if found || offset >= size {
+        let next = members.get(end).map_or(size, Member::offset);
+        if found || offset >= size.min(next) || self.budget == 0 {
             return found;
         }
-        let next = members.get(end).map_or(size, Member::offset);
         self.leaf(Leaf { ty, offset, remaining: next - offset, bits: None, is_hole: true })
     }
 }
