@@ -11,6 +11,7 @@ pub enum ByteOrder {
 
 impl Default for ByteOrder {
     /// That of this machine.
+    #[inline]
     fn default() -> Self {
         if cfg!(target_endian = "big") { Self::Big } else { Self::Little }
     }

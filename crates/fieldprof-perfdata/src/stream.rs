@@ -132,7 +132,8 @@ impl Stream {
             Some(inflater) if inflater.active => (&mut inflater.output, false),
             _ => (&mut self.buffer, true),
         };
-        while let Some(frame) = Frame::parse(buffer.unread(), self.order) {
+        let mut unread = &buffer.bytes[buffer.start..buffer.end];
+        while let Some(frame) = Frame::parse(unread, self.order) {
             let is_special = is_outer && frame.kind >= kind::FIRST_SYNTHETIC;
             if is_special && is_compressed(frame) {
                 break;
@@ -141,7 +142,8 @@ impl Stream {
                 return Ok(false);
             }
             self.skip = if is_special { payload_size(frame).unwrap_or(0) } else { 0 };
-            buffer.start += Frame::HEADER_SIZE + frame.body.rest.len();
+            unread = &unread[Frame::HEADER_SIZE + frame.body.rest.len()..];
+            buffer.start = buffer.end - unread.len();
             if self.skip > 0 {
                 break;
             }

@@ -68,7 +68,7 @@ impl<'f> Fold<'f> {
 
     /// Takes in a record that is no sample.
     pub fn follow(&mut self, record: &Record) {
-        self.sum_batch();
+        self.settle();
         self.machine.follow(record);
     }
 
@@ -76,10 +76,10 @@ impl<'f> Fold<'f> {
     #[inline]
     pub fn count(&mut self, sample: &Sample) {
         let has_data = sample.data_address.is_some() || sample.data_source.is_some();
-        if has_data || has_stack(sample) || !sample.counters.is_empty() || self.split.is_some() {
-            self.count_now(sample);
-        } else if self.filter.is_none_or(|filter| self.accepts(filter, sample)) {
-            self.count_plain(sample);
+        let is_plain = !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none();
+        match u16::try_from(sample.event_index) {
+            Ok(event) if is_plain && self.filter.is_none() => self.count_plain(sample, event),
+            _ => drop(self.count_now(sample)),
         }
     }
 
