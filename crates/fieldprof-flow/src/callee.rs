@@ -118,12 +118,26 @@ impl<'a> Callee<'a> {
     }
 }
 
-/// The entry of the function that the call before an address names, unless that is a routine or a thunk.
-pub fn ordinary_callee(binary: &dyn Binary, return_address: u64) -> Option<u64> {
-    let entry = x86::direct_call_before(binary, return_address)?;
-    let (name, range) = binary.symbol_at(entry)?;
-    (range.start == entry && routine::named(name).is_none() && Intrinsic::named(name).is_none())
-        .then_some(entry)
+/// A call that names a function of its own binary.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct DirectCall {
+    /// That function's entry.
+    pub callee: u64,
+    /// Whether the function is a known routine, or a thunk that may lead to one.
+    pub may_reach_routine: bool,
+}
+
+impl DirectCall {
+    /// The one that returns to an address. It takes no analysis of the calling function.
+    pub fn returning_to(binary: &dyn Binary, return_address: u64) -> Option<Self> {
+        let callee = x86::direct_call_before(binary, return_address)?;
+        let (name, _) = binary.symbol_at(callee).filter(|(_, range)| range.start == callee)?;
+        Some(Self {
+            callee,
+            may_reach_routine: routine::named(name).is_some() || Intrinsic::named(name).is_some(),
+        })
+    }
 }
 
 /// Whether a symbol names a copy of a function whose parameters the compiler may have changed.

@@ -27,7 +27,7 @@ mod x86;
 
 pub use answer::*;
 pub use binary::{Binary, Slot, Subject};
-pub use callee::{Outline, ordinary_callee};
+pub use callee::{DirectCall, Outline};
 pub use infer::member_of_global;
 pub use kernel::{Kernel, KernelImage};
 pub use routine::may_be_part_of_routine;

@@ -1,5 +1,6 @@
 //! The files that samples fall in, each opened once and only if it is needed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use fieldprof_flow::Reason;
@@ -30,6 +31,7 @@ pub(crate) struct Binary {
     finder: Arc<Finder>,
     image: OnceLock<Result<Arc<Image>, Failure>>,
     program: OnceLock<Arc<Program>>,
+    is_opening: AtomicBool,
 }
 
 impl Binary {
@@ -44,6 +46,19 @@ impl Binary {
 
     pub fn opened_program(&self) -> Option<&Arc<Program>> {
         self.program.get()
+    }
+
+    /// Starts opening the program and its debug info, so that this overlaps the reading of samples.
+    pub fn open_in_background(self: &Arc<Self>) {
+        if !self.is_opening.swap(true, Ordering::Relaxed) {
+            let binary = self.clone();
+            rayon::spawn(move || binary.open());
+        }
+    }
+
+    /// A failure is kept, and becomes the reason of the binary's samples.
+    pub fn open(&self) {
+        let _ = self.program().map(|program| program.debug());
     }
 
     /// The program and link-time address of an offset in the mapped file.
@@ -121,8 +136,14 @@ impl Binaries {
         let (slot, mapped) = (&mut self.by_file[file.index()], spaces.file(file));
         slot.take_if(|binary| binary.mapped.build_id != mapped.build_id);
         slot.get_or_insert_with(|| {
-            let (image, program) = Default::default();
-            Arc::new(Binary { mapped: mapped.clone(), finder: self.finder.clone(), image, program })
+            let (image, program, is_opening) = Default::default();
+            Arc::new(Binary {
+                mapped: mapped.clone(),
+                finder: self.finder.clone(),
+                image,
+                program,
+                is_opening,
+            })
         })
     }
 

@@ -1,6 +1,6 @@
 //! What the call before a return address does. Most calls need no analysis of their function.
 
-use fieldprof_flow::{Access, Reason, RoutineCall};
+use fieldprof_flow::{Access, DirectCall, Reason, RoutineCall};
 
 use crate::Program;
 use crate::binary::View;
@@ -8,7 +8,7 @@ use crate::binary::View;
 impl Program {
     /// The load of the function pointer by the call that returns to an address.
     pub fn call_returning_to(&self, return_address: u64) -> Result<Option<Access>, Reason> {
-        if self.ordinary_callee(return_address).is_some() {
+        if self.direct_call(return_address).is_some() {
             return Ok(None);
         }
         Ok(self.analyse(return_address.wrapping_sub(1))?.call_returning_to(return_address).cloned())
@@ -16,7 +16,7 @@ impl Program {
 
     /// The call to a known routine that returns to an address.
     pub fn routine_returning_to(&self, return_address: u64) -> Option<RoutineCall> {
-        if self.ordinary_callee(return_address).is_some() {
+        if self.direct_call(return_address).is_some_and(|call| !call.may_reach_routine) {
             return None;
         }
         self.analyse(return_address.wrapping_sub(1)).ok()?.routine_returning_to(return_address).cloned()
@@ -29,12 +29,12 @@ impl Program {
         return_address: u64,
         running: Option<u64>,
     ) -> Option<RoutineCall> {
-        let (entry, ranges) = self.extent(self.ordinary_callee(return_address)?)?;
+        let (entry, ranges) = self.extent(self.direct_call(return_address)?.callee)?;
         let has_left = running.is_none_or(|address| !ranges.iter().any(|range| range.contains(&address)));
         has_left.then(|| self.analyse(entry).ok()?.tail_routine.clone())?
     }
 
-    fn ordinary_callee(&self, return_address: u64) -> Option<u64> {
-        fieldprof_flow::ordinary_callee(&View::new(self), return_address)
+    fn direct_call(&self, return_address: u64) -> Option<DirectCall> {
+        DirectCall::returning_to(&View::new(self), return_address)
     }
 }

@@ -12,10 +12,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// The analysis makes many small, short-lived allocations on every thread.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLE: &str = "\
 Example:
   fieldprof record -- ./server     Sample a program that was built with -g

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fieldprof_types::{Kind, Scope, TypeGraph, TypeId};
+use fieldprof_types::{Kind, Scope, Type, TypeGraph, TypeId};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -102,9 +102,13 @@ impl<'a> Facts<'a> {
     }
 
     pub fn same_type(&self, left: TypeId, right: TypeId) -> bool {
-        left == right
-            || (self.types.get(left).size == self.types.get(right).size
-                && self.types.identity(left) == self.types.identity(right))
+        // An identity costs a reading of all that the type contains.
+        let may_be_same = || {
+            let (left, right) = (self.types.get(left), self.types.get(right));
+            let has_members = |ty: &Type| matches!(ty.kind, Kind::Aggregate(_));
+            left.size == right.size && (left.name == right.name || !(has_members(left) || has_members(right)))
+        };
+        left == right || (may_be_same() && self.types.identity(left) == self.types.identity(right))
     }
 
     fn same_claim(&self, left: &Claim, right: &Claim) -> bool {

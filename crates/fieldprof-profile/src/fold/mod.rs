@@ -141,10 +141,7 @@ impl<'f> Fold<'f> {
         let files: HashSet<_> = sites.filter_map(|site| self.sites.place(site).file()).collect();
         let binaries: Vec<_> =
             files.into_iter().map(|file| self.binaries.enter(file, &self.machine.spaces).clone()).collect();
-        binaries.par_iter().for_each(|binary| {
-            // A failure is kept, and becomes the reason of the binary's samples.
-            let _ = binary.program().map(|program| program.debug());
-        });
+        binaries.par_iter().for_each(|binary| binary.open());
     }
 }
 

@@ -128,7 +128,7 @@ impl Fold<'_> {
         };
         *self.sites.ids.entry(place).or_insert_with(|| {
             if let Some(file) = place.file() {
-                self.binaries.enter(file, spaces);
+                self.binaries.enter(file, spaces).open_in_background();
             }
             self.sites.places.push(place);
             self.sites.last_tally.push(0);
