@@ -6,6 +6,10 @@ use crate::counters::{Counter, Reading};
 use crate::data_source::DataSource;
 use crate::event::{Event, Precision};
 
+/// The fields between the period and the weight.
+const VARIABLE_FIELDS: u64 =
+    field::READ | field::CALLCHAIN | field::RAW | field::BRANCH_STACK | field::REGS_USER | field::STACK_USER;
+
 /// The privilege level of a sample or a mapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
@@ -193,37 +197,26 @@ impl<'a> Sample<'a> {
         if has(field::TIME) {
             self.time = Some(input.u64()?);
         }
-        if has(field::ADDR) {
-            self.data_address = Some(input.u64()?).filter(|&address| address != 0);
-        }
-        input.u64_if(has(field::ID))?;
-        input.u64_if(has(field::STREAM_ID))?;
-        if has(field::CPU) {
-            self.cpu = Some((input.u32()?, input.u32()?).0);
+        // Testing for groups of fields saves most of the jumps in a small sample.
+        if has(field::ADDR | field::ID | field::STREAM_ID | field::CPU) {
+            if has(field::ADDR) {
+                self.data_address = Some(input.u64()?).filter(|&address| address != 0);
+            }
+            input.u64_if(has(field::ID))?;
+            input.u64_if(has(field::STREAM_ID))?;
+            if has(field::CPU) {
+                self.cpu = Some((input.u32()?, input.u32()?).0);
+            }
         }
         self.period = if has(field::PERIOD) { input.u64()? } else { attr.fixed_period() };
-        if has(field::READ) {
-            self.reading = Some(parse_reading(&mut input, attr.read_format)?);
-        }
-        if has(field::CALLCHAIN) {
-            let frames = input.u64()?;
-            self.callchain = Callchain(input.words(frames)?);
-        }
-        if has(field::RAW) {
-            let size = input.u32()?;
-            input.take(size.into())?;
-        }
-        if has(field::BRANCH_STACK) {
-            skip_branches(&mut input, attr.branch_sample_type)?;
-        }
-        if has(field::REGS_USER) {
-            self.user_registers = parse_registers(&mut input, attr.user_registers)?;
-        }
-        if has(field::STACK_USER) {
-            self.user_stack = parse_stack(&mut input)?;
+        if has(VARIABLE_FIELDS) {
+            self.parse_variable_fields(&mut input)?;
         }
         if has(field::WEIGHT | field::WEIGHT_STRUCT) {
             self.weight = Some(split_weight(input.u64()?, has(field::WEIGHT_STRUCT)));
+        }
+        if !has(field::DATA_SRC | field::TRANSACTION | field::REGS_INTR | field::PHYS_ADDR) {
+            return Some(());
         }
         if has(field::DATA_SRC) {
             self.data_source = Some(DataSource(input.u64()?));
@@ -234,6 +227,33 @@ impl<'a> Sample<'a> {
         }
         if has(field::PHYS_ADDR) {
             self.physical_address = Some(input.u64()?).filter(|&address| address != 0);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn parse_variable_fields(&mut self, input: &mut Input<'a>) -> Option<()> {
+        let attr = &self.event.attr;
+        let has = |field| attr.sample_type & field != 0;
+        if has(field::READ) {
+            self.reading = Some(parse_reading(input, attr.read_format)?);
+        }
+        if has(field::CALLCHAIN) {
+            let frames = input.u64()?;
+            self.callchain = Callchain(input.words(frames)?);
+        }
+        if has(field::RAW) {
+            let size = input.u32()?;
+            input.take(size.into())?;
+        }
+        if has(field::BRANCH_STACK) {
+            skip_branches(input, attr.branch_sample_type)?;
+        }
+        if has(field::REGS_USER) {
+            self.user_registers = parse_registers(input, attr.user_registers)?;
+        }
+        if has(field::STACK_USER) {
+            self.user_stack = parse_stack(input)?;
         }
         Some(())
     }

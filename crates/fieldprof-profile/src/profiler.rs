@@ -72,16 +72,19 @@ impl Profiler {
         let binaries = Binaries::new(self.search.clone(), reader.header());
         let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail.split);
         let mut samples = 0;
-        let summary = reader.read(|record| match record {
-            Record::Sample(sample) => {
-                count(&mut fold, sample);
-                samples += 1;
-                if samples % SAMPLES_PER_REPORT == 0 {
-                    (self.progress)(Stage::Reading(samples));
+        let summary = reader.read(
+            #[inline(always)]
+            |record| match record {
+                Record::Sample(sample) => {
+                    count(&mut fold, sample);
+                    samples += 1;
+                    if samples % SAMPLES_PER_REPORT == 0 {
+                        (self.progress)(Stage::Reading(samples));
+                    }
                 }
-            }
-            other => fold.follow(&other),
-        })?;
+                other => fold.follow(&other),
+            },
+        )?;
 
         (self.progress)(Stage::Opening);
         fold.settle();

@@ -15,20 +15,21 @@ const NOTABLE: f64 = 1.0;
 pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec<String> {
     const LACKS: [Reason; 3] = [Reason::NoDebugInfo, Reason::LineTablesOnly, Reason::BadDebugInfo];
     let lack_of = |unknown: &Unknown| LACKS.iter().position(|reason| reason.key() == unknown.key);
-    let mut shares = vec![(0.0, [0.0; LACKS.len()]); binaries.len()];
+    let mut shares = vec![(0.0, [0.0; LACKS.len()], false); binaries.len()];
     for row in &profile.rows {
-        let Some((all, lacks)) = row.build.map(|build| &mut shares[build]) else { continue };
+        let Some((all, lacks, has_types)) = row.build.map(|build| &mut shares[build]) else { continue };
         let percent = profile.events[row.event].percent(&row.counts);
         *all += percent;
+        *has_types |= row.hit().is_some();
         if let Some(lack) = profile.reason_of(row).and_then(lack_of) {
             lacks[lack] += percent;
         }
     }
     let mut ranked: Vec<_> = binaries.iter().zip(shares).collect();
-    ranked.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
+    ranked.sort_by(|(_, (a, ..)), (_, (b, ..))| b.total_cmp(a));
 
     let mut warnings = Vec::new();
-    for (binary, (share, lacks)) in ranked {
+    for (binary, (share, lacks, has_types)) in ranked {
         match binary.program() {
             // A few samples in the kernel or the vdso are in any recording, wanted or not.
             _ if matches!(binary.mapped.backing, Backing::Kernel | Backing::Module | Backing::Vdso)
@@ -41,7 +42,7 @@ pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec
                 warnings.extend(own);
                 let lacking = LACKS.into_iter().zip(lacks).filter(|&(_, share)| share >= NOTABLE);
                 let lacking = lacking.filter(|_| !is_explained && binary.mapped.backing != Backing::Vdso);
-                warnings.extend(lacking.map(|(reason, _)| about_debug_info(binary, reason)));
+                warnings.extend(lacking.map(|(reason, _)| about_debug_info(binary, reason, has_types)));
             }
         }
     }
@@ -50,11 +51,17 @@ pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec
     warnings
 }
 
-fn about_debug_info(binary: &Binary, reason: Reason) -> String {
+fn about_debug_info(binary: &Binary, reason: Reason, has_types: bool) -> String {
     let Unknown { label, remedy, .. } = reason.into();
     let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
     let has_some = binary.opened_program().is_some_and(|program| program.debug().is_some());
-    let extent = if has_some && reason == Reason::NoDebugInfo { " for part of its code" } else { "" };
+    let extent = match reason {
+        Reason::NoDebugInfo if has_some => " for part of its code",
+        Reason::LineTablesOnly if has_types => {
+            " for part of its code (in Rust, the standard library is always so)"
+        }
+        _ => "",
+    };
     format!("{}: {label}{extent}{remedy}", binary.mapped.path.display())
 }
 

@@ -29,4 +29,5 @@ pub use member::*;
 pub use model::*;
 pub use search::{Fit, TypePattern, did_you_mean, without_template_arguments};
 pub use shorten::shorten;
-pub use source::{Coverage, MAX_TYPE_DEPTH, SourceFrame, SourceLine};
+use source::MAX_TYPE_DEPTH;
+pub use source::{Coverage, SourceFrame, SourceLine};

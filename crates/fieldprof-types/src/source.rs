@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Signature, Type, TypeId};
 
-/// Types may nest by value, and typedefs may chain, this deep. What lies deeper reads as `void`.
-pub const MAX_TYPE_DEPTH: usize = 200;
+/// Types may nest by value, and typedefs may chain, this deep. A longer chain reads as `void`.
+pub(crate) const MAX_TYPE_DEPTH: usize = 200;
 
 /// A greater size reads as unknown, so that sizes in bits, and their sums, never overflow.
 pub(crate) const MAX_TYPE_SIZE: u64 = 1 << 56;

@@ -11,6 +11,7 @@ pub fn visit(debug: &DebugInfo) {
     black_box((debug.types_named("struct conn"), debug.suggestions("con")));
     for id in debug.all_aggregates().into_iter().take(MOST_TYPES) {
         let Some(layout) = debug.layout(id) else { continue };
+        assert!(layout.is_within_limits());
         black_box((layout.gaps(), layout.summary(), debug.declared_at(id)));
         black_box(shorten(&layout.name));
     }

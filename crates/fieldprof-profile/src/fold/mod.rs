@@ -67,13 +67,14 @@ impl<'f> Fold<'f> {
     }
 
     /// Takes in a record that is no sample.
+    #[inline(never)]
     pub fn follow(&mut self, record: &Record) {
         self.settle();
         self.machine.follow(record);
     }
 
     /// Counts a sample, unless the filter leaves it out. Its tally may lag until [`Self::settle`].
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let has_data = sample.data_address.is_some() || sample.data_source.is_some();
         let is_plain = !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none();
@@ -84,6 +85,7 @@ impl<'f> Fold<'f> {
     }
 
     /// Counts a sample and gives the position of its tally, unless the filter leaves it out.
+    #[inline(never)]
     pub fn count_now(&mut self, sample: &Sample) -> Option<usize> {
         if self.filter.is_some_and(|filter| !self.accepts(filter, sample)) {
             return None;

@@ -102,6 +102,15 @@ impl Adder {
 pub(super) struct Plain {
     batch: Vec<Waiting>,
     adder: Option<Adder>,
+    /// Of the batches that no thread has taken.
+    sums: Sums,
+}
+
+impl Plain {
+    fn add_batch(&mut self) {
+        add(&mut self.sums, &self.batch);
+        self.batch.clear();
+    }
 }
 
 impl Fold<'_> {
@@ -123,16 +132,18 @@ impl Fold<'_> {
             Some(adder) => {
                 drop(adder.batches.send(std::mem::replace(&mut self.plain.batch, Vec::with_capacity(BATCH))))
             }
-            None => self.settle(),
+            None if self.plain.adder.is_some() || self.plain.sums.len() > MOST_ORIGINS => self.settle(),
+            None => self.plain.add_batch(),
         }
     }
 
     /// Brings every tally up to date. It must run before addresses change their meaning.
     pub fn settle(&mut self) {
-        let mut sums = self.plain.adder.take().map(Adder::finish).unwrap_or_default();
-        add(&mut sums, &self.plain.batch);
-        self.plain.batch.clear();
-        for (Origin { ip, pid, event, mode, precision }, sum) in sums {
+        self.plain.add_batch();
+        let handed_over = self.plain.adder.take().map(Adder::finish).into_iter().flatten();
+        for (Origin { ip, pid, event, mode, precision }, sum) in
+            handed_over.chain(std::mem::take(&mut self.plain.sums))
+        {
             let (site, event) = (self.site(mode, pid, ip), event.into());
             let tally = self.tally_with(Key {
                 site,

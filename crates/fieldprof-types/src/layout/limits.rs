@@ -1,6 +1,7 @@
 //! How large a layout can be.
 
 use super::Layout;
+use crate::text::LONGEST_MEMBER_NAME;
 
 /// Members nested deeper than this have no `nested` layout.
 pub const MAX_LAYOUT_DEPTH: usize = 32;
@@ -8,9 +9,6 @@ pub const MAX_LAYOUT_DEPTH: usize = 32;
 /// A layout that would hold more members than this, at all depths together, is nested less deeply.
 /// A few hundred bytes of debug info can describe billions.
 pub const MAX_LAYOUT_MEMBERS: u64 = 100_000;
-
-/// A member's name is cut after 1,024 bytes, of which each may become a character, and gets a `…`.
-const MOST_NAME_CHARACTERS: usize = 1024 + 1;
 
 impl Layout {
     /// Whether its depth, its number of members and their names are within the limits that hold
@@ -25,7 +23,7 @@ impl Layout {
         let Some(left) = members_left.checked_sub(self.members.len() as u64) else { return false };
         *members_left = left;
         self.members.iter().all(|member| {
-            member.name.as_ref().is_none_or(|name| name.chars().count() <= MOST_NAME_CHARACTERS)
+            member.name.as_ref().is_none_or(|name| name.len() <= LONGEST_MEMBER_NAME)
                 && member.nested.as_ref().is_none_or(|inner| depth > 0 && inner.fits(depth - 1, members_left))
         })
     }
@@ -54,6 +52,6 @@ mod tests {
             let member = LayoutMember { name: Some(name.into()), ..LayoutMember::default() };
             Layout { members: vec![member], ..Layout::default() }.is_within_limits()
         };
-        assert!(named("\u{fffd}".repeat(1024) + "…") && !named("a".repeat(1026)));
+        assert!(named("a".repeat(1024)) && !named("a".repeat(1025)));
     }
 }

@@ -148,6 +148,7 @@ impl serde_json::ser::Formatter for Outline {
     }
 
     /// JSON allows some characters that a terminal acts on.
+    #[inline]
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
         if fragment.is_ascii() {
             return out.write_all(fragment.as_bytes());
