@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fieldprof_types::{Function, Global, Prototype, TypeGraph, TypeId};
 
-use crate::{Kernel, Outline};
+use crate::{Kernel, Outline, Skid};
 
 /// What the analysis asks of a binary. Addresses are link-time ones. `from` is an address in the
 /// function that asks, whose own unit is the best place to look.
@@ -83,11 +83,14 @@ pub struct Subject<'a> {
     pub ranges: &'a [Range<u64>],
     /// Its variables, if the debug info has them.
     pub debug: Option<&'a Function>,
+    /// If given, the result has only the `rep` instructions' accesses, and those that
+    /// [`Analysis::blame`](crate::Analysis::blame) needs for samples at these addresses.
+    pub samples: Option<&'a [(u64, Skid)]>,
 }
 
 impl<'a> Subject<'a> {
     /// The function with this entry and code.
     pub fn new(entry: u64, ranges: &'a [Range<u64>], debug: Option<&'a Function>) -> Self {
-        Self { entry, ranges, debug }
+        Self { entry, ranges, debug, samples: None }
     }
 }

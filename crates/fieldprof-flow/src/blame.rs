@@ -1,6 +1,6 @@
 //! Which access a sample is charged to.
 
-use crate::{Access, Analysis, Blame, Instruction, Reason, RoutineCall, Skid};
+use crate::{Access, Analysis, Blame, Code, Instruction, Reason, RoutineCall, Skid};
 
 /// How many instructions before a blamed store are searched for other stores.
 const STORE_WINDOW: usize = 16;
@@ -14,6 +14,34 @@ struct Suspect {
     closes_loop: bool,
     /// Whether a branch ran after it, whose misprediction may be the real cost.
     is_before_branch: bool,
+}
+
+/// For each instruction, whether [`Analysis::blame`] may look at its access for one of the samples.
+pub(crate) fn suspected_operations(code: &Code<'_>, samples: &[(u64, Skid)]) -> Vec<bool> {
+    let Code { body, graph, .. } = code;
+    let mut operations: Vec<_> =
+        body.operations.iter().map(|operation| operation.traits.is_repeated).collect();
+    let mut blocks = vec![false; graph.blocks.len()];
+    for (at, skid) in samples.iter().filter_map(|&(address, skid)| Some((body.index_of(address)?, skid))) {
+        let block = graph.block_of[at as usize] as usize;
+        if skid == Skid::Exact {
+            operations[at as usize] = true;
+        } else if at > graph.blocks[block].operations.start {
+            blocks[block] = true;
+        } else {
+            for &from in &graph.blocks[block].predecessors {
+                let (source, was_marked) =
+                    (&graph.blocks[from as usize], std::mem::replace(&mut blocks[from as usize], true));
+                if source.operations.is_empty() && !was_marked {
+                    source.predecessors.iter().for_each(|&jump| blocks[jump as usize] = true);
+                }
+            }
+        }
+    }
+    for (suspected, &block) in operations.iter_mut().zip(&graph.block_of) {
+        *suspected |= blocks[block as usize];
+    }
+    operations
 }
 
 impl Analysis {

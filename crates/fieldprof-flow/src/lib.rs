@@ -83,13 +83,15 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         traits: operation.traits,
         writes: operation.writes,
     };
+    let suspects = subject.samples.map(|samples| blame::suspected_operations(&code, samples));
+    let is_whole = suspects.is_none();
     let analysis = Analysis {
         entry: subject.entry,
         instructions: code.body.operations.iter().map(instruction).collect(),
         blocks: code.graph.describe(&code.body),
-        accesses: inference.accesses(),
-        routine_calls: inference.routine_calls(),
-        tail_routine: inference.tail_routine(),
+        accesses: inference.accesses(|at| suspects.as_ref().is_none_or(|suspects| suspects[at as usize])),
+        routine_calls: if is_whole { inference.routine_calls() } else { Vec::new() },
+        tail_routine: is_whole.then(|| inference.tail_routine()).flatten(),
     };
     code.effort.check().map(|()| analysis)
 }

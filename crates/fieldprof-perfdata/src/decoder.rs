@@ -1,4 +1,4 @@
-//! Matches records with their events, decodes them and keeps the totals.
+//! Matches records with their events and decodes them.
 
 use hashbrown::HashMap;
 
@@ -14,6 +14,7 @@ use crate::header::Header;
 use crate::record::Record;
 use crate::sample::Sample;
 use crate::summary::{Summary, Warning};
+use crate::tally::Tally;
 
 /// Where one event's records keep their id and time, in words: from the start of a sample, and from
 /// the end of any other record.
@@ -49,17 +50,16 @@ impl Shape {
 #[derive(Default)]
 pub struct Decoder {
     pub header: Header,
+    /// Whether the samples of any event have to be sorted.
+    pub has_sample_times: bool,
     shapes: Vec<Shape>,
     group_sizes: HashMap<usize, Option<usize>>,
     event_of_id: HashMap<u64, usize>,
     totals: Totals,
-    summary: Summary,
+    tally: Tally,
     /// Whether the last event's record was full, so that the next may carry more of its ids.
     expects_ids: bool,
     described_bytes: u64,
-    skipped: u64,
-    lost_records: u64,
-    lost_samples: u64,
 }
 
 impl Decoder {
@@ -72,10 +72,12 @@ impl Decoder {
     fn index_new_events(&mut self) {
         let maybe_intel = self.header.maybe_intel();
         for (index, event) in self.header.events.iter().enumerate().skip(self.shapes.len()) {
-            self.shapes.push(Shape::new(event, maybe_intel));
+            let shape = Shape::new(event, maybe_intel);
+            self.has_sample_times |= shape.sample_time.is_some();
+            self.shapes.push(shape);
             self.event_of_id.extend(event.ids.iter().map(|&id| (id, index)));
         }
-        self.summary.events.resize(self.shapes.len(), Default::default());
+        self.tally.summary.events.resize(self.shapes.len(), Default::default());
     }
 
     /// The word at a position given for each of the two layouts.
@@ -109,61 +111,60 @@ impl Decoder {
         Self::word(frame, shape.sample_time, shape.trailer_time).filter(|&time| time != 0 && time != u64::MAX)
     }
 
-    #[inline]
-    pub fn deliver(&mut self, time: u64, frame: Frame, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
-        if frame.kind != kind::SAMPLE {
-            self.deliver_context(time, frame, visit);
-            return Ok(());
-        }
-        let Some(index) = self.event_of(frame) else {
-            self.skipped += 1;
-            return Ok(());
-        };
-        let mut sample =
-            Sample::new(frame.misc, index, &self.header.events[index], self.shapes[index].unmarked);
-        if sample.parse(frame.body).is_none() {
-            self.skipped += 1;
-            return Ok(());
-        }
-        if let Some(reading) = sample.reading {
-            let group_size = || self.header.group_of(sample.event_index).map(|group| group.size);
-            let expected = *self.group_sizes.entry(sample.event_index).or_insert_with(group_size);
-            if let Some((found, expected)) =
-                reading.group_size().zip(expected).filter(|sizes| sizes.0 != sizes.1)
-            {
-                return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
+    /// Hands out kernel records, each with its time or 0.
+    #[inline(never)]
+    pub fn deliver<'a>(
+        &mut self,
+        records: impl Iterator<Item = (u64, Frame<'a>)>,
+        visit: &mut impl FnMut(Record),
+    ) -> Result<(), Error> {
+        // Samples of one event have the same fields, so each is parsed over the one before.
+        let mut sample = Sample::new(0, &self.header.events[0]);
+        for (time, frame) in records {
+            if frame.kind != kind::SAMPLE {
+                match Record::parse(frame, time) {
+                    Some(record) => {
+                        self.tally.count_context(&record, time);
+                        visit(record);
+                    }
+                    None => self.tally.skipped += 1,
+                }
+                continue;
             }
-            let thread = sample.event.attr.has(flag::INHERIT).then_some(sample.tid);
-            sample.counters = self.totals.advance(reading, thread, &self.event_of_id);
+            let Some(index) = self.event_of(frame) else {
+                self.tally.skipped += 1;
+                continue;
+            };
+            if index != sample.event_index {
+                sample = Sample::new(index, &self.header.events[index]);
+            }
+            if sample.parse(frame, self.shapes[index].unmarked).is_none() {
+                self.tally.skipped += 1;
+                continue;
+            }
+            let with_counters;
+            let sample = match sample.reading {
+                None => &sample,
+                Some(reading) => {
+                    let group_size = || self.header.group_of(index).map(|group| group.size);
+                    let expected = *self.group_sizes.entry(index).or_insert_with(group_size);
+                    if let Some((found, expected)) =
+                        reading.group_size().zip(expected).filter(|sizes| sizes.0 != sizes.1)
+                    {
+                        return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
+                    }
+                    let thread = sample.event.attr.has(flag::INHERIT).then_some(sample.tid);
+                    with_counters = Sample {
+                        counters: self.totals.advance(reading, thread, &self.event_of_id),
+                        ..sample
+                    };
+                    &with_counters
+                }
+            };
+            self.tally.count_sample(sample);
+            visit(Record::Sample(sample));
         }
-        let counts = &mut self.summary.events[sample.event_index];
-        counts.samples += 1;
-        counts.exact_ip_samples += u64::from(sample.exact_ip);
-        counts.period = counts.period.saturating_add(sample.period);
-        if let Some(time) = sample.time {
-            let (first, last) = self.summary.time_range.unwrap_or((time, time));
-            self.summary.time_range = Some((first.min(time), last.max(time)));
-        }
-        visit(Record::Sample(&sample));
         Ok(())
-    }
-
-    fn deliver_context(&mut self, time: u64, frame: Frame, visit: &mut impl FnMut(Record)) {
-        let Some(record) = Record::parse(frame, time) else {
-            self.skipped += 1;
-            return;
-        };
-        match record {
-            Record::Lost(count) => self.lost_records = self.lost_records.saturating_add(count),
-            // The recorder's closing count, which has no time, repeats what the kernel reported.
-            Record::LostSamples(count) if time == 0 => {
-                self.lost_samples = self.lost_samples.saturating_add(count)
-            }
-            Record::LostSamples(count) => self.summary.lost = self.summary.lost.saturating_add(count),
-            Record::Throttle => self.summary.throttles += 1,
-            _ => {}
-        }
-        visit(record);
     }
 
     /// Takes in one of the recorder's own records, which in a pipe stand for the file's header.
@@ -196,7 +197,7 @@ impl Decoder {
                     self.header.events[index].name = String::from_utf8_lossy(input.c_string()).into_owned();
                 }
             }
-            kind::AUXTRACE => self.summary.warn(Warning::HardwareTrace),
+            kind::AUXTRACE => self.tally.summary.warn(Warning::HardwareTrace),
             _ => {}
         }
         Ok(())
@@ -226,11 +227,7 @@ impl Decoder {
     }
 
     pub fn take_summary(&mut self) -> Summary {
-        let fresh = Summary { events: vec![Default::default(); self.shapes.len()], ..Summary::default() };
-        let mut summary = std::mem::replace(&mut self.summary, fresh);
-        summary.lost = summary.lost.saturating_add(self.lost_records.max(self.lost_samples));
-        summary.warnings.extend((self.skipped > 0).then_some(Warning::SkippedRecords(self.skipped)));
-        summary
+        self.tally.take_summary()
     }
 }
 

@@ -40,6 +40,7 @@ mod record;
 mod sample;
 mod stream;
 mod summary;
+mod tally;
 mod writer;
 
 pub use attr::Attr;

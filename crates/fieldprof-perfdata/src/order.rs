@@ -21,6 +21,32 @@ struct Entry {
     length: u16,
 }
 
+impl Entry {
+    #[inline]
+    fn body<'a>(&self, bodies: &'a [u8]) -> &'a [u8] {
+        &bodies[self.offset..][..self.length.into()]
+    }
+}
+
+/// Records whose turn has come, each with its time.
+#[derive(Clone)]
+pub(crate) struct Due<'a> {
+    entries: std::slice::Iter<'a, Entry>,
+    bodies: &'a [u8],
+    order: ByteOrder,
+}
+
+impl<'a> Iterator for Due<'a> {
+    type Item = (u64, Frame<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let entry = self.entries.next()?;
+        let body = Input::new(entry.body(self.bodies), self.order);
+        Some((entry.time, Frame { kind: entry.kind, misc: entry.misc, body }))
+    }
+}
+
 /// Records that wait for their turn.
 #[derive(Default)]
 pub struct Queue {
@@ -78,27 +104,21 @@ impl Queue {
     }
 
     /// Hands out the records up to `limit`, oldest first, and those of equal times in file order.
-    #[inline]
-    pub fn release(
+    pub(crate) fn release(
         &mut self,
         limit: u64,
         order: ByteOrder,
-        mut visit: impl FnMut(u64, Frame) -> Result<(), Error>,
+        visit: impl FnOnce(Due) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.entries.sort_by_key(|entry| entry.time);
-        let due = self.entries.partition_point(|entry| entry.time <= limit);
-        let body = |entry: &Entry| &self.bodies[entry.offset..][..entry.length.into()];
-        for entry in self.entries.drain(..due) {
-            self.released = self.released.max(entry.time);
-            visit(
-                entry.time,
-                Frame { kind: entry.kind, misc: entry.misc, body: Input::new(body(&entry), order) },
-            )?;
-        }
+        let due = &self.entries[..self.entries.partition_point(|entry| entry.time <= limit)];
+        self.released = due.last().map_or(0, |entry| entry.time).max(self.released);
+        visit(Due { entries: due.iter(), bodies: &self.bodies, order })?;
+        self.entries.drain(..due.len());
         self.spare.clear();
         for entry in &mut self.entries {
             let offset = self.spare.len();
-            self.spare.extend_from_slice(body(entry));
+            self.spare.extend_from_slice(entry.body(&self.bodies));
             entry.offset = offset;
         }
         std::mem::swap(&mut self.bodies, &mut self.spare);

@@ -66,12 +66,14 @@ impl Reader {
         let (order, decoder) = (self.decoder.header.byte_order, &mut self.decoder);
         let (mut queue, mut late) = (Queue::default(), 0);
         let trusts_rounds = self.streams.len() == 1;
-        let mut release = |queue: &mut Queue, limit, decoder: &mut Decoder, mut visit: &mut _| {
+        let mut release = |queue: &mut Queue, limit, decoder: &mut Decoder, visit: &mut _| {
             let before = queue.released;
-            queue.release(limit, order, |time, frame| {
-                late +=
-                    u64::from(time < before && matches!(frame.kind, kind::MMAP | kind::MMAP2 | kind::FORK));
-                decoder.deliver(time, frame, &mut visit)
+            queue.release(limit, order, |due| {
+                let overdue = due.clone().take_while(|&(time, _)| time < before);
+                late += overdue
+                    .filter(|(_, frame)| matches!(frame.kind, kind::MMAP | kind::MMAP2 | kind::FORK))
+                    .count() as u64;
+                decoder.deliver(due, visit)
             })
         };
 
@@ -88,11 +90,19 @@ impl Reader {
                 self.warnings.extend(stream.trouble.filter(|_| !explained));
                 continue;
             }
+            // Samples that need no sorting are handed out a run at a time.
+            let takes_runs = !decoder.has_sample_times;
+            if takes_runs {
+                stream
+                    .drain_samples(|samples| decoder.deliver(samples.map(|frame| (0, frame)), &mut visit))?;
+            }
             stream.drain(|frame| {
-                if frame.kind == kind::SAMPLE || Record::is_context(frame.kind) {
+                if frame.kind == kind::SAMPLE && takes_runs {
+                    return Ok(false);
+                } else if frame.kind == kind::SAMPLE || Record::is_context(frame.kind) {
                     match decoder.time_of(frame) {
                         Some(time) => queue.push(time, frame, &mut newest),
-                        None => decoder.deliver(0, frame, &mut visit)?,
+                        None => decoder.deliver(std::iter::once((0, frame)), &mut visit)?,
                     }
                 } else if frame.kind != kind::FINISHED_ROUND {
                     decoder.describe(frame, &mut visit)?;

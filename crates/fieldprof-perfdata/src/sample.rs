@@ -1,7 +1,7 @@
 //! Samples, parsed in the order in which the kernel's `perf_output_sample` writes their fields.
 
 use crate::abi::{branch, context, misc, read, sample as field};
-use crate::bytes::{ByteOrder, Input, Words};
+use crate::bytes::{ByteOrder, Frame, Input, Words};
 use crate::counters::{Counter, Reading};
 use crate::data_source::DataSource;
 use crate::event::{Event, Precision};
@@ -143,17 +143,14 @@ impl<'a> Sample<'a> {
         self.interrupt_registers.or(self.user_registers.filter(|_| self.mode == CpuMode::User))
     }
 
-    /// A sample with only what its record's header says. [`Self::parse`] fills in the rest, in place,
-    /// since moving a sample costs as much as parsing it.
-    #[inline]
-    pub(crate) fn new(misc: u16, event_index: usize, event: &'a Event, unmarked: Precision) -> Self {
-        let exact_ip = misc & misc::EXACT_IP != 0;
+    /// An empty sample. [`Self::parse`] fills it in place, since moving one costs as much as parsing it.
+    pub(crate) fn new(event_index: usize, event: &'a Event) -> Self {
         Self {
             event_index,
             event,
-            mode: CpuMode::from_misc(misc),
-            precision: if exact_ip { Precision::Exact } else { unmarked },
-            exact_ip,
+            mode: CpuMode::Unknown,
+            precision: Precision::UnknownSkid,
+            exact_ip: false,
             ip: 0,
             pid: -1,
             tid: -1,
@@ -174,8 +171,11 @@ impl<'a> Sample<'a> {
     }
 
     /// Fields after the last that we use are not read, so those of future kernels do no harm.
-    #[inline]
-    pub(crate) fn parse(&mut self, body: Input<'a>) -> Option<()> {
+    /// It sets every field that the event records.
+    #[inline(always)]
+    pub(crate) fn parse(&mut self, Frame { misc, body, .. }: Frame<'a>, unmarked: Precision) -> Option<()> {
+        (self.mode, self.exact_ip) = (CpuMode::from_misc(misc), misc & misc::EXACT_IP != 0);
+        self.precision = if self.exact_ip { Precision::Exact } else { unmarked };
         // Each arm is compiled for its own byte order.
         match body.order {
             ByteOrder::Little => self.parse_fields(Input::new(body.rest, ByteOrder::Little)),

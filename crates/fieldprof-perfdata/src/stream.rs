@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use zstd::stream::raw::{Decoder, Operation};
 
 use crate::abi::kind;
-use crate::bytes::{ByteOrder, Frame};
+use crate::bytes::{ByteOrder, Frame, Input};
 use crate::error::Error;
 use crate::summary::Warning;
 
@@ -77,6 +77,20 @@ impl Inflater {
     }
 }
 
+/// The samples at the start of some bytes.
+pub(crate) struct Samples<'a>(Input<'a>);
+
+impl<'a> Iterator for Samples<'a> {
+    type Item = Frame<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Frame<'a>> {
+        let frame = Frame::parse(self.0.rest, self.0.order).filter(|frame| frame.kind == kind::SAMPLE)?;
+        self.0.rest = &self.0.rest[Frame::HEADER_SIZE + frame.body.rest.len()..];
+        Some(frame)
+    }
+}
+
 /// The records of one file or pipe.
 pub struct Stream {
     input: Box<dyn Read + Send>,
@@ -132,8 +146,7 @@ impl Stream {
             Some(inflater) if inflater.active => (&mut inflater.output, false),
             _ => (&mut self.buffer, true),
         };
-        let mut unread = &buffer.bytes[buffer.start..buffer.end];
-        while let Some(frame) = Frame::parse(unread, self.order) {
+        while let Some(frame) = Frame::parse(buffer.unread(), self.order) {
             let is_special = is_outer && frame.kind >= kind::FIRST_SYNTHETIC;
             if is_special && is_compressed(frame) {
                 break;
@@ -142,13 +155,24 @@ impl Stream {
                 return Ok(false);
             }
             self.skip = if is_special { payload_size(frame).unwrap_or(0) } else { 0 };
-            unread = &unread[Frame::HEADER_SIZE + frame.body.rest.len()..];
-            buffer.start = buffer.end - unread.len();
+            buffer.start += Frame::HEADER_SIZE + frame.body.rest.len();
             if self.skip > 0 {
                 break;
             }
         }
         Ok(true)
+    }
+
+    /// Hands the buffered samples that come next, up to any other record, to `visit`.
+    pub(crate) fn drain_samples<T>(&mut self, visit: impl FnOnce(&mut Samples) -> T) -> T {
+        let buffer = match &mut self.inflater {
+            Some(inflater) if inflater.active => &mut inflater.output,
+            _ => &mut self.buffer,
+        };
+        let mut samples = Samples(Input::new(buffer.unread(), self.order));
+        let result = visit(&mut samples);
+        buffer.start = buffer.end - samples.0.rest.len();
+        result
     }
 
     fn read_more(&mut self) -> io::Result<bool> {

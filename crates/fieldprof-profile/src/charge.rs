@@ -72,13 +72,8 @@ impl<'a> Charge<'a> {
     }
 
     fn within(fold: &Fold, key: &Key, file: FileId, address: u64, analysis: &'a Analysis) -> Self {
-        let skid = match key.precision {
-            Precision::Exact => Skid::Exact,
-            Precision::ConstantSkid => Skid::OneInstruction,
-            Precision::UnknownSkid => Skid::Interrupt,
-        };
         let nothing = |address, reason: Reason| Self::new(Some(file), address, Err(reason.into()));
-        match analysis.blame(address, skid) {
+        match analysis.blame(address, skid(key)) {
             Blame::Access { access, is_approximate, earlier_stores, registers_hold, .. } => Self {
                 is_approximate,
                 earlier_stores,
@@ -189,6 +184,14 @@ fn is_same_type(fold: &Fold, known: &Target, datum: &Datum) -> bool {
 fn has_members(fold: &Fold, file: FileId, target: &Target) -> bool {
     let debug = program(fold, file).and_then(|program| program.debug());
     debug.is_some_and(|debug| matches!(debug.get(target.ty).kind, Kind::Aggregate(_)))
+}
+
+pub(crate) fn skid(key: &Key) -> Skid {
+    match key.precision {
+        Precision::Exact => Skid::Exact,
+        Precision::ConstantSkid => Skid::OneInstruction,
+        Precision::UnknownSkid => Skid::Interrupt,
+    }
 }
 
 pub(crate) fn program<'f>(fold: &'f Fold, file: FileId) -> Option<&'f Arc<Program>> {

@@ -54,7 +54,11 @@ impl Profiler {
 
     /// Reads a recording to its end.
     pub fn run(&self, reader: Reader) -> Result<Profiled, Error> {
-        self.fold(reader, |fold, sample| fold.count(sample))
+        self.fold(
+            reader,
+            #[inline(always)]
+            |fold, sample| fold.count(sample),
+        )
     }
 
     /// Like [`Self::run`], and shows each sample that is charged to an access, in time order.

@@ -24,7 +24,7 @@ mod memo;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fieldprof_flow::{Analysis, Kernel, Outline, Reason, Step, Subject, Target};
+use fieldprof_flow::{Analysis, Kernel, Outline, Reason, Skid, Step, Subject, Target};
 use fieldprof_image::{Architecture, Image, demangle};
 use fieldprof_types::{Coverage, DebugInfo, Function};
 
@@ -193,8 +193,19 @@ impl Program {
 
     /// Like [`Self::analyse`], for a single pass over many functions: nothing is kept.
     pub fn analyse_uncached(&self, address: u64) -> Result<Analysis, Reason> {
+        self.analyse_some(address, None)
+    }
+
+    /// Like [`Self::analyse_uncached`], with only the accesses that these samples can be charged to.
+    pub fn analyse_for(&self, address: u64, samples: &[(u64, Skid)]) -> Result<Analysis, Reason> {
+        self.analyse_some(address, Some(samples))
+    }
+
+    fn analyse_some(&self, address: u64, samples: Option<&[(u64, Skid)]>) -> Result<Analysis, Reason> {
         let located = self.locate(address)?;
-        let mut analysis = fieldprof_flow::analyse(&View::new(self), located.subject())?;
+        let mut subject = located.subject();
+        subject.samples = samples;
+        let mut analysis = fieldprof_flow::analyse(&View::new(self), subject)?;
         if let Some(shortcoming) = located.shortcoming {
             let routines = analysis
                 .routine_calls

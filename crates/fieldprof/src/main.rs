@@ -1,6 +1,7 @@
 //! The fieldprof command.
 
 mod access;
+mod allocator;
 mod commands;
 mod input;
 mod outline;
@@ -29,6 +30,7 @@ pub struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::tune();
     let cli = Cli::parse();
     cli.terminal.apply();
     cli.command.run().unwrap_or_else(|error| output::fail(&error))

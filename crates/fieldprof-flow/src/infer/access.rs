@@ -1,5 +1,7 @@
 //! The answer for each access.
 
+use std::rc::Rc;
+
 use fieldprof_types::{MemberPath, Role, Route, TypeId};
 
 use super::claim::{Candidate, Candidates, Cause, Claim, Closeness, Strides};
@@ -13,7 +15,7 @@ use crate::x86::abi::{CANARY, STACK_POINTER};
 use crate::{Access, Operand, Origin, Reason, Storage, Target};
 
 impl Facts<'_> {
-    pub fn accesses(&self) -> Vec<Access> {
+    pub fn accesses(&self, is_wanted: impl Fn(u32) -> bool) -> Vec<Access> {
         let access = |(at, operation): (u32, &Operation)| match &operation.memory {
             Some(memory) => Some(self.access(at, operation, memory)),
             None if operation.traits.uses_stack => {
@@ -26,7 +28,12 @@ impl Facts<'_> {
             }
             None => None,
         };
-        (0..).zip(&self.code.body.operations).filter_map(access).collect()
+        let wanted = (0..).zip(&self.code.body.operations).filter(|&(at, _)| is_wanted(at));
+        let touches_memory =
+            |(_, operation): &(u32, &Operation)| operation.memory.is_some() || operation.traits.uses_stack;
+        let mut accesses = Vec::with_capacity(wanted.clone().filter(touches_memory).count());
+        accesses.extend(wanted.filter_map(access));
+        accesses
     }
 
     pub fn blank(&self, at: u32, target: Result<Target, Reason>) -> Access {
@@ -116,12 +123,13 @@ impl Facts<'_> {
                 route.hops.iter().any(|hop| self.role(hop) == Some(Role::Variant { tag: None }))
             };
             let wants_tag = is_compared || !fit.routes.iter().any(is_niche);
-            fit.routes.retain(|route| is_tag(route) == wants_tag);
+            Rc::make_mut(&mut fit.routes).retain(|route| is_tag(route) == wants_tag);
         }
         // Nested enums share one tag, which is the outermost one's.
         if fit.routes.len() > 1 && fit.routes.iter().all(is_tag) {
-            fit.routes.sort_by_key(|route| route.hops.len());
-            fit.routes.truncate(1);
+            fit.routes = Rc::new(
+                fit.routes.iter().min_by_key(|route| route.hops.len()).cloned().into_iter().collect(),
+            );
         }
         Ok((fit, candidates))
     }
@@ -139,7 +147,7 @@ impl Facts<'_> {
         for test in [&is_known as &dyn Fn(TypeId) -> bool, &|_| is_pointer] {
             let holds_it = |route: &Route| self.pointee(route.leaf.ty).is_some_and(test);
             if fit.routes.iter().any(holds_it) {
-                return fit.routes.retain(|route| holds_it(route));
+                return Rc::make_mut(&mut fit.routes).retain(|route| holds_it(route));
             }
         }
     }
@@ -261,7 +269,7 @@ impl Facts<'_> {
         else {
             return 0;
         };
-        for route in &mut further.routes {
+        for route in Rc::make_mut(&mut further.routes) {
             let shared = route
                 .hops
                 .iter()

@@ -28,11 +28,7 @@ impl Facts<'_> {
         let call = x86::calls_near(binary, entry).find(is_elsewhere)?;
         binary.symbol_at(call).filter(|(_, range)| range.end - range.start <= LARGEST_CALLER)?;
         let function = binary.function_at(call)?;
-        let code = Code::new(
-            binary,
-            Subject { entry: function.entry, ranges: &function.ranges, debug: Some(&function) },
-        )
-        .ok()?;
+        let code = Code::new(binary, Subject::new(function.entry, &function.ranges, Some(&function))).ok()?;
         let trace = Trace::new(&code).ok()?;
         let at = code.body.index_of(call)?;
         let passing = trace.call_at(at)?;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::claim::{Candidate, Cause, Closeness, Referent};
 use super::facts::Facts;
-use super::fit::{Fit, Probe, Routes, is_member};
+use super::fit::{Fit, Probe, is_member};
 use crate::Reason;
 
 /// A pointer to a plain number says less than one to a struct, and one to bytes says next to nothing.
@@ -142,7 +142,7 @@ impl Facts<'_> {
         if outer.offset < inner.offset || self.same_type(outer_type, inner_type) {
             return None;
         }
-        let mut routes: Routes = outer
+        let mut routes: Vec<_> = outer
             .routes
             .iter()
             .filter(|route| self.passes(&route.hops, &route.leaf, inner_type, inner.offset))
@@ -158,7 +158,7 @@ impl Facts<'_> {
                 );
             });
         }
-        (!routes.is_empty()).then(|| Fit { routes, ..*outer })
+        (!routes.is_empty()).then(|| Fit { routes: routes.into(), ..*outer })
     }
 
     fn why_none_fits(&self, candidates: &[Candidate]) -> Reason {

@@ -6,7 +6,7 @@ use crate::trace::{Symbol, Value, gcd};
 use crate::{Evidence, Storage};
 
 /// The sizes by which variable indexes are multiplied, largest first; unused places are 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Strides([u32; 3]);
 
 impl Strides {
@@ -189,4 +189,4 @@ impl Candidate {
     }
 }
 
-pub(super) type Candidates = smallvec::SmallVec<[Candidate; 4]>;
+pub(super) type Candidates = smallvec::SmallVec<[Candidate; 2]>;

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::claim::{Candidate, Candidates, Cause, Claim, Closeness, Referent, Strides};
+use super::fit::{BestRoutes, Question};
 use super::globals::Globals;
 use super::residue::Residues;
 use crate::trace::{Symbol, Terms, Trace, Value};
@@ -63,6 +64,7 @@ pub(super) struct Facts<'a> {
     pub globals: RefCell<Globals>,
     /// By address: the instructions that load or store a pointer there, each with that pointer.
     pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
+    pub best_routes: RefCell<HashMap<Question, Option<BestRoutes>>>,
     pub headers: RefCell<HashMap<TypeId, bool>>,
     /// What the function's variables point to, with or without a location.
     pub declared_pointees: OnceCell<Vec<TypeId>>,
@@ -91,6 +93,7 @@ impl<'a> Facts<'a> {
             clock: 1,
             globals: RefCell::default(),
             cell_contents: OnceCell::new(),
+            best_routes: RefCell::default(),
             headers: RefCell::default(),
             declared_pointees: OnceCell::new(),
             returning_scopes: OnceCell::new(),

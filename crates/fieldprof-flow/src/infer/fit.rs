@@ -1,6 +1,7 @@
 //! How well an access fits a claimed object.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use fieldprof_types::{Hop, Kind, Language, Leaf, Route, TypeId, Via, walk};
 use smallvec::SmallVec;
@@ -39,7 +40,25 @@ impl Probe {
     }
 }
 
-pub(super) type Routes = SmallVec<[Route; 1]>;
+type Routes = Rc<Vec<Route>>;
+
+/// All that decides the best routes into a type.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Question {
+    ty: TypeId,
+    offset: u64,
+    strides: Strides,
+    width: u32,
+    is_float: bool,
+    bits: Option<u64>,
+}
+
+#[derive(Clone)]
+pub(super) struct BestRoutes {
+    routes: Routes,
+    cost: u32,
+    has_others: bool,
+}
 
 /// A candidate that can explain an access.
 #[derive(Clone, Debug)]
@@ -162,27 +181,38 @@ impl Facts<'_> {
         strides: Strides,
         probe: &Probe,
     ) -> Option<Fit> {
-        let mut fit = Fit {
+        self.code.effort.spend(1).then_some(())?;
+        let (ty, &Probe { width, is_float, bits, .. }) = (candidate.claim.ty, probe);
+        let mut known = self.best_routes.borrow_mut();
+        let best = known.entry(Question { ty, offset, strides, width, is_float, bits });
+        let BestRoutes { routes, cost, has_others } =
+            best.or_insert_with(|| self.find_routes(ty, offset, strides, probe)).clone()?;
+        Some(Fit {
             candidate: *candidate,
             offset,
-            routes: Routes::new(),
-            cost: u32::MAX,
-            has_other_routes: false,
+            routes,
+            cost,
+            has_other_routes: has_others,
             is_unproven_element: false,
-        };
-        walk(self.types, candidate.claim.ty, offset, &mut |hops, leaf| {
+        })
+    }
+
+    fn find_routes(&self, ty: TypeId, offset: u64, strides: Strides, probe: &Probe) -> Option<BestRoutes> {
+        let (mut routes, mut least, mut has_others) = (Vec::with_capacity(1), u32::MAX, false);
+        walk(self.types, ty, offset, &mut |hops, leaf| {
             let Some((variable_hops, stride_cost)) = absorb(hops, strides) else { return };
             let cost = stride_cost + self.leaf_cost(leaf, probe);
-            fit.has_other_routes |= cost != fit.cost && !fit.routes.is_empty();
-            if cost < fit.cost {
-                fit.cost = cost;
-                fit.routes.clear();
+            has_others |= cost != least && !routes.is_empty();
+            if cost < least {
+                least = cost;
+                routes.clear();
             }
-            if cost == fit.cost {
-                fit.routes.push(Route::new(hops, leaf, variable_hops));
+            if cost == least {
+                routes.push(Route::new(hops, leaf, variable_hops));
             }
         });
-        (!fit.routes.is_empty()).then_some(fit)
+        self.code.effort.keep::<Route>(routes.len());
+        (!routes.is_empty()).then(|| BestRoutes { routes: Rc::new(routes), cost: least, has_others })
     }
 
     fn leaf_cost(&self, leaf: &Leaf, probe: &Probe) -> u32 {

@@ -2,14 +2,14 @@
 
 use fieldprof_types::{Global, Hop, Kind, MemberPath, Route, TypeGraph, TypeId, Via, walk};
 
-use super::fit::{Routes, is_member};
+use super::fit::is_member;
 use crate::{Evidence, Storage, Target};
 
 /// A wide access lists no more members than this.
 const MOST_COVERED: usize = 64;
 
-pub(super) fn all_routes(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Routes {
-    let mut routes = Routes::new();
+pub(super) fn all_routes(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Vec<Route> {
+    let mut routes = Vec::new();
     walk(types, ty, offset, &mut |hops, leaf| routes.push(Route::new(hops, leaf, 0)));
     routes
 }

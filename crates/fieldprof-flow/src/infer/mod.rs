@@ -89,8 +89,8 @@ impl<'a> Inference<'a> {
         Self(facts)
     }
 
-    pub fn accesses(&self) -> Vec<Access> {
-        self.0.accesses()
+    pub fn accesses(&self, is_wanted: impl Fn(u32) -> bool) -> Vec<Access> {
+        self.0.accesses(is_wanted)
     }
 
     pub fn routine_calls(&self) -> Vec<RoutineCall> {

@@ -85,7 +85,7 @@ impl Facts<'_> {
         let (address, probe) = (call.argument(register), Probe { at: call.at, ..Probe::default() });
         let (mut fit, candidates) = self.resolve(address, &probe)?;
         let mut target = self.target_of(address, &probe, &mut fit, &candidates)?;
-        let mut route = fit.routes.swap_remove(0);
+        let mut route = fit.routes[0].clone();
         let is_whole = |hop: &Hop| {
             let is_filled = hop.offset == 0 && u64::from(length) == self.types.get(hop.container).size;
             match hop.via {

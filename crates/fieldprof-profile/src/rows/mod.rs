@@ -7,15 +7,16 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use fieldprof_flow::Reason;
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Header;
-use fieldprof_program::Code;
+use fieldprof_program::{Code, Program};
 use rayon::prelude::*;
 
 use crate::binaries::Binary;
 use crate::charge::{self, Charge};
 use crate::fold::{Fold, Place};
-use crate::{Detail, Filter, Profile, Profiler, Stage, source_at};
+use crate::{Detail, Filter, Profile, Profiler, Row, Stage, source_at};
 use draft::{Draft, Drafter};
 
 /// Bytes of code.
@@ -71,7 +72,6 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
     let drafts: Vec<Vec<Draft>> = functions.par_iter().with_max_len(1).map(draft).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
     made.profile.recount();
-    describe(&mut made, profiler.detail);
     made
 }
 
@@ -113,12 +113,14 @@ fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler
     let (file, code) = (function[0].place.file(), function[0].code.as_deref());
     let program = file.and_then(|file| charge::program(fold, file));
     // Keeping every analysis would cost more memory than all the rows do.
-    let analysis = program.map(|program| match (code, function[0].place) {
-        (Some(code), _) => program.analyse_uncached(code.entry),
-        (None, Place::In(_, offset)) => {
-            program.analyse_uncached(program.image().address_of_offset(offset).unwrap_or_default())
-        }
-        (None, Place::Nowhere(_)) => Err(fieldprof_flow::Reason::NoFunction),
+    let analysis = program.map(|program| {
+        let sample = |sampled: &Sampled| {
+            let Place::In(_, offset) = sampled.place else { return None };
+            Some((program.image().address_of_offset(offset)?, charge::skid(&fold.tallies[sampled.tally].0)))
+        };
+        let samples: Vec<_> = function.iter().filter_map(sample).collect();
+        let address = code.map(|code| code.entry).or(samples.first().map(|sample| sample.0));
+        program.analyse_for(address.ok_or(Reason::NoFunction)?, &samples)
     });
     let analysis = analysis.as_ref().map(|analysis| analysis.as_ref().map_err(|&reason| reason));
     let has_repeat =
@@ -145,23 +147,20 @@ fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler
         draft.has_repeat = has_repeat && own.is_some();
         let build = || charge.file.map(|file| fold.binaries.get(file).build());
         if !is_filtered || filter.accepts_code(build().as_ref(), draft.row.function.as_deref()) {
+            if let Some(program) = charge.file.and_then(|file| charge::program(fold, file)) {
+                describe(&mut draft.row, program, profiler.detail);
+            }
             drafts.push(draft);
         }
     }
     drafts
 }
 
-fn describe(made: &mut Made, detail: Detail) {
-    if !detail.sources && !detail.instructions {
-        return;
+fn describe(row: &mut Row, program: &Program, detail: Detail) {
+    if detail.sources {
+        row.source = source_at(program, row.address);
     }
-    made.profile.rows.par_iter_mut().for_each(|row| {
-        let Some(program) = row.build.and_then(|build| made.binaries[build].opened_program()) else { return };
-        if detail.sources {
-            row.source = source_at(program, row.address);
-        }
-        if detail.instructions {
-            row.instruction = program.disassemble(row.address).map(String::into_boxed_str);
-        }
-    });
+    if detail.instructions {
+        row.instruction = program.disassemble(row.address).map(String::into_boxed_str);
+    }
 }

@@ -90,6 +90,9 @@ pub fn walk(types: &dyn TypeGraph, ty: TypeId, offset: u64, visit: &mut dyn FnMu
 
 /// The resolved target of the pointer that starts at an offset in a type, if the arms of any union agree.
 pub fn pointee_at(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Option<TypeId> {
+    if let (Kind::Pointer(target) | Kind::Reference(target), 0) = (&types.get(ty).kind, offset) {
+        return Some(types.resolve(*target));
+    }
     let (mut found, mut agree) = (None, true);
     walk(types, ty, offset, &mut |_, leaf| {
         if let (Kind::Pointer(target) | Kind::Reference(target), 0) = (&types.get(leaf.ty).kind, leaf.offset)

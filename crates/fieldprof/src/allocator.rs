@@ -1,0 +1,16 @@
+//! The analysis makes many small, short-lived allocations on every thread, which mimalloc serves best.
+
+use mimalloc::{MiMalloc, option_set, sys};
+
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
+
+/// Must run before the first allocation.
+pub fn tune() {
+    // Reserving the default of 1 GiB would leave no room for binaries under `ulimit -v`.
+    const ARENA_KIB: std::ffi::c_long = 64 << 10;
+    option_set(sys::mi_option_arena_reserve, ARENA_KIB);
+    // Huge pages are slow to fault in on virtual machines. The crate's `no_thp` feature will not do:
+    // it also takes them from the programs that `record` starts.
+    option_set(sys::mi_option_allow_thp, 0);
+}
