@@ -145,3 +145,11 @@ fn sixty_four_threads_lose_nothing() {
     let info = sandbox.json(&["info"]);
     assert_eq!((number(&info["threads"]), number(&info["lost"])), (64, 0));
 }
+
+/// The allocator can turn them off for a whole process, and children would inherit that.
+#[test]
+fn a_command_may_use_huge_pages_as_it_would_alone() {
+    let Some(sandbox) = sandbox() else { return };
+    let recorded = sandbox.text(&["record", "--", "grep", "THP_enabled", "/proc/self/status"]);
+    assert_eq!(recorded, sandbox.run("grep", &["THP_enabled", "/proc/self/status"]));
+}

@@ -153,11 +153,8 @@ impl Decoder {
                     {
                         return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
                     }
-                    let thread = sample.event.attr.has(flag::INHERIT).then_some(sample.tid);
-                    with_counters = Sample {
-                        counters: self.totals.advance(reading, thread, &self.event_of_id),
-                        ..sample
-                    };
+                    let counters = self.totals.advance(&sample, reading, &self.header, &self.event_of_id);
+                    with_counters = Sample { counters, ..sample };
                     &with_counters
                 }
             };

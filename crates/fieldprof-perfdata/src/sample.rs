@@ -275,14 +275,14 @@ fn split_weight(word: u64, is_struct: bool) -> Weight {
 fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> {
     let has = |bit| format & bit != 0;
     let first = input.u64()?;
-    input.u64_if(has(read::TIME_ENABLED))?;
-    input.u64_if(has(read::TIME_RUNNING))?;
+    let (enabled, running) = (input.u64_if(has(read::TIME_ENABLED))?, input.u64_if(has(read::TIME_RUNNING))?);
     let (has_ids, extra) = (has(read::ID), u64::from(has(read::ID)) + u64::from(has(read::LOST)));
+    let times = enabled.zip(running).unwrap_or_default();
     Some(if has(read::GROUP) {
         let members = input.words(first.checked_mul(1 + extra)?)?;
-        Reading::group(members, 1 + extra as usize, has_ids)
+        Reading::group(members, 1 + extra as usize, has_ids, times)
     } else {
-        Reading::single(first, input.words(extra)?, has_ids)
+        Reading::single(first, input.words(extra)?, has_ids, times)
     })
 }
 

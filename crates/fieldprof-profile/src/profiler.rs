@@ -101,6 +101,9 @@ impl Profiler {
         profile.warnings.extend(warnings::about_binaries(&profile, &made.binaries));
         profile.warnings.extend(warnings::about_repeats(&profile, &made.samples_loads, &made.repeats));
         let programs = made.binaries.iter().map(|binary| binary.opened_program().cloned()).collect();
+        // Freeing a tally for each instruction takes a while, and nothing needs to wait for it.
+        let tallies = fold.tallies;
+        rayon::spawn(move || drop(tallies));
         Ok(Profiled { profile, programs })
     }
 }

@@ -30,7 +30,6 @@ pub struct Cli {
 }
 
 fn main() -> ExitCode {
-    allocator::tune();
     let cli = Cli::parse();
     cli.terminal.apply();
     cli.command.run().unwrap_or_else(|error| output::fail(&error))

@@ -166,20 +166,24 @@ impl<'a> Facts<'a> {
                 cause: fact.sites[0].cause,
             };
         }
-        let covering = fact.sites.iter().filter(|site| site.operations.contains(&at)).map(|site| {
-            let closeness = match site.cause {
+        let mut covering: Option<(Closeness, Cause)> = None;
+        for site in fact.sites.iter().rev().filter(|site| site.operations.contains(&at)) {
+            let closeness = site.at_best.max(match site.cause {
                 Cause::Variable(variable) if self.is_in_scope(variable, at) => Closeness::InScope,
                 Cause::Variable(_) => Closeness::Live,
                 _ => Closeness::Earlier,
-            };
-            (closeness.max(site.at_best), site.cause)
-        });
-        let mut best =
-            covering.rev().min_by_key(|found| found.0).unwrap_or((Closeness::Possible, fact.sites[0].cause));
+            });
+            if closeness == Closeness::InScope {
+                return Candidate { claim: fact.claim, closeness, cause: site.cause };
+            }
+            covering = covering.filter(|known| known.0 <= closeness).or(Some((closeness, site.cause)));
+        }
+        let mut best = covering.unwrap_or((Closeness::Possible, fact.sites[0].cause));
         for site in &fact.sites {
             let (first, last) = (site.operations.start, site.operations.end - 1);
             let closeness = match best.0 {
                 known if known <= Closeness::Earlier => break,
+                known if known <= site.at_best => continue,
                 _ if graph.dominates(first, at) || graph.dominates(last, at) => Closeness::Earlier,
                 Closeness::Later => continue,
                 _ if graph.leads_to(at, first) => Closeness::Later,

@@ -145,13 +145,13 @@ impl<'a> Watcher<'a> {
         while let Some(watch) = self.waiting.pop_if(|watch| watch.sighting.operations.start <= at) {
             self.active.push(watch);
         }
-        let mut position = 0;
-        self.active.retain_mut(|watch| {
-            position += 1;
+        let mut any_has_ended = false;
+        for (position, watch) in self.active.iter_mut().enumerate() {
             let has_ended = watch.end <= at;
-            if !has_ended && position <= settled && watch.registers & changed == 0 {
-                return true;
+            if !has_ended && watch.registers & changed == 0 && position < settled {
+                continue;
             }
+            any_has_ended |= has_ended;
             let value = if has_ended { Value::DEAD } else { watch.value(machine, state) };
             if value != watch.sighting.value {
                 if !watch.sighting.value.is_dead() {
@@ -162,8 +162,10 @@ impl<'a> Watcher<'a> {
                 }
                 (watch.sighting.value, watch.sighting.operations.start) = (value, at);
             }
-            !has_ended
-        });
+        }
+        if any_has_ended {
+            self.active.retain(|watch| watch.end > at);
+        }
         machine.code.effort.keep::<Sighting>(self.sightings.len() - known);
     }
 
@@ -209,6 +211,13 @@ fn dependencies(expression: &Expression) -> u16 {
 }
 
 fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -> Option<Value> {
+    // Most variables are simply in a register.
+    if let ([(Atom::Register(number), 1)], 0) = (&expression.terms[..], expression.constant) {
+        let value = state.get(abi::register(*number)?);
+        if value.symbol != Symbol::FRAME {
+            return Some(value).filter(|value| !value.is_dead());
+        }
+    }
     let mut parts = SmallVec::<[(Value, i64); 4]>::new();
     for (atom, factor) in &expression.terms {
         let value = match atom {

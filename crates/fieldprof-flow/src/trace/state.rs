@@ -62,6 +62,12 @@ impl State {
         registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
     }
 
+    /// One bit for each register.
+    fn differing_registers(&self, other: &Self) -> u64 {
+        let pairs = self.registers.iter().zip(&other.registers).enumerate();
+        pairs.fold(0, |mask, (register, (own, other))| mask | u64::from(own != other) << register)
+    }
+
     /// The work of copying or joining it.
     pub fn size(&self) -> usize {
         REGISTERS + self.slots.len()
@@ -123,12 +129,13 @@ impl Join<'_> {
         }
         state.slots.truncate(MOST_SLOTS);
         let mut merged = SmallVec::new();
-        for register in 0..REGISTERS as u8 {
-            let first = state.get(register);
-            let agree = |states: &[&State]| states.iter().all(|other| other.get(register) == first);
-            if self.keeps_merges || !agree(&self.forward[1..]) || !agree(self.backward) {
-                state.set(register, self.place(Place::Register(register), &mut merged, symbols));
-            }
+        let others = self.forward[1..].iter().chain(self.backward);
+        let differing = others.fold(0, |mask, other| mask | state.differing_registers(other));
+        let mut unsettled = if self.keeps_merges { (1 << REGISTERS) - 1 } else { differing };
+        while unsettled != 0 {
+            let register = unsettled.trailing_zeros() as Register;
+            unsettled &= unsettled - 1;
+            state.set(register, self.place(Place::Register(register), &mut merged, symbols));
         }
         for (at, (offset, value)) in state.slots.iter_mut().enumerate() {
             let agree = |states: &[&State]| {

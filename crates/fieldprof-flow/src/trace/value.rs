@@ -1,5 +1,6 @@
 //! Symbolic values: a symbol for something unknown, plus a constant.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use hashbrown::HashMap;
@@ -42,7 +43,8 @@ impl Symbol {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq)]
+#[repr(C)]
 pub(crate) struct Value {
     pub symbol: Symbol,
     pub offset: i32,
@@ -50,6 +52,11 @@ pub(crate) struct Value {
 
 impl Value {
     pub const DEAD: Self = Self { symbol: Symbol::DEAD, offset: 0 };
+
+    #[inline]
+    fn word(self) -> u64 {
+        u64::from(self.offset as u32) << 32 | u64::from(self.symbol.0)
+    }
 
     pub fn plus(self, constant: i32) -> Self {
         Self { offset: self.offset.wrapping_add(constant), ..self }
@@ -67,6 +74,20 @@ impl Value {
     /// The link-time address that it may be.
     pub fn address(self) -> Option<u64> {
         matches!(self.symbol, Symbol::ZERO | Symbol::IMAGE).then_some(i64::from(self.offset) as u64)
+    }
+}
+
+// States are compared all the time, so a value is compared as one word.
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.word() == other.word()
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.word());
     }
 }
 

@@ -30,7 +30,8 @@ fn instructions(binary: &dyn Binary, address: u64, length: u64) -> impl Iterator
 pub(crate) fn decode(binary: &dyn Binary, subject: &Subject<'_>) -> Result<(Body, Effort), Reason> {
     let mut ranges = subject.ranges.to_vec();
     ranges.sort_by_key(|range| range.start);
-    let mut decoded: Vec<Instruction> = Vec::new();
+    let bytes = ranges.iter().map(|range| range.end.saturating_sub(range.start)).fold(0, u64::saturating_add);
+    let mut decoded: Vec<Instruction> = Vec::with_capacity(bytes.min(1 << 16) as usize / 3);
     for range in ranges {
         let start = range.start.max(decoded.last().map_or(0, Instruction::next_ip));
         let room = MOST_INSTRUCTIONS + 1 - decoded.len();

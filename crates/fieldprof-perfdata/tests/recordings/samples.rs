@@ -139,56 +139,71 @@ fn precision_follows_the_event_and_the_processor() {
     assert_eq!(precision(Event::precise("cycles:p"), 1, amd), Precision::UnknownSkid);
 }
 
-fn group(inherits: bool) -> Header {
+/// A group of two on each of two CPUs.
+fn group(pmu: u32, inherits: bool) -> Header {
     let mut event = Event::timer();
+    event.attr.pmu = pmu;
     event.attr.sample_type |= field::READ;
     event.attr.read_format = read::GROUP | read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     event.attr.set(flag::INHERIT, inherits);
-    let mut header = Header::new(vec![event.clone(), event]);
+    let mut header = Header::new(vec![event; 4]);
     header.groups.push(Group::new(0, 2));
     header
 }
 
-/// The second member's gains, for samples of (thread, total, enabled, running).
-fn gains(header: Header, samples: &[(i32, u64, u64, u64)]) -> Vec<u64> {
+/// The second member's scaled and raw gains, for samples of (thread, CPU, total, enabled, running).
+fn gains(header: Header, samples: &[(i32, usize, u64, u64, u64)]) -> Vec<(u64, u64)> {
     let bytes = recording(Form::File, header, |writer| {
-        for &(tid, total, enabled, running) in samples {
+        for &(tid, cpu, total, enabled, running) in samples {
             let mut sample = NewSample::new(0, tid, 0);
-            sample.counters = vec![(0, enabled), (1, total)];
+            sample.counters = vec![(2 * cpu, enabled), (2 * cpu + 1, total)];
             (sample.time_enabled, sample.time_running) = (enabled, running);
             writer.sample(&sample).unwrap();
         }
     });
     let mut gains = Vec::new();
-    each_sample(&bytes, |sample| gains.push(sample.counters[1].delta)).unwrap();
+    each_sample(&bytes, |sample| gains.push((sample.counters[1].delta, sample.counters[1].raw_delta)))
+        .unwrap();
     gains
 }
 
 #[test]
-fn time_on_another_cpu_or_off_the_pmu_does_not_inflate_gains() {
-    for (pmu, inherits) in [(pmu::HARDWARE, true), (pmu::HARDWARE, false), (pmu::SOFTWARE, false)] {
-        let mut header = group(inherits);
-        header.events.iter_mut().for_each(|event| event.attr.pmu = pmu);
-        assert_eq!(gains(header, &[(1, 10, 100, 100), (1, 30, 500, 200)]), [10, 20]);
+fn counters_are_scaled_by_each_interval_on_the_pmu() {
+    let samples = [(1, 0, 10, 100, 100), (1, 0, 30, 200, 125), (2, 0, 30, 300, 225)];
+    assert_eq!(gains(group(pmu::HARDWARE, false), &samples), [(10, 10), (80, 20), (0, 0)]);
+    assert_eq!(gains(group(pmu::SOFTWARE, false), &samples), [(10, 10), (20, 20), (0, 0)]);
+}
+
+#[test]
+fn a_task_that_moves_between_cpus_keeps_its_scale() {
+    // It runs for 100 ns on the first CPU, for 200 on the second, and again on the first.
+    let moves = |share: u64| {
+        [(0, 10, 100, 100), (1, 10, 200, 100), (1, 20, 300, 200), (0, 20, 400, 200)]
+            .map(|(cpu, total, enabled, running)| (1, cpu, total, enabled, running / share))
+    };
+    for inherits in [true, false] {
+        assert_eq!(gains(group(pmu::HARDWARE, inherits), &moves(1)), [(10, 10); 4]);
+        assert_eq!(gains(group(pmu::HARDWARE, inherits), &moves(2)), [(20, 10); 4]);
     }
 }
 
 #[test]
-fn threads_share_a_counter_that_is_not_inherited() {
-    assert_eq!(gains(group(false), &[(1, 10, 1, 1), (2, 30, 2, 2)]), [10, 20]);
+fn the_counter_of_a_whole_cpu_keeps_its_own_scale() {
+    let samples = [(2, 1, 10, 100, 50), (1, 0, 10, 100, 100), (1, 1, 20, 200, 100)];
+    assert_eq!(gains(group(pmu::HARDWARE, false), &samples), [(20, 10), (10, 10), (20, 10)]);
 }
 
 #[test]
 fn inherited_counters_run_for_each_thread() {
-    let samples = [(1, 10, 1, 1), (2, 50, 1, 1), (1, 12, 2, 2), (2, 3, 1, 1)];
-    assert_eq!(gains(group(true), &samples), [10, 50, 2, 3]);
+    let samples = [(1, 0, 10, 1, 1), (2, 0, 50, 1, 1), (1, 0, 12, 2, 2), (2, 0, 3, 1, 1)];
+    assert_eq!(gains(group(pmu::HARDWARE, true), &samples), [(10, 10), (50, 50), (2, 2), (3, 3)]);
 }
 
 #[test]
 fn a_reading_must_match_its_group() {
     let mut short = NewSample::default();
     short.counters.push((0, 1));
-    let bytes = recording(Form::File, group(false), |writer| writer.sample(&short).unwrap());
+    let bytes = recording(Form::File, group(pmu::SOFTWARE, false), |writer| writer.sample(&short).unwrap());
     assert!(matches!(each_sample(&bytes, |_| {}), Err(Error::GroupSize { found: 1, expected: 2, .. })));
 }
 

@@ -42,7 +42,7 @@ pub(crate) struct Fold<'f> {
     pub tallies: Vec<(Key, Counts)>,
     /// For each event, the events whose counters its samples carry.
     pub counters: Vec<Vec<usize>>,
-    places: HashMap<Key, u32>,
+    later_tallies: HashMap<Key, u32>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,
     split: Option<Split>,
@@ -59,7 +59,7 @@ impl<'f> Fold<'f> {
             contexts: Default::default(),
             tallies: Vec::new(),
             counters: Vec::new(),
-            places: HashMap::new(),
+            later_tallies: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
             split: Some(split).filter(|&split| split != Split::default()),
@@ -116,15 +116,16 @@ impl<'f> Fold<'f> {
     }
 
     fn tally_with(&mut self, key: Key) -> usize {
-        // Most sites have one key only, so the last one is tried before the table.
-        let last = &mut self.sites.last_tally[key.site.index()];
-        if self.tallies.get(*last as usize).is_none_or(|(known, _)| *known != key) {
-            *last = *self.places.entry(key).or_insert_with(|| {
-                self.tallies.push((key, Counts::default()));
-                self.tallies.len() as u32 - 1
-            });
+        let add = |tallies: &mut Vec<_>| {
+            tallies.push((key, Counts::default()));
+            tallies.len() as u32 - 1
+        };
+        // Most sites have one key only, which then needs no place in the table.
+        let first = *self.sites.first_tally[key.site.index()].get_or_insert_with(|| add(&mut self.tallies));
+        if self.tallies[first as usize].0 == key {
+            return first as usize;
         }
-        *last as usize
+        *self.later_tallies.entry(key).or_insert_with(|| add(&mut self.tallies)) as usize
     }
 
     fn accepts(&self, filter: &Filter, sample: &Sample) -> bool {

@@ -140,9 +140,12 @@ impl Fold<'_> {
     /// Brings every tally up to date. It must run before addresses change their meaning.
     pub fn settle(&mut self) {
         self.plain.add_batch();
-        let handed_over = self.plain.adder.take().map(Adder::finish).into_iter().flatten();
+        let handed_over = self.plain.adder.take().map(Adder::finish).unwrap_or_default();
+        let most = handed_over.len() + self.plain.sums.len();
+        self.sites.expect(most);
+        self.tallies.reserve(most.saturating_sub(self.tallies.len()));
         for (Origin { ip, pid, event, mode, precision }, sum) in
-            handed_over.chain(std::mem::take(&mut self.plain.sums))
+            handed_over.into_iter().chain(std::mem::take(&mut self.plain.sums))
         {
             let (site, event) = (self.site(mode, pid, ip), event.into());
             let tally = self.tally_with(Key {

@@ -75,8 +75,8 @@ pub(crate) struct Sites {
     places: Vec<Place>,
     ids: HashMap<Place, SiteId>,
     facts: Vec<Option<Option<Facts>>>,
-    /// For each site, the position of the tally that it last added to.
-    pub(super) last_tally: Vec<u32>,
+    /// For each site, the position of its first tally.
+    pub(super) first_tally: Vec<Option<u32>>,
     recent: Box<[Recent]>,
 }
 
@@ -90,14 +90,19 @@ fn recent_slot(address: u64, pid: i32) -> usize {
 
 impl Default for Sites {
     fn default() -> Self {
-        let (places, ids, facts, last_tally) = Default::default();
-        Self { places, ids, facts, last_tally, recent: vec![Recent::default(); 1 << RECENT_BITS].into() }
+        let (places, ids, facts, first_tally) = Default::default();
+        Self { places, ids, facts, first_tally, recent: vec![Recent::default(); 1 << RECENT_BITS].into() }
     }
 }
 
 impl Sites {
     pub fn place(&self, site: SiteId) -> Place {
         self.places[site.index()]
+    }
+
+    /// Makes room for so many in all.
+    pub(super) fn expect(&mut self, count: usize) {
+        self.ids.reserve(count.saturating_sub(self.ids.len()));
     }
 }
 
@@ -131,7 +136,7 @@ impl Fold<'_> {
                 self.binaries.enter(file, spaces).open_in_background();
             }
             self.sites.places.push(place);
-            self.sites.last_tally.push(0);
+            self.sites.first_tally.push(None);
             SiteId(self.sites.places.len() as u32 - 1)
         })
     }

@@ -212,15 +212,15 @@ impl Profile {
 
     /// Sets each event's figures to the sums of its rows'.
     pub fn recount(&mut self) {
-        let mut sums = vec![Counts::default(); self.events.len()];
-        for row in &self.rows {
-            if let Some(sum) = sums.get_mut(row.event) {
-                sum.add(&row.counts);
-            }
+        for event in &mut self.events {
+            (event.samples, event.period, event.exact, event.constant_skid) = (0, 0, 0, 0);
         }
-        for (event, sum) in self.events.iter_mut().zip(sums) {
-            (event.samples, event.period) = (sum.samples, sum.period);
-            (event.exact, event.constant_skid) = (sum.exact, sum.constant_skid);
+        for Row { event, counts, .. } in &self.rows {
+            let Some(event) = self.events.get_mut(*event) else { continue };
+            grow(&mut event.samples, counts.samples);
+            grow(&mut event.period, counts.period);
+            grow(&mut event.exact, counts.exact);
+            grow(&mut event.constant_skid, counts.constant_skid);
         }
     }
 

@@ -35,17 +35,21 @@ impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
 }
 
 pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>, detail: Detail) -> Made {
-    let all = || drafts.iter().flatten();
     let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
-    let events = Numbering::new(all().map(|draft| draft.row.event), |event| event);
-    let builds = Numbering::new(all().filter_map(|draft| draft.file), |file| fold.binaries.get(file).build());
-    let reasons = Numbering::new(all().filter_map(|draft| draft.subject.err()), |cause| cause);
-    let types = Numbering::new(all().filter_map(|draft| draft.subject.ok()), |(file, ty)| {
+    let named = |function: &Vec<Draft>| {
+        function.iter().map(|draft| (draft.row.event, draft.file, draft.subject)).collect::<HashSet<_>>()
+    };
+    let named: Vec<_> = drafts.par_iter().flat_map_iter(named).collect();
+    let events = Numbering::new(named.iter().map(|&(event, ..)| event), |event| event);
+    let builds =
+        Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
+    let reasons = Numbering::new(named.iter().filter_map(|(.., subject)| subject.err()), |cause| cause);
+    let types = Numbering::new(named.iter().filter_map(|(.., subject)| subject.ok()), |(file, ty)| {
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
 
     let mut repeats = Vec::new();
-    let mut rows = Vec::with_capacity(all().count());
+    let mut rows = Vec::with_capacity(drafts.iter().map(Vec::len).sum());
     for &mut Draft { ref mut row, file, subject, has_repeat } in drafts.iter_mut().flatten() {
         row.event = events.numbers[&row.event];
         row.build = file.map(|file| builds.numbers[&file]);
@@ -56,7 +60,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
             }
         }
         repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
-        rows.push(row);
+        rows.push(((row.build, row.address), row));
     }
     repeats.sort_unstable();
     repeats.dedup();
@@ -76,14 +80,14 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
 }
 
 /// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
-/// Rows are large, so they are sorted by reference and moved once.
-fn merged(mut rows: Vec<&mut Row>) -> Vec<Row> {
+/// Rows are large, so they are sorted by reference, each beside its place, and moved once.
+fn merged(mut rows: Vec<((Option<usize>, u64), &mut Row)>) -> Vec<Row> {
     fn identity(row: &Row) -> impl Ord {
         (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
     }
-    rows.par_sort_by(|a, b| identity(a).cmp(&identity(b)));
+    rows.par_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| identity(a.1).cmp(&identity(b.1))));
     let mut merged: Vec<Row> = Vec::with_capacity(rows.len());
-    for row in rows {
+    for (_, row) in rows {
         match merged.last_mut() {
             Some(kept) if identity(kept) == identity(row) => kept.counts.add(&row.counts),
             _ => merged.push(std::mem::take(row)),

@@ -57,13 +57,17 @@ fn start_document(out: impl Write, body: &impl Serialize) -> serde_json::Result<
 }
 
 fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    for item in items {
-        text.extend_from_slice(b",\n    ");
-        let within_list = Outline { depth: Outline::LEVELS, is_empty: false };
-        item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
-    }
-    Ok(text)
+    let render = |assumes_ascii| {
+        let mut text = Vec::with_capacity(512 * items.len());
+        for item in items {
+            text.extend_from_slice(b",\n    ");
+            let within_list = Outline { depth: Outline::LEVELS, is_empty: false, assumes_ascii };
+            item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
+        }
+        Ok(text)
+    };
+    // One look at the whole text costs much less than one at each string.
+    render(true).and_then(|text| if text.is_ascii() { Ok(text) } else { render(false) })
 }
 
 /// An address as `"0x…"`, since JSON's numbers cannot hold one.
@@ -81,6 +85,7 @@ impl Serialize for Hex {
 struct Outline {
     depth: usize,
     is_empty: bool,
+    assumes_ascii: bool,
 }
 
 impl Outline {
@@ -147,15 +152,19 @@ impl serde_json::ser::Formatter for Outline {
         self.close(out, b"}")
     }
 
-    /// JSON allows some characters that a terminal acts on.
-    #[inline]
+    #[inline(always)]
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        if fragment.is_ascii() {
-            return out.write_all(fragment.as_bytes());
-        }
-        fragment.chars().try_for_each(|character| match super::text::is_active(character) {
-            true => write!(out, "\\u{:04x}", u32::from(character)),
-            false => write!(out, "{character}"),
-        })
+        if self.assumes_ascii { out.write_all(fragment.as_bytes()) } else { write_inert(out, fragment) }
     }
+}
+
+/// JSON allows some characters that a terminal acts on.
+fn write_inert<W: ?Sized + Write>(out: &mut W, text: &str) -> io::Result<()> {
+    if text.is_ascii() {
+        return out.write_all(text.as_bytes());
+    }
+    text.chars().try_for_each(|character| match super::text::is_active(character) {
+        true => write!(out, "\\u{:04x}", u32::from(character)),
+        false => write!(out, "{character}"),
+    })
 }
