@@ -8,6 +8,9 @@ use std::sync::Arc;
 use fieldprof_profile::{Event, Profile, ProfiledType, Row, Subject};
 use hashbrown::HashMap;
 
+/// For one event. Each of its rows may need a place for every one.
+const MOST_COUNTERS: usize = 256;
+
 /// The sum of some [consistent](Profile::is_consistent) profiles.
 ///
 /// Events are matched by name. Types are one only if their layouts agree; the others stay apart
@@ -21,9 +24,10 @@ pub fn merge(profiles: impl IntoIterator<Item = Profile>) -> Profile {
     let mut sum = Profile::default();
     let mut warnings = BTreeSet::new();
     let (mut builds, mut types, mut reasons) = (HashMap::new(), HashMap::new(), HashMap::new());
-    let mut settled = 0;
+    let (mut event_places, mut settled) = (HashMap::new(), 0);
     for part in std::iter::once(first).chain(rest) {
-        let events: Vec<_> = part.events.into_iter().map(|event| add_event(&mut sum.events, event)).collect();
+        let add = |event| add_event(&mut sum.events, &mut event_places, event, &mut warnings);
+        let events: Vec<_> = part.events.into_iter().map(add).collect();
         let builds = add_all(&mut sum.builds, &mut builds, part.builds, Clone::clone);
         let reasons = add_all(&mut sum.reasons, &mut reasons, part.reasons, |reason| reason.key.clone());
         let types = add_all(&mut sum.types, &mut types, part.types, type_key);
@@ -87,13 +91,15 @@ fn add_all<T, K: Hash + Eq>(
 /// Where an event and each counter of its group are in the sum.
 struct EventPlace {
     event: usize,
-    counters: Vec<usize>,
+    counters: Vec<Option<usize>>,
 }
 
 impl EventPlace {
     fn reorder(&self, values: &[u64]) -> Vec<u64> {
         let mut moved: Vec<u64> = Vec::new();
-        for (&place, &value) in self.counters.iter().zip(values) {
+        for (place, &value) in
+            self.counters.iter().zip(values).filter_map(|(&place, value)| Some((place?, value)))
+        {
             moved.resize(moved.len().max(place + 1), 0);
             moved[place] = moved[place].saturating_add(value);
         }
@@ -101,18 +107,27 @@ impl EventPlace {
     }
 }
 
-fn add_event(events: &mut Vec<Event>, mut event: Event) -> EventPlace {
-    fn place_of<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T, &T) -> bool) -> usize {
-        list.iter().position(|known| is_same(known, &item)).unwrap_or_else(|| {
-            list.push(item);
-            list.len() - 1
-        })
-    }
+fn add_event(
+    events: &mut Vec<Event>,
+    places: &mut HashMap<String, usize>,
+    mut event: Event,
+    warnings: &mut BTreeSet<String>,
+) -> EventPlace {
     let counters = take(&mut event.counters);
-    let event = place_of(events, event, |a, b| a.name == b.name);
+    let event = add_all(events, places, vec![event], |event| event.name.clone())[0];
     let known = &mut events[event].counters;
-    let counters = counters.into_iter().map(|name| place_of(known, name, String::eq)).collect();
-    EventPlace { event, counters }
+    let place_of = |name: String| {
+        let place = known.iter().position(|known| *known == name).unwrap_or(known.len());
+        if place == MOST_COUNTERS {
+            warnings.insert(format!(
+                "an event of merged profiles keeps only its first {MOST_COUNTERS} group counters"
+            ));
+            return None;
+        }
+        known.extend((place == known.len()).then_some(name));
+        Some(place)
+    };
+    EventPlace { event, counters: counters.into_iter().map(place_of).collect() }
 }
 
 /// Sums the rows that differ only in their figures.

@@ -140,3 +140,16 @@ fn formats_with_a_place_for_every_figure_limit_their_number() {
         assert_eq!(fieldprof_export::write_parquet(&profile, &labels, Vec::new()).is_ok(), fits);
     }
 }
+
+#[test]
+fn merging_keeps_a_limited_number_of_counters() {
+    let part = |first: usize| {
+        let (mut profile, mut event) = (Profile::default(), fieldprof_profile::Event::default());
+        event.counters = (first..first + 200).map(|number| number.to_string()).collect();
+        profile.events.push(event);
+        profile
+    };
+    assert!(merge([part(0), part(56)]).warnings.is_empty());
+    let sum = merge([part(0), part(57)]);
+    assert!(sum.events[0].counters.len() == 256 && sum.warnings[0].contains("256"));
+}
