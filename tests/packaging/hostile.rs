@@ -129,3 +129,16 @@ fn truncation_while_reading_ends_with_a_message() {
     let screen = stdout(Command::new(script).args(["-qc", &line, "/dev/null"]).env(VICTIM, copy));
     assert!(screen.contains("RESETfieldprof: ") && screen.contains(" icanon"), "{screen}");
 }
+
+#[test]
+fn a_limit_on_address_space_leaves_room_for_a_large_binary() {
+    let sandbox = gcc(&[]);
+    File::options().write(true).open(sandbox.path("program")).unwrap().set_len(600 << 20).unwrap();
+    let fieldprof = sandbox.fieldprof(&[]);
+    let limited = "ulimit -v 1300000; RAYON_NUM_THREADS=2 exec \"$0\" scan program";
+    assert!(
+        sandbox
+            .run("sh", &["-c", limited, fieldprof.get_program().to_str().unwrap()])
+            .contains("typed: member")
+    );
+}
