@@ -4,7 +4,7 @@ use fieldprof_flow::{Blame, Skid};
 use fieldprof_program::Program;
 use fieldprof_test_support::Sandbox;
 
-use crate::expectation::{function, open, spell};
+use crate::expectation::{build, function, open, spell};
 
 const SOURCE: &str = r#"
 #include <pthread.h>
@@ -117,4 +117,27 @@ fn a_routine_reached_by_a_tail_call_is_found_from_the_callers_caller() {
     assert_eq!(spell(&program, call.access.target.as_ref().unwrap()), "struct node+104 lock");
     let still_inside = function(&program, "release").entry;
     assert!(program.tail_routine_returning_to(return_address, Some(still_inside)).is_none());
+}
+
+#[test]
+fn an_analysis_for_one_sample_blames_as_the_whole_one_does() {
+    let (fixed, compiled) = (Sandbox::default(), Sandbox::default());
+    let mut compared = 0;
+    for program in
+        [Some(program(&fixed)), build(&compiled, "gcc", "tracking.c", "-O2 -shared -fPIC")].iter().flatten()
+    {
+        for entry in program.function_entries() {
+            let whole = program.analyse(entry).unwrap();
+            for address in whole.instructions.iter().map(|instruction| instruction.address) {
+                for skid in [Skid::Exact, Skid::OneInstruction, Skid::Interrupt] {
+                    let part = program.analyse_for(entry, &[(address, skid)]).unwrap();
+                    let [part, whole] =
+                        [&part, &*whole].map(|analysis| format!("{:?}", analysis.blame(address, skid)));
+                    assert_eq!(part, whole, "{address:#x} {skid:?}");
+                    compared += 1;
+                }
+            }
+        }
+    }
+    assert!(compared > 300, "{compared}");
 }

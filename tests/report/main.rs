@@ -9,3 +9,4 @@ mod memory;
 mod properties;
 mod shop;
 mod views;
+mod volume;

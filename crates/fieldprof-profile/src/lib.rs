@@ -1,7 +1,7 @@
 //! Turns samples into hot struct members.
 //!
 //! A [`Profiler`] folds a recording's samples by instruction as they stream by, so memory does not
-//! grow with their number, and then analyses each sampled function once. The [`Profile`] that it
+//! grow with their number, and then analyses the sampled functions. The [`Profile`] that it
 //! makes is plain data that needs no binary: every view renders one. Nothing here prints.
 //!
 //! ```no_run

@@ -1,4 +1,4 @@
-//! Turns tallies into a profile's rows, analysing each sampled function once.
+//! Turns tallies into a profile's rows, one sampled function at a time.
 
 mod draft;
 mod tables;
