@@ -47,6 +47,12 @@ fn overlapping_jump_tables_cost_only_their_function() {
 }
 
 #[test]
+fn the_longest_jump_table_is_within_the_limit_on_work() {
+    let code = "cmp $65535,%edi\nja 8f\nlea table(%rip),%rdx\njmp *(%rdx,%rdi,8)\none: clc\ntwo: clc\n8:";
+    assert_eq!(blocks_of(code, "table: .rept 65535\n.quad one\n.endr\n.quad two"), Ok(5));
+}
+
+#[test]
 fn too_many_instructions_cost_only_their_function() {
     assert_eq!(blocks_of(".fill 2000000,1,0xf8", ""), Err(Reason::TooLarge));
 }
@@ -56,10 +62,12 @@ fn a_pointer_may_be_passed_on_as_each_of_many_members() {
     let each = |text: &str| (0..1000).map(|at| text.replace('#', &at.to_string())).collect::<String>();
     let (fields, uses) = (each("struct pair m#;"), each("g(&p->m#); p->m#.b = 1;"));
     let code = format!(
-        "{HEALTHY} void g(struct pair *); struct all {{ {fields} }}; void f(struct all *p) {{ {uses} }}"
+        "{HEALTHY} void g(struct pair *); struct all {{ {fields} long rest[]; }};
+         void f(struct all *p) {{ {uses} p->rest[3] = 1; }}"
     );
     let found = members(&build(&Sandbox::default(), &[("a.c", &code)], "-shared -fPIC"), "f");
-    assert_eq!(found, (0..1000).map(|at| format!("struct all+{} m{at}.b", 16 * at + 8)).collect());
+    let fixed = (0..1000).map(|at| format!("struct all+{} m{at}.b", 16 * at + 8));
+    assert_eq!(found, fixed.chain(["struct all+16024 rest[]".to_owned()]).collect());
 }
 
 #[test]

@@ -246,7 +246,11 @@ impl<'a> Facts<'a> {
         let reach = strides.iter().next().unwrap_or(0) as i64;
         let is_near = |fact: &&Fact| {
             let inside = fact.claim.offset.wrapping_add(offset);
-            !has_many || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
+            // The object that a pointer starts may end in a flexible array.
+            let is_own = symbol != Symbol::FRAME && fact.claim.offset == 0;
+            !has_many
+                || is_own
+                || (inside >= -reach && inside - reach < self.types.get(fact.claim.ty).size as i64)
         };
         let given = knowledge.given.iter().filter(is_near).map(|fact| self.closest(fact, at));
         for mut candidate in given.chain(knowledge.derived.iter().copied()) {

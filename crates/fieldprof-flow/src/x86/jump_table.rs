@@ -12,8 +12,10 @@ use crate::effort::Effort;
 /// How far before its jump the code that reads a table may start.
 const WINDOW: usize = 48;
 const MOST_ENTRIES: u64 = 1 << 16;
-/// An entry takes several searches, and then becomes an edge.
-const STEPS_PER_ENTRY: usize = 500;
+/// An entry takes a few searches.
+const STEPS_PER_ENTRY: usize = 50;
+/// Each different target becomes an edge, which every later stage follows.
+const STEPS_PER_TARGET: usize = 450;
 
 pub(super) fn find_all(
     binary: &dyn Binary,
@@ -178,6 +180,7 @@ impl<'a> Search<'a> {
         let mut targets: Vec<_> = (0..length).map_while(|index| self.entry(start, index, read)).collect();
         targets.sort_unstable();
         targets.dedup();
+        self.effort.spend(targets.len() * STEPS_PER_TARGET);
         targets
     }
 }
