@@ -54,6 +54,20 @@ fn namesakes_stay_apart_and_repeats_merge() {
     assert_eq!(cells, ["key@0+8 next@8+8", "up@0+8 w@8+8"]);
 }
 
+#[test]
+fn namesakes_that_differ_only_in_their_order_stay_apart() {
+    let sandbox = Sandbox::default();
+    let rest: String = (0..30).map(|at| format!("long m{at};")).collect();
+    sandbox.write("one.c", format!("struct s {{ long a, b; {rest} }} one;"));
+    sandbox.write("two.c", format!("struct s {{ long b, a; {rest} }} two;"));
+    sandbox.run("gcc", &["-g", "-shared", "-o", "program", "one.c", "two.c"]);
+    let json = sandbox.json(&["layout", "s", "--binary", "program"]);
+    let mut starts: Vec<_> =
+        json["types"].as_array().unwrap().iter().map(|ty| outline(ty, BYTES)[..11].to_owned()).collect();
+    starts.sort();
+    assert_eq!(starts, ["a@0+8 b@8+8", "b@0+8 a@8+8"]);
+}
+
 /// The body of a struct: scalars, arrays, bitfields, aligned members and nested unions.
 fn members() -> impl Strategy<Value = String> {
     let scalar =

@@ -131,15 +131,6 @@ fn with_member(hash: StableHash, member: &Entry<'_, '_>) -> StableHash {
     hash.number(member.string_key(gimli::DW_AT_name) ^ place.unwrap_or(0).rotate_right(16) ^ width << 56)
 }
 
-/// Whether a struct has so many members that no other will have its name, size and line too. Such
-/// members are half of a kernel's debug info.
-#[inline(always)]
-fn is_long(entry: &Entry<'_, '_>) -> bool {
-    const BYTES_OF_TEN_MEMBERS: u64 = 140;
-    let end = entry.reference(gimli::DW_AT_sibling).filter(|_| entry.has(gimli::DW_AT_decl_line));
-    end.is_some_and(|end| end.0.saturating_sub(entry.id().0) > BYTES_OF_TEN_MEMBERS)
-}
-
 fn with_size_and_line(hash: StableHash, entry: &Entry<'_, '_>) -> StableHash {
     let (size, line) = (entry.number(gimli::DW_AT_byte_size), entry.number(gimli::DW_AT_decl_line));
     hash.number(size.unwrap_or(0)).number(line.unwrap_or(0) << 16 | u64::from(entry.tag().0))
@@ -181,9 +172,6 @@ impl<'a> Part<'a> {
                         walk.skip_children(&entry);
                         continue;
                     }
-                }
-                gimli::DW_TAG_structure_type if !is_qualified && is_long(&entry) => {
-                    walk.skip_children(&entry)
                 }
                 // Inlined calls declare no types, and their static variables are with their origins.
                 gimli::DW_TAG_inlined_subroutine
