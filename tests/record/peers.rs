@@ -20,6 +20,8 @@ fn perf_opens_our_recordings() {
     }
     let id = sandbox.json(&["info"])["binaries"][0]["build_id"].as_str().unwrap().to_owned();
     assert!(sandbox.run(&perf, &["buildid-list"]).contains(&id));
+    let described = sandbox.run(&perf, &["report", "--stdio", "--header"]);
+    assert_eq!(described.matches("# os release").count(), 1, "{described}");
 
     record(&sandbox, "-e {cpu-clock,page-faults}:S ./spin 30");
     assert!(sandbox.run(&perf, &["report", "--stdio"]).contains("cpu-clock, page-faults"));

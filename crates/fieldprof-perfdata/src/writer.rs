@@ -28,6 +28,8 @@ pub struct Writer<W> {
     seek: Option<fn(&mut W, SeekFrom) -> io::Result<u64>>,
     data_offset: u64,
     data_size: u64,
+    /// The bytes at the start of the records that only [`Self::describe`] wrote.
+    early_description: u64,
     scratch: Output,
 }
 
@@ -100,7 +102,8 @@ impl<W: Write> Writer<W> {
         }
         let ids_size = header.events.iter().map(|event| 8 * event.ids.len() as u64).sum::<u64>();
         let scratch = Output::new(header.byte_order);
-        let mut writer = Self { out, header, seek, data_offset: 0, data_size: 0, scratch };
+        let mut writer =
+            Self { out, header, seek, data_offset: 0, data_size: 0, early_description: 0, scratch };
         writer.data_offset = FILE_HEADER_SIZE + writer.attr_table_size() + ids_size;
         Ok(writer)
     }
@@ -143,6 +146,7 @@ impl<W: Write> Writer<W> {
     /// Appends the events' names and groups and the machine's description, which a file otherwise
     /// only gets when it is finished.
     pub fn describe(&mut self) -> io::Result<()> {
+        let is_first = self.data_size == 0;
         for event in self.header.events.clone() {
             self.begin().words(&[update::NAME, encode::id_of(&event)]).c_string(event.name.as_bytes());
             self.end(kind::EVENT_UPDATE, 0)?;
@@ -156,6 +160,9 @@ impl<W: Write> Writer<W> {
                     .zeros(section.len().next_multiple_of(8) - section.len());
                 self.end(kind::FEATURE, 0)?;
             }
+        }
+        if is_first {
+            self.early_description = self.data_size;
         }
         Ok(())
     }
@@ -271,6 +278,11 @@ impl<W: Write> Writer<W> {
             // Without room for the description, the header must still say where the records end.
             let described = self.out.write_all(&table.bytes);
             let present = sections.iter().filter(|_| described.is_ok()).map(|section| 1 << section.0).sum();
+            // perf would print both descriptions. A size of 0 would mean an unfinished file.
+            if described.is_ok() && self.early_description < self.data_size {
+                self.data_offset += self.early_description;
+                self.data_size -= self.early_description;
+            }
             seek(&mut self.out, SeekFrom::Start(0))?;
             self.out.write_all(&self.file_header(present).bytes)?;
             described?;
