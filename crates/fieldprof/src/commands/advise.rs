@@ -115,7 +115,7 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
     file.types = guarded.iter().map(|advice| advice.rules.clone()).collect();
     file.binary = binary_beside(path, loaded);
     let text = file.to_toml();
-    keep_old(path, &text)?;
+    keep_if_changed(path, &text)?;
     output::file::write(path, |out| Ok(out.write_all(text.as_bytes())?))?;
     if path != Path::new("-") {
         let binary = if file.binary.is_some() { "" } else { " --binary PROGRAM" };
@@ -128,7 +128,7 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
 }
 
 /// Copies a file that `text` would change to FILE.old.
-fn keep_old(path: &Path, text: &str) -> Result<()> {
+fn keep_if_changed(path: &Path, text: &str) -> Result<()> {
     if path == Path::new("-") || !path.is_file() {
         return Ok(());
     }
@@ -136,7 +136,7 @@ fn keep_old(path: &Path, text: &str) -> Result<()> {
     if bytes.is_empty() || bytes == text.as_bytes() {
         return Ok(());
     }
-    output::file::write(&path.with_added_extension("old"), |out| Ok(out.write_all(&bytes)?))
+    output::file::keep_old(path).map(drop)
 }
 
 /// The binary with the most typed samples, if it lies under the check file's folder.

@@ -209,6 +209,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.compact {
         profile = fieldprof_export::compact(profile);
     }
+    if fieldprof_export::is_profile(path)
+        && input::files::is_left_out(path, &args.input.inputs, &input.inputs)
+    {
+        // It may be an earlier merge of this folder, or the only copy of its samples.
+        let old = file::keep_old(path)?;
+        output::note(format_args!(
+            "{} is not merged into itself; it is kept as {}",
+            path.display(),
+            old.display()
+        ));
+    }
     let is_file = !file::is_standard_output(path);
     let progress = is_file.then(|| Progress::start(format!("Writing {}", path.display())));
     file::write(path, |out| match format {

@@ -59,6 +59,15 @@ pub fn expand_without(inputs: &[PathBuf], output: Option<&Path>) -> Result<Vec<P
     Ok(files)
 }
 
+/// Whether [`expand`] finds `output` among `inputs`, and `expanded` lacks it.
+pub fn is_left_out(output: &Path, inputs: &[PathBuf], expanded: &[PathBuf]) -> bool {
+    let Ok(output) = output.metadata() else { return false };
+    let has_output = |files: &[PathBuf]| {
+        files.iter().any(|path| path.metadata().is_ok_and(|file| is_same(&file, &output)))
+    };
+    !has_output(expanded) && expand(inputs).is_ok_and(|all| has_output(&all))
+}
+
 /// The whole of a saved profile; `None` if `path` is something else.
 pub fn saved_profile(path: &Path) -> Result<Option<Profile>> {
     let read = || Ok(saved::read(path, &Filters::default(), Split::default())?.profile);

@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
 use anyhow::Context;
@@ -48,6 +48,14 @@ pub fn write(
             _ => error.context(format!("cannot write {}", path.display())),
         }
     })
+}
+
+/// Copies a file to FILE.old, and gives that name.
+pub fn keep_old(path: &Path) -> anyhow::Result<PathBuf> {
+    let mut file = File::open(path).with_context(|| format!("cannot read {} to keep it", path.display()))?;
+    let old = path.with_added_extension("old");
+    write(&old, |out| Ok(io::copy(&mut file, out).map(drop)?))?;
+    Ok(old)
 }
 
 fn replace(

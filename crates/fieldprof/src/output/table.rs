@@ -85,12 +85,12 @@ impl Table {
         self.rows.push(cells);
     }
 
-    /// Lines that each end with a newline, under the titles if there are any. A column that is
-    /// blank throughout is left out.
     pub fn row_count(&self) -> usize {
         self.rows.len()
     }
 
+    /// Lines that each end with a newline, under the titles if there are any. A column that is
+    /// blank throughout is left out.
     pub fn render(&self) -> String {
         self.render_within(terminal::width())
     }
