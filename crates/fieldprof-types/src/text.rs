@@ -7,10 +7,21 @@ pub(crate) const LONGEST_NAME: usize = 16 << 10;
 /// Bytes. Each member below another repeats its name in its path.
 pub(crate) const LONGEST_MEMBER_NAME: usize = 1 << 10;
 
+/// Most names are short, so the first word is searched without a call.
+#[inline]
+pub(crate) fn nul_position(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let word = bytes.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
+    match word.wrapping_sub(ONES) & !word & ONES << 7 {
+        0 => memchr::memchr(0, bytes),
+        nuls => Some(nuls.trailing_zeros() as usize / 8),
+    }
+}
+
 /// The bytes before the first NUL, but no more than `longest`.
 pub(crate) fn until_nul(bytes: &[u8], longest: usize) -> &[u8] {
     let bytes = bytes.get(..longest).unwrap_or(bytes);
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+    &bytes[..nul_position(bytes).unwrap_or(bytes.len())]
 }
 
 /// A name as text of at most `longest` bytes.

@@ -68,12 +68,55 @@ fn common(name: DwAt) -> Option<usize> {
     })
 }
 
+/// How to step over what starts with a one-byte code: an entry of a fixed size, or the end of a list.
+#[derive(Clone, Copy, Default)]
+#[repr(align(4))]
+pub(super) struct Step {
+    /// With the code; 0 if there is no such short cut.
+    pub size: u8,
+    /// What it adds to the depth.
+    pub descent: i8,
+    /// Below 128.
+    pub tag: u8,
+}
+
+impl Step {
+    const END: Self = Self { size: 1, descent: -1, tag: 0 };
+
+    fn over(abbreviation: &Abbreviation) -> Option<Self> {
+        let size = u8::try_from(abbreviation.size?).ok()?.checked_add(1)?;
+        let tag = u8::try_from(abbreviation.tag.0).ok().filter(|&tag| tag < 128)?;
+        Some(Self { size, descent: abbreviation.has_children.into(), tag })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Abbreviations {
+    /// By code.
+    pub steps: Vec<Step>,
     /// Codes 1, 2, 3 and so on, which is how compilers number them.
     in_order: Vec<Abbreviation>,
     others: HashMap<u64, Abbreviation>,
     fields: Vec<Field>,
+}
+
+/// Remembers the sizes of the standard forms.
+struct FormSizes<'h, 'a> {
+    header: &'h UnitHeader<Slice<'a>>,
+    known: [Option<Option<u8>>; 64],
+}
+
+impl<'h, 'a> FormSizes<'h, 'a> {
+    fn new(header: &'h UnitHeader<Slice<'a>>) -> Self {
+        Self { header, known: [None; _] }
+    }
+
+    fn of(&mut self, field: &Field) -> Option<u8> {
+        let size = || field.specification().size(self.header).map(|size| size as u8);
+        self.known
+            .get_mut(usize::from(field.form.0))
+            .map_or_else(size, |known| *known.get_or_insert_with(size))
+    }
 }
 
 /// An entry with more attributes is refused: they can take no room, yet each costs time.
@@ -83,12 +126,14 @@ impl Abbreviations {
     pub fn parse(mut input: Slice<'_>, header: &UnitHeader<Slice<'_>>) -> gimli::Result<Self> {
         let mut table = Self::default();
         table.fields.reserve(1024);
+        table.in_order.reserve(256);
+        let mut sizes = FormSizes::new(header);
         while !input.is_empty() {
             let code = input.read_uleb128()?;
             if code == 0 {
                 break;
             }
-            let abbreviation = table.parse_one(&mut input, header, code)?;
+            let abbreviation = table.parse_one(&mut input, &mut sizes, code)?;
             if code == table.in_order.len() as u64 + 1 {
                 table.in_order.push(abbreviation);
             } else {
@@ -96,13 +141,16 @@ impl Abbreviations {
             }
         }
         table.fields.shrink_to_fit();
+        table.in_order.shrink_to_fit();
+        let steps = table.in_order.iter().take(127).map(|known| Step::over(known).unwrap_or_default());
+        table.steps = std::iter::once(Step::END).chain(steps).collect();
         Ok(table)
     }
 
     fn parse_one(
         &mut self,
         input: &mut Slice<'_>,
-        header: &UnitHeader<Slice<'_>>,
+        sizes: &mut FormSizes<'_, '_>,
         code: u64,
     ) -> gimli::Result<Abbreviation> {
         let tag = DwTag(input.read_uleb128_u16()?);
@@ -117,7 +165,7 @@ impl Abbreviations {
             }
             let constant = if form == gimli::DW_FORM_implicit_const { input.read_sleb128()? } else { 0 };
             let mut field = Field { name, form, size: None, offset: size, constant };
-            field.size = field.specification().size(header).map(|size| size as u8);
+            field.size = sizes.of(&field);
             size = size.zip(field.size).map(|(sum, size)| sum + u16::from(size));
             if let Some(common) = common(name) {
                 positions[common] = position;

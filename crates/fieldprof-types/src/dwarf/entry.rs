@@ -13,7 +13,7 @@ use super::id;
 use super::unit::Unit;
 use super::walk::Walk;
 use crate::hash::StableHash;
-use crate::text::{LONGEST_MEMBER_NAME, LONGEST_NAME, cut, until_nul};
+use crate::text::{LONGEST_MEMBER_NAME, LONGEST_NAME, cut, nul_position, until_nul};
 use crate::{Language, TypeId};
 
 /// How many abstract origins and specifications are followed in a row.
@@ -114,7 +114,7 @@ impl<'d, 'a> Entry<'d, 'a> {
 
     fn step_by_value(&self, at: usize, field: &Field) -> Option<usize> {
         match (field.form, self.unit.bytes.get(at..)?) {
-            (gimli::DW_FORM_string, text) => return Some(at + memchr::memchr(0, text)? + 1),
+            (gimli::DW_FORM_string, text) => return Some(at + nul_position(text)? + 1),
             (gimli::DW_FORM_exprloc, &[length @ ..0x80, ..]) => return Some(at + 1 + usize::from(length)),
             _ => {}
         }
@@ -128,7 +128,8 @@ impl<'d, 'a> Entry<'d, 'a> {
     pub fn end(&self) -> Option<usize> {
         match self.abbreviation.size {
             Some(size) => Some(self.attributes + usize::from(size)),
-            None => self.after(self.fields()),
+            // With a copy, a walk can keep the entry itself in registers.
+            None => { *self }.after(self.fields()),
         }
     }
 

@@ -117,6 +117,11 @@ impl<'a> File<'a> {
         self.slots.partition_point(|slot| slot.offset <= offset).checked_sub(1)
     }
 
+    /// Whether it is worth giving back pages that have been read.
+    pub fn is_large(&self) -> bool {
+        self.sections.debug_info.reader().len() > RELEASE_STEP
+    }
+
     /// The part of `.debug_info` that holds some of the units.
     pub fn bytes_of(&self, units: std::ops::Range<usize>) -> &'a [u8] {
         let info = self.sections.debug_info.reader().slice();

@@ -12,18 +12,29 @@ use hashbrown::{HashMap, HashSet};
 
 use super::entry::Entry;
 use super::files::{File, Files};
-use super::names::{is_aggregate, is_container};
+use super::names::{CONTAINERS, is_aggregate, is_container};
 use super::outline::Statics;
 use super::symbols::{Directory, add_offer};
 use super::types::keyword;
 use super::unit::Unit;
-use super::walk::Walk;
+use super::walk::{Tags, Walk};
 use crate::hash::StableHash;
 use crate::source::NamedType;
 use crate::{Language, TypeId};
 
 /// Threads take this many units at a time, and then give back their pages.
 const BATCH: usize = 16;
+
+/// What is indexed, and what is better jumped over than walked through.
+const WANTED: Tags = CONTAINERS.with(&[
+    gimli::DW_TAG_member,
+    gimli::DW_TAG_inheritance,
+    gimli::DW_TAG_variable,
+    gimli::DW_TAG_typedef,
+    gimli::DW_TAG_inlined_subroutine,
+    gimli::DW_TAG_enumeration_type,
+    gimli::DW_TAG_call_site,
+]);
 
 #[derive(Default)]
 pub(super) struct Index<'a> {
@@ -72,7 +83,9 @@ impl<'a> Index<'a> {
                 part.batch = next.fetch_add(1, Ordering::Relaxed);
                 let Some((file, units)) = batches.get(part.batch) else { break };
                 units.clone().for_each(|index| part.add_unit_and_split(files, file, index));
-                files.image.release(file.bytes_of(units.clone()));
+                if file.is_large() {
+                    files.image.release(file.bytes_of(units.clone()));
+                }
             }
             part
         };
@@ -149,36 +162,38 @@ impl<'a> Part<'a> {
     fn add_unit<'d>(&mut self, unit: &'d Unit<'a>, mut walk: Walk<'d, 'a>) {
         let mut open: Vec<Open<'d, 'a>> = Vec::new();
         let is_qualified = unit.language != Some(Language::C);
-        while let Some(entry) = walk.next() {
-            while let Some(done) = open.pop_if(|container| container.depth >= walk.depth) {
-                self.add_aggregate(&done);
+        while let Some((ref entry, ended)) = walk.next_of(&WANTED) {
+            while let Some(done) = open.last().filter(|container| container.depth >= ended) {
+                self.add_aggregate(done);
+                open.pop();
             }
             let tag = entry.tag();
             match tag {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     if let Some(parent) = open.last_mut() {
-                        parent.members = with_member(parent.members, &entry);
+                        let mut members = with_member(parent.members, entry);
+                        walk.take_run(tag, |member| members = with_member(members, member));
+                        parent.members = members;
                     }
                     continue;
                 }
                 gimli::DW_TAG_variable => {
-                    self.index.statics.add(&entry);
-                    self.add_symbol(&entry);
+                    self.index.statics.add(entry);
+                    self.add_symbol(entry);
                     continue;
                 }
                 gimli::DW_TAG_subprogram => {
-                    self.add_symbol(&entry);
+                    self.add_symbol(entry);
                     if !is_qualified && entry.has(gimli::DW_AT_declaration) {
-                        walk.skip_children(&entry);
+                        walk.skip_children(entry);
                         continue;
                     }
                 }
                 // Inlined calls declare no types, and their static variables are with their origins.
                 gimli::DW_TAG_inlined_subroutine
                 | gimli::DW_TAG_enumeration_type
-                | gimli::DW_TAG_subroutine_type
                 | gimli::DW_TAG_call_site
-                | gimli::DW_TAG_GNU_call_site => walk.skip_children(&entry),
+                | gimli::DW_TAG_GNU_call_site => walk.skip_children(entry),
                 _ => {}
             }
             if tag != gimli::DW_TAG_typedef && !is_container(tag) {
@@ -190,7 +205,7 @@ impl<'a> Part<'a> {
                 .filter(|_| is_qualified)
                 .map_or(StableHash(0).number(is_local.into()), |parent| parent.path);
             if is_qualified || tag != gimli::DW_TAG_subprogram {
-                path = with_string(path, &entry, gimli::DW_AT_name);
+                path = with_string(path, entry, gimli::DW_AT_name);
             }
             // Its qualifiers are elsewhere, so nothing in it can be told to be a repeat.
             if is_qualified
@@ -199,8 +214,14 @@ impl<'a> Part<'a> {
                 path = path.number(entry.id().0);
             }
             match tag {
-                gimli::DW_TAG_typedef => self.add_typedef(&entry, path, is_local),
-                _ => open.push(Open { entry, depth: walk.depth, path, members: StableHash(0), is_local }),
+                gimli::DW_TAG_typedef => self.add_typedef(entry, path, is_local),
+                _ => open.push(Open {
+                    entry: *entry,
+                    depth: walk.depth,
+                    path,
+                    members: StableHash(0),
+                    is_local,
+                }),
             }
         }
         open.iter().for_each(|done| self.add_aggregate(done));

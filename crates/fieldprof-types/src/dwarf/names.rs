@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::entry::Entry;
 use super::files::Files;
 use super::unit::Unit;
+use super::walk::Tags;
 use crate::text::LONGEST_NAME;
 use crate::{Language, TypeId};
 
@@ -29,12 +30,20 @@ struct Container {
     parent: Option<u32>,
 }
 
+pub(super) const CONTAINERS: Tags = Tags::NONE.with(&[
+    gimli::DW_TAG_structure_type,
+    gimli::DW_TAG_class_type,
+    gimli::DW_TAG_union_type,
+    gimli::DW_TAG_namespace,
+    gimli::DW_TAG_subprogram,
+]);
+
 pub(super) fn is_aggregate(tag: DwTag) -> bool {
     matches!(tag, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
 }
 
 pub(super) fn is_container(tag: DwTag) -> bool {
-    is_aggregate(tag) || matches!(tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram)
+    CONTAINERS.has(tag)
 }
 
 impl<'a> Unit<'a> {
@@ -118,7 +127,10 @@ impl<'d, 'a> Entry<'d, 'a> {
     pub fn typedef_in_unit(&self) -> Option<TypeId> {
         let typedefs = self.unit.names.typedefs.get_or_init(|| {
             let mut typedefs = HashMap::new();
-            for typedef in self.unit.walk(self.files).filter(|entry| entry.tag() == gimli::DW_TAG_typedef) {
+            let mut walk = self.unit.walk(self.files);
+            let entries =
+                std::iter::from_fn(|| walk.next_of(&const { Tags::NONE.with(&[gimli::DW_TAG_typedef]) }));
+            for (typedef, _) in entries.filter(|(entry, _)| entry.tag() == gimli::DW_TAG_typedef) {
                 let target = typedef.typedef_target();
                 if typedef.in_unit(target).is_some_and(|target| !target.has(gimli::DW_AT_name)) {
                     typedefs.entry(target).or_insert(typedef.id());

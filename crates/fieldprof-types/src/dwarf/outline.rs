@@ -5,12 +5,18 @@ use fieldprof_image::Image;
 use super::entry::Entry;
 use super::expression::Evaluator;
 use super::files::Files;
-use super::names::is_aggregate;
+use super::names::{CONTAINERS, is_aggregate};
 use super::unit::Unit;
+use super::walk::Tags;
 use crate::ranges::RangeMap;
 use crate::{Language, TypeId};
 
 const FEW_RANGES: usize = 1 << 12;
+
+/// Functions and variables, and what may be jumped over in search of them.
+pub(super) const SYMBOLS: Tags = CONTAINERS.with(&[gimli::DW_TAG_variable, gimli::DW_TAG_enumeration_type]);
+const SYMBOLS_AND_PARAMETERS: Tags =
+    SYMBOLS.with(&[gimli::DW_TAG_formal_parameter, gimli::DW_TAG_subroutine_type]);
 
 pub(super) struct Outline {
     /// The offsets of their entries.
@@ -115,7 +121,9 @@ impl<'a> Unit<'a> {
         self.outline.get_or_init(|| {
             let (mut functions, mut statics, mut has_types) = (Vec::new(), Statics::default(), false);
             let mut walk = self.walk(files);
-            while let Some(entry) = walk.next() {
+            while let Some((ref entry, _)) =
+                walk.next_of(if has_types { &SYMBOLS } else { &SYMBOLS_AND_PARAMETERS })
+            {
                 // Only functions that share their lists of ranges can outnumber the unit's bytes.
                 if functions.len() > self.bytes.len().max(FEW_RANGES) {
                     walk.failed = true;
@@ -132,10 +140,10 @@ impl<'a> Unit<'a> {
                     gimli::DW_TAG_variable => {
                         has_types |= walk.depth > 1 && entry.has(gimli::DW_AT_abstract_origin);
                         has_types |= entry.has(gimli::DW_AT_type);
-                        statics.add(&entry);
+                        statics.add(entry);
                     }
                     gimli::DW_TAG_formal_parameter => has_types = true,
-                    _ if entry.holds_only_members() => walk.skip_children(&entry),
+                    _ if entry.holds_only_members() => walk.skip_children(entry),
                     _ => {}
                 }
             }

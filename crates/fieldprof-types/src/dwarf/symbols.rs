@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::Dwarf;
 use super::entry::Entry;
-use super::outline::{Static, Statics};
+use super::outline::{SYMBOLS, Static, Statics};
 use crate::{Global, Language, TypeId};
 
 /// A unit's external functions and variables by symbol name.
@@ -78,9 +78,9 @@ impl<'a> Dwarf<'a> {
         let directory = unit.symbols.get_or_init(|| {
             let mut directory = Directory::new();
             let mut walk = unit.walk(&self.files);
-            while let Some(entry) = walk.next() {
+            while let Some((ref entry, _)) = walk.next_of(&SYMBOLS) {
                 if entry.holds_only_members() {
-                    walk.skip_children(&entry);
+                    walk.skip_children(entry);
                 } else if matches!(entry.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_variable)
                     && let Some(symbol) = entry.symbol_attribute().and_then(|name| entry.bytes(name))
                 {
