@@ -241,7 +241,7 @@ impl Solver<'_> {
                     }
                     _ => None,
                 };
-                let before = destination.map(|_| state.registers);
+                let before = destination.map(|_| *state.registers);
                 addresses[at as usize] = self
                     .machine
                     .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));

@@ -13,7 +13,8 @@ const MOST_KEPT_SLOTS: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct State {
-    pub registers: [Value; REGISTERS],
+    /// Boxed, since a state is moved more often than it is copied.
+    pub registers: Box<[Value; REGISTERS]>,
     /// By offset from the frame. A slot that is missing holds nothing known.
     slots: Vec<(i32, Value)>,
 }
@@ -21,7 +22,7 @@ pub(crate) struct State {
 impl State {
     pub fn on_entry() -> Self {
         let mut state = Self {
-            registers: std::array::from_fn(|register| Symbol::on_entry(register as u8).into()),
+            registers: Box::new(std::array::from_fn(|register| Symbol::on_entry(register as u8).into())),
             slots: Vec::new(),
         };
         state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset: ENTRY_STACK });
@@ -31,9 +32,9 @@ impl State {
     /// For code that no known path reaches.
     pub fn unknown(symbols: &mut Symbols, block: u32) -> Self {
         Self {
-            registers: std::array::from_fn(|register| {
+            registers: Box::new(std::array::from_fn(|register| {
                 symbols.merge(block, Place::Register(register as u8)).into()
-            }),
+            })),
             slots: Vec::new(),
         }
     }
@@ -58,13 +59,14 @@ impl State {
     }
 
     pub fn places(&self) -> impl Iterator<Item = (Place, Value)> {
-        let registers = (0..).zip(self.registers).map(|(register, value)| (Place::Register(register), value));
+        let registers =
+            (0..).zip(&*self.registers).map(|(register, &value)| (Place::Register(register), value));
         registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
     }
 
     /// One bit for each register.
     fn differing_registers(&self, other: &Self) -> u64 {
-        let pairs = self.registers.iter().zip(&other.registers).enumerate();
+        let pairs = self.registers.iter().zip(&*other.registers).enumerate();
         pairs.fold(0, |mask, (register, (own, other))| mask | u64::from(own != other) << register)
     }
 

@@ -4,11 +4,11 @@ mod counts;
 mod row;
 
 use std::collections::BTreeSet;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use fieldprof_types::Layout;
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use counts::grow;
@@ -144,17 +144,25 @@ impl<'a, K: Hash + Eq + Clone> Group<'a, K> {
     /// Sums rows by event and key, leaving out those without a key. The groups are ordered by
     /// event, then hottest first, then by their first row.
     pub fn all(rows: impl IntoIterator<Item = &'a Row>, key: impl Fn(&'a Row) -> Option<K>) -> Vec<Self> {
-        let mut places = HashMap::new();
-        let mut groups = Vec::new();
+        // The table holds positions only, so that it stays small when most rows are a group of their own.
+        let (hasher, mut places) = (DefaultHashBuilder::default(), HashTable::<(u64, usize)>::new());
+        let mut groups = Vec::<Self>::new();
         for row in rows {
             let Some(key) = key(row) else { continue };
-            let place = *places.entry((row.event, key)).or_insert_with_key(|(event, key)| {
-                let rows = Vec::with_capacity(1);
-                groups.push(Self { event: *event, key: key.clone(), counts: Counts::default(), rows });
-                groups.len() - 1
-            });
-            groups[place].counts.add(&row.counts);
-            groups[place].rows.push(row);
+            let hash = hasher.hash_one((row.event, &key));
+            let is_same =
+                |&(_, place): &(_, usize)| groups[place].event == row.event && groups[place].key == key;
+            let (_, place) =
+                *places.entry(hash, is_same, |known| known.0).or_insert((hash, groups.len())).get();
+            match groups.get_mut(place) {
+                Some(group) => {
+                    group.counts.add(&row.counts);
+                    group.rows.push(row);
+                }
+                None => {
+                    groups.push(Self { event: row.event, key, counts: row.counts.clone(), rows: vec![row] })
+                }
+            }
         }
         for group in &mut groups {
             group.rows.sort_by_key(|row| std::cmp::Reverse(row.counts.heat()));

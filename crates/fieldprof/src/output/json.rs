@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Serializer;
 
+use super::text::is_active;
+
 const SCHEMA: u32 = 1;
 
 /// Prints a struct or map, with `"schema"` as its first key.
@@ -57,17 +59,19 @@ fn start_document(out: impl Write, body: &impl Serialize) -> serde_json::Result<
 }
 
 fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
-    let render = |assumes_ascii| {
-        let mut text = Vec::with_capacity(512 * items.len());
-        for item in items {
-            text.extend_from_slice(b",\n    ");
-            let within_list = Outline { depth: Outline::LEVELS, is_empty: false, assumes_ascii };
-            item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
+    let mut text = Vec::with_capacity(512 * items.len());
+    for item in items {
+        text.extend_from_slice(b",\n    ");
+        let start = text.len();
+        let within_list = Outline { depth: Outline::LEVELS, is_empty: false, is_escaped_later: true };
+        item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
+        // One look at the whole line costs much less than one at each string.
+        if !text[start..].is_ascii() {
+            let line = text.split_off(start);
+            write_inert(&mut text, &String::from_utf8_lossy(&line)).map_err(serde_json::Error::io)?;
         }
-        Ok(text)
-    };
-    // One look at the whole text costs much less than one at each string.
-    render(true).and_then(|text| if text.is_ascii() { Ok(text) } else { render(false) })
+    }
+    Ok(text)
 }
 
 /// An address as `"0x…"`, since JSON's numbers cannot hold one.
@@ -85,7 +89,7 @@ impl Serialize for Hex {
 struct Outline {
     depth: usize,
     is_empty: bool,
-    assumes_ascii: bool,
+    is_escaped_later: bool,
 }
 
 impl Outline {
@@ -154,7 +158,7 @@ impl serde_json::ser::Formatter for Outline {
 
     #[inline(always)]
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        if self.assumes_ascii { out.write_all(fragment.as_bytes()) } else { write_inert(out, fragment) }
+        if self.is_escaped_later { out.write_all(fragment.as_bytes()) } else { write_inert(out, fragment) }
     }
 }
 
@@ -163,8 +167,12 @@ fn write_inert<W: ?Sized + Write>(out: &mut W, text: &str) -> io::Result<()> {
     if text.is_ascii() {
         return out.write_all(text.as_bytes());
     }
-    text.chars().try_for_each(|character| match super::text::is_active(character) {
-        true => write!(out, "\\u{:04x}", u32::from(character)),
-        false => write!(out, "{character}"),
-    })
+    let mut written = 0;
+    for (at, active) in
+        text.char_indices().filter(|&(_, character)| !character.is_ascii() && is_active(character))
+    {
+        write!(out, "{}\\u{:04x}", &text[written..at], u32::from(active))?;
+        written = at + active.len_utf8();
+    }
+    out.write_all(&text.as_bytes()[written..])
 }
