@@ -9,7 +9,7 @@ use clap::ValueEnum;
 
 use crate::shell;
 
-/// Fuzz the parsers (needs `cargo install cargo-fuzz`; a stable toolchain will do)
+/// Fuzz the parsers (needs `cargo install --locked cargo-fuzz`; a stable toolchain will do)
 #[derive(clap::Args)]
 pub struct Args {
     /// What to fuzz [default: everything]
@@ -35,7 +35,7 @@ enum Target {
 
 pub fn run(args: Args) -> Result<()> {
     let is_installed = cargo_fuzz().arg("--version").output().is_ok_and(|output| output.status.success());
-    ensure!(is_installed, "cargo-fuzz is missing; run `cargo install cargo-fuzz`");
+    ensure!(is_installed, "cargo-fuzz is missing; run `cargo install --locked cargo-fuzz`");
     // The same versions as in the product.
     let (root, package) = (shell::root(), shell::root().join("xtask/fuzz"));
     fs::copy(root.join("Cargo.lock"), package.join("Cargo.lock"))?;
