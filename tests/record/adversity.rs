@@ -9,8 +9,9 @@ use fieldprof_test_support::tool;
 use crate::*;
 
 fn recording_for_ever(sandbox: &Sandbox) -> Running {
-    let recorder =
-        Running::start(sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000")).process_group(0));
+    let recorder = sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000"));
+    // The tests themselves may run under nohup.
+    let recorder = Running::start(wrapped(&["env", "--default-signal"], &recorder).process_group(0));
     await_samples(&sandbox.path("perf.data"));
     recorder
 }
@@ -33,12 +34,26 @@ fn a_signal_leaves_a_whole_file_and_ends_the_command() {
         let mut recorder = recording_for_ever(&sandbox);
         signal(name, format!("{group}{}", recorder.0.id()));
         let (code, messages) = ending(&mut recorder);
-        // A command that was started with SIGINT ignored is ended by SIGTERM.
-        assert!([Some(status), Some(143)].contains(&code), "{messages}");
+        assert_eq!(code, Some(status), "{messages}");
         let info = sandbox.json(&["info"]);
         assert_count_is_true(&messages, &info);
         assert!(info["warnings"] == serde_json::json!([]) && !binaries(&info).is_empty());
     }
+}
+
+#[test]
+fn a_recorder_under_nohup_outlasts_a_hangup() {
+    let Some(sandbox) = sandbox() else { return };
+    let recorder = sandbox.fieldprof(&words("record -e cpu-clock ./spin 60000"));
+    let mut recorder = Running::start(&mut wrapped(&["env", "--ignore-signal=HUP"], &recorder));
+    await_samples(&sandbox.path("perf.data"));
+    signal("HUP", recorder.0.id());
+    let more = number(&sandbox.json(&["info"])["samples"]) + 200;
+    while number(&sandbox.json(&["info"])["samples"]) < more {
+        assert_eq!(recorder.0.try_wait().unwrap(), None);
+    }
+    signal("TERM", recorder.0.id());
+    assert_eq!(ending(&mut recorder).0, Some(143));
 }
 
 #[test]
