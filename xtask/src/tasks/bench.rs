@@ -21,8 +21,8 @@ pub struct Args {
     /// Leave out perf and pahole, which take most of the time
     #[arg(long)]
     no_peers: bool,
-    /// How often fieldprof runs; its best time counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    /// How often each command runs; its best time counts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// A folder in which a Debian kernel and its -dbg package are unpacked [default: the guest task's]
     #[arg(long, value_name = "DIR")]

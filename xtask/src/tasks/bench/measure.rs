@@ -18,6 +18,12 @@ pub struct Cost {
     pub mib: f64,
 }
 
+impl Cost {
+    pub fn or_quicker(self, other: Self) -> Self {
+        if other.seconds < self.seconds { other } else { self }
+    }
+}
+
 impl fmt::Display for Cost {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let digits = if self.seconds < 1.0 { 3 } else { 1 };
@@ -48,13 +54,9 @@ impl Bench {
     }
 
     /// The quickest of several runs.
-    pub fn best(&self, run: impl Fn() -> Result<Cost>) -> Result<Cost> {
-        let costs = (0..self.args.runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
-        costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).context("no run was asked for")
-    }
-
     pub fn fieldprof_cost(&self, arguments: Words) -> Result<Cost> {
-        self.best(|| self.cost(&self.fieldprof, arguments))
+        let run = || self.cost(&self.fieldprof, arguments);
+        (1..self.args.runs).try_fold(run()?, |best, _| Ok(best.or_quicker(run()?)))
     }
 
     /// Compiles C text, unless the same text has been compiled under that name before.

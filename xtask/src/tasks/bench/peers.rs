@@ -28,6 +28,9 @@ pub const TABLE: Table = Table {
     ],
 };
 
+/// A peer that takes longer runs once.
+const LONGEST_REPEATED_SECONDS: f64 = 60.0;
+
 fn harness(script: &str) -> PathBuf {
     shell::root().join("xtask/accuracy").join(script)
 }
@@ -60,8 +63,21 @@ fn memory_instructions(program: &Path) -> Result<String> {
 }
 
 impl Bench {
-    fn compare(&self, work: &str, own: Cost, peer: impl FnOnce() -> Result<Cost>) -> Result<Vec<String>> {
-        let peer = if self.args.no_peers { None } else { Some(peer()?) };
+    /// The two take turns, so that a slow spell of the machine hits both.
+    fn compare(
+        &self,
+        work: &str,
+        run_own: impl Fn() -> Result<Cost>,
+        run_peer: impl Fn() -> Result<Cost>,
+    ) -> Result<Vec<String>> {
+        let mut own = run_own()?;
+        let mut peer = (!self.args.no_peers).then(&run_peer).transpose()?;
+        for _ in 1..self.args.runs {
+            own = own.or_quicker(run_own()?);
+            if let Some(best) = peer.filter(|best| best.seconds < LONGEST_REPEATED_SECONDS) {
+                peer = Some(best.or_quicker(run_peer()?));
+            }
+        }
         let ratio = peer.map(|peer| format!("{:.1}", peer.seconds / own.seconds));
         let peer = peer.map(|peer| peer.to_string());
         Ok(vec![work.to_owned(), peer.unwrap_or_default(), own.to_string(), ratio.unwrap_or_default()])
@@ -77,7 +93,7 @@ impl Bench {
             Ok(Cost { seconds: figure("seconds")?, mib: figure("mib")? })
         };
         let share = if every == 1 { "every".to_owned() } else { format!("every {every}th") };
-        let own = self.best(|| score("--fieldprof", &self.fieldprof))?;
+        let own = || score("--fieldprof", &self.fieldprof);
         self.compare(&format!("{name}, {share} access sampled"), own, || score("--perf", &perf()?))
     }
 
@@ -103,10 +119,9 @@ impl Bench {
         let mut arguments: Vec<&dyn AsRef<std::ffi::OsStr>> =
             vec![&"report", &"-i", &recording, &"--stdio", &"-s", &"type,typeoff"];
         arguments.extend(kernel.iter().map(|option| option as &dyn AsRef<_>));
-        let own = self.fieldprof_cost(&arguments)?;
         // Call graphs would be work that fieldprof does not do.
-        arguments.extend([&"--no-children" as &dyn AsRef<_>, &"-g", &"none"]);
-        self.compare(work, own, || self.cost(&perf()?, &arguments))
+        let for_perf = [&arguments[..], &[&"--no-children", &"-g", &"none"]].concat();
+        self.compare(work, || self.cost(&self.fieldprof, &arguments), || self.cost(&perf()?, &for_perf))
     }
 
     fn vmlinux(&self) -> Result<PathBuf> {
@@ -132,9 +147,8 @@ impl Bench {
 
     fn kernel_layout(&self) -> Result<Vec<String>> {
         let vmlinux = self.vmlinux()?;
-        let own = self.fieldprof_cost(&[&"layout", &"rq", &"--binary", &vmlinux])?;
-        let pahole =
-            || self.best(|| self.cost("pahole".as_ref(), &[&"-F", &"dwarf", &"-C", &"rq", &vmlinux]));
+        let own = || self.cost(&self.fieldprof, &[&"layout", &"rq", &"--binary", &vmlinux]);
+        let pahole = || self.cost("pahole".as_ref(), &[&"-F", &"dwarf", &"-C", &"rq", &vmlinux]);
         self.compare("`layout rq` from that vmlinux's DWARF, beside pahole", own, pahole)
     }
 
