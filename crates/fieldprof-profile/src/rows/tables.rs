@@ -86,14 +86,14 @@ fn merged(mut rows: Vec<((Option<usize>, u64), &mut Row)>) -> Vec<Row> {
         (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
     }
     rows.par_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| identity(a.1).cmp(&identity(b.1))));
-    let mut merged: Vec<Row> = Vec::with_capacity(rows.len());
-    for (_, row) in rows {
-        match merged.last_mut() {
-            Some(kept) if identity(kept) == identity(row) => kept.counts.add(&row.counts),
-            _ => merged.push(std::mem::take(row)),
+    rows.dedup_by(|(place, row), (kept_place, kept)| {
+        let is_same = place == kept_place && identity(kept) == identity(row);
+        if is_same {
+            kept.counts.add(&row.counts);
         }
-    }
-    merged
+        is_same
+    });
+    rows.into_par_iter().map(|(_, row)| std::mem::take(row)).collect()
 }
 
 fn event(fold: &Fold, header: &Header, index: usize) -> Event {
