@@ -14,8 +14,8 @@ use crate::error::Error;
 use crate::options::Rate;
 
 /// A prime, so as not to keep step with the kernel's tick or a program's own timers. A timer
-/// interrupt costs a virtual machine some 12 µs, so this takes about 2% of the program's time.
-const DEFAULT_FREQUENCY: u64 = 1499;
+/// interrupt costs a virtual machine up to 20 µs, so this takes under 3% of the program's time.
+const DEFAULT_FREQUENCY: u64 = 1201;
 /// Enough to reach the return address from inside `memcpy` or a lock's slow path.
 const STACK_BYTES: u32 = 256;
 /// The kernel fires no timer more often than once in this many nanoseconds.

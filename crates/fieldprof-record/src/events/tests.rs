@@ -125,7 +125,7 @@ const MEMORY: u64 = field::ADDR | field::DATA_SRC | field::WEIGHT_STRUCT;
 fn sampler(pmu: u32, config: u64, config1: u64, precise: u8, flags: u64, fields: u64) -> Attr {
     use field::{CPU, IDENTIFIER, IP, PERIOD, REGS_USER, STACK_USER, TID, TIME};
     let mut attr = Attr::new(pmu, config);
-    (attr.config1, attr.period_or_frequency) = (config1, 1499);
+    (attr.config1, attr.period_or_frequency) = (config1, 1201);
     attr.sample_type = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | REGS_USER | STACK_USER | fields;
     attr.read_format = read::GROUP | read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     attr.flags = DISABLED | INHERIT | FREQ | SAMPLE_ID_ALL | flags;
@@ -143,7 +143,7 @@ fn skylake_samples_loads_and_stores() {
     let plan = machine("skylake").plan("").unwrap();
     let loads = sampler(4, 0x1cd, 30, 3, USER_ONLY | TRACKING, MEMORY);
     assert_eq!(attrs(&plan), [loads, sampler(4, 0x82d0, 0, 3, USER_ONLY, MEMORY)]);
-    assert_eq!(plan.describe(), "mem-loads, mem-stores at 1499 Hz (exact, :ppp) in user space");
+    assert_eq!(plan.describe(), "mem-loads, mem-stores at 1201 Hz (exact, :ppp) in user space");
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn zen_4_uses_ibs_if_permitted() {
     let plan = zen.plan("").unwrap();
     assert_eq!(attrs(&plan), [sampler(11, 0, 0, 0, TRACKING, MEMORY)]);
     assert!(plan.has_stray_kernel_samples());
-    assert_eq!(plan.describe(), "ibs_op// at 1499 Hz (exact) in user space");
+    assert_eq!(plan.describe(), "ibs_op// at 1201 Hz (exact) in user space");
     let plan = zen.plan_with(|options| options.rate = Some(Rate::Period(10_001))).unwrap();
     assert_eq!(attrs(&plan)[0].period_or_frequency, 10_016);
     assert_eq!(
@@ -220,7 +220,7 @@ fn precision_steps_down_unless_it_is_explicit() {
     skylake.max_precise = 1;
     assert_eq!(
         skylake.plan("").unwrap().describe(),
-        "mem-loads, mem-stores at 1499 Hz (constant skid, :p) in user space"
+        "mem-loads, mem-stores at 1201 Hz (constant skid, :p) in user space"
     );
     assert_eq!(outline(&skylake.plan("cycles:P").unwrap()), ["0-7: cycles:P 0 0x0 0 p1"]);
     assert!(skylake.plan("cycles:pp").unwrap_err().contains("use -e cycles:p instead"));

@@ -56,7 +56,7 @@ pub struct Args {
     /// on offer]
     #[arg(short, long, help_heading = "Sampling")]
     event: Vec<EventList>,
-    /// Samples for each second that a thread runs, or `max` [default: 1499]
+    /// Samples for each second that a thread runs, or `max` [default: 1201]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = parse_frequency, help_heading = "Sampling")]
     freq: Option<u64>,
     /// Sample every Nth event instead; a timer counts nanoseconds
