@@ -15,7 +15,7 @@ pub const TABLE: Table = Table {
     rows: &[("overhead", Bench::overhead), ("lost", Bench::lost)],
 };
 
-const PAIRS: usize = 9;
+const PAIRS: usize = 25;
 
 impl Bench {
     fn cruncher(&self) -> Result<PathBuf> {
