@@ -132,13 +132,18 @@ fn a_command_that_ignores_sigterm_is_left_running_and_named() {
 #[test]
 fn an_earlier_recording_is_kept() {
     let Some(sandbox) = sandbox() else { return };
-    sandbox.write("perf.data", "first");
+    sandbox.write("perf.data", "PERFILE2 first");
     assert!(sandbox.error(&words("record ./missing"), 1).contains("cannot start ./missing: No such file"));
     assert!(sandbox.error(&words("record ./spin.bytes"), 1).contains("Permission denied"));
     assert!(sandbox.error(&words("record -p 4194305"), 1).contains("there is no process 4194305"));
     assert_eq!(sandbox.run("ls", &["-A"]), "perf.data\nspin\nspin.bytes\n");
-    record(&sandbox, "true");
-    assert_eq!(fs::read(sandbox.path("perf.data.old")).unwrap(), b"first");
+    for _ in 0..2 {
+        let messages = sandbox.error(&words("record -F 10 sh -c ./typo"), 127);
+        assert!(messages.contains("perf.data is still the earlier recording"), "{messages}");
+    }
+    assert!(sandbox.error(&words("record -o spin ./spin 1"), 1).contains("not a recording"));
+    assert!(record(&sandbox, "./spin 50").contains("kept as perf.data.old"));
+    assert_eq!(fs::read(sandbox.path("perf.data.old")).unwrap(), b"PERFILE2 first");
 }
 
 #[test]

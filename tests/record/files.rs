@@ -34,9 +34,7 @@ fn a_folder_supplies_neither_the_output_nor_a_partial_file() {
 #[test]
 fn a_profile_that_is_left_out_and_replaced_is_kept() {
     let sandbox = hosts();
-    sandbox.error(&words("export -i hosts -o hosts/all.fieldprof"), 0);
-    let messages = sandbox.error(&words("export -i hosts -i hosts/all.fieldprof -o hosts/all.fieldprof"), 0);
-    assert!(messages.contains("wrote 2 samples") && !messages.contains("kept"), "{messages}");
+    sandbox.error(&words("export -i hosts --compact -o hosts/all.fieldprof"), 0);
     let merged = std::fs::read(sandbox.path("hosts/all.fieldprof")).unwrap();
     let messages = sandbox.error(&words("export -i hosts -o hosts/all.fieldprof"), 0);
     assert!(messages.contains("kept as hosts/all.fieldprof.old"), "{messages}");

@@ -129,16 +129,6 @@ fn names_stay_text() {
 }
 
 #[test]
-fn writing_the_same_rules_again_keeps_the_earlier_file() {
-    let sandbox = fixture::server();
-    sandbox.write("rules", "by hand");
-    for _ in 0..2 {
-        sandbox.text(&["advise", "conn", "--write-check", "rules"]);
-        assert_eq!(std::fs::read_to_string(sandbox.path("rules.old")).unwrap(), "by hand");
-    }
-}
-
-#[test]
 fn threads_on_one_processor_are_not_said_to_be_free_of_contention() {
     let sandbox = fixture::server();
     fixture::record_time_slices(&sandbox, "perf.data");

@@ -5,6 +5,7 @@ mod exports;
 mod fixture;
 mod habits;
 mod hostile;
+mod outputs;
 mod page;
 mod pictures;
 mod saved;

@@ -82,15 +82,3 @@ fn a_later_version_and_a_damaged_file_are_named_as_such() {
     sandbox.write("half", &whole[..whole.len() / 2]);
     assert!(sandbox.error(&["report", "-i", "half"], 1).contains("damaged"));
 }
-
-#[test]
-fn samples_are_not_written_over() {
-    let sandbox = fixture::server();
-    sandbox.text(&["export", "-o", "saved"]);
-    for command in
-        [&["export", "-o", "perf.data"][..], &["html", "-o", "perf.data"], &["html", "-o", "saved"]]
-    {
-        assert!(sandbox.error(command, 1).contains("would be lost"));
-    }
-    assert_eq!(sandbox.json(&["report", "-i", "perf.data", "-i", "saved"])["samples"], 270);
-}

@@ -50,7 +50,7 @@ pub fn write_folded(
 }
 
 /// The format has no escapes, and Rust's `[u8; 4]` holds its separator.
-fn one_frame(name: String) -> String {
+pub(crate) fn one_frame(name: String) -> String {
     let mut frame = name.replace(';', ",").replace(char::is_control, "\u{fffd}");
     // A last word of digits would be read as the first of two counts.
     if frame.rsplit_once(' ').is_some_and(|(_, word)| word.parse::<f64>().is_ok()) {

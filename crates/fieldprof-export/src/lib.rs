@@ -18,6 +18,7 @@ mod merge;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pprof;
+mod recognise;
 mod saved;
 mod width;
 
@@ -27,6 +28,7 @@ pub use folded::{Weight, write_folded};
 pub use frames::Frame;
 pub use merge::{compact, merge};
 pub use pprof::write_pprof;
+pub use recognise::{is_folded, is_parquet, is_pprof};
 pub use saved::{Error, from_bytes, is_profile, read, write};
 
 /// The user's own tags for a profile, such as its host and service.

@@ -17,4 +17,4 @@ pub use error::Error;
 pub use events::EventList;
 pub use machine::{CpuList, Machine};
 pub use options::{Options, Rate};
-pub use session::{Notice, Outcome, Stop, record};
+pub use session::{Earlier, Notice, Outcome, Stop, record};

@@ -1,97 +1,176 @@
-//! Where a recording goes. An earlier recording stays in place until this one has begun.
+//! Where a recording goes, and what becomes of the earlier one.
+//!
+//! A recording has its name from the start, so that a killed recorder leaves it there. The earlier
+//! one waits under a free name until it is known how the run went.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use fieldprof_files::{Kind, Target, is_same};
+use rustix::fs::XattrFlags;
 
 use crate::error::{Error, Result};
 
-/// An open output.
+const RECORDING: Kind = Kind { name: "a recording", recognises: &is_recording };
+/// The extended attribute of a recording whose run failed, barely ran or has not ended.
+const POOR: &str = "user.fieldprof.poor";
+/// With fewer samples than this, the target has barely run.
+const FEW_SAMPLES: u64 = 50;
+
+/// An output that may be written, of which nothing has been changed yet.
+pub enum Claim {
+    Stream(File),
+    File(Target<'static>),
+}
+
+impl Claim {
+    pub fn new(path: &Path) -> Result<Self> {
+        let claim = || match path == Path::new("-") {
+            true => Ok(Self::Stream(io::stdout().as_fd().try_clone_to_owned()?.into())),
+            false => match Target::claim(path, RECORDING, &[])? {
+                Some(target) => Ok(Self::File(target)),
+                None => File::options().write(true).open(path).map(Self::Stream),
+            },
+        };
+        match claim().map_err(Error::system(format!("cannot write {}", path.display())))? {
+            Self::Stream(file) if file.is_terminal() => {
+                Err(Error::Usage("a recording is not text; send it to a file or a pipe".into()))
+            }
+            claim => Ok(claim),
+        }
+    }
+
+    pub fn open(self) -> io::Result<Destination> {
+        let target = match self {
+            Self::Stream(file) => return Ok(Destination { file, is_stream: true, pending: None }),
+            Self::File(target) => target,
+        };
+        // Recordings hold registers and stack bytes, so only their owner may read them.
+        let create = |path: &Path| File::options().write(true).create_new(true).mode(0o600).open(path);
+        let (file, earlier) = target.install(|_| true, create)?;
+        let has_marks = rustix::fs::fsetxattr(&file, POOR, b"", XattrFlags::empty()).is_ok();
+        Ok(Destination { file, is_stream: false, pending: Some(Pending { target, earlier, has_marks }) })
+    }
+}
+
+/// An open output. Dropping it before [`Self::settle`] puts the earlier recording back.
 pub struct Destination {
     pub file: File,
     /// Whether it cannot seek, and so gets the pipe form.
     pub is_stream: bool,
-    /// The file's temporary name and its real one, until it is installed.
-    pending: Option<(TempPath, PathBuf)>,
+    pending: Option<Pending>,
+}
+
+struct Pending {
+    target: Target<'static>,
+    /// Where the earlier recording waits.
+    earlier: Option<PathBuf>,
+    /// Whether the file system has extended attributes.
+    has_marks: bool,
+}
+
+/// What became of the recording that had the output's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Earlier {
+    /// It has this name now.
+    KeptAs(PathBuf),
+    /// It stays, and the new recording is dropped: that had no samples, or its run failed at once.
+    Stays,
 }
 
 impl Destination {
-    pub fn open(path: &Path) -> Result<Self> {
-        let failed = || Error::system(format!("cannot write {}", path.display()));
-        let stream = |file: File| match file.is_terminal() {
-            true => Err(Error::Usage("a recording is not text; send it to a file or a pipe".into())),
-            false => Ok(Self { file, is_stream: true, pending: None }),
-        };
-        if path == Path::new("-") {
-            return stream(io::stdout().as_fd().try_clone_to_owned().map_err(failed())?.into());
+    /// Decides which recording keeps the name. `samples` is `None` if they could not be counted.
+    pub fn settle(mut self, samples: Option<u64>, has_failed: bool) -> Option<Earlier> {
+        let Pending { target, earlier, has_marks } = self.pending.take()?;
+        let has_few = samples.is_some_and(|samples| samples < FEW_SAMPLES);
+        let is_good = !has_few && !has_failed;
+        if is_good {
+            let _ = rustix::fs::fremovexattr(&self.file, POOR);
         }
-        // What would fail in `install` must fail now, before the command runs.
-        let ends_in_name = |name: &OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
-        match fs::metadata(path) {
-            Ok(existing) if !existing.is_file() => {
-                return stream(File::options().write(true).open(path).map_err(failed())?);
-            }
-            Err(error)
-                if error.kind() != io::ErrorKind::NotFound || !path.file_name().is_some_and(ends_in_name) =>
-            {
-                return Err(failed()(error));
-            }
-            _ => {}
+        let earlier = earlier?;
+        let is_useless = samples == Some(0) || (has_few && has_failed && !is_poor(&earlier));
+        if is_useless && self.has_name(&target) && fs::rename(&earlier, target.path()).is_ok() {
+            return Some(Earlier::Stays);
         }
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed())?;
-        if target.exists() && older_name(&target).is_dir() {
-            let old = older_name(path);
-            return Err(Error::Unavailable(format!("{} is a folder; remove it, or use -o", old.display())));
-        }
-        // Recordings hold registers and stack bytes, so only their owner may read them.
-        let create = |name: &Path| File::options().write(true).create_new(true).mode(0o600).open(name);
-        let folder = target.parent().unwrap_or(&target);
-        let temporary =
-            tempfile::Builder::new().prefix(".fieldprof").make_in(folder, create).map_err(failed())?;
-        let (file, name) = temporary.into_parts();
-        Ok(Self { file, is_stream: false, pending: Some((name, target)) })
+        // Without marks, a run that went badly is the only sign that the last one did too.
+        let may_be_poor = if has_marks { is_poor(&earlier) } else { !is_good };
+        Some(Earlier::KeptAs(target.keep(earlier, |old| may_be_poor && !is_poor(old))))
     }
 
-    /// Gives the file its name, and keeps what had that name as `NAME.old`.
-    pub fn install(&mut self) -> io::Result<()> {
-        let Some((temporary, target)) = self.pending.take() else { return Ok(()) };
-        let keeps_earlier = fs::metadata(&target).is_ok_and(|existing| existing.len() > 0);
-        if keeps_earlier {
-            fs::rename(&target, older_name(&target))?;
-        }
-        temporary.persist(&target).map_err(|failure| {
-            if keeps_earlier {
-                let _ = fs::rename(older_name(&target), &target);
-            }
-            failure.error
-        })
+    /// Another recorder may have taken the name since.
+    fn has_name(&self, target: &Target) -> bool {
+        let named = target.path().metadata();
+        self.file.metadata().is_ok_and(|ours| named.is_ok_and(|named| is_same(&ours, &named)))
     }
 }
 
-fn older_name(path: &Path) -> PathBuf {
-    let mut name = OsString::from(path);
-    name.push(".old");
-    name.into()
+impl Drop for Destination {
+    fn drop(&mut self) {
+        let Some(pending) = self.pending.as_ref().filter(|it| self.has_name(&it.target)) else { return };
+        let _ = match &pending.earlier {
+            Some(earlier) => fs::rename(earlier, pending.target.path()),
+            None => fs::remove_file(pending.target.path()),
+        };
+    }
+}
+
+fn is_poor(path: &Path) -> bool {
+    rustix::fs::getxattr(path, POOR, &mut [0_u8; 0]).is_ok()
+}
+
+fn is_recording(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    read.is_ok() && matches!(&magic, b"PERFILE2" | b"2ELIFREP" | b"PERFFILE")
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
-    #[test]
-    fn a_failure_to_install_puts_the_earlier_recording_back() {
+    /// Records each run, given as its name, samples and failure. Lists the files that are left.
+    fn after(runs: &[(&str, u64, bool)]) -> Vec<String> {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("perf.data");
-        fs::write(&path, "earlier").unwrap();
-        let mut destination = Destination::open(&path).unwrap();
-        fs::remove_file(&destination.pending.as_ref().unwrap().0).unwrap();
-        assert!(destination.install().is_err());
-        assert_eq!(fs::read(&path).unwrap(), b"earlier");
+        for &(name, samples, has_failed) in runs {
+            let mut destination = Claim::new(&folder.path().join("out")).unwrap().open().unwrap();
+            write!(destination.file, "PERFILE2{name}").unwrap();
+            destination.settle(Some(samples), has_failed);
+        }
+        let describe = |file: fs::DirEntry| {
+            format!("{}: {}", file.file_name().display(), &fs::read_to_string(file.path()).unwrap()[8..])
+        };
+        let mut files: Vec<_> = folder.path().read_dir().unwrap().flatten().map(describe).collect();
+        files.sort();
+        files
+    }
+
+    #[test]
+    fn good_runs_keep_one_earlier_recording() {
+        assert_eq!(
+            after(&[("a", 900, false), ("b", 900, false), ("c", 900, false)]),
+            ["out.old: b", "out: c"]
+        );
+    }
+
+    #[test]
+    fn empty_runs_and_false_starts_change_nothing() {
+        let runs = [("a", 900, false), ("b", 900, false), ("c", 0, false), ("d", 2, true), ("e", 2, true)];
+        assert_eq!(after(&runs), ["out.old: a", "out: b"]);
+    }
+
+    #[test]
+    fn no_number_of_failed_or_tiny_runs_costs_the_last_good_recording() {
+        for (samples, has_failed) in [(900, true), (2, false)] {
+            let poor = ["c", "d", "e", "f"].map(|name| (name, samples, has_failed));
+            let files = after(&[&[("a", 900, false), ("b", 900, false)], &poor[..]].concat());
+            assert!(files.iter().any(|file| file.ends_with(".old: b")), "{files:?}");
+            assert_eq!(files.last().unwrap(), "out: f");
+        }
     }
 }

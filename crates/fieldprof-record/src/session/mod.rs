@@ -18,7 +18,8 @@ use std::time::{Duration, Instant};
 use fieldprof_perfdata::{CpuMode, Header, Summary};
 
 use self::counters::Counters;
-use self::destination::Destination;
+use self::destination::Claim;
+pub use self::destination::Earlier;
 use self::sink::Sink;
 use self::target::Target;
 use crate::error::{Error, Result};
@@ -64,6 +65,8 @@ pub struct Outcome {
     pub summary: Option<Summary>,
     /// How the command ended, unless we had to end it because the time was up, or it is still running.
     pub status: Option<ExitStatus>,
+    /// What became of an earlier recording of the same name.
+    pub earlier: Option<Earlier>,
 }
 
 /// Records until the target ends, the time is up, or SIGINT, SIGTERM or SIGHUP arrives.
@@ -74,7 +77,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     let machine = Machine::read(Path::new("/"));
     let plan = Planner::new(&machine, &Kernel, options)?.plan()?;
     plan.warnings.iter().for_each(|warning| tell(Notice::Warning(warning.clone())));
-    let mut destination = Destination::open(&options.output)?;
+    let claim = Claim::new(&options.output)?;
     let unwritable = || Error::system(format!("cannot write {}", options.output.display()));
     let unstartable = |error| command::explain(options, error);
 
@@ -91,6 +94,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         tell(Notice::Warning(warning));
     }
 
+    let destination = claim.open().map_err(unwritable())?;
     let mut session = Session {
         sink: Sink::new(&destination, header(&machine, &counters)).map_err(unwritable())?,
         counters,
@@ -112,15 +116,17 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     }
 
     let mut child = held.map(|held| held.release().map_err(unstartable)).transpose()?;
-    if let Err(error) = destination.install() {
-        child.iter_mut().for_each(|child| child.signal(libc::SIGTERM));
-        return Err(unwritable()(error));
-    }
     tell(Notice::Sampling(plan.describe()));
     let stop = session.run(options, &signals, deadline, child.as_mut());
     let (stop, summary) = session.finish(stop, &mut tell);
     let status = child.and_then(|child| command::end(child, &stop, &signals, &mut tell));
-    Ok(Outcome { stop, summary, status })
+    let has_failed = match stop {
+        Stop::TargetEnded => status.is_some_and(|status| !status.success()),
+        Stop::TimeUp | Stop::Signal(_) => false,
+        Stop::WriteFailed(_) => true,
+    };
+    let earlier = destination.settle(summary.as_ref().map(Summary::samples), has_failed);
+    Ok(Outcome { stop, summary, status, earlier })
 }
 
 fn header(machine: &Machine, counters: &Counters) -> Header {

@@ -158,6 +158,7 @@ mod tests {
     use fieldprof_perfdata::abi::{read, sample};
     use fieldprof_perfdata::{Event, Group, NewSample};
 
+    use super::super::destination::Claim;
     use super::*;
 
     #[test]
@@ -167,7 +168,7 @@ mod tests {
         event.attr.read_format = read::GROUP;
         let mut header = Header::new(vec![event; 2]);
         header.groups.push(Group::new(0, 2));
-        let mut sink = Sink::new(&Destination::open("/dev/null".as_ref()).unwrap(), header).unwrap();
+        let mut sink = Sink::new(&Claim::new("/dev/null".as_ref()).unwrap().open().unwrap(), header).unwrap();
         sink.write(|writer| writer.sample(&NewSample::default())).unwrap();
         let closed = sink.close(true);
         assert!(closed.summary.is_none() && closed.warnings[0].contains("carries 0 counters"));

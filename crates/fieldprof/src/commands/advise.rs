@@ -5,11 +5,12 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use fieldprof_advice::{Advice, Advised, CheckFile, Watch};
 use fieldprof_profile::Detail;
 
-use crate::input::{Input, Loaded, without_keyword};
+use crate::input::{self, Input, Loaded, without_keyword};
+use crate::output::file::{self, Kind, Output};
 use crate::output::progress::Progress;
 use crate::output::text::shell_word;
 use crate::output::{self, Format};
@@ -31,7 +32,7 @@ pub struct Args {
     /// The types to look at [default: all that are hot]
     #[arg(value_name = "TYPE")]
     types: Vec<String>,
-    /// Also write rules for `fieldprof check`; a different file that is there is kept as FILE.old
+    /// Also write rules for `fieldprof check`; earlier rules are kept as FILE.old
     #[arg(long, value_name = "FILE")]
     write_check: Option<PathBuf>,
     /// How to print
@@ -42,7 +43,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.write_check.iter().try_for_each(|path| super::export::spare_samples(path, false))?;
+    let inputs = input::files::expand(&args.input.inputs)?;
+    let kind = Kind { name: "a check file", recognises: &is_check_file };
+    let rules = args.write_check.as_deref().map(|path| Output::claim(path, kind, &inputs)).transpose()?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::default())?;
     loaded.find_programs(&args.input.search);
     let has_program =
@@ -53,8 +56,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "advice needs the profiled program's code; say where its binary is with --debug-dir or --symfs"
     );
     let advised = advice(&loaded, &watch, &args.types)?;
-    if let Some(path) = &args.write_check {
-        write_check(path, &advised, &loaded)?;
+    if let Some((path, output)) = args.write_check.as_deref().zip(rules) {
+        write_check(path, output, &advised, &loaded)?;
         if path == Path::new("-") {
             return Ok(ExitCode::SUCCESS);
         }
@@ -104,7 +107,7 @@ fn print_csv(advised: &Advised) -> Result<()> {
     output::csv::print(header, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
 }
 
-fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
+fn write_check(path: &Path, mut output: Output, advised: &Advised, loaded: &Loaded) -> Result<()> {
     let mut file = CheckFile::default();
     let guarded: Vec<_> =
         advised.advice.iter().chain(&advised.unchanged).filter(|it| it.rules.count() > 0).collect();
@@ -115,8 +118,9 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
     file.types = guarded.iter().map(|advice| advice.rules.clone()).collect();
     file.binary = binary_beside(path, loaded);
     let text = file.to_toml();
-    keep_if_changed(path, &text)?;
-    output::file::write(path, |out| Ok(out.write_all(text.as_bytes())?))?;
+    // People edit their rules.
+    output.keeps_every_version = true;
+    output.write(|out| Ok(out.write_all(text.as_bytes())?))?;
     if path != Path::new("-") {
         let binary = if file.binary.is_some() { "" } else { " --binary PROGRAM" };
         let name = shell_word(&path.to_string_lossy());
@@ -127,16 +131,11 @@ fn write_check(path: &Path, advised: &Advised, loaded: &Loaded) -> Result<()> {
     Ok(())
 }
 
-/// Copies a file that `text` would change to FILE.old.
-fn keep_if_changed(path: &Path, text: &str) -> Result<()> {
-    if path == Path::new("-") || !path.is_file() {
-        return Ok(());
-    }
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {} to keep it", path.display()))?;
-    if bytes.is_empty() || bytes == text.as_bytes() {
-        return Ok(());
-    }
-    output::file::keep_old(path).map(drop)
+fn is_check_file(path: &Path) -> bool {
+    const LARGEST: u64 = 1 << 20;
+    let parses = || std::fs::read(path).is_ok_and(|bytes| CheckFile::parse(&bytes).is_ok());
+    file::start(path).starts_with("# Layout rules for `fieldprof check`")
+        || (path.metadata().is_ok_and(|file| file.len() <= LARGEST) && parses())
 }
 
 /// The binary with the most typed samples, if it lies under the check file's folder.

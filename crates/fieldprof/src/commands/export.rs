@@ -9,6 +9,7 @@ use fieldprof_export::Labels;
 use fieldprof_profile::{Detail, Profile};
 
 use crate::input::{self, Input};
+use crate::output::file::{Kind, Output};
 use crate::output::progress::Progress;
 use crate::output::text::{counted, shell_word};
 use crate::output::{self, Usage, file};
@@ -29,7 +30,7 @@ Examples:
 #[command(after_help = EXAMPLE)]
 pub struct Args {
     /// Where to write; `-` is standard output [default: profile.fieldprof, profile.pb.gz or
-    /// profile.parquet; folded stacks go to standard output]
+    /// profile.parquet; folded stacks go to standard output]. An earlier export is kept as FILE.old
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// What to write [default: by the ending of the file's name, or else profile]
@@ -73,6 +74,8 @@ enum Frame {
     Binary,
 }
 
+const FOLDED_FRAMES: &[Frame] = &[Frame::Type, Frame::Field, Frame::Function];
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Weight {
     Samples,
@@ -97,6 +100,15 @@ impl Format {
         ];
         let name = path.to_string_lossy();
         endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Profile => "a saved profile",
+            Self::Pprof => "a pprof file from fieldprof",
+            Self::Folded => "a file of folded stacks from fieldprof",
+            Self::Parquet => "a Parquet file from fieldprof",
+        }
     }
 
     fn default_path(self) -> &'static Path {
@@ -181,20 +193,8 @@ impl Args {
                 shell_word(&second.name)
             ));
         }
-        let frames = self.frames(&[Frame::Type, Frame::Field, Frame::Function]);
-        Ok(fieldprof_export::write_folded(profile, 0, &frames, weight, out)?)
+        Ok(fieldprof_export::write_folded(profile, 0, &self.frames(FOLDED_FRAMES), weight, out)?)
     }
-}
-
-/// Refuses to write over samples, which cannot be made again.
-pub fn spare_samples(path: &Path, writes_profile: bool) -> Result<()> {
-    if input::is_recording(path) {
-        bail!("{} is a recording, which would be lost; name another file", path.display());
-    }
-    if !writes_profile && fieldprof_export::is_profile(path) {
-        bail!("{} is a saved profile, which would be lost; name another file", path.display());
-    }
-    Ok(())
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -202,27 +202,29 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.output.as_deref().unwrap_or(format.default_path());
     args.check(format, path)?;
     let labels = args.labels()?;
-    spare_samples(path, format == Format::Profile)?;
     let mut input = args.input.clone();
     input.inputs = input::files::expand_without(&input.inputs, Some(path))?;
     let mut profile = input.load(args.detail(format))?.profile;
     if args.compact {
         profile = fieldprof_export::compact(profile);
     }
-    if fieldprof_export::is_profile(path)
-        && input::files::is_left_out(path, &args.input.inputs, &input.inputs)
-    {
+    let recognises = |path: &Path| match format {
+        Format::Profile => fieldprof_export::is_profile(path),
+        Format::Pprof => fieldprof_export::is_pprof(path),
+        Format::Folded => fieldprof_export::is_folded(path, &profile, &args.frames(FOLDED_FRAMES)),
+        Format::Parquet => fieldprof_export::is_parquet(path),
+    };
+    let mut output =
+        Output::claim(path, Kind { name: format.name(), recognises: &recognises }, &input.inputs)?;
+    output.expect_samples(profile.samples())?;
+    if input::files::is_left_out(path, &args.input.inputs, &input.inputs) {
         // It may be an earlier merge of this folder, or the only copy of its samples.
-        let old = file::keep_old(path)?;
-        output::note(format_args!(
-            "{} is not merged into itself; it is kept as {}",
-            path.display(),
-            old.display()
-        ));
+        output.keeps_every_version = true;
+        output::note(format_args!("{} is not merged into itself", path.display()));
     }
     let is_file = !file::is_standard_output(path);
     let progress = is_file.then(|| Progress::start(format!("Writing {}", path.display())));
-    file::write(path, |out| match format {
+    output.write(|out| match format {
         Format::Profile => Ok(fieldprof_export::write(&profile, out)?),
         Format::Pprof => {
             let frames = args.frames(&[Frame::Type, Frame::Field]);

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use fieldprof_profile::Detail;
 
-use super::export::spare_samples;
-use crate::input::Input;
+use crate::input::{self, Input};
+use crate::output::file::{Kind, Output};
 use crate::output::progress::Progress;
 use crate::output::{self, file};
 use crate::picture::palette;
@@ -39,7 +39,7 @@ const SCRIPT: &str = concat!(
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
-    /// Where to write; `-` is standard output
+    /// Where to write; `-` is standard output. An earlier page is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "fieldprof.html")]
     output: PathBuf,
     /// The page's title [default: the hottest binary's name]
@@ -52,9 +52,16 @@ pub struct Args {
     input: Input,
 }
 
+fn is_page(path: &Path) -> bool {
+    let start = file::start(path);
+    start.starts_with("<!doctype html>") && start.contains("\n<title>fieldprof</title>\n<style>\n")
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    spare_samples(&args.output, false)?;
+    let kind = Kind { name: "a page from fieldprof", recognises: &is_page };
+    let output = Output::claim(&args.output, kind, &input::files::expand(&args.input.inputs)?)?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::all())?;
+    output.expect_samples(loaded.profile.samples())?;
     loaded.find_programs(&args.input.search);
     let advised = super::advise::advice(&loaded, &watch, &[])?;
     let progress = Progress::start("Drawing");
@@ -63,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let json = inert(&serde_json::to_string(&page)?);
     let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
     drop(progress);
-    file::write(&args.output, |out| Ok(out.write_all(frame.replacen("@PROFILE@", &json, 1).as_bytes())?))?;
+    output.write(|out| Ok(out.write_all(frame.replacen("@PROFILE@", &json, 1).as_bytes())?))?;
     if args.output != Path::new("-") {
         output::note(format_args!("wrote {}; open it in a browser", args.output.display()));
     }

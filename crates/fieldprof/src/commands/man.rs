@@ -1,7 +1,7 @@
 //! `man`: manual pages, made from the same text as `--help`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -9,6 +9,7 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
+use crate::output::file::{Kind, Output};
 use crate::output::{self, Usage, file};
 
 const EXAMPLE: &str = "\
@@ -16,6 +17,7 @@ Examples:
   fieldprof man report | man -l -              Read one page
   fieldprof man -o ~/.local/share/man/man1     Install them all";
 
+const MANUAL: &str = "fieldprof manual";
 const EXIT_STATUS: &str = "0 when done, 1 on failure, 2 for bad usage, and 3 when check finds a breach. \
                            record passes on its command's status.";
 
@@ -36,8 +38,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(folder) = args.output {
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot create {}; give -o another folder", folder.display()))?;
-        for command in std::iter::once(&root).chain(root.get_subcommands()) {
-            file::write(&folder.join(format!("{}.1", page_name(command))), |out| Ok(render(command, out)?))?;
+        let kind = Kind { name: "a manual page from fieldprof", recognises: &is_page };
+        let commands = std::iter::once(&root).chain(root.get_subcommands());
+        let pages: Vec<_> = commands.map(|it| (it, folder.join(format!("{}.1", page_name(it))))).collect();
+        // No page is written unless all can be.
+        let outputs: anyhow::Result<Vec<_>> =
+            pages.iter().map(|(_, path)| Output::claim(path, kind, &[])).collect();
+        for ((command, _), output) in pages.iter().zip(outputs?) {
+            output.write(|out| Ok(render(command, out)?))?;
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -51,6 +59,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn is_page(path: &Path) -> bool {
+    file::start(path).lines().any(|line| line.starts_with(".TH fieldprof") && line.contains(MANUAL))
+}
+
 fn page_name(command: &Command) -> &str {
     command.get_display_name().unwrap_or(command.get_name())
 }
@@ -58,7 +70,7 @@ fn page_name(command: &Command) -> &str {
 fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
     let source = concat!("fieldprof ", env!("CARGO_PKG_VERSION"));
     // An empty date would move the fields after it.
-    let page = Man::new(command.clone()).date(" ").source(source).manual("fieldprof manual");
+    let page = Man::new(command.clone()).date(" ").source(source).manual(MANUAL);
     page.render_title(out)?;
     page.render_name_section(out)?;
     page.render_synopsis_section(out)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use fieldprof_perfdata::Summary;
-use fieldprof_record::{CpuList, Error, EventList, Notice, Options, Outcome, Rate, Stop};
+use fieldprof_record::{CpuList, Earlier, Error, EventList, Notice, Options, Outcome, Rate, Stop};
 
 use crate::output::{self, Usage, file, text};
 
@@ -26,7 +26,7 @@ Examples:
 #[command(after_help = EXAMPLE)]
 #[command(group = clap::ArgGroup::new("target").required(true).multiple(true))]
 pub struct Args {
-    /// The file to write; `-` is standard output. An existing file is kept as FILE.old
+    /// The file to write; `-` is standard output. An earlier recording is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
     /// Stop after this many seconds; 500ms, 2m and 1h work too
@@ -88,7 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Notice::Warning(warning) => output::warn(warning),
         _ => {}
     });
-    let Outcome { stop, summary, status, .. } = outcome.map_err(|error| match error {
+    let Outcome { stop, summary, status, earlier, .. } = outcome.map_err(|error| match error {
         Error::Usage(message) => Usage(message).into(),
         // As text, so that a closed pipe is not taken for a reader that has seen enough.
         error => anyhow::anyhow!("{:#}", anyhow::Error::from(error)),
@@ -98,13 +98,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let place = if is_piped { "standard output".into() } else { options.output.display().to_string() };
     let count = summary.as_ref().map(Summary::samples);
     let samples = count.map_or("samples".into(), |count| text::counted(count, "sample"));
+    let is_dropped = earlier == Some(Earlier::Stays);
     if let Stop::WriteFailed(error) = stop {
+        anyhow::ensure!(!is_dropped, "cannot write {place}: {error}. The earlier recording stays");
         anyhow::bail!(
             "cannot write {place}: {error}. Recording stopped; the {samples} written before can be read"
         );
     }
     summary.iter().for_each(warn_of_gaps);
-    if !quiet {
+    if is_dropped {
+        output::warn(format_args!(
+            "{place} is still the earlier recording, since this run ended after {samples}; -o names another file"
+        ));
+    } else if !quiet {
+        if let Some(Earlier::KeptAs(old)) = earlier {
+            output::note(format_args!("the earlier {place} is kept as {}", old.display()));
+        }
         let next = match options.output.to_string_lossy() {
             _ if count == Some(0) || !options.output.is_file() || is_piped => String::new(),
             name if name == "perf.data" => "; next: fieldprof report".into(),

@@ -15,7 +15,6 @@ use fieldprof_perfdata::Reader;
 use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
 use fieldprof_types::{TypePattern, did_you_mean};
 
-pub use files::is_recording;
 pub use filters::Filters;
 pub use functions::{functions_named, no_such_function};
 pub use loaded::Loaded;
