@@ -10,7 +10,9 @@ use crate::dwarf::Dwarf;
 use crate::graph::TypeSlot;
 use crate::memo::{Memo, remember};
 use crate::source::Source;
-use crate::{Coverage, Function, Global, Keyword, Prototype, SourceFrame, SourceLine, TypeGraph, TypeId};
+use crate::{
+    Coverage, Function, Global, Keyword, Prototype, SourceFrame, SourceLine, Twin, TypeGraph, TypeId,
+};
 
 /// Why debug info cannot be read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -109,6 +111,22 @@ impl DebugInfo {
     /// The declared prototype of a symbol, such as an import or a function written in assembly.
     pub fn prototype_named(&self, symbol: &str, from: u64) -> Option<Arc<Prototype>> {
         self.source().prototype_named(symbol, from).map(Arc::new)
+    }
+
+    /// The C or C++ functions that may all be entered at an address, first the one that the debug
+    /// info describes there. It is empty if there is no other.
+    pub fn twins_at(&self, entry: u64) -> Vec<Twin> {
+        self.source().twins_at(entry)
+    }
+
+    /// The function that the compiler meant by the call which returns to an address.
+    pub fn callee_before(&self, return_address: u64) -> Option<Twin> {
+        self.source().callee_before(return_address)
+    }
+
+    /// The Rust types whose vtables hold the function that is entered at an address.
+    pub fn implementors_at(&self, entry: u64) -> &[TypeId] {
+        self.source().implementors_at(entry)
     }
 
     /// The variable with static storage that covers an address.

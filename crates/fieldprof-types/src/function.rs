@@ -23,6 +23,18 @@ pub struct Prototype {
     pub entry_registers: Option<Vec<(u16, TypeId)>>,
 }
 
+/// One of several functions that may run the same code.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Twin {
+    /// Its name, with namespaces.
+    pub name: Arc<str>,
+    /// As the source declares it.
+    pub prototype: Prototype,
+    /// False if it is only known to have lost its code to some function of the same unit.
+    pub is_certain: bool,
+}
+
 /// A function with code.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Signature, Type, TypeId};
+use crate::{
+    DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Signature, Twin, Type, TypeId,
+};
 
 /// Types may nest by value, and typedefs may chain, this deep. A longer chain reads as `void`.
 pub(crate) const MAX_TYPE_DEPTH: usize = 200;
@@ -125,6 +127,18 @@ pub(crate) trait Source: Send + Sync {
     fn prototype_at(&self, entry: u64, types: &DebugInfo) -> Option<Prototype>;
 
     fn prototype_named(&self, name: &str, from: u64) -> Option<Prototype>;
+
+    fn twins_at(&self, _entry: u64) -> Vec<Twin> {
+        Vec::new()
+    }
+
+    fn callee_before(&self, _return_address: u64) -> Option<Twin> {
+        None
+    }
+
+    fn implementors_at(&self, _entry: u64) -> &[TypeId] {
+        &[]
+    }
 
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;
 

@@ -41,6 +41,8 @@ pub(super) struct Index<'a> {
     pub types: Vec<NamedType>,
     pub symbols: Directory<'a>,
     pub statics: Statics,
+    /// The functions whose code the linker dropped.
+    pub discarded: Vec<TypeId>,
     /// For types in other units than their typedefs.
     pub typedefs: HashMap<TypeId, TypeId>,
 }
@@ -115,6 +117,7 @@ impl<'a> Index<'a> {
                 .for_each(|(symbol, offer)| add_offer(&mut index.symbols, symbol, offer));
             part.index.typedefs.into_iter().for_each(|(target, typedef)| index.add_typedef(target, typedef));
             index.statics.0.extend(part.index.statics.0);
+            index.discarded.extend(part.index.discarded);
         }
         index.statics.0.sort_unstable();
         types.sort_unstable_by_key(|&(fingerprint, batch, _)| (fingerprint, batch));
@@ -184,6 +187,7 @@ impl<'a> Part<'a> {
                 }
                 gimli::DW_TAG_subprogram => {
                     self.add_symbol(entry);
+                    self.index.discarded.extend(entry.is_discarded_function().then(|| entry.id()));
                     if !is_qualified && entry.has(gimli::DW_AT_declaration) {
                         walk.skip_children(entry);
                         continue;

@@ -5,6 +5,7 @@ mod aggregates;
 mod entry;
 mod expression;
 mod files;
+mod folded;
 mod functions;
 mod id;
 mod index;
@@ -31,7 +32,7 @@ use crate::ranges::RangeMap;
 use crate::source::{NamedType, Source};
 use crate::{
     Coverage, DebugInfo, Error, Function, Global, Language, Prototype, Signature, SourceFrame, SourceLine,
-    Type, TypeId,
+    Twin, Type, TypeId,
 };
 
 /// About this many bytes of `.debug_info` go with each type that an analysis reads.
@@ -44,6 +45,8 @@ pub(crate) struct Dwarf<'a> {
     /// From the other units' own ranges.
     unlisted_code: OnceLock<RangeMap<usize>>,
     index: OnceLock<Index<'a>>,
+    discarded: OnceLock<folded::Discarded>,
+    implementors: OnceLock<folded::Implementors>,
     inlined_calls: Memo<OnceLock<lines::InlinedCalls>>,
     function_names: Memo<OnceLock<Option<Arc<str>>>>,
 }
@@ -59,6 +62,8 @@ impl<'a> Dwarf<'a> {
             listed_code: OnceLock::new(),
             unlisted_code: OnceLock::new(),
             index: OnceLock::new(),
+            discarded: OnceLock::new(),
+            implementors: OnceLock::new(),
             inlined_calls: Memo::new(4096),
             function_names: Memo::new(4096),
         })
@@ -243,6 +248,18 @@ impl Source for Dwarf<'_> {
 
     fn prototype_named(&self, name: &str, from: u64) -> Option<Prototype> {
         Some(self.symbol_entry(name, from, gimli::DW_TAG_subprogram)?.prototype())
+    }
+
+    fn twins_at(&self, entry: u64) -> Vec<Twin> {
+        self.functions_folded_at(entry)
+    }
+
+    fn callee_before(&self, return_address: u64) -> Option<Twin> {
+        self.function_called_before(return_address)
+    }
+
+    fn implementors_at(&self, entry: u64) -> &[TypeId] {
+        self.types_with_method_at(entry)
     }
 
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {

@@ -21,6 +21,8 @@ const SYMBOLS_AND_PARAMETERS: Tags =
 pub(super) struct Outline {
     /// The offsets of their entries.
     pub functions: RangeMap<usize>,
+    /// The offsets of the functions that are defined without any code.
+    pub unplaced: Vec<usize>,
     pub statics: Statics,
     /// Whether it describes more than functions' names and lines.
     pub has_types: bool,
@@ -120,6 +122,7 @@ impl<'a> Unit<'a> {
     pub fn outline(&self, files: &Files<'a>) -> &Outline {
         self.outline.get_or_init(|| {
             let (mut functions, mut statics, mut has_types) = (Vec::new(), Statics::default(), false);
+            let mut unplaced = Vec::new();
             let mut walk = self.walk(files);
             while let Some((ref entry, _)) =
                 walk.next_of(if has_types { &SYMBOLS } else { &SYMBOLS_AND_PARAMETERS })
@@ -136,6 +139,7 @@ impl<'a> Unit<'a> {
                         let ranges =
                             entry.ranges().into_iter().filter(|range| files.image.is_code(range.start));
                         functions.extend(ranges.map(|range| (range, entry.offset)));
+                        unplaced.extend(entry.is_unplaced_function().then_some(entry.offset));
                     }
                     gimli::DW_TAG_variable => {
                         has_types |= walk.depth > 1 && entry.has(gimli::DW_AT_abstract_origin);
@@ -149,7 +153,13 @@ impl<'a> Unit<'a> {
             }
             statics.0.sort_unstable();
             let has_types = has_types && !self.is_assembly;
-            Outline { functions: RangeMap::new(functions), statics, has_types, is_damaged: walk.failed }
+            Outline {
+                functions: RangeMap::new(functions),
+                unplaced,
+                statics,
+                has_types,
+                is_damaged: walk.failed,
+            }
         })
     }
 }
