@@ -116,9 +116,11 @@ pub mod flag {
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub const EXCLUDE_HOST: u64 = 1 << 19;
     pub const EXCLUDE_GUEST: u64 = 1 << 20;
+    pub const EXCLUDE_CALLCHAIN_KERNEL: u64 = 1 << 21;
     pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const KSYMBOL: u64 = 1 << 29;
     pub const BUILD_ID: u64 = 1 << 34;
 }
@@ -144,6 +146,8 @@ pub mod x86 {
 pub mod context {
     pub const KERNEL: u64 = -128_i64 as u64;
     pub const USER: u64 = -512_i64 as u64;
+    /// The user frames come in a later record, whose cookie is the next entry.
+    pub const USER_DEFERRED: u64 = -640_i64 as u64;
     /// Every entry from this one up is a marker.
     pub const LOWEST: u64 = -4095_i64 as u64;
 }
@@ -165,10 +169,12 @@ pub(crate) mod kind {
     pub const EXIT: u32 = 4;
     pub const THROTTLE: u32 = 5;
     pub const FORK: u32 = 7;
+    pub const READ: u32 = 8;
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
     pub const KSYMBOL: u32 = 17;
+    pub const CALLCHAIN_DEFERRED: u32 = 22;
     /// Records from here up come from the recorder, not the kernel, and carry no time.
     pub const FIRST_SYNTHETIC: u32 = 64;
     pub const ATTR: u32 = 64;
@@ -189,6 +195,7 @@ pub(crate) mod misc {
     pub const EXACT_IP: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
+    pub const LOST_TO_FILTER: u16 = 1 << 15;
 }
 
 pub(crate) mod map {

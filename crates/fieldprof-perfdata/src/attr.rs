@@ -41,6 +41,8 @@ pub struct Attr {
     pub clock: u32,
     /// The registers at the interrupt in each sample, as a mask.
     pub interrupt_registers: u64,
+    /// The most frames in a call chain; 0 for the system's limit.
+    pub most_frames: u16,
 }
 
 impl Attr {
@@ -117,6 +119,7 @@ impl Attr {
             user_stack_size: input.u32()?,
             clock: input.u32()?,
             interrupt_registers: input.u64()?,
+            most_frames: input.u32().and_then(|_aux_watermark| input.u16())?,
         };
         (bytes.len() >= Self::FIRST_SIZE).then_some(attr)
     }
@@ -130,7 +133,8 @@ impl Attr {
         out.words(&[self.config, self.period_or_frequency, self.sample_type, self.read_format, flags]);
         out.u32(self.wakeup).u32(self.breakpoint_type);
         out.words(&[self.config1, self.config2, self.branch_sample_type, self.user_registers]);
-        out.u32(self.user_stack_size).u32(self.clock).u64(self.interrupt_registers).zeros(24);
+        out.u32(self.user_stack_size).u32(self.clock).u64(self.interrupt_registers);
+        out.zeros(4).u16(self.most_frames).zeros(18);
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Each counter's id and total. Without ids there is no telling whose totals they are.
-    fn totals(self) -> impl Iterator<Item = (u64, u64)> {
+    pub fn totals(self) -> impl Iterator<Item = (u64, u64)> {
         let count = if self.has_ids { self.group_size().unwrap_or(1) } else { 0 };
         (0..count).filter_map(move |member| match self.single {
             Some(value) => Some((self.words.get(0)?, value)),

@@ -20,6 +20,8 @@ pub enum Operation {
 #[allow(missing_docs)]
 #[non_exhaustive]
 pub enum Level {
+    /// A small cache in front of L1.
+    L0,
     L1,
     /// The line was already on its way to L1.
     FillBuffer,
@@ -84,6 +86,25 @@ impl DataSource {
     /// The level that the access hit, or that it missed if [`Self::missed`].
     pub fn level(self) -> Option<Level> {
         use Level::*;
+        // Older kernels have only one flag for each level.
+        let flags = [
+            (8, L1),
+            (9, FillBuffer),
+            (10, L2),
+            (11, L3),
+            (12, Ram),
+            (13, Ram),
+            (14, Ram),
+            (15, AnyCache),
+            (16, AnyCache),
+            (17, Io),
+            (18, Uncached),
+        ];
+        self.numbered_level().or_else(|| self.first(&flags))
+    }
+
+    fn numbered_level(self) -> Option<Level> {
+        use Level::*;
         match self.0 >> 33 & 15 {
             1 => Some(L1),
             2 => Some(L2),
@@ -91,6 +112,7 @@ impl DataSource {
             4 => Some(L4),
             5 => Some(L2MissBuffer),
             6 => Some(MemorySideCache),
+            7 => Some(L0),
             8 => Some(Uncached),
             9 => Some(Cxl),
             10 => Some(Io),
@@ -98,20 +120,7 @@ impl DataSource {
             12 => Some(FillBuffer),
             13 => Some(Ram),
             14 => Some(Persistent),
-            // Older kernels have only one flag for each level.
-            _ => self.first(&[
-                (8, L1),
-                (9, FillBuffer),
-                (10, L2),
-                (11, L3),
-                (12, Ram),
-                (13, Ram),
-                (14, Ram),
-                (15, AnyCache),
-                (16, AnyCache),
-                (17, Io),
-                (18, Uncached),
-            ]),
+            _ => None,
         }
     }
 
@@ -120,9 +129,10 @@ impl DataSource {
         self.bit(7) && !self.bit(6)
     }
 
-    /// Whether the data came from another node, or from another core's cache on some processors.
+    /// Whether the data came from another node.
     pub fn is_remote(self) -> bool {
-        self.bit(37) || self.0 >> 13 & 15 != 0
+        // Beside a level's number the old flags mislead: Zen 2 and 3 set "remote cache" for their own L3.
+        self.bit(37) || (self.numbered_level().is_none() && self.0 >> 13 & 15 != 0)
     }
 
     /// What other cores' caches answered.
@@ -146,6 +156,7 @@ impl Level {
     /// A short name, such as `L1` or `RAM`.
     pub fn name(self) -> &'static str {
         match self {
+            Self::L0 => "L0",
             Self::L1 => "L1",
             Self::FillBuffer => "LFB",
             Self::L2 => "L2",
@@ -175,6 +186,19 @@ mod tests {
             (None, None, None, None)
         );
         assert!(!source.is_locked() && !source.is_remote() && !source.missed());
+    }
+
+    #[test]
+    fn a_hit_in_the_local_caches_of_zen_2_is_not_remote() {
+        let (load_hit, l3_or_remote_cache) = (1 << 1 | 1 << 6, 1 << 11 | 1 << 15);
+        let local = DataSource(load_hit | l3_or_remote_cache | 11 << 33);
+        assert_eq!((local.level(), local.is_remote()), (Some(Level::AnyCache), false));
+        assert!(DataSource(local.0 | 1 << 37).is_remote());
+    }
+
+    #[test]
+    fn the_level_in_front_of_l1_is_known() {
+        assert_eq!(DataSource(1 << 1 | 1 << 6 | 7 << 33).level(), Some(Level::L0));
     }
 
     #[test]

@@ -7,12 +7,13 @@ use crate::attr::Attr;
 use crate::bytes::{Frame, Input, Words};
 use crate::container::{IDS_PER_RECORD, MAX_SECTION_BYTES, check_event_count};
 use crate::counters::Totals;
+use crate::deferred::DeferredChains;
 use crate::error::Error;
 use crate::event::{Event, Precision};
 use crate::features;
 use crate::header::Header;
 use crate::record::Record;
-use crate::sample::Sample;
+use crate::sample::{Sample, parse_reading};
 use crate::summary::{Summary, Warning};
 use crate::tally::Tally;
 
@@ -52,6 +53,7 @@ pub struct Decoder {
     pub header: Header,
     /// Whether the samples of any event have to be sorted.
     pub has_sample_times: bool,
+    pub deferred: DeferredChains,
     shapes: Vec<Shape>,
     group_sizes: HashMap<usize, Option<usize>>,
     event_of_id: HashMap<u64, usize>,
@@ -139,8 +141,19 @@ impl Decoder {
                 sample = Sample::new(index, &self.header.events[index]);
             }
             if sample.parse(frame, self.shapes[index].unmarked).is_none() {
-                self.tally.skipped += 1;
-                continue;
+                if !sample.has_unknown_registers {
+                    self.tally.skipped += 1;
+                    sample = Sample::new(index, sample.event);
+                    continue;
+                }
+                // Afresh, so that no field is left over from the sample before.
+                sample = Sample::new(index, sample.event);
+                sample.parse(frame, self.shapes[index].unmarked);
+                self.tally.summary.warn(Warning::UnknownRegisters);
+            }
+            if !self.deferred.is_empty() {
+                sample.callchain =
+                    sample.callchain.completed(|cookie| self.deferred.get(cookie, frame.body.order));
             }
             let with_counters;
             let sample = match sample.reading {
@@ -162,6 +175,23 @@ impl Decoder {
             visit(Record::Sample(sample));
         }
         Ok(())
+    }
+
+    /// Keeps a deferred call chain for its samples. Without times they have been handed out already.
+    pub fn defer(&mut self, frame: Frame) {
+        if self.time_of(frame).is_some_and(|time| self.deferred.add(time, frame.body).is_none()) {
+            self.tally.skipped += 1;
+        }
+    }
+
+    /// Takes in the closing count of a timer, if the record is one. The kernel's own are for one thread.
+    pub fn note_total(&mut self, frame: Frame) -> Option<()> {
+        let (index, mut input) = (self.event_of(frame)?, frame.body);
+        let event = &self.header.events[index];
+        input.u64().filter(|&thread| thread == u64::MAX && event.is_timer())?;
+        let (_, total) = parse_reading(&mut input, event.attr.read_format)?.totals().next()?;
+        self.tally.cpu_time = Some((index, total));
+        Some(())
     }
 
     /// Takes in one of the recorder's own records, which in a pipe stand for the file's header.

@@ -109,7 +109,7 @@ pub fn sample(out: &mut Output, sample: &NewSample, events: &[Event]) -> u16 {
     sample.mode as u16 | if sample.exact_ip { misc::EXACT_IP } else { 0 }
 }
 
-fn reading(out: &mut Output, sample: &NewSample, format: u64, events: &[Event]) {
+pub fn reading(out: &mut Output, sample: &NewSample, format: u64, events: &[Event]) {
     let has = |bit| format & bit != 0;
     let single = [sample.counters.first().copied().unwrap_or((sample.event_index, 0))];
     let counters = if has(read::GROUP) { sample.counters.as_slice() } else { &single };

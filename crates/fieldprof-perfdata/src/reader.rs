@@ -74,7 +74,9 @@ impl Reader {
                     .filter(|(_, frame)| matches!(frame.kind, kind::MMAP | kind::MMAP2 | kind::FORK))
                     .count() as u64;
                 decoder.deliver(due, visit)
-            })
+            })?;
+            decoder.deferred.forget_up_to(limit);
+            Ok::<_, Error>(())
         };
 
         // Always reading the file that is furthest behind keeps the queue short.
@@ -104,6 +106,10 @@ impl Reader {
                         Some(time) => queue.push(time, frame, &mut newest),
                         None => decoder.deliver(std::iter::once((0, frame)), &mut visit)?,
                     }
+                } else if frame.kind == kind::CALLCHAIN_DEFERRED {
+                    decoder.defer(frame);
+                } else if frame.kind == kind::READ {
+                    decoder.note_total(frame);
                 } else if frame.kind != kind::FINISHED_ROUND {
                     decoder.describe(frame, &mut visit)?;
                 } else if trusts_rounds && let Some(limit) = queue.finish_round() {

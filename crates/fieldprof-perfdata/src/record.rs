@@ -32,6 +32,8 @@ pub enum Record<'a> {
     Lost(u64),
     /// This many samples were dropped.
     LostSamples(u64),
+    /// This many samples were left out on purpose, by `perf record --filter`.
+    Filtered(u64),
     /// The kernel paused an event that was interrupting too often.
     Throttle,
 }
@@ -249,6 +251,7 @@ impl<'a> Record<'a> {
                 time,
             }),
             kind::LOST => Self::Lost(input.words(2)?.get(1)?),
+            kind::LOST_SAMPLES if frame.misc & misc::LOST_TO_FILTER != 0 => Self::Filtered(input.u64()?),
             kind::LOST_SAMPLES => Self::LostSamples(input.u64()?),
             kind::THROTTLE => Self::Throttle,
             _ => return None,

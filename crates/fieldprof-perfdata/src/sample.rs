@@ -65,19 +65,24 @@ impl Registers<'_> {
 
 /// A call chain, innermost first. Each part starts with the sampled address; return addresses follow.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Callchain<'a>(Words<'a>);
+pub struct Callchain<'a> {
+    entries: Words<'a>,
+    /// User frames that the kernel sent in a record of their own.
+    deferred: Words<'a>,
+}
 
 impl<'a> Callchain<'a> {
     /// Whether nothing was recorded.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// Each frame's address, and the address space that it is in.
     pub fn frames(&self) -> impl Iterator<Item = (CpuMode, u64)> + use<'a> {
         let mut mode = CpuMode::Unknown;
-        self.0.iter().filter_map(move |entry| {
+        let at_once = self.entries.iter().take_while(|&entry| entry != context::USER_DEFERRED);
+        at_once.chain([context::USER]).chain(self.deferred.iter()).filter_map(move |entry| {
             mode = match entry {
                 ..context::LOWEST => return Some((mode, entry)),
                 context::KERNEL => CpuMode::Kernel,
@@ -86,6 +91,17 @@ impl<'a> Callchain<'a> {
             };
             None
         })
+    }
+
+    /// The chain with its deferred frames, which `find` looks up by their cookie.
+    pub(crate) fn completed(self, find: impl FnOnce(u64) -> Option<Words<'a>>) -> Self {
+        let marker = self
+            .entries
+            .len()
+            .checked_sub(2)
+            .filter(|&at| self.entries.get(at) == Some(context::USER_DEFERRED));
+        let deferred = marker.and_then(|at| find(self.entries.get(at + 1)?));
+        Self { deferred: deferred.unwrap_or_default(), ..self }
     }
 }
 
@@ -134,6 +150,8 @@ pub struct Sample<'a> {
     /// What the hardware saw of the access.
     pub data_source: Option<DataSource>,
     pub(crate) reading: Option<Reading<'a>>,
+    /// Whether parsing stopped at registers of an unknown form, whose length there is no telling.
+    pub(crate) has_unknown_registers: bool,
 }
 
 impl<'a> Sample<'a> {
@@ -167,6 +185,7 @@ impl<'a> Sample<'a> {
             weight: None,
             data_source: None,
             reading: None,
+            has_unknown_registers: false,
         }
     }
 
@@ -223,7 +242,8 @@ impl<'a> Sample<'a> {
         }
         input.u64_if(has(field::TRANSACTION))?;
         if has(field::REGS_INTR) {
-            self.interrupt_registers = parse_registers(&mut input, attr.interrupt_registers)?;
+            self.interrupt_registers =
+                parse_registers(&mut input, attr.interrupt_registers, &mut self.has_unknown_registers)?;
         }
         if has(field::PHYS_ADDR) {
             self.physical_address = Some(input.u64()?).filter(|&address| address != 0);
@@ -240,7 +260,7 @@ impl<'a> Sample<'a> {
         }
         if has(field::CALLCHAIN) {
             let frames = input.u64()?;
-            self.callchain = Callchain(input.words(frames)?);
+            self.callchain = Callchain { entries: input.words(frames)?, deferred: Words::default() };
         }
         if has(field::RAW) {
             let size = input.u32()?;
@@ -250,7 +270,8 @@ impl<'a> Sample<'a> {
             skip_branches(input, attr.branch_sample_type)?;
         }
         if has(field::REGS_USER) {
-            self.user_registers = parse_registers(input, attr.user_registers)?;
+            self.user_registers =
+                parse_registers(input, attr.user_registers, &mut self.has_unknown_registers)?;
         }
         if has(field::STACK_USER) {
             self.user_stack = parse_stack(input)?;
@@ -272,7 +293,7 @@ fn split_weight(word: u64, is_struct: bool) -> Weight {
 }
 
 #[inline(always)]
-fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> {
+pub(crate) fn parse_reading<'a>(input: &mut Input<'a>, format: u64) -> Option<Reading<'a>> {
     let has = |bit| format & bit != 0;
     let first = input.u64()?;
     let (enabled, running) = (input.u64_if(has(read::TIME_ENABLED))?, input.u64_if(has(read::TIME_RUNNING))?);
@@ -296,10 +317,21 @@ fn skip_branches(input: &mut Input, format: u64) -> Option<()> {
 
 /// Kernel threads have no user registers: then only the ABI word is there, and is 0.
 #[inline(always)]
-fn parse_registers<'a>(input: &mut Input<'a>, mask: u64) -> Option<Option<Registers<'a>>> {
+fn parse_registers<'a>(
+    input: &mut Input<'a>,
+    mask: u64,
+    is_unknown: &mut bool,
+) -> Option<Option<Registers<'a>>> {
     Some(match input.u64()? {
         0 => None,
-        abi => Some(Registers { mask, values: input.words(mask.count_ones().into())?, is_32_bit: abi == 1 }),
+        abi @ (1 | 2) => {
+            Some(Registers { mask, values: input.words(mask.count_ones().into())?, is_32_bit: abi == 1 })
+        }
+        // Such as with vector registers after the general ones.
+        _ => {
+            *is_unknown = true;
+            return None;
+        }
     })
 }
 

@@ -14,6 +14,16 @@ pub struct EventCounts {
     pub period: u64,
 }
 
+/// How long the recorded threads ran, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CpuTime {
+    /// In user space and in the kernel.
+    pub total: u64,
+    /// The part that no sample of the timer stands for.
+    pub unsampled: u64,
+}
+
 /// Trouble that cost part of a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,6 +42,8 @@ pub enum Warning {
     LateRecords(u64),
     /// There is a hardware trace (Intel PT, CoreSight, Arm SPE), which is not decoded.
     HardwareTrace,
+    /// Samples hold registers in a form that is not known, which hides the fields after them.
+    UnknownRegisters,
 }
 
 impl fmt::Display for Warning {
@@ -50,6 +62,11 @@ impl fmt::Display for Warning {
             Self::LateRecords(count) => write!(
                 f,
                 "mappings or threads came too far out of order, so some samples may lack their binary: {count}"
+            ),
+            Self::UnknownRegisters => write!(
+                f,
+                "samples hold registers of an unknown form, so their stacks, latencies and data sources are not \
+                 read; record without vector registers"
             ),
             Self::HardwareTrace => write!(
                 f,
@@ -71,6 +88,8 @@ pub struct Summary {
     pub lost: u64,
     /// How often the kernel paused an event for interrupting too often.
     pub throttles: u64,
+    /// Known if the recorder closed the recording with the count of a timer.
+    pub cpu_time: Option<CpuTime>,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
 }

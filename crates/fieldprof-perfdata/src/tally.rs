@@ -2,13 +2,15 @@
 
 use crate::record::Record;
 use crate::sample::Sample;
-use crate::summary::{Summary, Warning};
+use crate::summary::{CpuTime, Summary, Warning};
 
 #[derive(Default)]
 pub struct Tally {
     pub summary: Summary,
     /// Records that could not be parsed.
     pub skipped: u64,
+    /// A timer, and all the nanoseconds that it counted.
+    pub cpu_time: Option<(usize, u64)>,
     lost_records: u64,
     lost_samples: u64,
 }
@@ -45,6 +47,10 @@ impl Tally {
             Summary { events: vec![Default::default(); self.summary.events.len()], ..Summary::default() };
         let mut summary = std::mem::replace(&mut self.summary, fresh);
         summary.lost = summary.lost.saturating_add(self.lost_records.max(self.lost_samples));
+        summary.cpu_time = self.cpu_time.map(|(timer, total)| CpuTime {
+            total,
+            unsampled: total.saturating_sub(summary.events[timer].period),
+        });
         summary.warnings.extend((self.skipped > 0).then_some(Warning::SkippedRecords(self.skipped)));
         summary
     }

@@ -238,6 +238,22 @@ impl<W: Write> Writer<W> {
         self.end_timed(kind::LOST_SAMPLES, 0, (-1, -1), 0)
     }
 
+    /// Appends the closing count of a timer: the nanoseconds for which all its threads ran.
+    ///
+    /// # Panics
+    /// If the header lacks that event.
+    pub fn cpu_time(&mut self, event_index: usize, nanoseconds: u64) -> io::Result<()> {
+        self.begin().u64(u64::MAX);
+        let (events, out) = (&self.header.events, &mut self.scratch);
+        let (time_enabled, time_running) = (nanoseconds, nanoseconds);
+        let counters = vec![(event_index, nanoseconds)];
+        let total = NewSample { counters, time_enabled, time_running, ..NewSample::default() };
+        let timer = &events[event_index];
+        encode::reading(out, &total, timer.attr.read_format, events);
+        encode::trailer(out, &timer.attr, encode::id_of(timer), (-1, -1), 0);
+        self.end(kind::READ, 0)
+    }
+
     /// Appends the news that the kernel paused the first event.
     pub fn throttle(&mut self, time: u64) -> io::Result<()> {
         let id = encode::id_of(&self.header.events[0]);

@@ -253,3 +253,78 @@ fn a_loss_that_is_told_twice_counts_once() {
     let summary = open(&bytes).unwrap().read(|_| {}).unwrap();
     assert_eq!((summary.lost, summary.throttles), (7, 1));
 }
+
+fn words(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+}
+
+#[test]
+fn deferred_call_chains_are_joined_to_their_samples() {
+    let mut header = header_with(field::IP | field::TIME | field::CALLCHAIN, false);
+    header.events[0].attr.set(flag::SAMPLE_ID_ALL, true);
+    let bytes = recording(Form::File, header, |writer| {
+        let chains = [
+            &[context::KERNEL, 0xf0, context::USER_DEFERRED, 7][..],
+            &[context::USER_DEFERRED, 7],
+            &[context::USER_DEFERRED, 8],
+        ];
+        for (callchain, time) in chains.into_iter().zip(1..) {
+            let mut sample = NewSample::new(1, 1, 0x10);
+            (sample.time, sample.callchain) = (time, callchain.to_vec());
+            writer.sample(&sample).unwrap();
+        }
+        writer.finish_round().unwrap();
+        writer.raw_records(&crate::record(22, &words(&[7, 2, 0x10, 0x20, 4]))).unwrap();
+        writer.finish_round().unwrap();
+    });
+    let mut chains = Vec::new();
+    each_sample(&bytes, |sample| chains.push(sample.callchain.frames().collect::<Vec<_>>())).unwrap();
+    let whole = [(CpuMode::Kernel, 0xf0), (CpuMode::User, 0x10), (CpuMode::User, 0x20)];
+    assert_eq!(chains, [&whole[..], &whole[1..], &[]]);
+}
+
+#[test]
+fn samples_that_a_filter_dropped_are_not_lost() {
+    let bytes = recording(Form::File, header_with(field::IP, false), |writer| {
+        let mut filtered = crate::record(13, &words(&[90_000]));
+        filtered[4..6].copy_from_slice(&(1_u16 << 15).to_ne_bytes());
+        writer.raw_records(&filtered).unwrap();
+        writer.lost_in_total(3).unwrap();
+    });
+    let summary = open(&bytes).unwrap().read(|_| {}).unwrap();
+    assert_eq!((summary.lost, summary.warnings), (3, vec![]));
+}
+
+#[test]
+fn nothing_is_read_past_registers_of_an_unknown_form() {
+    let bytes =
+        recording(Form::File, header_with(field::IP | field::REGS_USER | field::WEIGHT, false), |writer| {
+            writer.raw_records(&crate::record(9, &words(&[0x10, 2, 1, 2, 3, 4, 55]))).unwrap();
+            writer
+                .raw_records(&crate::record(9, &words(&[0x20, 2 | 4, 1, 2, 3, 4, 0x1_0001, 99, 66])))
+                .unwrap();
+        });
+    let mut found = Vec::new();
+    each_sample(&bytes, |sample| found.push((sample.ip, sample.weight.map(|weight| weight.latency))))
+        .unwrap();
+    assert_eq!(found, [(0x10, Some(55)), (0x20, None)]);
+    assert_eq!(open(&bytes).unwrap().read(|_| {}).unwrap().warnings, [Warning::UnknownRegisters]);
+}
+
+#[test]
+fn a_timers_closing_count_tells_the_time_without_samples() {
+    for (form, format) in
+        FORMS.into_iter().zip([read::ID | read::LOST, read::GROUP | read::ID | read::TIME_ENABLED])
+    {
+        let mut header = Header::new(vec![Event::precise("loads"), Event::timer()]);
+        header.events[1].attr.read_format = format;
+        let bytes = recording(form, header, |writer| {
+            let mut sample = NewSample::new(1, 1, 0x10);
+            sample.event_index = 1;
+            writer.sample(&sample).unwrap();
+            writer.cpu_time(1, 1_000_000).unwrap();
+        });
+        let time = open(&bytes).unwrap().read(|_| {}).unwrap().cpu_time.unwrap();
+        assert_eq!((time.total, time.unsampled), (1_000_000, 750_000));
+    }
+}

@@ -97,10 +97,10 @@ fn add_source(memory: &mut Memory, source: DataSource) {
 }
 
 fn level(source: DataSource) -> Option<Level> {
-    use perfdata::Level::{AnyCache, FillBuffer, L1, L2, L2MissBuffer, L3, L4, MemorySideCache, Ram};
+    use perfdata::Level::{AnyCache, FillBuffer, L0, L1, L2, L2MissBuffer, L3, L4, MemorySideCache, Ram};
     Some(match source.level()? {
         _ if source.missed() => Level::Miss,
-        L1 => Level::L1,
+        L0 | L1 => Level::L1,
         FillBuffer | L2MissBuffer => Level::FillBuffer,
         L2 | L3 | L4 | AnyCache if source.is_remote() => Level::RemoteCache,
         L2 => Level::L2,

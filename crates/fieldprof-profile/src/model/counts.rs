@@ -132,7 +132,7 @@ impl Memory {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Level {
-    /// The first-level cache.
+    /// The first-level cache, or one in front of it.
     L1,
     /// A line that was already on its way.
     FillBuffer,
