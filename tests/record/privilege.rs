@@ -99,3 +99,15 @@ fn rings_shrink_to_the_locked_memory_that_is_left() {
     assert!(status == Some(0) && messages.contains("raise `ulimit -l`"), "{messages}");
     assert!(number(&sandbox.json(&["info"])["samples"]) > 0);
 }
+
+#[test]
+fn call_chains_need_no_privilege() {
+    let Some(sandbox) = sandbox() else { return };
+    let Some((status, messages)) = unprivileged(&sandbox, &[], "record -g -e cpu-clock ./spin 30") else {
+        return;
+    };
+    assert_eq!(status, Some(0), "{messages}");
+    let innermost =
+        samples(&sandbox, |sample| sample.callchain.frames().next() == Some((CpuMode::User, sample.ip)));
+    assert_eq!(BTreeSet::from_iter(innermost), [true].into());
+}

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use fieldprof_perfdata::abi::{hardware, software};
 
-use crate::error::Result;
-use crate::events::{Planner, arch, as_typed};
+use crate::events::{Failure, Planner, arch};
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::session::kernel;
@@ -64,8 +63,8 @@ impl Diagnosis {
 }
 
 fn obstacle(planner: &Planner, events: &str) -> Option<String> {
-    let attempt = || -> Result<_> { Ok(planner.attempt(&events.parse()?)?) };
-    attempt().err().map(|error| error.to_string())
+    let attempt = || planner.attempt(&events.parse()?);
+    attempt().err().map(|failure| failure.cause())
 }
 
 fn capabilities(planner: &Planner) -> Vec<Capability> {
@@ -80,14 +79,19 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
             Some("this machine offers neither Intel PEBS nor AMD IBS".into()),
         ));
     }
-    for (name, events) in planner.candidates().into_iter().chain([("page faults", "page-faults".into())]) {
-        // The row already names the event.
-        let cause = obstacle(planner, &events).map(|message| match message.strip_prefix("cannot record ") {
-            Some(rest) => rest.split_once(": ").map_or(rest, |parts| parts.1).to_owned(),
-            None => message,
-        });
-        found.push(capability(name, &format!("-e {}", as_typed(&events)), cause));
+    for (name, events) in planner.candidates() {
+        found.push(capability(name, &format!("-e {events}"), obstacle(planner, &events)));
     }
+    let no_cycles = obstacle(planner, "cycles");
+    let imprecise = || match planner.attempt(&"cycles:pP".parse().ok()?).err()? {
+        Failure::Explained(_) => Some("this processor or virtual machine has no precise sampling".into()),
+        lacking => Some(lacking.cause()),
+    };
+    found.extend([
+        capability("precise cycles", "-e cycles:P", no_cycles.clone().or_else(imprecise)),
+        capability("cycles", "-e cycles", no_cycles),
+        capability("page faults", "-e page-faults", obstacle(planner, "page-faults")),
+    ]);
     let old_kernel = (!support.inherited_reads).then(|| "needs Linux 6.12; until then, use -a or -p".into());
     let hidden = || kernel::Symbols::read().is_none().then(|| kernel::hidden_addresses(machine));
     let privileged =

@@ -15,6 +15,11 @@ const MAX_CPU: u32 = 1 << 16;
 pub struct CpuList(pub(crate) BTreeSet<u32>);
 
 impl CpuList {
+    pub(crate) fn online(root: &Path) -> Self {
+        let listed = text(root.join("sys/devices/system/cpu/online")).and_then(|list| list.parse().ok());
+        listed.unwrap_or_else(|| Self((0..crate::sys::online_cpu_count()).collect()))
+    }
+
     pub(crate) fn intersection(&self, other: &Self) -> Self {
         Self(&self.0 & &other.0)
     }
@@ -105,13 +110,12 @@ impl Machine {
         let folders = fs::read_dir(root.join("sys/bus/event_source/devices")).into_iter().flatten().flatten();
         let mut pmus: Vec<_> = folders.filter_map(|entry| Pmu::read(&entry.path())).collect();
         pmus.sort_by_key(|pmu| pmu.number);
-        let online = text(root.join("sys/devices/system/cpu/online")).and_then(|list| list.parse().ok());
         let cpu_info = text(root.join("proc/cpuinfo")).unwrap_or_default();
         let first_cpu = cpu_info.lines().map_while(|line| line.split_once(':'));
         let setting = |name| Some((name, text(root.join("proc/sys/kernel").join(name))?.parse().ok()?));
         Self {
             pmus,
-            online: online.unwrap_or_else(|| CpuList((0..crate::sys::online_cpu_count()).collect())),
+            online: CpuList::online(root),
             cpu_info: first_cpu.map(|(key, value)| (key.trim().into(), value.trim().into())).collect(),
             settings: Self::SETTINGS.into_iter().filter_map(setting).collect(),
         }
@@ -137,10 +141,14 @@ impl Machine {
     /// What to change so that the kernel permits what needs `perf_event_paranoid` at `level`.
     pub(crate) fn permission_remedy(&self, level: i64) -> String {
         match self.setting("perf_event_paranoid") {
-            Some(now) if now > level => format!(
-                "kernel.perf_event_paranoid is {now}; run `sudo sysctl kernel.perf_event_paranoid={level}`, \
-                 or record as root or with CAP_PERFMON"
-            ),
+            Some(now) if now > level => {
+                // Levels above 2 are Debian's and Ubuntu's, where CAP_PERFMON is not enough.
+                let capability = if now > 2 { "CAP_SYS_ADMIN" } else { "CAP_PERFMON" };
+                format!(
+                    "kernel.perf_event_paranoid is {now}; run `sudo sysctl kernel.perf_event_paranoid={level}`, \
+                     or record as root or with {capability}"
+                )
+            }
             _ => "record as root or with CAP_PERFMON; in a container, its seccomp profile must also allow \
                   perf_event_open (Docker: --cap-add PERFMON)"
                 .into(),

@@ -13,7 +13,8 @@ mod syntax;
 mod tests;
 pub(crate) mod x86;
 
-pub(crate) use plan::{Plan, PlannedGroup, Planner, as_typed};
+pub(crate) use negotiate::Failure;
+pub(crate) use plan::{Plan, PlannedGroup, Planner};
 pub(crate) use support::{Probe, Refusal};
 pub use syntax::EventList;
 pub(crate) use x86 as arch;

@@ -37,6 +37,13 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// Why, for a text that has named the events.
+    pub fn cause(self) -> String {
+        let message = Error::from(self).to_string();
+        let cause = message.strip_prefix("cannot record ").and_then(|rest| rest.split_once(": "));
+        cause.map_or(message.as_str(), |parts| parts.1).to_owned()
+    }
+
     fn with_remedy(message: String) -> Self {
         Self::Explained(Error::Unavailable(message))
     }
@@ -173,7 +180,7 @@ impl Negotiation<'_> {
         }
         let most = match (is_hardware, is_flexible) {
             (false, _) => 0,
-            (true, true) => 3,
+            (true, true) => arch::most_precision(member).max(least),
             (true, false) => least,
         };
         let least = least.min(most);
@@ -203,8 +210,9 @@ impl Negotiation<'_> {
             let group = [self.accepted.as_slice(), std::slice::from_ref(attr)].concat();
             self.planner.probe.try_open(&group, self.cpu, self.planner.whole_cpus).map(|()| attr.clone())
         };
+        let may_lack_filters = arch::may_lack_filters(self.planner.machine, member, attr.precise_ip() > 0);
         match try_open(&attr) {
-            Err(Refusal(libc::EINVAL | libc::EOPNOTSUPP)) if member.pmu.is_some() => {
+            Err(first @ Refusal(libc::EINVAL | libc::EOPNOTSUPP)) if may_lack_filters => {
                 let mut filtered = attr.clone();
                 filtered.set(flag::EXCLUDE_HV | flag::EXCLUDE_GUEST, false);
                 let term = Term { key: arch::FILTER_TERM.into(), value: None };
@@ -212,7 +220,11 @@ impl Negotiation<'_> {
                     return try_open(&filtered);
                 }
                 attr.set(EXCLUDES, false);
+                // Of such PMUs only IBS is known to sample, so for others permission may not be what is missing.
+                let would_work =
+                    attr.period_or_frequency == 0 || attr.precise_ip() > 0 || arch::is_always_precise(member);
                 try_open(&attr)
+                    .map_err(|refusal| if refusal.is_permission() && !would_work { first } else { refusal })
             }
             result => result,
         }
@@ -249,15 +261,23 @@ impl Negotiation<'_> {
                 attr.sample_type |= sample::PERIOD;
             }
         }
+        // The interrupt for a precise sample comes late. Older Intel processors give the sampled instruction's
+        // registers only as those of the interrupt, and only a call chain's first frame says where that struck.
+        let is_late = precision > 0 || arch::is_always_precise(member);
         if arch::REGISTERS != 0 {
-            attr.sample_type |=
-                sample::REGS_USER | sample::STACK_USER | if kernel { sample::REGS_INTR } else { 0 };
+            attr.sample_type |= sample::REGS_USER | sample::STACK_USER;
             (attr.user_registers, attr.user_stack_size) = (arch::REGISTERS, STACK_BYTES);
-            attr.interrupt_registers = if kernel { arch::REGISTERS } else { 0 };
+            if (kernel || is_late) && planner.support.interrupt_registers {
+                attr.sample_type |= sample::REGS_INTR;
+                attr.interrupt_registers = arch::REGISTERS;
+            }
         }
-        if kernel || planner.options.call_chains {
+        let call_chains = planner.options.call_chains;
+        if kernel || call_chains || is_late {
             attr.sample_type |= sample::CALLCHAIN;
-            attr.set(flag::EXCLUDE_CALLCHAIN_USER, !planner.options.call_chains);
+            attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, !kernel);
+            attr.set(flag::EXCLUDE_CALLCHAIN_USER, !(call_chains || is_late));
+            attr.most_frames = u16::from(!(kernel || call_chains));
         }
         let is_generic = attr.pmu == pmu::HARDWARE;
         if arch::is_always_precise(member) || (precision > 0 && !is_generic) {
@@ -285,6 +305,9 @@ impl Negotiation<'_> {
             }
             libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP => {
                 "this processor or kernel does not support it".into()
+            }
+            libc::EINVAL if member.pmu.is_some_and(|pmu| !pmu.is_core) && !arch::is_always_precise(member) => {
+                "the kernel refuses it; most events that are not a core's can only be counted, in a group with :S".into()
             }
             libc::EINVAL if !self.accepted.is_empty() => {
                 "the kernel refuses it in this group, which may need more counters than there are".into()

@@ -1,6 +1,6 @@
 //! Decides what to record: the events asked for, or else the best that the machine has.
 
-use fieldprof_perfdata::abi::{flag, pmu, sample, software};
+use fieldprof_perfdata::abi::{flag, pmu, read, sample, software};
 use fieldprof_perfdata::{Attr, Event};
 
 use super::negotiate::Failure;
@@ -37,6 +37,12 @@ impl Plan {
 
     fn samplers(&self) -> impl Iterator<Item = &Event> {
         self.events().filter(|event| event.attr.period_or_frequency > 0)
+    }
+
+    /// The position of the first timer that samples tasks. One on whole CPUs counts their idle time too.
+    pub fn clock(&self) -> Option<usize> {
+        let is_clock = |event: &Event| event.is_timer() && event.attr.period_or_frequency > 0;
+        self.events().position(is_clock).filter(|_| !self.whole_cpus)
     }
 
     pub fn wants_kernel(&self) -> bool {
@@ -94,11 +100,6 @@ fn describe_sampler(event: &Event, group: &PlannedGroup) -> String {
     format!("{rate} ({precision}{reading})")
 }
 
-/// A candidate's `:pP` asks for the most precision but at least some. Users know only `:P`.
-pub(crate) fn as_typed(events: &str) -> String {
-    events.replace("pP", "P")
-}
-
 /// Plans recordings for one machine and one set of options.
 pub(crate) struct Planner<'a> {
     pub machine: &'a Machine,
@@ -124,11 +125,11 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// What plain `record` tries, best first: what each is, and its events.
+    /// What plain `record` tries, best first: what each is, and its events. Cycles are not among them:
+    /// their samples have no data address, and only a timer's registers let it be worked out.
     pub fn candidates(&self) -> Vec<(&'static str, String)> {
         let mut candidates = arch::memory_events(self.machine);
-        let everywhere = [("precise cycles", "cycles:pP"), ("cycles", "cycles"), ("the timer", "cpu-clock")];
-        candidates.extend(everywhere.map(|(what, events)| (what, events.to_owned())));
+        candidates.push(("the timer", "cpu-clock".into()));
         candidates
     }
 
@@ -140,6 +141,11 @@ impl<'a> Planner<'a> {
         };
         self.restrict_cpus(&mut plan)?;
         self.add_tracking(&mut plan);
+        // A read of a whole group hides the count of lost samples while an inheriting thread lives.
+        if !plan.events().any(|event| event.attr.samples(sample::READ)) {
+            let events = plan.groups.iter_mut().flat_map(|group| &mut group.events);
+            events.for_each(|event| event.attr.read_format &= !read::GROUP);
+        }
         plan.warnings.extend(self.shortfalls(&plan));
         plan.warnings.dedup();
         Ok(plan)
@@ -154,14 +160,19 @@ impl<'a> Planner<'a> {
     }
 
     fn best(&self) -> Result<Plan> {
-        let mut best = Err(Failure::Lacking(String::new()));
-        for (_, events) in self.candidates() {
-            best = best.or_else(|_| self.attempt(&events.parse()?));
+        let mut refused: Vec<(&str, Failure)> = Vec::new();
+        for (what, events) in self.candidates() {
+            match self.attempt(&events.parse()?) {
+                Ok(mut plan) => {
+                    plan.warnings.extend(refused.into_iter().next().map(|(best, failure)| {
+                        format!("cannot sample {best}: {}. Going on with {what}", failure.cause())
+                    }));
+                    return Ok(plan);
+                }
+                Err(failure) => refused.push((what, failure)),
+            }
         }
-        let mut plan = best?;
-        let events = plan.groups.iter_mut().flat_map(|group| &mut group.events);
-        events.for_each(|event| event.name = as_typed(&event.name));
-        Ok(plan)
+        Err(refused.pop().expect("the timer is always tried").1.into())
     }
 
     fn with_alternative(&self, failure: Failure) -> Error {

@@ -5,6 +5,7 @@ use std::io;
 use fieldprof_perfdata::Attr;
 use fieldprof_perfdata::abi::{flag, pmu, read, sample, software};
 
+use super::arch;
 use crate::error::{Error, Result};
 use crate::machine::Machine;
 
@@ -41,6 +42,8 @@ pub(crate) struct Support {
     pub weight: u64,
     /// Whether new threads can inherit a group that is read with each sample (Linux 6.12).
     pub inherited_reads: bool,
+    /// Whether the registers at the interrupt can be sampled, which a kernel in lockdown refuses.
+    pub interrupt_registers: bool,
 }
 
 impl Support {
@@ -66,6 +69,9 @@ impl Support {
             inherited_reads: accepts(&|attr| {
                 attr.set(flag::INHERIT, true);
                 attr.sample_type = sample::READ | sample::TID;
+            }),
+            interrupt_registers: accepts(&|attr| {
+                (attr.sample_type, attr.interrupt_registers) = (sample::REGS_INTR, arch::REGISTERS);
             }),
         })
     }

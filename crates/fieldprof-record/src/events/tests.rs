@@ -18,6 +18,7 @@ struct Simulated {
     paranoid: i64,
     /// Like Linux 5.4: no build ids, weight structs, loss counts or inherited reads.
     is_old: bool,
+    is_locked_down: bool,
 }
 
 /// Each line of a tree is `PATH:CONTENTS`.
@@ -38,6 +39,7 @@ fn machine(name: &str) -> Simulated {
         machine,
         paranoid: -1,
         is_old: false,
+        is_locked_down: false,
     }
 }
 
@@ -51,7 +53,10 @@ impl Probe for Simulated {
             || attr.read_format & read::LOST != 0
             || (attr.has(INHERIT) && attr.samples(field::READ));
         refuse(self.is_old && is_new, libc::EINVAL)?;
-        let allowed_up_to = if whole_cpu { 0 } else { 1 + i64::from(attr.has(EXCLUDE_KERNEL)) };
+        refuse(self.is_locked_down && attr.samples(field::REGS_INTR), libc::EPERM)?;
+        let sees_kernel = !attr.has(EXCLUDE_KERNEL)
+            || (attr.samples(field::CALLCHAIN) && !attr.has(EXCLUDE_CALLCHAIN_KERNEL));
+        let allowed_up_to = if whole_cpu { 0 } else { 1 + i64::from(!sees_kernel) };
         refuse(self.paranoid > allowed_up_to, libc::EACCES)?;
         refuse(!before.is_empty() && attr.has(PINNED | EXCLUSIVE), libc::EINVAL)?;
 
@@ -127,10 +132,15 @@ fn sampler(pmu: u32, config: u64, config1: u64, precise: u8, flags: u64, fields:
     let mut attr = Attr::new(pmu, config);
     (attr.config1, attr.period_or_frequency) = (config1, 1201);
     attr.sample_type = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | REGS_USER | STACK_USER | fields;
-    attr.read_format = read::GROUP | read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
+    attr.read_format = read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     attr.flags = DISABLED | INHERIT | FREQ | SAMPLE_ID_ALL | flags;
     (attr.user_registers, attr.user_stack_size) = (x86::GENERAL, 256);
     attr.set_precise_ip(precise);
+    if fields & field::DATA_SRC != 0 {
+        attr.sample_type |= field::REGS_INTR | field::CALLCHAIN;
+        attr.set(EXCLUDE_CALLCHAIN_KERNEL, true);
+        (attr.interrupt_registers, attr.most_frames) = (x86::GENERAL, 1);
+    }
     attr
 }
 
@@ -141,20 +151,20 @@ fn attrs(plan: &Plan) -> Vec<Attr> {
 #[test]
 fn skylake_samples_loads_and_stores() {
     let plan = machine("skylake").plan("").unwrap();
-    let loads = sampler(4, 0x1cd, 30, 3, USER_ONLY | TRACKING, MEMORY);
-    assert_eq!(attrs(&plan), [loads, sampler(4, 0x82d0, 0, 3, USER_ONLY, MEMORY)]);
-    assert_eq!(plan.describe(), "mem-loads, mem-stores at 1201 Hz (exact, :ppp) in user space");
+    let loads = sampler(4, 0x1cd, 30, 2, USER_ONLY | TRACKING, MEMORY);
+    assert_eq!(attrs(&plan), [loads, sampler(4, 0x82d0, 0, 2, USER_ONLY, MEMORY)]);
+    assert_eq!(plan.describe(), "mem-loads, mem-stores at 1201 Hz (exact, :pp) in user space");
 }
 
 #[test]
 fn sapphire_rapids_puts_its_helper_before_the_loads() {
     let plan = machine("sapphire-rapids").plan_with(|options| options.load_latency = Some(64)).unwrap();
     let expected = [
-        "0-111: mem-loads-aux 4 0x8203 0 counts + mem-loads 4 0x1cd 64 p3",
-        "0-111: mem-stores 4 0x2cd 0 p3",
+        "0-111: mem-loads-aux 4 0x8203 0 counts + mem-loads 4 0x1cd 64 p2",
+        "0-111: mem-stores 4 0x2cd 0 p2",
     ];
     assert_eq!(outline(&plan), expected);
-    let mut loads = sampler(4, 0x1cd, 64, 3, USER_ONLY, MEMORY);
+    let mut loads = sampler(4, 0x1cd, 64, 2, USER_ONLY, MEMORY);
     loads.set(DISABLED, false);
     assert_eq!(attrs(&plan)[1], loads);
     assert_eq!(attrs(&plan)[0].flags, DISABLED | INHERIT | SAMPLE_ID_ALL | USER_ONLY | TRACKING);
@@ -166,14 +176,14 @@ fn alder_lake_has_events_for_each_type_of_core() {
     let alder_lake = machine("alder-lake");
     let plan = alder_lake.plan("").unwrap();
     let expected = [
-        "0-15: cpu_core/mem-loads-aux/ 4 0x8203 0 counts + cpu_core/mem-loads/ 4 0x1cd 30 p3",
-        "16-23: cpu_atom/mem-loads/ 10 0x5d0 30 p3",
-        "0-15: cpu_core/mem-stores/ 4 0x2cd 0 p3",
-        "16-23: cpu_atom/mem-stores/ 10 0x6d0 0 p3",
+        "0-15: cpu_core/mem-loads-aux/ 4 0x8203 0 counts + cpu_core/mem-loads/ 4 0x1cd 30 p2",
+        "16-23: cpu_atom/mem-loads/ 10 0x5d0 30 p2",
+        "0-15: cpu_core/mem-stores/ 4 0x2cd 0 p2",
+        "16-23: cpu_atom/mem-stores/ 10 0x6d0 0 p2",
         "0-23: dummy:u 1 0x9 0 counts",
     ];
     assert_eq!(outline(&plan), expected);
-    assert_eq!(attrs(&plan)[2], sampler(10, 0x5d0, 30, 3, USER_ONLY, MEMORY));
+    assert_eq!(attrs(&plan)[2], sampler(10, 0x5d0, 30, 2, USER_ONLY, MEMORY));
     assert_eq!(attrs(&plan)[5].flags & TRACKING, TRACKING);
 
     let expected = [
@@ -199,7 +209,10 @@ fn zen_4_uses_ibs_if_permitted() {
     );
 
     zen.paranoid = 2;
-    assert_eq!(attrs(&zen.plan("").unwrap()), [sampler(0, 0, 0, 0, USER_ONLY | TRACKING, 0)]);
+    let plan = zen.plan("").unwrap();
+    assert_eq!(attrs(&plan), [sampler(1, 0, 0, 0, USER_ONLY | TRACKING, 0)]);
+    let [warning] = &plan.warnings[..] else { panic!("{:?}", plan.warnings) };
+    assert!(warning.contains("AMD IBS") && warning.contains("perf_event_paranoid=1"), "{warning}");
     assert!(zen.plan("ibs_op//").unwrap_err().contains("CAP_PERFMON"));
 }
 
@@ -225,11 +238,49 @@ fn precision_steps_down_unless_it_is_explicit() {
     assert_eq!(outline(&skylake.plan("cycles:P").unwrap()), ["0-7: cycles:P 0 0x0 0 p1"]);
     assert!(skylake.plan("cycles:pp").unwrap_err().contains("use -e cycles:p instead"));
     assert!(skylake.plan("cpu/mem-loads/upp").unwrap_err().contains("use -e cpu/mem-loads/up instead"));
+}
 
+#[test]
+fn without_memory_events_the_timer_comes_before_cycles() {
+    let mut skylake = Simulated { max_precise: 0, paranoid: 2, ..machine("skylake") };
+    let plan = skylake.plan("").unwrap();
+    assert_eq!(outline(&plan), ["0-7: cpu-clock 1 0x0 0 p0"]);
+    let refusal = "cannot sample loads and stores (Intel PEBS): this processor or kernel does not support it";
+    assert_eq!(plan.warnings, [format!("{refusal}. Going on with the timer")]);
+
+    skylake.max_precise = 3;
     skylake.machine.pmus.iter_mut().for_each(|pmu| pmu.events.clear());
-    assert_eq!(outline(&skylake.plan("").unwrap()), ["0-7: cycles:P 0 0x0 0 p1"]);
-    skylake.max_precise = 0;
-    assert_eq!(outline(&skylake.plan("").unwrap()), ["0-7: cycles 0 0x0 0 p0"]);
+    assert_eq!(outline(&skylake.plan("").unwrap()), ["0-7: cpu-clock 1 0x0 0 p0"]);
+}
+
+#[test]
+fn permission_is_not_blamed_for_what_root_cannot_have_either() {
+    let skylake = Simulated { max_precise: 0, paranoid: 2, ..machine("skylake") };
+    for events in ["msr/tsc/", "cycles:pp", "mem-loads", "{r1,r2,r3,r4,r5,r6,r7,r8,r9}"] {
+        let error = skylake.plan(events).unwrap_err();
+        assert!(!error.contains("permitted"), "{error}");
+    }
+    assert!(skylake.plan("{cycles,msr/tsc/}:S").unwrap_err().contains("not permitted"));
+}
+
+#[test]
+fn a_kernel_in_lockdown_is_sampled_without_its_registers() {
+    for name in ["vm", "skylake"] {
+        let locked = Simulated { is_locked_down: true, ..machine(name) };
+        let plan = locked.plan_with(|options| options.system_wide = true).unwrap();
+        assert!(plan.wants_kernel() && plan.warnings.is_empty(), "{:?}", plan.warnings);
+    }
+}
+
+#[test]
+fn the_capability_that_is_offered_would_help() {
+    let tree = tempfile::tempdir().unwrap();
+    let settings = tree.path().join("proc/sys/kernel");
+    fs::create_dir_all(&settings).unwrap();
+    for (level, capability) in [("2", "CAP_PERFMON"), ("3", "CAP_SYS_ADMIN")] {
+        fs::write(settings.join("perf_event_paranoid"), level).unwrap();
+        assert!(Machine::read(tree.path()).permission_remedy(1).ends_with(capability));
+    }
 }
 
 #[test]
@@ -246,7 +297,7 @@ fn the_required_leader_leads_in_any_order() {
         assert!(attrs(&plan)[2].samples(field::READ));
     }
     let plan = sapphire_rapids.plan("{cpu/ldlat=9,mem-loads/P,r8203}").unwrap();
-    assert_eq!(outline(&plan), ["0-111: r8203 4 0x8203 0 counts + cpu/ldlat=9,mem-loads/P 4 0x1cd 9 p3"]);
+    assert_eq!(outline(&plan), ["0-111: r8203 4 0x8203 0 counts + cpu/ldlat=9,mem-loads/P 4 0x1cd 9 p2"]);
     assert_eq!(outline(&sapphire_rapids.plan("slots").unwrap()), ["0-111: slots 4 0x400 0 p0"]);
 }
 

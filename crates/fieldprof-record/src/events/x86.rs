@@ -63,6 +63,17 @@ pub fn needs_precision(member: &Member) -> bool {
     is_event(member, LOADS) || is_event(member, STORES)
 }
 
+/// The highest precision worth asking for. At `:ppp` an Atom core has one counter only, on which loads
+/// and stores would take turns. `:pp` is as exact.
+pub fn most_precision(member: &Member) -> u8 {
+    if needs_precision(member) { 2 } else { 3 }
+}
+
+/// Whether the event may be served by a PMU that cannot leave out the kernel. AMD hands precise events to IBS.
+pub fn may_lack_filters(machine: &Machine, member: &Member, is_precise: bool) -> bool {
+    member.pmu.is_some_and(|pmu| !pmu.is_core || (is_precise && machine.pmu(IBS).is_some()))
+}
+
 /// Whether the event marks its samples exact without being asked to.
 pub fn is_always_precise(member: &Member) -> bool {
     member.pmu.is_some_and(|pmu| pmu.name == IBS)

@@ -26,7 +26,8 @@ const SPARE_FILES: usize = 8;
 /// The open copies of one group on one CPU, for one thread.
 struct OpenGroup {
     counters: Vec<Counter>,
-    read_format: u64,
+    /// The position of its first event.
+    leader: usize,
 }
 
 #[derive(Default)]
@@ -91,11 +92,7 @@ impl Counters {
         for (event, counter) in events.iter_mut().zip(&counters) {
             event.ids.push(counter.id()?);
         }
-        self.cpus
-            .entry(cpu)
-            .or_default()
-            .groups
-            .push(OpenGroup { counters, read_format: events[0].attr.read_format });
+        self.cpus.entry(cpu).or_default().groups.push(OpenGroup { counters, leader });
         Ok(())
     }
 
@@ -158,25 +155,36 @@ impl Counters {
         self.cpus.values_mut().filter_map(|cpu| cpu.ring.as_mut())
     }
 
-    /// All records that did not fit a ring. The ring itself reports a loss only with the next record.
-    pub fn lost(&self) -> io::Result<u64> {
-        // The count and two times, then a value, an id and a loss for each member.
-        const WORDS: usize = 3;
-        let mut lost = 0;
-        for group in self.open_groups().filter(|group| group.read_format & read::LOST != 0) {
-            let words = group.counters[0].read(WORDS * (1 + group.counters.len()))?;
-            // A pinned group that lost its place on the PMU reads as empty.
-            let Some((totals, members)) = words.as_chunks::<WORDS>().0.split_first() else { continue };
-            if totals[0] != group.counters.len() as u64 {
-                let (found, size) = (totals[0], group.counters.len());
-                return Err(io::Error::other(format!(
-                    "the kernel gave {found} counts for a group of {size}"
-                )));
+    /// For each of the events, what it has counted and lost on all threads and CPUs.
+    pub fn totals(&self) -> io::Result<Vec<Total>> {
+        let mut totals = vec![Total::default(); self.events.len()];
+        for group in self.open_groups() {
+            let format = self.events[group.leader].attr.read_format;
+            // A value, an id and perhaps a loss for each member; two times, and for a group its size.
+            let member_words = 2 + usize::from(format & read::LOST != 0);
+            for (position, counter) in group.counters.iter().enumerate() {
+                let words = counter.read(3 + member_words * group.counters.len())?;
+                let (value, id) = match format & read::GROUP {
+                    0 => (0, 3),
+                    _ => (3 + position * member_words, 4 + position * member_words),
+                };
+                // A pinned group that lost its place on the PMU reads as empty.
+                let word = |index| words.get(index).copied().unwrap_or(0);
+                let total = &mut totals[group.leader + position];
+                total.count += word(value);
+                total.lost += if format & read::LOST != 0 { word(id + 1) } else { 0 };
             }
-            lost += members.iter().map(|member| member[2]).sum::<u64>();
         }
-        Ok(lost)
+        Ok(totals)
     }
+}
+
+/// The closing figures of one event.
+#[derive(Clone, Copy, Default)]
+pub struct Total {
+    pub count: u64,
+    /// Records that did not fit a ring. The ring itself reports a loss only with the next record.
+    pub lost: u64,
 }
 
 fn too_few_files(needed: usize, limit: u64) -> Error {

@@ -17,14 +17,14 @@ use std::time::{Duration, Instant};
 
 use fieldprof_perfdata::{CpuMode, Header, Summary};
 
-use self::counters::Counters;
+use self::counters::{Counters, Total};
 use self::destination::Claim;
 pub use self::destination::Earlier;
 use self::sink::Sink;
 use self::target::Target;
 use crate::error::{Error, Result};
 use crate::events::Planner;
-use crate::machine::Machine;
+use crate::machine::{CpuList, Machine};
 use crate::options::Options;
 use crate::sys::{self, Child, Kernel, Signals};
 
@@ -100,6 +100,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         counters,
         modules: None,
         drops_kernel_samples: plan.has_stray_kernel_samples(),
+        clock: plan.clock(),
         records: Vec::new(),
     };
     if let Some(symbols) = symbols.flatten() {
@@ -119,6 +120,12 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     tell(Notice::Sampling(plan.describe()));
     let stop = session.run(options, &signals, deadline, child.as_mut());
     let (stop, summary) = session.finish(stop, &mut tell);
+    let unseen = CpuList(&CpuList::online(Path::new("/")).0 - &machine.online.0);
+    if !unseen.0.is_empty() && options.cpus.is_none() {
+        tell(Notice::Warning(format!(
+            "CPUs that came online while recording were not sampled: {unseen}; record again"
+        )));
+    }
     let status = child.and_then(|child| command::end(child, &stop, &signals, &mut tell));
     let has_failed = match stop {
         Stop::TargetEnded => status.is_some_and(|status| !status.success()),
@@ -151,6 +158,8 @@ struct Session {
     sink: Sink,
     modules: Option<kernel::Modules>,
     drops_kernel_samples: bool,
+    /// The event that counts the target's CPU time.
+    clock: Option<usize>,
     records: Vec<u8>,
 }
 
@@ -205,18 +214,26 @@ impl Session {
         Ok(())
     }
 
+    fn write_totals(&mut self, totals: &[Total]) -> io::Result<()> {
+        let lost = totals.iter().map(|total| total.lost).sum();
+        if lost > 0 {
+            self.sink.write(|writer| writer.lost_in_total(lost))?;
+        }
+        match self.clock.and_then(|clock| Some((clock, totals.get(clock)?.count))) {
+            Some((clock, nanoseconds)) => self.sink.write(|writer| writer.cpu_time(clock, nanoseconds)),
+            None => Ok(()),
+        }
+    }
+
     fn finish(mut self, mut stop: Stop, tell: &mut impl FnMut(Notice)) -> (Stop, Option<Summary>) {
         // Closing the events stops them in any case.
         let _ = self.counters.set_enabled(false);
         if !matches!(stop, Stop::WriteFailed(_)) {
-            let lost = self.counters.lost().unwrap_or_else(|error| {
-                tell(Notice::Warning(format!("cannot count lost samples: {error}")));
-                0
+            let totals = self.counters.totals().unwrap_or_else(|error| {
+                tell(Notice::Warning(format!("cannot count lost samples and CPU time: {error}")));
+                Vec::new()
             });
-            let mut result = self.drain();
-            if lost > 0 {
-                result = result.and_then(|()| self.sink.write(|writer| writer.lost_in_total(lost)));
-            }
+            let result = self.drain().and_then(|()| self.write_totals(&totals));
             stop = result.map_or_else(Stop::WriteFailed, |()| stop);
         }
         drop(self.counters);
