@@ -7,6 +7,7 @@ mod cpp;
 mod limits;
 mod recorded;
 mod rust;
+mod unusual;
 mod variables;
 
 use std::path::Path;
@@ -54,6 +55,13 @@ fn outline(ty: &Value, [offset, size]: [&str; 2]) -> String {
         )
     };
     ty["members"].as_array().unwrap().iter().map(member).collect::<Vec<_>>().join(" ")
+}
+
+/// The members that a function of `program` accesses, in the order of its instructions.
+fn fields(sandbox: &Sandbox, function: &str) -> Vec<String> {
+    let json = sandbox.json(&["scan", "program", "--list", "--function", function]);
+    let accesses = json["rows"].as_array().unwrap().iter();
+    accesses.filter_map(|access| Some(access["field"].as_str()?.to_owned())).collect()
 }
 
 const BYTES: [&str; 2] = ["offset", "size"];

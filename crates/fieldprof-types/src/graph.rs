@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::hash::StableHash;
 use crate::memo::remember;
+use crate::packing::packing;
 use crate::source::{definitions, sized_definition};
 use crate::{
     Aggregate, DebugInfo, Keyword, Kind, Language, MAX_TYPE_DEPTH, Role, Signature, Type, TypeGraph, TypeId,
@@ -28,8 +29,10 @@ pub(crate) struct TypeSlot {
 /// What follows from everything that a type contains by value.
 #[derive(Clone, Copy)]
 pub(crate) struct Structure {
-    hash: u64,
+    pub hash: u64,
     pub alignment: u64,
+    /// What its alignment would be if it were packed without a trace.
+    pub least_alignment: u64,
     /// Levels of nesting within it.
     height: u16,
     pub is_packed: bool,
@@ -95,6 +98,7 @@ impl DebugInfo {
         let scalar = |class: u64, detail: u64| Structure {
             hash: StableHash(class).number(ty.size).number(detail).0,
             alignment: natural_alignment(ty),
+            least_alignment: natural_alignment(ty),
             height: 0,
             is_packed: false,
             passed_by_reference: false,
@@ -110,7 +114,10 @@ impl DebugInfo {
                 let hash = StableHash(3).number(element.hash).number(count.unwrap_or(0)).0;
                 Structure { hash, has_virtual_bases: false, is_packed: false, ..element }
             }
-            Kind::Aggregate(aggregate) => aggregate_structure(ty, aggregate, inner)?,
+            Kind::Aggregate(aggregate) => self.aggregate_structure(ty, aggregate, inner)?,
+            Kind::Descriptor { element, .. } => {
+                Structure { alignment: 8, least_alignment: 8, ..scalar(8, self.target_name_hash(*element)) }
+            }
             Kind::Float => scalar(4, 0),
             Kind::Integer | Kind::Enumeration => scalar(5, 0),
             Kind::Void | Kind::Function(_) => scalar(6, 0),
@@ -119,7 +126,55 @@ impl DebugInfo {
             structure.alignment = structure.alignment.max(ty.size);
         }
         structure.alignment = ty.stated_alignment.unwrap_or(structure.alignment).max(1);
+        structure.least_alignment = ty.stated_alignment.unwrap_or(structure.least_alignment).max(1);
         *slot.structure.get_or_init(|| Some(structure))
+    }
+
+    fn aggregate_structure(
+        &self,
+        ty: &Type,
+        aggregate: &Aggregate,
+        inner: impl Fn(TypeId) -> Option<Structure>,
+    ) -> Option<Structure> {
+        let mut hash = StableHash(7).text(ty.name.as_deref()).number(ty.size);
+        let mut passed_by_reference = aggregate.passed_by_reference;
+        let (mut has_virtual_bases, mut height, mut alignment) = (false, 0, 1);
+        let mut parts = Vec::with_capacity(aggregate.members.len());
+        for member in aggregate.members.iter().chain(&aggregate.run_time_members) {
+            let part = inner(member.ty)?;
+            let (bit_size, type_hash) = match self.described(member.ty).kind {
+                _ if member.role == Role::VtablePointer => (member.bit_size, 0),
+                // A slice counts as the one element that rustc describes: not every unit reveals it.
+                Kind::Array { element, count: None } if aggregate.language == Language::Rust => {
+                    (self.described(element).size * 8, inner(element)?.hash)
+                }
+                _ => (member.bit_size, part.hash),
+            };
+            hash = hash
+                .text(member.name.as_deref())
+                .number(member.bit_offset)
+                .number(bit_size)
+                .number(type_hash);
+            height = height.max(part.height);
+            passed_by_reference |= part.passed_by_reference;
+            has_virtual_bases |= matches!(member.role, Role::VirtualBase { .. })
+                || member.role == Role::Base && part.has_virtual_bases;
+            if parts.len() < aggregate.members.len() {
+                parts.push(part);
+            } else {
+                alignment = alignment.max(part.alignment);
+            }
+        }
+        let packing = packing(ty, &aggregate.members, &parts);
+        Some(Structure {
+            hash: hash.0,
+            alignment: packing.alignment.max(alignment),
+            least_alignment: packing.least_alignment,
+            height,
+            is_packed: packing.is_packed,
+            passed_by_reference,
+            has_virtual_bases,
+        })
     }
 
     /// Compilers spell `long` differently, so only the names of aggregates count.
@@ -139,7 +194,7 @@ impl DebugInfo {
         }
         let members =
             if has_virtual_bases { self.place_virtual_bases(id) } else { aggregate.members.clone() };
-        let kind = Kind::Aggregate(Aggregate { members, passed_by_reference, ..*aggregate });
+        let kind = Kind::Aggregate(Aggregate { members, passed_by_reference, ..aggregate.clone() });
         Some(Box::new(Type { name: ty.name.clone(), kind, ..*ty }))
     }
 
@@ -172,52 +227,6 @@ fn natural_alignment(ty: &Type) -> u64 {
     let most =
         if ty.kind == Kind::Integer && ty.name.as_deref().is_some_and(|n| n.ends_with('*')) { 3 } else { 4 };
     if size == 0 { 1 } else { 1 << size.trailing_zeros().min(most) }
-}
-
-fn aggregate_structure(
-    ty: &Type,
-    aggregate: &Aggregate,
-    inner: impl Fn(TypeId) -> Option<Structure>,
-) -> Option<Structure> {
-    let mut hash = StableHash(7).text(ty.name.as_deref()).number(ty.size);
-    let (mut natural, mut stated, mut height) = (1, 1, 0);
-    // The greatest alignment that every member's offset, and the size, allow.
-    let mut allowed = u64::MAX;
-    let mut allow = |offset: u64, wanted: u64| {
-        if !offset.is_multiple_of(wanted) {
-            allowed = allowed.min(1 << offset.trailing_zeros());
-        }
-    };
-    let mut passed_by_reference = aggregate.passed_by_reference;
-    let (mut has_virtual_bases, mut straddles) = (false, false);
-    for member in &aggregate.members {
-        let part = inner(member.ty)?;
-        hash = hash.text(member.name.as_deref()).number(member.bit_offset).number(member.bit_size);
-        hash = hash.number(if member.role == Role::VtablePointer { 0 } else { part.hash });
-        height = height.max(part.height);
-        natural = natural.max(part.alignment);
-        passed_by_reference |= part.passed_by_reference;
-        match (member.role, member.stated_alignment) {
-            (Role::Bitfield, _) => {
-                let unit = part.alignment.saturating_mul(8);
-                straddles |= (member.bit_offset % unit).saturating_add(member.bit_size) > unit;
-            }
-            (_, Some(alignment)) => stated = stated.max(alignment),
-            _ => allow(member.offset(), part.alignment),
-        }
-        has_virtual_bases |= matches!(member.role, Role::VirtualBase { .. })
-            || member.role == Role::Base && part.has_virtual_bases;
-    }
-    allow(ty.size, natural);
-    let alignment = if straddles { 1 } else { natural.min(allowed) };
-    Some(Structure {
-        hash: hash.0,
-        alignment: alignment.max(stated),
-        height,
-        is_packed: alignment < natural,
-        passed_by_reference,
-        has_virtual_bases,
-    })
 }
 
 impl TypeGraph for DebugInfo {

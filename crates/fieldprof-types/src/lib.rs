@@ -13,6 +13,7 @@ mod layout;
 mod member;
 mod memo;
 mod model;
+mod packing;
 mod ranges;
 mod search;
 mod shorten;

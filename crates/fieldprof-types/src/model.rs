@@ -45,12 +45,34 @@ pub struct Type {
     pub stated_alignment: Option<u64>,
     /// What it is made of.
     pub kind: Kind,
+    /// How the source counts an array's elements.
+    pub subscripts: Subscripts,
+}
+
+/// How the source counts the elements of one dimension. The default is C's way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Subscripts {
+    /// The index of the first element.
+    pub first: i64,
+    /// Whether the source lists the dimensions innermost first, as Fortran does.
+    pub is_column_major: bool,
 }
 
 impl Type {
+    pub(crate) const fn new(size: u64, kind: Kind) -> Self {
+        let subscripts = Subscripts { first: 0, is_column_major: false };
+        Self { name: None, size, stated_alignment: None, kind, subscripts }
+    }
+
+    /// Whether it is an aggregate whose size only the running program knows.
+    pub fn has_run_time_size(&self) -> bool {
+        matches!(&self.kind, Kind::Aggregate(aggregate) if aggregate.has_run_time_size)
+    }
+
     /// The type of [`TypeId::VOID`].
     pub fn void() -> &'static Self {
-        static VOID: Type = Type { name: None, size: 0, stated_alignment: None, kind: Kind::Void };
+        static VOID: Type = Type::new(0, Kind::Void);
         &VOID
     }
 }
@@ -77,6 +99,13 @@ pub enum Kind {
         element: TypeId,
         /// `None` for a flexible array.
         count: Option<u64>,
+    },
+    /// What a Fortran array that is allocatable or a pointer leaves in its place: an address and bounds.
+    Descriptor {
+        /// The element's type.
+        element: TypeId,
+        /// The number of dimensions.
+        rank: usize,
     },
     /// A struct, class, union, or Rust enum with fields.
     Aggregate(Aggregate),
@@ -127,6 +156,18 @@ pub struct Aggregate {
     pub members: Box<[Member]>,
     /// Whether calls pass it by address whatever its size, as for a C++ class with a destructor.
     pub passed_by_reference: bool,
+    /// The members after those, whose offsets only the running program knows: what follows an array
+    /// of variable length, or a Rust `dyn` value. The `bit_offset` of each is the least it can be.
+    pub run_time_members: Box<[Member]>,
+    /// Whether only the running program knows its size.
+    pub has_run_time_size: bool,
+}
+
+impl Aggregate {
+    /// The offset from which nothing tells which member a byte belongs to, if there is one.
+    pub fn run_time_offset(&self) -> Option<u64> {
+        self.run_time_members.first().map(Member::offset)
+    }
 }
 
 /// A part of an aggregate.
@@ -181,7 +222,7 @@ pub enum Role {
     Discriminant,
     /// A variant of a Rust enum: a struct at offset 0 that overlaps the other variants.
     Variant {
-        /// The tag's value; `None` for the variant whose own field holds the tag as a niche.
+        /// The tag's bits, or the low 64 of them; `None` for the variant whose own field holds the tag as a niche.
         tag: Option<u64>,
     },
 }

@@ -44,7 +44,9 @@ impl TypePattern {
         }
         let name = compact(name);
         let ends_with_pattern = |name: &str| {
-            name.strip_suffix(&self.name).is_some_and(|path| path.is_empty() || path.ends_with("::"))
+            // A wide pointer of Rust is a struct too, but not the one that it points to.
+            let is_path = |path: &str| path.ends_with("::") && !path.starts_with(['&', '*']);
+            name.strip_suffix(&self.name).is_some_and(|path| path.is_empty() || is_path(path))
         };
         if name == self.name {
             Some(Fit::Exact)

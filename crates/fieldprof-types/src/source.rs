@@ -90,6 +90,11 @@ pub(crate) trait Source: Send + Sync {
     /// The names and values of an enumeration.
     fn enumerators(&self, id: TypeId) -> Vec<(Arc<str>, i64)>;
 
+    /// The tag of each variant of a Rust enum in decimal, in the order of its members.
+    fn variant_tags(&self, _id: TypeId) -> Vec<Option<String>> {
+        Vec::new()
+    }
+
     fn declared_at(&self, _id: TypeId) -> Option<SourceLine> {
         None
     }

@@ -73,7 +73,9 @@ impl<'t> Speller<'t> {
     fn c(&mut self, mut id: TypeId, mut declarator: String) -> (String, String) {
         let mut qualifiers: Vec<&str> = Vec::new();
         while let Some(ty) = self.next_part(id) {
-            if matches!(ty.kind, Kind::Array { .. } | Kind::Function(_)) && declarator.starts_with(['*', '&'])
+            if matches!(ty.kind, Kind::Array { .. } | Kind::Function(_))
+                && ty.name.is_none()
+                && declarator.starts_with(['*', '&'])
             {
                 declarator = format!("({declarator})");
             }
@@ -92,7 +94,16 @@ impl<'t> Speller<'t> {
                     declarator = format!("{sign}{own}{gap}{declarator}");
                     *target
                 }
-                Kind::Array { element, count } => {
+                Kind::Descriptor { element, rank } => {
+                    declarator += &format!("({})", vec![":"; (*rank).min(MAX_PARTS)].join(","));
+                    *element
+                }
+                Kind::Array { .. } if ty.subscripts.is_column_major => {
+                    let (bounds, element) = self.fortran_bounds(id);
+                    declarator += &bounds;
+                    element
+                }
+                Kind::Array { element, count } if ty.name.is_none() => {
                     declarator += &count.map_or_else(|| "[]".to_owned(), |count| format!("[{count}]"));
                     *element
                 }
@@ -109,6 +120,21 @@ impl<'t> Speller<'t> {
             };
         }
         ("...".into(), declarator)
+    }
+
+    /// `(2,-1:1)`, and the type of the elements.
+    fn fortran_bounds(&mut self, mut id: TypeId) -> (String, TypeId) {
+        let mut bounds = Vec::new();
+        while let Some(&Type { kind: Kind::Array { element, count }, subscripts, .. }) = self.next_part(id)
+            && subscripts.is_column_major
+        {
+            let first = subscripts.first;
+            let last =
+                count.map_or("*".to_owned(), |count| (i128::from(first) + i128::from(count) - 1).to_string());
+            bounds.insert(0, if first == 1 { last } else { format!("{first}:{last}") });
+            id = element;
+        }
+        (format!("({})", bounds.join(",")), id)
     }
 
     fn parameters(&mut self, parameters: &[TypeId], is_variadic: bool) -> String {

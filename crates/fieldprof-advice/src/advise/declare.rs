@@ -130,8 +130,9 @@ fn body(layout: &Layout, packing: Option<u64>, depth: usize, lines: &mut Lines) 
             .filter(is_needed)
             .map(|to| format!(" __attribute__((aligned({to})))"))
             .unwrap_or_default();
+        let packed = if member.is_packed { " __attribute__((packed))" } else { "" };
         let gap = if member.declarator.is_empty() { "" } else { " " };
-        let rest = format!("{gap}{}{width}{aligned};", member.declarator);
+        let rest = format!("{gap}{}{width}{packed}{aligned};", member.declarator);
         let remark = place(member).filter(|_| depth == 1);
         match member.nested.as_deref().filter(|_| member.is_inline) {
             Some(inner) => {
@@ -149,6 +150,9 @@ fn body(layout: &Layout, packing: Option<u64>, depth: usize, lines: &mut Lines) 
                 lines.push((format!("{indent}{code}"), remark));
             }
         }
+    }
+    for member in &layout.run_time_members {
+        lines.push((format!("{indent}{} {};", specifier(member, layout.language), member.declarator), None));
     }
     let end = cursor.unwrap_or(u64::MAX).div_ceil(8);
     let has_tail = layout.members.last().is_none_or(|last| last.bit_size == 0);
@@ -216,9 +220,10 @@ fn rust(layout: &Layout) -> Lines {
     let (open, close) = if is_tuple { ("(", ");") } else { (" {", "}") };
     let mut lines =
         vec![(format!("#[repr({representation})]"), None), (format!("struct {name}{open}"), None)];
-    for member in &layout.members {
+    for (index, member) in layout.members.iter().chain(&layout.run_time_members).enumerate() {
+        let place = place(member).filter(|_| index < layout.members.len());
         let label = if is_tuple { String::new() } else { format!("{}: ", rust_name(member.label())) };
-        lines.push((format!("    {label}{},", rust_type(&member.specifier)), place(member)));
+        lines.push((format!("    {label}{},", rust_type(&member.specifier)), place));
     }
     lines.push((close.to_owned(), None));
     lines

@@ -26,6 +26,8 @@ pub(super) fn obstacle(layout: &Layout) -> Option<&'static str> {
         Some("a union's members all start at offset 0")
     } else if layout.keyword == Keyword::Enum {
         Some("an enum's variants lie on top of each other")
+    } else if layout.has_run_time_size {
+        Some("its size and the offsets in it are known only at run time")
     } else if layout.size > LARGEST || layout.members.len() > MOST_MEMBERS {
         Some("it is beyond the limits of 1 TiB and 4,096 members")
     } else if !layout.members.iter().all(is_sane)

@@ -77,7 +77,9 @@ impl TypeRules {
         };
         let (size, alignment) = (layout.size, layout.alignment);
         let most = self.max_size.filter(|&most| size > most);
-        breach("max_size", most.map(|most| format!("its size is {size} bytes, over the limit of {most}")));
+        let unbounded = self.max_size.filter(|_| layout.has_run_time_size);
+        let too_large = most.map(|most| format!("its size is {size} bytes, over the limit of {most}"));
+        breach("max_size", unbounded.map(|_| "its size is known only at run time".to_owned()).or(too_large));
         let least = self.min_align.filter(|&least| alignment < least);
         breach("min_align", least.map(|least| format!("it is aligned to {alignment} bytes, not to {least}")));
         breach("no_holes", self.no_holes.then(|| holes(layout)).flatten());
@@ -94,7 +96,9 @@ impl TypeRules {
     pub fn is_unrelated_to(&self, layout: &Layout) -> bool {
         let mut paths = self.same_line.iter().chain(&self.different_lines).flatten().peekable();
         paths.peek().is_some()
-            && paths.all(|path| bytes_of(layout, path.split(['.', '[']).next().unwrap_or(path)).is_err())
+            && paths.map(|path| path.split(['.', '[']).next().unwrap_or(path)).all(|name| {
+                bytes_of(layout, name).is_err() && layout.run_time_members.iter().all(|m| m.label() != name)
+            })
     }
 
     /// The `different_lines` rules that hold only because objects are taken to start on a line,
@@ -186,6 +190,9 @@ fn bytes_of(layout: &Layout, path: &str) -> Result<Range<u64>, String> {
             None => (layout.map(|layout| visible(layout, bits.start)), name),
         };
         let members = members.unwrap_or_default();
+        if layout.is_some_and(|layout| layout.run_time_members.iter().any(|member| member.label() == name)) {
+            return Err(format!("the offset of `{name}` is known only at run time, so no rule can name it"));
+        }
         let Some(found) = members.iter().find(|member| member.name == name) else {
             let near = TypePattern::new(name).nearest(members.iter().map(|member| member.name));
             return Err(did_you_mean(&near, "`fieldprof layout` lists its members"));
@@ -204,15 +211,25 @@ fn indexed(member: &LayoutMember, mut bits: Range<u64>, indexes: &str) -> Result
     let name = member.label();
     let array = member.array.ok_or_else(|| format!("`{name}` is no array"))?;
     let mut counts = if member.dimensions.is_empty() { &[array.count] } else { &member.dimensions[..] };
-    for index in indexes.split('[').skip(1) {
+    let mut indexes: Vec<_> = indexes.split('[').skip(1).collect();
+    if member.is_column_major {
+        if indexes.len() < counts.len() && indexes.iter().any(|&index| index != "]") {
+            return Err(format!("give an index for each dimension of `{name}`"));
+        }
+        indexes.reverse();
+    }
+    for (dimension, index) in indexes.into_iter().enumerate() {
         let (&count, inner) = counts.split_first().ok_or_else(|| format!("`{name}` has fewer dimensions"))?;
         counts = inner;
         if index != "]" {
-            let number = index.strip_suffix(']').and_then(|number| number.parse::<u64>().ok());
+            let first = i128::from(member.first_indexes.get(dimension).copied().unwrap_or(0));
+            let number = index.strip_suffix(']').and_then(|number| number.parse::<i128>().ok());
+            let number = number.and_then(|number| u64::try_from(number.checked_sub(first)?).ok());
             let number = number.filter(|&number| number < count || count == 0);
-            let number = number.ok_or_else(|| match count {
-                0 => "give a number as the index".to_owned(),
-                _ => format!("give an index below {count}"),
+            let number = number.ok_or_else(|| match (first, count) {
+                (_, 0) => "give a number as the index".to_owned(),
+                (0, _) => format!("give an index below {count}"),
+                _ => format!("give an index from {first} to {}", first + i128::from(count) - 1),
             })?;
             let stride = inner.iter().copied().fold(array.stride.saturating_mul(8), u64::saturating_mul);
             let start = bits.start.saturating_add(number.saturating_mul(stride));

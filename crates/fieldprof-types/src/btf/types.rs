@@ -54,14 +54,21 @@ impl Table<'_> {
             Tag::Function | Tag::Variable | Tag::Section | Tag::DeclarationNote => return None,
         };
         let name = self.string(record.name).filter(|_| record.tag != Tag::TypeNote).map(Arc::from);
-        Some(Type { name, size: self.size(record).unwrap_or(0), stated_alignment: None, kind })
+        Some(Type { name, ..Type::new(self.size(record).unwrap_or(0), kind) })
     }
 
     fn aggregate(&self, record: &Record<'_>) -> Option<Aggregate> {
         let mut members: Vec<_> = record.items().map(|item| self.member(item, record.flag)).collect();
         members.sort_by_key(|member| member.bit_offset);
         let (keyword, members) = (keyword(record)?, members.into());
-        Some(Aggregate { keyword, language: Language::C, members, passed_by_reference: false })
+        Some(Aggregate {
+            keyword,
+            language: Language::C,
+            members,
+            passed_by_reference: false,
+            run_time_members: Box::default(),
+            has_run_time_size: false,
+        })
     }
 
     fn member(&self, [name, ty, place]: [u32; 3], states_widths: bool) -> Member {

@@ -98,6 +98,9 @@ pub(super) struct Abbreviations {
     in_order: Vec<Abbreviation>,
     others: HashMap<u64, Abbreviation>,
     fields: Vec<Field>,
+    /// Whether any constant in it is not 0, and whether one that no compiler makes 0 is.
+    has_constants: bool,
+    has_impossible_zero: bool,
 }
 
 /// Remembers the sizes of the standard forms.
@@ -165,6 +168,15 @@ impl Abbreviations {
             }
             let constant = if form == gimli::DW_FORM_implicit_const { input.read_sleb128()? } else { 0 };
             let mut field = Field { name, form, size: None, offset: size, constant };
+            if form == gimli::DW_FORM_implicit_const {
+                let is_never_zero = match name {
+                    gimli::DW_AT_byte_size => !super::names::is_aggregate(tag),
+                    gimli::DW_AT_decl_file | gimli::DW_AT_decl_column | gimli::DW_AT_bit_size => true,
+                    _ => false,
+                };
+                self.has_constants |= constant != 0;
+                self.has_impossible_zero |= is_never_zero && constant == 0;
+            }
             field.size = sizes.of(&field);
             size = size.zip(field.size).map(|(sum, size)| sum + u16::from(size));
             if let Some(common) = common(name) {
@@ -173,6 +185,11 @@ impl Abbreviations {
             self.fields.push(field);
         }
         Err(gimli::Error::InvalidAbbreviationCode(code))
+    }
+
+    /// Whether a tool has set all its constants to 0.
+    pub fn has_erased_constants(&self) -> bool {
+        self.has_impossible_zero && !self.has_constants
     }
 
     #[inline]

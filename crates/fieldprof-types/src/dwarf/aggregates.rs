@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use gimli::Operation;
 
-use super::Dwarf;
-use super::entry::Entry;
+use super::entry::{Entry, Value};
 use super::types::keyword;
+use super::{Dwarf, tails, variants};
 use crate::source::MAX_TYPE_SIZE;
 use crate::{Aggregate, Keyword, Language, Member, Role, Signature};
 
@@ -15,10 +15,23 @@ impl<'a> Dwarf<'a> {
         let language = entry.language();
         let mut keyword = keyword(entry.tag());
         let mut members = Vec::new();
+        let mut run_time_members = Vec::new();
+        let is_sized = entry.number(gimli::DW_AT_byte_size).is_some();
         let mut has_own_copying = false;
         for child in entry.children() {
             match child.tag() {
-                gimli::DW_TAG_member if !is_static(&child) => members.extend(self.field(child, language)),
+                gimli::DW_TAG_member if is_static(&child) => {}
+                gimli::DW_TAG_member => {
+                    let may_be_at_start = is_sized || keyword == Keyword::Union || members.is_empty();
+                    let field = self.field(child, language);
+                    if has_fixed_offset(&child, may_be_at_start) {
+                        members.extend(field);
+                    } else {
+                        let bit_offset =
+                            members.last().map_or(0, |last: &Member| last.end().min(MAX_TYPE_SIZE) * 8);
+                        run_time_members.extend(field.map(|field| Member { bit_offset, ..field }));
+                    }
+                }
                 gimli::DW_TAG_inheritance => members.extend(self.base(child)),
                 gimli::DW_TAG_variant_part => {
                     keyword = Keyword::Enum;
@@ -28,6 +41,21 @@ impl<'a> Dwarf<'a> {
                     has_own_copying = copies_or_destroys(&child, &entry);
                 }
                 _ => {}
+            }
+        }
+        let mut has_run_time_size = !is_sized || tails::is_dyn_type(entry);
+        if entry.unit.is_rewritten && keyword != Keyword::Union {
+            self.restore_members(entry, &mut members);
+        }
+        if language == Language::Rust
+            && keyword == Keyword::Struct
+            && let Some((last, tail)) = tails::last_member(entry).zip(members.last_mut())
+        {
+            if self.ends_in_slice(entry, last) {
+                (tail.ty, tail.bit_size) = (last.id(), 0);
+            } else if tails::is_dynamic(last) {
+                has_run_time_size = true;
+                run_time_members.extend(members.pop_if(|tail| tail.bit_offset > 0));
             }
         }
         // Placing virtual bases needs the order in which bases are declared, and sorts afterwards.
@@ -41,12 +69,14 @@ impl<'a> Dwarf<'a> {
                 has_own_copying || has_virtual_base || members.iter().any(|m| m.role == Role::VtablePointer)
             }
         };
-        Aggregate { keyword, language, members: members.into(), passed_by_reference }
+        let (members, run_time_members) = (members.into(), run_time_members.into());
+        Aggregate { keyword, language, members, passed_by_reference, run_time_members, has_run_time_size }
     }
 
     fn member(&self, entry: Entry<'_, 'a>, name: Option<Arc<str>>, role: Role) -> Option<Member> {
         let size = entry.follow(gimli::DW_AT_type).map_or(0, |ty| self.size_of(ty, true));
-        let offset = if matches!(role, Role::VirtualBase { .. }) { 0 } else { byte_offset(&entry)? };
+        let offset =
+            if matches!(role, Role::VirtualBase { .. }) { 0 } else { byte_offset(&entry).unwrap_or(0) };
         Some(Member {
             name,
             ty: entry.ty(),
@@ -98,20 +128,16 @@ impl<'a> Dwarf<'a> {
         let tag = part.follow(gimli::DW_AT_discr);
         members
             .extend(tag.and_then(|tag| self.member(tag, Some("(discriminant)".into()), Role::Discriminant)));
-        for variant in part.children().filter(|child| child.tag() == gimli::DW_TAG_variant) {
-            let role = Role::Variant { tag: tag_value(&variant) };
-            let fields = variant.children().filter(|child| child.tag() == gimli::DW_TAG_member);
-            members.extend(fields.filter_map(|field| self.member(field, field.member_name(), role)));
+        for (field, tag) in variants::variants(part) {
+            let role = Role::Variant { tag: tag.map(variants::Tag::bits) };
+            members.extend(self.member(field, field.member_name(), role));
         }
     }
 }
 
-/// A 128-bit tag is a block, of which the low half serves.
-fn tag_value(variant: &Entry<'_, '_>) -> Option<u64> {
-    variant.number(gimli::DW_AT_discr_value).or_else(|| {
-        let block = variant.value(gimli::DW_AT_discr_value)?.exprloc_value()?;
-        Some(u64::from_le_bytes(*block.0.slice().first_chunk()?))
-    })
+/// Whether an entry is a base class or a member of each object.
+pub(super) fn takes_room(entry: &Entry<'_, '_>) -> bool {
+    entry.tag() == gimli::DW_TAG_inheritance || entry.tag() == gimli::DW_TAG_member && !is_static(entry)
 }
 
 fn is_static(member: &Entry<'_, '_>) -> bool {
@@ -120,20 +146,38 @@ fn is_static(member: &Entry<'_, '_>) -> bool {
 
 /// The constants in an expression that an attribute holds.
 fn constants<'a>(entry: &Entry<'_, 'a>, name: gimli::DwAt) -> impl Iterator<Item = u64> + use<'a> {
-    let encoding = entry.unit.raw.encoding();
-    let expression = entry.value(name).and_then(|value| value.exprloc_value());
-    let operations = expression.into_iter().flat_map(move |expression| expression.operations(encoding));
-    operations.map_while(Result::ok).filter_map(|operation| match operation {
+    entry.operations(name).filter_map(|operation| match operation {
         Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
         Operation::SignedConstant { value } => Some(value as u64),
         _ => None,
     })
 }
 
-/// DWARF 2 gives the offset as an expression; a union's members have none.
+/// A member's offset, if it is stated as a constant. DWARF 2 has only an expression that adds one.
 fn byte_offset(member: &Entry<'_, '_>) -> Option<u64> {
     let name = gimli::DW_AT_data_member_location;
-    if member.has(name) { member.number(name).or_else(|| constants(member, name).next()) } else { Some(0) }
+    match member.value(name)? {
+        // These stand for location lists.
+        Value::SecOffset(_) => None,
+        Value::Data4(_) | Value::Data8(_) if member.unit.raw.version() < 4 => None,
+        Value::Exprloc(_) | Value::Block(_) => {
+            match member.operations(name).take(3).collect::<Vec<_>>()[..] {
+                [Operation::PlusConstant { value }]
+                | [Operation::UnsignedConstant { value }]
+                | [Operation::UnsignedConstant { value }, Operation::Plus] => Some(value),
+                _ => None,
+            }
+        }
+        _ => member.number(name),
+    }
+}
+
+/// A member has no location if it is at the start, and also if the compiler cannot express it.
+fn has_fixed_offset(member: &Entry<'_, '_>, may_be_at_start: bool) -> bool {
+    match member.has(gimli::DW_AT_data_member_location) {
+        true => byte_offset(member).is_some(),
+        false => may_be_at_start || member.has(gimli::DW_AT_data_bit_offset),
+    }
 }
 
 /// The expression is `dup, deref, N, minus, deref, plus`, or the same adding a negative number.

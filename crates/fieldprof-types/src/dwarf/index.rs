@@ -280,7 +280,10 @@ impl<'a> Part<'a> {
             && let Some(name) = entry.qualified_name()
         {
             let keyword = is_aggregate(entry.tag()).then(|| keyword(entry.tag()));
-            let size = entry.number(gimli::DW_AT_byte_size).unwrap_or(0);
+            let size = entry
+                .byte_size()
+                .or_else(|| entry.is_erased(gimli::DW_AT_byte_size).then(|| super::erased::size(*entry))?)
+                .unwrap_or(0);
             let named = NamedType { name: name.as_ref().into(), id: entry.id(), keyword, size, is_local };
             self.types.push((fingerprint.0, self.batch, named));
         }

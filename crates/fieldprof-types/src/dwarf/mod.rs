@@ -2,7 +2,9 @@
 
 mod abbreviations;
 mod aggregates;
+mod arrays;
 mod entry;
+mod erased;
 mod expression;
 mod files;
 mod folded;
@@ -13,8 +15,10 @@ mod lines;
 mod names;
 mod outline;
 mod symbols;
+mod tails;
 mod types;
 mod unit;
+mod variants;
 mod walk;
 
 use std::ops::Range;
@@ -198,6 +202,11 @@ impl Source for Dwarf<'_> {
         let enumerator =
             |child: Entry<'_, '_>| Some((child.name()?, child.number(gimli::DW_AT_const_value)? as i64));
         self.children_of(id).filter_map(enumerator).collect()
+    }
+
+    fn variant_tags(&self, id: TypeId) -> Vec<Option<String>> {
+        let parts = self.children_of(id).filter(|child| child.tag() == gimli::DW_TAG_variant_part);
+        parts.flat_map(variants::variants).map(|(_, tag)| tag.map(|tag| tag.to_string())).collect()
     }
 
     fn declared_at(&self, id: TypeId) -> Option<SourceLine> {

@@ -1,11 +1,11 @@
 //! From entries to [`Type`]s.
 
-use gimli::DwTag;
-use smallvec::SmallVec;
+use fieldprof_image::Slice;
+use gimli::{DwTag, Operation};
 
 use super::entry::Entry;
 use super::names::is_aggregate;
-use super::{Dwarf, id};
+use super::{Dwarf, arrays, erased, id};
 use crate::source::{MAX_TYPE_SIZE, Source, sized_definition};
 use crate::{Keyword, Kind, MAX_TYPE_DEPTH, Signature, Type, TypeId};
 
@@ -21,7 +21,7 @@ impl<'a> Dwarf<'a> {
     pub(super) fn read_type(&self, id: TypeId) -> Option<Type> {
         let entry = self.files.entry(id)?;
         let facet = id::facet(id);
-        let plain = |size, kind| Some(Type { name: None, size, stated_alignment: None, kind });
+        let plain = |size, kind| Some(Type::new(size, kind));
         if facet == id::POINTER_FACET {
             return plain(entry.pointer_size(), Kind::Pointer(entry.id()));
         }
@@ -31,6 +31,8 @@ impl<'a> Dwarf<'a> {
         let mut name = None;
         let kind = match entry.tag() {
             gimli::DW_TAG_array_type => return self.read_array(entry, facet),
+            gimli::DW_TAG_string_type => return Some(arrays::read_string(entry, facet)),
+            gimli::DW_TAG_member => return Some(arrays::slice_of(entry.ty())),
             tag if is_aggregate(tag) && entry.is_incomplete() => Kind::Declaration(keyword(tag)),
             tag if is_aggregate(tag) => Kind::Aggregate(self.read_aggregate(entry)),
             gimli::DW_TAG_base_type => {
@@ -69,25 +71,11 @@ impl<'a> Dwarf<'a> {
             }
             _ => name.or_else(|| entry.name()),
         };
-        Some(Type { name, size: self.size_of(entry, false), stated_alignment: entry.alignment(), kind })
-    }
-
-    fn read_array(&self, entry: Entry<'_, 'a>, dimension: u64) -> Option<Type> {
-        let counts = entry.dimensions();
-        let (&count, inner) = counts.get(dimension as usize..)?.split_first()?;
-        let element = match inner {
-            [] => entry.ty(),
-            _ if dimension + 1 < id::POINTER_FACET => id::with_facet(entry.id(), dimension + 1),
-            _ => return None,
-        };
-        let element_size = entry.follow(gimli::DW_AT_type).map_or(0, |element| self.size_of(element, true));
-        let size =
-            entry.number(gimli::DW_AT_byte_size).filter(|&size| dimension == 0 && size <= MAX_TYPE_SIZE);
-        let size = size.or_else(|| scale(element_size, &counts[dimension as usize..])).unwrap_or(0);
-        let vector =
-            entry.flag(gimli::DW_AT_GNU_vector).then_some(size).filter(|size| size.is_power_of_two());
-        let stated_alignment = entry.alignment().or(vector);
-        Some(Type { name: None, size, stated_alignment, kind: Kind::Array { element, count } })
+        Some(Type {
+            name,
+            stated_alignment: entry.alignment(),
+            ..Type::new(self.size_of(entry, false), kind)
+        })
     }
 
     /// Bytes, or 0. A type that is held `by_value` has a definition somewhere even if this unit only
@@ -99,7 +87,7 @@ impl<'a> Dwarf<'a> {
     fn known_size(&self, mut entry: Entry<'_, 'a>, mut by_value: bool) -> Option<u64> {
         let mut count: u64 = 1;
         for _ in 0..MAX_TYPE_DEPTH {
-            if let Some(size) = entry.number(gimli::DW_AT_byte_size) {
+            if let Some(size) = entry.byte_size() {
                 return count.checked_mul(size);
             }
             let size = match entry.tag() {
@@ -113,11 +101,13 @@ impl<'a> Dwarf<'a> {
                     Some(entry.pointer_size() << u32::from(is_function))
                 }
                 gimli::DW_TAG_subroutine_type => return None,
+                gimli::DW_TAG_array_type if entry.is_descriptor() => Some(entry.descriptor_size()?),
                 gimli::DW_TAG_array_type => {
-                    (count, by_value) = (scale(count, &entry.dimensions())?, true);
+                    (count, by_value) = (arrays::scale(count, &entry.dimensions())?, true);
                     None
                 }
-                tag if is_aggregate(tag) && by_value => {
+                _ if entry.is_erased(gimli::DW_AT_byte_size) => Some(erased::size(entry)?),
+                tag if is_aggregate(tag) && by_value && entry.is_incomplete() => {
                     Some(sized_definition(self.named_types(), &entry.qualified_name()?, keyword(tag))?.size)
                 }
                 _ => None,
@@ -134,13 +124,6 @@ impl<'a> Dwarf<'a> {
     }
 }
 
-fn scale(size: u64, counts: &[Option<u64>]) -> Option<u64> {
-    counts
-        .iter()
-        .try_fold(size, |size, &count| size.checked_mul(count?))
-        .filter(|&size| size <= MAX_TYPE_SIZE)
-}
-
 impl<'d, 'a> Entry<'d, 'a> {
     pub fn is_incomplete(&self) -> bool {
         self.flag(gimli::DW_AT_declaration) || !self.has(gimli::DW_AT_byte_size) && !self.has_children()
@@ -150,7 +133,7 @@ impl<'d, 'a> Entry<'d, 'a> {
         self.number(gimli::DW_AT_alignment).filter(|&bytes| bytes.is_power_of_two() && bytes <= 1 << 32)
     }
 
-    fn pointer_size(&self) -> u64 {
+    pub fn pointer_size(&self) -> u64 {
         self.unit.raw.encoding().address_size.into()
     }
 
@@ -158,20 +141,14 @@ impl<'d, 'a> Entry<'d, 'a> {
         self.bytes(gimli::DW_AT_name) == Some(b"decltype(nullptr)")
     }
 
-    /// The counts of an array, outermost first; `None` where the bound is open or variable.
-    fn dimensions(&self) -> SmallVec<[Option<u64>; 2]> {
-        let count = |range: Self| {
-            let lower = range.number(gimli::DW_AT_lower_bound).unwrap_or(0);
-            let from_bounds =
-                || Some(range.number(gimli::DW_AT_upper_bound)?.wrapping_sub(lower).wrapping_add(1));
-            range.number(gimli::DW_AT_count).or_else(from_bounds).filter(|&count| count <= i64::MAX as u64)
-        };
-        let mut counts: SmallVec<_> =
-            self.children().filter(|child| child.tag() == gimli::DW_TAG_subrange_type).map(count).collect();
-        if counts.is_empty() {
-            counts.push(None);
-        }
-        counts
+    /// The operations of an expression that an attribute holds.
+    pub fn operations(&self, name: gimli::DwAt) -> impl Iterator<Item = Operation<Slice<'a>>> + use<'a> {
+        let encoding = self.unit.raw.encoding();
+        let expression = self.value(name).and_then(|value| value.exprloc_value());
+        expression
+            .into_iter()
+            .flat_map(move |expression| expression.operations(encoding))
+            .map_while(Result::ok)
     }
 
     /// Its children, and after each parameter pack the children of that.

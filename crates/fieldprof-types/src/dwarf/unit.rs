@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use fieldprof_image::Slice;
 use gimli::{AttributeValue, DwLang, Section, UnitRef};
+use hashbrown::HashSet;
 
 use super::abbreviations::Abbreviations;
 use super::entry::Entry;
@@ -13,7 +14,7 @@ use super::names::Names;
 use super::outline::Outline;
 use super::walk::Walk;
 use super::{id, symbols};
-use crate::{Error, Language};
+use crate::{Error, Language, Subscripts, TypeId};
 
 /// gimli wants its own table in a unit, but needs it for nothing that is asked of it here.
 static NO_ABBREVIATIONS: LazyLock<Arc<gimli::Abbreviations>> = LazyLock::new(Arc::default);
@@ -31,7 +32,11 @@ pub(super) struct Unit<'a> {
     pub raw: gimli::Unit<Slice<'a>>,
     pub abbreviations: Arc<Abbreviations>,
     pub language: Option<Language>,
+    /// What its language implies for arrays.
+    pub subscripts: Subscripts,
     pub is_assembly: bool,
+    /// Whether BOLT wrote it anew.
+    pub is_rewritten: bool,
     /// Whether dwz made it from what several units had in common.
     pub is_partial: bool,
     /// Whether it holds one type that other units refer to by signature.
@@ -40,6 +45,7 @@ pub(super) struct Unit<'a> {
     pub names: Names,
     pub symbols: OnceLock<symbols::Directory<'a>>,
     pub lines: Lines<'a>,
+    pub unsized_structs: OnceLock<HashSet<TypeId>>,
 }
 
 impl<'a> Unit<'a> {
@@ -83,13 +89,16 @@ impl<'a> Unit<'a> {
             raw,
             abbreviations,
             language: None,
+            subscripts: Subscripts::default(),
             is_assembly: false,
+            is_rewritten: false,
             is_partial: false,
             is_type_unit: false,
             outline: OnceLock::new(),
             names: Names::default(),
             symbols: OnceLock::new(),
             lines: Lines::default(),
+            unsized_structs: OnceLock::new(),
         };
         unit.read_bases(files).and_then(|()| unit.read_root(files)).ok_or(gimli::Error::MissingUnitDie)?;
         Ok(unit)
@@ -122,6 +131,8 @@ impl<'a> Unit<'a> {
         let language = root.number(gimli::DW_AT_language).map(|code| DwLang(code as u16));
         (self.raw.name, self.raw.comp_dir, self.raw.low_pc) = (name, directory, low_pc.unwrap_or(0));
         self.language = language.map(language_of);
+        self.subscripts = language.map(subscripts_of).unwrap_or_default();
+        self.is_rewritten = self.abbreviations.has_erased_constants();
         self.is_assembly = language == Some(gimli::DW_LANG_Mips_Assembler);
         self.is_partial = tag == gimli::DW_TAG_partial_unit;
         self.is_type_unit = tag == gimli::DW_TAG_type_unit;
@@ -148,6 +159,24 @@ impl<'a> Unit<'a> {
 
     pub fn address(&self, value: AttributeValue<Slice<'a>>) -> Option<u64> {
         self.gimli().attr_address(value).ok().flatten()
+    }
+}
+
+fn subscripts_of(code: DwLang) -> Subscripts {
+    // Fortran 2018 and 2023 were registered after DWARF 5.
+    const LATER_FORTRAN: [u16; 2] = [0x2d, 0x41];
+    let is_fortran = LATER_FORTRAN.contains(&code.0)
+        || matches!(
+            code,
+            gimli::DW_LANG_Fortran77
+                | gimli::DW_LANG_Fortran90
+                | gimli::DW_LANG_Fortran95
+                | gimli::DW_LANG_Fortran03
+                | gimli::DW_LANG_Fortran08
+        );
+    Subscripts {
+        first: code.default_lower_bound().unwrap_or(is_fortran.into()) as i64,
+        is_column_major: is_fortran,
     }
 }
 

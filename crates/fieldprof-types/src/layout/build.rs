@@ -5,8 +5,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::{ArrayShape, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS};
+use crate::packing::packing;
 use crate::spelling::split_declaration;
-use crate::{DebugInfo, Kind, Language, MAX_TYPE_DEPTH, Member, Role, TypeGraph, TypeId};
+use crate::{DebugInfo, Keyword, Kind, Language, MAX_TYPE_DEPTH, Member, Role, Type, TypeGraph, TypeId};
 
 /// A layout with the number of members in it at all depths.
 type Weighed = (Arc<Layout>, u64);
@@ -46,28 +47,64 @@ impl Builder<'_> {
         let types = self.types;
         let ty = types.get(id);
         let Kind::Aggregate(aggregate) = &ty.kind else { return None };
-        let mut weight = aggregate.members.len() as u64;
+        let mut weight = (aggregate.members.len() + aggregate.run_time_members.len()) as u64;
         let members =
             aggregate.members.iter().map(|m| self.member(m, aggregate.language, depth, &mut weight));
-        let members: Vec<_> = members.collect();
-        let natural = members.iter().map(|member| member.alignment).max().unwrap_or(1);
+        let mut members: Vec<_> = members.collect();
+        let run_time_members = aggregate.run_time_members.iter();
+        let mut run_time_members: Vec<_> =
+            run_time_members.map(|m| self.member(m, aggregate.language, 0, &mut weight)).collect();
+        if aggregate.has_run_time_size {
+            let open = |member: &&mut LayoutMember| member.size == 0 && member.array.is_some();
+            members
+                .iter_mut()
+                .chain(&mut run_time_members)
+                .filter(open)
+                .for_each(|m| m.has_run_time_size = true);
+        }
+        if aggregate.keyword == Keyword::Enum {
+            let variants = members.iter_mut().filter(|member| matches!(member.role, Role::Variant { .. }));
+            variants.zip(types.source().variant_tags(id)).for_each(|(variant, tag)| variant.tag = tag);
+        }
+        self.mark_packed(ty, &aggregate.members, &mut members);
+        let fixed_end = members.iter().map(LayoutMember::end).max().unwrap_or(0);
+        let natural =
+            members.iter().chain(&run_time_members).map(|member| member.alignment).max().unwrap_or(1);
         let mut layout = Layout {
             name: types.name(id),
             is_nameless: ty.name.is_none(),
             keyword: aggregate.keyword,
             language: aggregate.language,
             identity: types.identity(id),
-            size: ty.size,
+            size: if aggregate.has_run_time_size { fixed_end } else { ty.size },
             alignment: types.alignment(id),
             forced_alignment: forced(ty.stated_alignment, natural, aggregate.language),
             is_packed: types.structure(id).is_some_and(|structure| structure.is_packed),
             declared_at: types.declared_at(id),
             members,
+            run_time_members,
+            has_run_time_size: aggregate.has_run_time_size,
         };
         if !layout.overlaps() {
             fit_between_neighbours(&mut layout);
         }
         Some(self.built.entry((id, depth)).or_insert((Arc::new(layout), weight)).clone())
+    }
+
+    /// Marks the members that are packed, or whose types are, in an aggregate that is not.
+    fn mark_packed(&self, ty: &Type, described: &[Member], members: &mut [LayoutMember]) {
+        let parts: Option<Vec<_>> = described.iter().map(|member| self.types.structure(member.ty)).collect();
+        let Some(parts) = parts else { return };
+        for (index, alignment) in packing(ty, described, &parts).packed_members {
+            let member = &mut members[index];
+            member.alignment = alignment;
+            member.is_packed = alignment < parts[index].least_alignment;
+            if member.is_packed {
+                member.forced_alignment = Some(alignment).filter(|&alignment| alignment > 1);
+            } else if let Some(nested) = member.nested.as_mut().map(Arc::make_mut) {
+                (nested.is_packed, nested.alignment) = (true, alignment);
+            }
+        }
     }
 
     fn member(
@@ -82,7 +119,10 @@ impl Builder<'_> {
             Role::VtablePointer => ("void".into(), "**_vptr".into()),
             _ => split_declaration(types, member.ty, member.name.as_deref().unwrap_or_default()),
         };
-        let (element, dimensions) = self.element_of(member.ty);
+        let (element, dimensions, mut first_indexes) = self.element_of(member.ty);
+        if first_indexes.iter().all(|&first| first == 0) {
+            first_indexes.clear();
+        }
         let count = dimensions.iter().copied().reduce(u64::saturating_mul);
         let nested =
             depth.checked_sub(1).and_then(|depth| self.layout(element, depth)).map(|(layout, members)| {
@@ -109,6 +149,11 @@ impl Builder<'_> {
                 && member.bit_size == 0,
             array: count.map(|count| ArrayShape::new(count, types.get(element).size)),
             dimensions: if dimensions.len() > 1 { dimensions } else { Vec::new() },
+            first_indexes,
+            is_column_major: whole.subscripts.is_column_major,
+            has_run_time_size: whole.has_run_time_size(),
+            is_packed: false,
+            tag: None,
             nested,
         };
         if built.is_base() {
@@ -117,16 +162,17 @@ impl Builder<'_> {
         built
     }
 
-    /// The type itself, or the innermost element of an array with the counts that lead to it.
-    fn element_of(&self, ty: TypeId) -> (TypeId, Vec<u64>) {
+    /// The type itself, or the innermost element of an array with the counts and first indexes that lead to it.
+    fn element_of(&self, ty: TypeId) -> (TypeId, Vec<u64>, Vec<i64>) {
         let mut element = self.types.complete(ty);
-        let mut dimensions = Vec::new();
+        let (mut dimensions, mut first_indexes) = (Vec::new(), Vec::new());
         for _ in 0..MAX_TYPE_DEPTH {
             let Kind::Array { element: inner, count } = self.types.get(element).kind else { break };
             dimensions.push(count.unwrap_or(0));
+            first_indexes.push(self.types.get(element).subscripts.first);
             element = self.types.complete(inner);
         }
-        (element, dimensions)
+        (element, dimensions, first_indexes)
     }
 }
 

@@ -20,9 +20,12 @@ impl Layout {
     }
 
     fn fits(&self, depth: usize, members_left: &mut u64) -> bool {
-        let Some(left) = members_left.checked_sub(self.members.len() as u64) else { return false };
+        let Some(left) = members_left.checked_sub((self.members.len() + self.run_time_members.len()) as u64)
+        else {
+            return false;
+        };
         *members_left = left;
-        self.members.iter().all(|member| {
+        self.members.iter().chain(&self.run_time_members).all(|member| {
             member.name.as_ref().is_none_or(|name| name.len() <= LONGEST_MEMBER_NAME)
                 && member.nested.as_ref().is_none_or(|inner| depth > 0 && inner.fits(depth - 1, members_left))
         })

@@ -48,6 +48,12 @@ pub struct Layout {
     pub declared_at: Option<SourceLine>,
     /// Ordered by offset, exactly as [`Aggregate::members`](crate::Aggregate::members).
     pub members: Vec<LayoutMember>,
+    /// The members after those, whose offsets only the running program knows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run_time_members: Vec<LayoutMember>,
+    /// Whether only the running program knows its size. `size` is then that of its fixed start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_run_time_size: bool,
 }
 
 /// A member, base class or variant. Offsets count from the start of the [`Layout`] that holds it.
@@ -89,6 +95,21 @@ pub struct LayoutMember {
     /// If it is an array of arrays, the elements in each dimension, outermost first.
     #[serde(skip_serializing_if = "is_default")]
     pub dimensions: Vec<u64>,
+    /// The first index in each dimension, outermost first, unless all are 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_indexes: Vec<i64>,
+    /// Whether the source lists the dimensions innermost first, as Fortran does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_column_major: bool,
+    /// Whether only the running program knows its size. `bit_size` is then 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_run_time_size: bool,
+    /// Whether it is packed although neither its type nor its struct is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_packed: bool,
+    /// A variant's tag in decimal. It may have a sign, and 128 bits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tag: Option<String>,
     /// The layout of its type, or of its elements. In that of a base class, virtual bases have a
     /// `bit_size` of 0: they lie where the complete object lists them.
     #[serde(skip_serializing_if = "is_default")]
@@ -129,6 +150,8 @@ impl Default for Layout {
             is_packed: false,
             declared_at: None,
             members: Vec::new(),
+            run_time_members: Vec::new(),
+            has_run_time_size: false,
         }
     }
 }
@@ -149,6 +172,11 @@ impl Default for LayoutMember {
             is_opaque: false,
             array: None,
             dimensions: Vec::new(),
+            first_indexes: Vec::new(),
+            is_column_major: false,
+            has_run_time_size: false,
+            is_packed: false,
+            tag: None,
             nested: None,
             is_inline: false,
         }
@@ -191,6 +219,12 @@ impl LayoutMember {
     /// Whether it is a base class, virtual or not.
     pub fn is_base(&self) -> bool {
         matches!(self.role, Role::Base | Role::VirtualBase { .. })
+    }
+
+    /// A variant's tag in decimal. A saved layout may have only its bits.
+    pub fn tag_text(&self) -> Option<String> {
+        let Role::Variant { tag: Some(bits) } = self.role else { return None };
+        Some(self.tag.clone().unwrap_or_else(|| bits.to_string()))
     }
 
     /// What to call it: its name, or else its type's.

@@ -1,9 +1,7 @@
 //! Routes as the text that a reader expects.
 
-use std::fmt::Write;
-
 use super::{Hop, MemberPath, Route, Via};
-use crate::{Member, Role, TypeGraph};
+use crate::{Member, Role, Subscripts, TypeGraph};
 
 /// More alternatives than this are left out of a path's text.
 const MOST_ALTERNATIVES: usize = 4;
@@ -61,12 +59,17 @@ impl MemberPath {
 fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
     let mut text = String::new();
     let mut base: Option<(&Member, bool)> = None;
+    let mut name_end = 0;
     for (at, hop) in route.hops.iter().enumerate().skip(start) {
         match (hop.via, hop.member(types)) {
-            (Via::Element { size, count: Some(_) }, _) if route.variable_hops >> at & 1 == 0 => {
-                let _ = write!(text, "[{}]", hop.offset / size);
+            (Via::Element { size, count }, _) => {
+                let Subscripts { first, is_column_major } = types.get(hop.container).subscripts;
+                let index = match count.is_some() && route.variable_hops >> at & 1 == 0 {
+                    true => format!("[{}]", i128::from(first) + i128::from(hop.offset / size)),
+                    false => "[]".to_owned(),
+                };
+                text.insert_str(if is_column_major { name_end } else { text.len() }, &index);
             }
-            (Via::Element { .. }, _) => text.push_str("[]"),
             (_, Some(member)) if matches!(member.role, Role::Base | Role::VirtualBase { .. }) => {
                 base = Some((member, member.bit_offset == 0 && base.is_none_or(|(_, is_first)| is_first)));
             }
@@ -79,6 +82,7 @@ fn spell(types: &dyn TypeGraph, route: &Route, start: usize) -> String {
                     text.push_str(&base_qualifier(&types.name(types.resolve(base.ty))));
                 }
                 text.push_str(name);
+                name_end = text.len();
             }
             _ => {}
         }
@@ -110,7 +114,7 @@ pub fn without_indexes(path: &str) -> String {
     let mut is_in_brackets = false;
     let is_kept = |&character: &char| {
         is_in_brackets = character == '[' || (is_in_brackets && character != ']');
-        !(is_in_brackets && character.is_ascii_digit())
+        !(is_in_brackets && (character.is_ascii_digit() || character == '-'))
     };
     path.chars().filter(is_kept).collect()
 }

@@ -158,6 +158,9 @@ impl Walker<'_> {
     }
 
     fn aggregate(&mut self, ty: TypeId, aggregate: &Aggregate, size: u64, offset: u64) -> bool {
+        if aggregate.run_time_offset().is_some_and(|unknown| offset >= unknown) {
+            return false;
+        }
         let members = &aggregate.members[..];
         let overlaps = matches!(aggregate.keyword, Keyword::Union | Keyword::Enum);
         let end = members.partition_point(|member| member.offset() <= offset);
@@ -222,6 +225,7 @@ impl Walker<'_> {
             self.hops.pop();
         }
         let next = members.get(end).map_or(size, Member::offset);
+        let size = if aggregate.has_run_time_size { next } else { size };
         if found || offset >= size.min(next) || self.budget == 0 {
             return found;
         }

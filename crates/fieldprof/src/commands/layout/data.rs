@@ -19,6 +19,8 @@ struct TypeData<'a> {
     size: u64,
     alignment: u64,
     packed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    run_time_size: bool,
     file: Option<&'a str>,
     line: Option<u32>,
     #[serde(flatten)]
@@ -37,6 +39,17 @@ struct Inside<'a> {
     padding: Option<GapData>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unplaced: Vec<UnplacedData<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    run_time_members: Vec<RunTimeMemberData<'a>>,
+}
+
+/// A member that has no fixed offset.
+#[derive(Serialize)]
+struct RunTimeMemberData<'a> {
+    name: Option<&'a str>,
+    #[serde(rename = "type")]
+    type_name: String,
+    size: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +64,10 @@ struct MemberData<'a> {
     bit_offset: u64,
     bit_size: u64,
     alignment: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    run_time_size: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tag: Option<String>,
     #[serde(flatten)]
     figures: Option<Figures>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,17 +176,23 @@ impl Converter<'_> {
             size: layout.size,
             alignment: layout.alignment,
             packed: layout.is_packed,
+            run_time_size: layout.has_run_time_size,
             file: layout.declared_at.as_ref().map(|at| &*at.file),
             line: layout.declared_at.as_ref().map(|at| at.line),
             figures: heat.map(|heat| self.figures(heat)),
             cacheline_size: self.options.cacheline,
             cachelines: heat.map(cachelines),
-            inside: self.inside(parts(layout, heat, self.options)),
+            inside: self.inside(layout, parts(layout, heat, self.options)),
         }
     }
 
-    fn inside<'a>(&self, parts: Vec<Part<'a, 'a>>) -> Inside<'a> {
-        let mut inside = Inside::default();
+    fn inside<'a>(&self, layout: &'a Layout, parts: Vec<Part<'a, 'a>>) -> Inside<'a> {
+        let run_time_members = layout.run_time_members.iter().map(|member| RunTimeMemberData {
+            name: member.name.as_deref(),
+            type_name: member.type_name(),
+            size: (!member.has_run_time_size).then_some(member.size),
+        });
+        let mut inside = Inside { run_time_members: run_time_members.collect(), ..Inside::default() };
         for part in parts {
             match part {
                 Part::Member(placed) => inside.members.push(self.member(placed)),
@@ -208,10 +231,12 @@ impl Converter<'_> {
             bit_offset,
             bit_size: member.bit_size,
             alignment: member.alignment,
+            run_time_size: member.has_run_time_size,
+            tag: member.tag_text(),
             figures: heat.as_ref().map(|heat| self.figures(heat)),
             covered_samples: heat.as_ref().and_then(|heat| if_any(heat.covered(self.event))),
             lines: heat.as_ref().filter(|_| self.options.lines).map(lines),
-            inside: inside.map(|(_, parts)| self.inside(parts)),
+            inside: inside.map(|(nested, parts)| self.inside(nested, parts)),
         }
     }
 }
@@ -299,6 +324,12 @@ fn add_rows(ty: &TypeData, inside: &Inside, rows: &mut Vec<Vec<String>>) {
             })),
         }
     }
+    rows.extend(
+        inside
+            .run_time_members
+            .iter()
+            .map(|member| row([member.name.unwrap_or_default(), "run_time", &member.type_name], &[], None)),
+    );
     rows.extend(inside.padding.iter().map(|padding| gap_row("padding", padding)));
     rows.extend(
         inside.unplaced.iter().map(|u| row([u.field, "unplaced", ""], &[u.offset], Some(&u.figures))),

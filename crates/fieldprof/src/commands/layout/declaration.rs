@@ -46,7 +46,7 @@ pub fn outermost(layout: &Layout) -> (String, String) {
 /// What follows a C member's type: `flags:3 __attribute__((__aligned__(8)));`.
 fn tail(member: &LayoutMember, declarator: &str) -> String {
     let width = if member.role == Role::Bitfield { format!(":{}", member.bit_size) } else { String::new() };
-    format!("{declarator}{width}{};", attributes(false, member.forced_alignment))
+    format!("{declarator}{width}{};", attributes(member.is_packed, member.forced_alignment))
 }
 
 fn base_label(member: &LayoutMember) -> &'static str {
@@ -91,8 +91,10 @@ pub fn expanded(member: &LayoutMember, nested: &Layout, language: Language) -> (
         false => format!("/* {} */ ", member.specifier),
     };
     // An array that a typedef names has no bounds in the member's own declarator.
-    let bounds =
-        member.array.filter(|_| !member.declarator.contains('[')).map(|array| format!("[{}]", array.count));
+    let bounds = member
+        .array
+        .filter(|_| !member.declarator.contains('[') && !member.is_column_major)
+        .map(|array| format!("[{}]", array.count));
     let declarator = format!(" {}{}", member.declarator, bounds.unwrap_or_default());
     let packed = attributes(nested.is_packed, None);
     (format!("{remark}{head} {{"), format!("}}{packed}{}", tail(member, declarator.trim_end())))

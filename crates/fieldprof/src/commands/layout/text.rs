@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fieldprof_types::{Gap, Language, Layout, Role};
+use fieldprof_types::{Gap, Language, Layout, LayoutMember, Role};
 
 use super::figures::{Columns, Figures};
 use super::parts::{Part, Placed, parts};
@@ -11,6 +11,8 @@ use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, width};
 
 const INDENT: usize = 4;
+/// Stands for an offset or a size that only the running program knows.
+const UNKNOWN: &str = "?";
 /// Longer types and declarations push their own lines' columns along, not everyone's.
 const WIDEST_TYPE: usize = 34;
 const WIDEST_DECLARATION: usize = 58;
@@ -110,6 +112,12 @@ impl Printer<'_, '_> {
                 Part::Omitted => self.lines.push(Line { depth, left: "...".into(), ..Line::default() }),
             }
         }
+        for member in &layout.run_time_members {
+            let (left, right) = declaration::collapsed(member, layout.language);
+            let place = Some(format!("{UNKNOWN:>5} {:>5}", self.size(member)));
+            let note = "// its offset is known only at run time".to_owned();
+            self.lines.push(Line { depth, left, right, place, note, ..Line::default() });
+        }
     }
 
     fn member(&mut self, placed: &Placed, language: Language, depth: usize) {
@@ -204,7 +212,11 @@ impl Printer<'_, '_> {
                 self.number(member.size)
             );
         }
-        format!("{:>5} {:>5}", self.number(bit_offset / 8), self.number(member.bit_size / 8))
+        format!("{:>5} {:>5}", self.number(bit_offset / 8), self.size(member))
+    }
+
+    fn size(&self, member: &LayoutMember) -> String {
+        if member.has_run_time_size { UNKNOWN.to_owned() } else { self.number(member.bit_size.div_ceil(8)) }
     }
 
     fn finish(self) -> String {
@@ -248,7 +260,7 @@ fn padded(text: String, columns: usize) -> String {
 }
 
 /// The padding of a member's own type, unless that is shown or other members lie in it.
-fn inner_padding(member: &fieldprof_types::LayoutMember) -> u64 {
+fn inner_padding(member: &LayoutMember) -> u64 {
     let is_whole = |nested: &&Layout| member.array.is_none() && member.bit_size / 8 == nested.size;
     let nested = member.nested.as_deref().filter(is_whole).filter(|nested| !nested.members.is_empty());
     nested
@@ -259,9 +271,7 @@ fn inner_padding(member: &fieldprof_types::LayoutMember) -> u64 {
 fn notes(placed: &Placed) -> String {
     let Placed { member, heat, inside, .. } = placed;
     let mut notes = Vec::new();
-    if let Role::Variant { tag: Some(tag) } = member.role {
-        notes.push(format!("tag {tag}"));
-    }
+    notes.extend(member.tag_text().map(|tag| format!("tag {tag}")));
     if member.is_opaque {
         notes.push("its type is only declared, so this size includes any hole after it".to_owned());
     }
@@ -317,13 +327,22 @@ fn summary(layout: &Layout, options: &Options) -> Vec<String> {
             ("forced holes", forced_holes.len() as u64, ""),
             ("sum forced holes", sum(&forced_holes), ""),
         ],
-        &[("last cacheline", layout.size % options.cacheline, " bytes")],
+        &[(
+            "last cacheline",
+            if layout.has_run_time_size { 0 } else { layout.size % options.cacheline },
+            " bytes",
+        )],
     ];
     let line = |figures: &[(&str, u64, &str)]| {
         let stated = figures.iter().filter(|(_, number, _)| *number > 0);
         stated.map(|(name, number, unit)| format!("{name}: {number}{unit}")).collect::<Vec<_>>().join(", ")
     };
-    let (size, members) = (layout.size, layout.members.len());
-    let first = format!("size: {size}, cachelines: {}, members: {members}", size.div_ceil(options.cacheline));
+    let (size, members) = (layout.size, layout.members.len() + layout.run_time_members.len());
+    let first = match layout.has_run_time_size {
+        true => format!("size: known only at run time, members: {members}"),
+        false => {
+            format!("size: {size}, cachelines: {}, members: {members}", size.div_ceil(options.cacheline))
+        }
+    };
     std::iter::once(first).chain(lines.into_iter().map(line).filter(|line| !line.is_empty())).collect()
 }
