@@ -98,8 +98,9 @@ fn perfs_spellings_work() {
 fn names_stay_text() {
     let sandbox = fixture::server();
     fixture::record_contention(&sandbox, "perf.data");
+    const ACTIVE: [char; 3] = ['\x1b', '\u{202e}', '\u{61c}'];
     let mut bytes = std::fs::read(sandbox.path("server")).unwrap();
-    for (name, patched) in [("requests\0", "requ\x1b[Jx\0"), ("expire\0", "ex\x1b[1m\0")] {
+    for (name, patched) in [("requests\0", "requ\x1b[Jx\0"), ("expire\0", "e\u{202e}\u{61c}\0")] {
         while let Some(at) = bytes.windows(name.len()).position(|window| window == name.as_bytes()) {
             bytes[at..at + name.len()].copy_from_slice(patched.as_bytes());
         }
@@ -123,9 +124,16 @@ fn names_stay_text() {
         let arguments: Vec<_> = command.split(' ').chain(["--format", format]).collect();
         let output = sandbox.fieldprof(&arguments).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(!text.contains('\x1b'), "{arguments:?}: {text:?}");
+        assert!(!text.contains(ACTIVE), "{arguments:?}: {text:?}");
         assert!(format != "text" || text.contains("[Jx"), "{command}: {text}");
     }
+    sandbox.text(&["export", "-o", "out.pb.gz", "--frames", "field,function"]);
+    let texts = [
+        sandbox.run("gzip", &["-dc", "out.pb.gz"]).replace('\x1b', ""),
+        sandbox.text(&["export", "--format", "folded"]),
+        sandbox.text(&["html", "-o", "-"]),
+    ];
+    assert!(texts.iter().all(|text| text.contains("u{202e}") && !text.contains(ACTIVE)));
 }
 
 #[test]

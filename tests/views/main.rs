@@ -10,3 +10,4 @@ mod page;
 mod pictures;
 mod saved;
 mod schema;
+mod sources;

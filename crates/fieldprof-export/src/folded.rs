@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use fieldprof_profile::{Counts, Profile};
 
 use crate::frames::{Frame, Namer};
+use crate::text::safe;
 
 /// The figure that sets a frame's width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,7 @@ pub fn write_folded(
 
 /// The format has no escapes, and Rust's `[u8; 4]` holds its separator.
 pub(crate) fn one_frame(name: String) -> String {
-    let mut frame = name.replace(';', ",").replace(char::is_control, "\u{fffd}");
+    let mut frame = safe(&name).replace(';', ",");
     // A last word of digits would be read as the first of two counts.
     if frame.rsplit_once(' ').is_some_and(|(_, word)| word.parse::<f64>().is_ok()) {
         frame.push('_');

@@ -20,6 +20,8 @@ mod parquet;
 mod pprof;
 mod recognise;
 mod saved;
+#[doc(hidden)]
+pub mod text;
 mod width;
 
 #[cfg(feature = "parquet")]

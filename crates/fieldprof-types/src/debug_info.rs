@@ -158,6 +158,11 @@ impl DebugInfo {
         self.source().source_at(address)
     }
 
+    /// What the code at an address tells of one of its source files.
+    pub fn source_evidence(&self, address: u64, file: &str) -> crate::SourceEvidence {
+        self.source().source_evidence(address, file)
+    }
+
     /// The struct or class of exactly this [`Type::name`](crate::Type::name): the one that the asking
     /// unit defines, or else the binary's only one.
     pub fn struct_named(&self, name: &str, from: u64) -> Option<TypeId> {

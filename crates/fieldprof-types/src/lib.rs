@@ -31,4 +31,4 @@ pub use model::*;
 pub use search::{Fit, TypePattern, did_you_mean, without_template_arguments};
 pub use shorten::shorten;
 use source::MAX_TYPE_DEPTH;
-pub use source::{Coverage, SourceFrame, SourceLine};
+pub use source::{Coverage, SourceEvidence, SourceFrame, SourceLine};

@@ -43,6 +43,16 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+/// What the debug info says of a source file, by which a file on disk can be told from it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceEvidence {
+    /// The checksum of its contents, which Clang and rustc give in DWARF 5.
+    pub md5: Option<[u8; 16]>,
+    /// Some functions that it declares, each with its line.
+    pub functions: Vec<(String, u32)>,
+}
+
 /// One level of the inlined calls at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -159,6 +169,10 @@ pub(crate) trait Source: Send + Sync {
 
     fn source_at(&self, _address: u64) -> Vec<SourceFrame> {
         Vec::new()
+    }
+
+    fn source_evidence(&self, _address: u64, _file: &str) -> SourceEvidence {
+        SourceEvidence::default()
     }
 }
 

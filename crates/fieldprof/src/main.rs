@@ -8,6 +8,7 @@ mod outline;
 mod output;
 mod picture;
 mod scope;
+mod sources;
 
 use std::process::ExitCode;
 

@@ -95,7 +95,7 @@ struct Builder {
 impl Builder {
     fn text(&mut self, text: &str) -> i64 {
         *self.strings.entry_ref(text).or_insert_with(|| {
-            self.message.strings.push(text.to_owned());
+            self.message.strings.push(crate::text::safe(text).into_owned());
             self.message.strings.len() as i64 - 1
         })
     }

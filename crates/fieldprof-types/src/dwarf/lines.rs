@@ -14,13 +14,18 @@ use super::unit::Unit;
 use super::walk::Walk;
 use crate::memo::remember;
 use crate::ranges::RangeMap;
-use crate::{Language, SourceFrame, SourceLine, shorten};
+use crate::{Language, SourceEvidence, SourceFrame, SourceLine, shorten};
 
 #[derive(Default)]
 pub(super) struct Lines<'a> {
     table: OnceLock<Option<Box<Mutex<Table<'a>>>>>,
     /// By the numbers that entries use.
-    files: OnceLock<Vec<Option<Arc<str>>>>,
+    files: OnceLock<Vec<Option<File>>>,
+}
+
+struct File {
+    path: Arc<str>,
+    md5: Option<[u8; 16]>,
 }
 
 struct Table<'a> {
@@ -66,14 +71,14 @@ impl<'a> Unit<'a> {
     fn file_name(&self, files: &Files<'a>, number: u64) -> Option<Arc<str>> {
         // A split unit uses its skeleton's table; a split type unit has one of its own.
         let unit = files.skeleton(self).filter(|_| !self.is_type_unit).unwrap_or(self);
-        unit.lines
-            .files
-            .get_or_init(|| unit.list_files(files).unwrap_or_default())
-            .get(number as usize)?
-            .clone()
+        Some(unit.source_files(files).get(number as usize)?.as_ref()?.path.clone())
     }
 
-    fn list_files(&self, files: &Files<'a>) -> Option<Vec<Option<Arc<str>>>> {
+    fn source_files(&self, files: &Files<'a>) -> &[Option<File>] {
+        self.lines.files.get_or_init(|| self.list_files(files).unwrap_or_default())
+    }
+
+    fn list_files(&self, files: &Files<'a>) -> Option<Vec<Option<File>>> {
         let offset = gimli::DebugLineOffset(self.root(files)?.number(gimli::DW_AT_stmt_list)? as usize);
         let raw = &self.raw;
         let program =
@@ -86,7 +91,8 @@ impl<'a> Unit<'a> {
                 file.directory(header).filter(|_| file.directory_index() != 0 || raw.comp_dir.is_none());
             let parts =
                 [raw.comp_dir.map(|d| d.to_string_lossy()), directory.and_then(text), text(file.path_name())];
-            Some(tidy(&parts.iter().flatten().map(|part| &**part).collect::<PathBuf>()))
+            let path = tidy(&parts.iter().flatten().map(|part| &**part).collect::<PathBuf>());
+            Some(File { path, md5: Some(*file.md5()).filter(|md5| *md5 != [0; 16]) })
         };
         Some((0..=header.file_names().len() as u64).map(path).collect())
     }
@@ -117,6 +123,15 @@ impl Entry<'_, '_> {
         RangeMap::new(calls)
     }
 
+    /// The word that names a function in its source. Operators, closures and generated code have none.
+    fn written_name(&self) -> Option<String> {
+        let name = self.with(gimli::DW_AT_name)?.name()?;
+        let word = name.split('<').next()?;
+        let is_word = word.chars().all(|character| character.is_alphanumeric() || character == '_');
+        let is_written = !self.origins().any(|entry| entry.flag(gimli::DW_AT_artificial));
+        (is_word && is_written && !word.is_empty() && word != "operator").then(|| word.to_owned())
+    }
+
     fn function_name(&self) -> Option<Arc<str>> {
         // Rust's namespaces say `{impl#3}` where its symbols name the type.
         let symbol = self.linkage_name().filter(|_| self.language() == Language::Rust);
@@ -127,25 +142,41 @@ impl Entry<'_, '_> {
     }
 }
 
-impl Dwarf<'_> {
+impl<'a> Dwarf<'a> {
     pub(super) fn innermost_line(&self, address: u64) -> Option<SourceLine> {
         self.units_at(address)
             .find_map(|index| self.files.unit(&self.files.main, index).ok()?.line_at(address))
     }
 
-    pub(super) fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
-        let mut place = self.innermost_line(address);
-        let Ok(Some(function)) = self.function_entry(address) else {
-            return place
-                .map(|place| SourceFrame { function: None, place: Some(place) })
-                .into_iter()
-                .collect();
-        };
+    /// The inlined calls at an address, innermost first, and then the real function.
+    fn calls_at(&self, address: u64) -> Vec<Entry<'_, 'a>> {
+        let Ok(Some(function)) = self.function_entry(address) else { return Vec::new() };
         let calls = remember(self.inlined_calls.slot(function.id().0), || function.inlined_calls());
         let mut calls: Vec<_> = calls.covering(address).copied().collect();
         calls.sort_unstable_by(|a, b| b.cmp(a));
         calls.dedup_by_key(|(depth, _)| *depth);
         let calls = calls.into_iter().filter_map(|(_, offset)| Entry::at(&self.files, function.unit, offset));
+        calls.chain([function]).collect()
+    }
+
+    pub(super) fn evidence_at(&self, address: u64, path: &str) -> SourceEvidence {
+        let units = self.units_at(address).filter_map(|index| self.files.unit(&self.files.main, index).ok());
+        let mut files = units.flat_map(|unit| unit.source_files(&self.files)).flatten();
+        let declared_here = |entry: Entry<'_, '_>| {
+            let place = entry.place(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)?;
+            (*place.file == *path && place.line > 0).then_some((entry.written_name()?, place.line))
+        };
+        SourceEvidence {
+            md5: files.find_map(|file| file.md5.filter(|_| *file.path == *path)),
+            functions: self.calls_at(address).into_iter().filter_map(declared_here).collect(),
+        }
+    }
+
+    pub(super) fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
+        let (mut place, calls) = (self.innermost_line(address), self.calls_at(address));
+        if calls.is_empty() {
+            return Vec::from_iter(place.map(|place| SourceFrame { function: None, place: Some(place) }));
+        }
         let frame = |entry: Entry<'_, '_>| {
             let origin = entry.follow(gimli::DW_AT_abstract_origin).unwrap_or(entry);
             let function =
@@ -155,6 +186,6 @@ impl Dwarf<'_> {
                 .then(|| entry.place(gimli::DW_AT_call_file, gimli::DW_AT_call_line));
             SourceFrame { function, place: std::mem::replace(&mut place, caller.flatten()) }
         };
-        calls.chain([function]).map(frame).collect()
+        calls.into_iter().map(frame).collect()
     }
 }

@@ -290,4 +290,8 @@ impl Source for Dwarf<'_> {
     fn source_at(&self, address: u64) -> Vec<SourceFrame> {
         self.frames_at(address)
     }
+
+    fn source_evidence(&self, address: u64, file: &str) -> crate::SourceEvidence {
+        self.evidence_at(address, file)
+    }
 }

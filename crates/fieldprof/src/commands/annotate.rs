@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use fieldprof_profile::{Detail, is_function_named};
 
-pub use listing::{Line, Listing, Sources};
+pub use listing::{Line, Listing};
 
 use crate::input::{Input, Loaded, functions_named, no_such_function};
 use crate::output::{self, Format};

@@ -16,6 +16,7 @@ use crate::output::file::{Kind, Output};
 use crate::output::progress::Progress;
 use crate::output::{self, file};
 use crate::picture::palette;
+use crate::sources::{Readers, Sources};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -23,6 +24,8 @@ Examples:
   fieldprof html --no-source -o bug.html               Without the text of source lines
   fieldprof html -i web1.fieldprof -i web2.fieldprof   From two saved profiles";
 
+/// The page gives the reason beside every line that it does not quote.
+const MOST_NOTES: usize = 5;
 const PAGE: &str = include_str!("html/page/page.html");
 const STYLE: &str = include_str!("html/page/page.css");
 const SCRIPT: &str = concat!(
@@ -59,17 +62,27 @@ fn is_page(path: &Path) -> bool {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let kind = Kind { name: "a page from fieldprof", recognises: &is_page };
-    let output = Output::claim(&args.output, kind, &input::files::expand(&args.input.inputs)?)?;
+    let mut output = Output::claim(&args.output, kind, &input::files::expand(&args.input.inputs)?)?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::all())?;
     output.expect_samples(loaded.profile.samples())?;
     loaded.find_programs(&args.input.search);
     let advised = super::advise::advice(&loaded, &watch, &[])?;
     let progress = Progress::start("Drawing");
     let sharing = sharing::Sharing::new(&loaded.profile, &watch);
-    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, !args.no_source)?;
+    let binaries = loaded.profile.builds.iter().map(|build| Path::new(&build.path));
+    let mut sources = Sources::for_page(Readers::new(output.permissions(), output.folder(), binaries));
+    let quoted = (!args.no_source).then_some(&mut sources);
+    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, quoted)?;
     let json = inert(&serde_json::to_string(&page)?);
     let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
     drop(progress);
+    sources.notes().take(MOST_NOTES).for_each(output::warn);
+    if sources.needs_private_page() && output.folder().is_some() {
+        output.is_private = true;
+        output::note(
+            "only you may read the page, since it quotes source from a folder that is closed to others",
+        );
+    }
     output.write(|out| Ok(out.write_all(frame.replacen("@PROFILE@", &json, 1).as_bytes())?))?;
     if args.output != Path::new("-") {
         output::note(format_args!("wrote {}; open it in a browser", args.output.display()));

@@ -36,6 +36,8 @@ pub struct Output<'a> {
     target: Option<Target<'a>>,
     /// Whether the earlier file may be the only copy of something, so that no `.old` file is replaced.
     pub keeps_every_version: bool,
+    /// Whether only its owner may read the file.
+    pub is_private: bool,
 }
 
 impl<'a> Output<'a> {
@@ -50,7 +52,7 @@ impl<'a> Output<'a> {
             false => Target::claim(path, kind, &inputs)
                 .with_context(|| format!("cannot write {}", path.display()))?,
         };
-        Ok(Self { path, target, keeps_every_version: false })
+        Ok(Self { path, target, keeps_every_version: false, is_private: false })
     }
 
     /// Fails if a result without samples would take the place of an earlier one.
@@ -62,6 +64,21 @@ impl<'a> Output<'a> {
             self.path.display()
         );
         Ok(())
+    }
+
+    /// The folder of a file that is written by name.
+    pub fn folder(&self) -> Option<&Path> {
+        self.target.as_ref().map(Target::folder)
+    }
+
+    /// The mode and group that the file will have; `None` for a pipe or a device.
+    pub fn permissions(&self) -> Option<Metadata> {
+        let file = match &self.target {
+            Some(target) => self.empty_file(target).and_then(|unnamed| unnamed.file().metadata()),
+            None if self.path == Path::new("-") => Path::new("/dev/stdout").metadata(),
+            None => self.path.metadata(),
+        };
+        file.ok().filter(Metadata::is_file)
     }
 
     fn earlier(&self) -> Option<Metadata> {
@@ -128,10 +145,11 @@ impl<'a> Output<'a> {
 
     /// A file with the readers of the earlier output, or else those that the umask allows.
     fn empty_file(&self, target: &Target) -> io::Result<Unnamed> {
-        let Some(earlier) = self.earlier() else { return Unnamed::new_in(target.folder(), 0o666) };
+        let most = if self.is_private { 0o700 } else { 0o777 };
+        let Some(earlier) = self.earlier() else { return Unnamed::new_in(target.folder(), most & 0o666) };
         let unnamed = Unnamed::new_in(target.folder(), 0o600)?;
         let has_group = fchown(unnamed.file(), None, Some(earlier.gid())).is_ok();
-        let mode = earlier.mode() & if has_group { 0o777 } else { 0o707 };
+        let mode = earlier.mode() & most & if has_group { 0o777 } else { 0o707 };
         // Some file systems have no modes, and refuse.
         let _ = unnamed.file().set_permissions(Permissions::from_mode(mode));
         Ok(unnamed)

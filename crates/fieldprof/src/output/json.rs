@@ -171,7 +171,8 @@ fn write_inert<W: ?Sized + Write>(out: &mut W, text: &str) -> io::Result<()> {
     for (at, active) in
         text.char_indices().filter(|&(_, character)| !character.is_ascii() && is_active(character))
     {
-        write!(out, "{}\\u{:04x}", &text[written..at], u32::from(active))?;
+        out.write_all(&text.as_bytes()[written..at])?;
+        active.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
         written = at + active.len_utf8();
     }
     out.write_all(&text.as_bytes()[written..])

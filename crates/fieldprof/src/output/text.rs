@@ -2,28 +2,8 @@
 
 use std::borrow::Cow;
 
+pub use fieldprof_export::text::{is_active, safe};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-/// Whether a terminal would act on a character rather than show it.
-pub(super) fn is_active(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Text from a binary or recording, with whatever a terminal would act on spelled out.
-pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_active) {
-        return text.into();
-    }
-    let mut shown = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
-        if is_active(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown.into()
-}
 
 /// The columns that text takes.
 pub fn width(text: &str) -> usize {

@@ -33,6 +33,7 @@ fn is_sampled(line: &Line) -> bool {
 
 pub fn text(listing: &Listing, events: &[Event], options: Options) -> String {
     let mut out = title(listing, events);
+    out.extend(listing.source_notes.iter().filter(|_| options.source).map(|note| text::wrap(&safe(note), 0)));
     let lines = &listing.lines;
     let margin = figures(events, &vec![Counts::default(); events.len()]).0;
     let room = |used: usize| terminal::width().map_or(usize::MAX, |width| width.saturating_sub(used).max(16));
@@ -52,7 +53,8 @@ pub fn text(listing: &Listing, events: &[Event], options: Options) -> String {
         if let Some(source) =
             line.source.as_ref().filter(|&source| options.source && last_source != Some(source))
         {
-            let shown = format!("{}  {}", source.short(), line.source_text.as_deref().unwrap_or_default());
+            let quoted = line.source_text.clone().and_then(Result::ok).unwrap_or_default();
+            let shown = format!("{}  {quoted}", source.short());
             let _ = writeln!(
                 out,
                 "{margin}{}",
@@ -96,9 +98,6 @@ fn title(listing: &Listing, events: &[Event]) -> String {
             event.percent(&sum),
             safe(&event.name)
         );
-    }
-    for file in &listing.changed_sources {
-        let _ = write!(title, "\n{} is newer than the binary, so its lines may have moved", safe(file));
     }
     title + "\n"
 }

@@ -18,6 +18,7 @@ use crate::outline::{Node, Open, Outline, rows_by_type};
 use crate::output::side_by_side;
 use crate::output::text::{counted, safe};
 use crate::picture::{self, Picture};
+use crate::sources::Sources;
 
 #[derive(Serialize)]
 pub struct Page {
@@ -103,10 +104,10 @@ impl Page {
         advice: &[fieldprof_advice::Advice],
         sharing: Sharing,
         title: Option<String>,
-        quotes_source: bool,
+        sources: Option<&mut Sources>,
     ) -> Result<Self> {
         let profile = &loaded.profile;
-        let mut sites = Sites::new(loaded, quotes_source);
+        let mut sites = Sites::new(loaded, sources);
         let mut subjects: Vec<_> =
             profile.types.iter().map(Cow::Borrowed).zip(rows_by_type(profile)).collect();
         for layout in advice.iter().map(|advice| &advice.layout) {

@@ -1,15 +1,15 @@
 //! The figures of a type or member in one event, as the page shows them.
 
-use fieldprof_profile::{Counts, Event, Group, Memory, Row, Source, source_at};
+use fieldprof_profile::{Counts, Event, Group, Memory, Row};
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use crate::commands::annotate::Sources;
 use crate::commands::report::figures::Notes;
 use crate::input::Loaded;
 use crate::outline::{Node, Outline, share};
 use crate::output::text::{safe, shorten, thousands};
 use crate::picture::{palette, percent};
+use crate::sources::Sources;
 
 /// A member lists no more source lines than this.
 const MOST_SITES: usize = 20;
@@ -38,10 +38,10 @@ pub struct Figures {
     more_sites: Option<usize>,
 }
 
-/// Samples, share, loads, stores and latency; then `name.c:12`, path, function and the line's
-/// text, as places in [`Sites::texts`]. A large page is mostly these, so they have no keys.
+/// Samples, share, loads, stores and latency; then `name.c:12`, path, function, binary, the line's
+/// text and why that is not quoted, as places in [`Sites::texts`]. A large page is mostly these, so they have no keys.
 #[derive(Serialize)]
-struct Site(u64, f32, u64, u64, u64, usize, usize, usize, usize);
+struct Site(u64, f32, u64, u64, u64, usize, usize, usize, usize, usize, usize);
 
 impl Figures {
     pub fn new(event: &Event, counts: &Counts) -> Self {
@@ -82,19 +82,14 @@ fn memory_facts(memory: &Memory) -> Vec<(String, String)> {
 /// Gives members their figures and source lines, keeping each text once.
 pub struct Sites<'a> {
     loaded: &'a Loaded,
-    sources: Option<Sources>,
+    sources: Option<&'a mut Sources>,
     places: HashMap<String, usize>,
     pub texts: Vec<String>,
 }
 
 impl<'a> Sites<'a> {
-    pub fn new(loaded: &'a Loaded, quotes_source: bool) -> Self {
-        Self {
-            loaded,
-            sources: quotes_source.then(Sources::default),
-            places: HashMap::new(),
-            texts: Vec::new(),
-        }
+    pub fn new(loaded: &'a Loaded, sources: Option<&'a mut Sources>) -> Self {
+        Self { loaded, sources, places: HashMap::new(), texts: Vec::new() }
     }
 
     pub fn figures(&mut self, outline: &Outline, node: &Node, event: usize) -> Option<Figures> {
@@ -120,13 +115,8 @@ impl<'a> Sites<'a> {
     }
 
     fn site(&mut self, row: &Row, counts: &Counts, whole: &Counts) -> Site {
-        // A saved profile from elsewhere could name any file, and the page is made to be passed on.
-        let is_in_line_table = |source: &&Source| {
-            let program = row.build.and_then(|build| self.loaded.program(build));
-            program.and_then(|program| source_at(program, row.address)).as_ref() == Some(*source)
-        };
-        let quoted = row.source.as_ref().filter(|_| self.sources.is_some()).filter(is_in_line_table);
-        let line = quoted.and_then(|source| self.sources.as_mut()?.line(source));
+        let quote = self.sources.as_mut().and_then(|sources| sources.of_row(self.loaded, row));
+        let line = quote.clone().and_then(Result::ok);
         let code = line.as_deref().or(row.instruction.as_deref()).unwrap_or_default();
         let function = fieldprof_profile::without_parameters(row.function.as_deref().unwrap_or_default());
         let source = row.source.as_ref();
@@ -139,7 +129,9 @@ impl<'a> Sites<'a> {
             self.place(&source.map_or_else(|| format!("{:#x}", row.address), |source| source.short())),
             self.place(source.map_or("", |source| &source.file)),
             self.place(&fieldprof_types::shorten(function)),
+            self.place(self.loaded.profile.build_of(row).map_or("", |build| build.name())),
             self.place(&shorten(code, LONGEST_LINE)),
+            self.place(&quote.and_then(Result::err).map(|why| why.to_string()).unwrap_or_default()),
         )
     }
 

@@ -7,6 +7,7 @@ use super::uses::function_name;
 use crate::commands::annotate::Listing;
 use crate::input::without_keyword;
 use crate::outline::share;
+use crate::sources::text_or_reason;
 
 pub struct Code<'a> {
     name: String,
@@ -22,7 +23,7 @@ pub struct Code<'a> {
 struct Instruction<'a> {
     address: u64,
     text: String,
-    /// `name.c:12`, and that line if its file is at hand.
+    /// `name.c:12`, and that line or why it is not quoted.
     source: String,
     /// The member that it touches, in brief and in full.
     member: String,
@@ -74,7 +75,7 @@ impl<'a> Code<'a> {
             let access = line.access.as_ref();
             let member = access
                 .and_then(|access| Some(member_name(access.type_name.as_ref()?, access.field.as_ref()?)));
-            let text = line.source_text.as_deref().unwrap_or_default();
+            let text = line.source_text.map(text_or_reason).unwrap_or_default();
             Instruction {
                 address: line.address,
                 source: line.source.map(|source| format!("{}  {text}", source.short())).unwrap_or_default(),

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 
 use fieldprof_profile::{Counts, Profile, Row};
 
-use crate::commands::annotate::Sources;
 use crate::input::Loaded;
+use crate::sources::Sources;
 
 /// What the screens are made from.
 pub struct Data<'a> {

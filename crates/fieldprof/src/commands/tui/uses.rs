@@ -6,6 +6,7 @@ use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
 use crate::commands::report::figures::Notes;
 use crate::outline::share;
 use crate::output::text::counted;
+use crate::sources::text_or_reason;
 
 pub struct Uses<'a> {
     name: String,
@@ -87,7 +88,7 @@ impl<'a> Screen<'a> for Uses<'a> {
         let row = self.instructions[id as usize][0];
         let binary = data.profile.build_of(row).map_or("", |build| build.name());
         let notes = Notes::of(data.profile, &self.rows(id as usize, data.event)).joined();
-        let text = row.source.as_ref().and_then(|source| data.sources.borrow_mut().line(source));
+        let text = data.sources.borrow_mut().of_row(data.loaded, row).map(text_or_reason);
         let code = text.as_deref().or(row.function.as_deref()).unwrap_or_default();
         vec![line(code, Tone::Strong), line(format!("{binary} {:#x}  {notes}", row.address), Tone::Quiet)]
     }

@@ -153,12 +153,12 @@ function detailView(type, index) {
 
 function siteTable(figures) {
   const row = ([samples, share, loads, stores, latency, ...texts]) => {
-    const [where, path, routine, code] = texts.map((text) => profile.texts[text]);
+    const [where, path, routine, , code, withheld] = texts.map((text) => profile.texts[text]);
     return make("tr", {},
       numberCell(percent(share)),
       [samples, loads, stores].map(countCell),
       figures.latency && countCell(latency),
-      cell(code && make("code", {}, code), make("small", { title: path }, where, routine && [" in ", name(routine)])));
+      cell(code && make("code", {}, code), make("small", { title: path }, where, routine && [" in ", name(routine)], withheld && ` · not quoted, since ${withheld}`)));
   };
   return [
     table(["#Share", "#Samples", "#Loads", "#Stores", Boolean(figures.latency) && "#Latency", "Source line"], figures.sites.map(row)),
