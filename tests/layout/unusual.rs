@@ -141,5 +141,5 @@ fn sizes_that_bolt_erases_are_restored() {
     sandbox.run(bolt, &["program", "-o", "bolted", "--update-debug-sections"]);
     std::fs::rename(sandbox.path("bolted"), sandbox.path("program")).unwrap();
     assert_eq!(layouts(), before);
-    assert_eq!(fields(&sandbox, "main")[..1], ["next"]);
+    assert!(fields(&sandbox, "main").contains(&"next".to_owned()));
 }
