@@ -106,6 +106,15 @@ pub fn record(sandbox: &Sandbox, program: &str, name: &str, samples: &[Samples])
     writer.finish().unwrap();
 }
 
+/// Rebuilds `server` with line tables but no types, and writes one sample of `poll_all`.
+pub fn record_lines_only(sandbox: &Sandbox) {
+    let ip = address(&sandbox.json(&["scan", "server"]), "poll_all", "next");
+    build(sandbox, "server.c", "server", &["-g1"]);
+    let mut writer = start(sandbox, "server", "perf.data");
+    writer.sample(&updated!(NewSample { exact_ip: true, ..NewSample::new(7, 7, ip) })).unwrap();
+    writer.finish().unwrap();
+}
+
 /// A folder with `server` and its [`SERVER`] samples in perf.data.
 pub fn server() -> Sandbox {
     let sandbox = Sandbox::default();

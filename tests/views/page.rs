@@ -18,26 +18,39 @@ const texts = (selector) => all(selector).map((element) => element.textContent);
 const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 const click = (element) => element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
 const drawnAs = (path) => all("main svg [data-member]").find((cell) => cell.firstChild.textContent.startsWith(path + "\n"));
-const answer = (value) => document.body.replaceChildren(encodeURIComponent(JSON.stringify({ errors, value })));
+const type = (text) => {
+    press("/");
+    document.activeElement.value = text;
+    document.activeElement.dispatchEvent(new Event("input"));
+};
+const follow = (link) => (history.replaceState(null, "", link), dispatchEvent(new Event("hashchange")));
+const answer = (value) => parent.document.body.replaceChildren(encodeURIComponent(JSON.stringify({ errors, value })));
 "#;
 
 /// Opens fieldprof.html at a link, and returns what `steps` return. `None` without Chromium.
 fn visit(sandbox: &Sandbox, link: &str, steps: &str) -> Option<Value> {
+    visit_at(1280, sandbox, link, steps)
+}
+
+/// The page is in a frame, since no window can be as narrow as a phone.
+fn visit_at(width: u32, sandbox: &Sandbox, link: &str, steps: &str) -> Option<Value> {
     let mut chromium = Command::new(tool("chromium")?);
     let page = fs::read_to_string(sandbox.path("fieldprof.html")).unwrap();
     let test = format!("<script>(() => {{ {DRIVER} answer((() => {{ {steps} }})()); }})()</script>");
-    let path = sandbox.write("test.html", page + &test);
+    sandbox.write("test.html", page + &test);
+    let frame = format!("<body><iframe width={width} height=700 src='test.html{link}'></iframe>");
+    let path = sandbox.write("frame.html", frame);
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
     chromium.args([
         "--disable-background-networking",
         "--disable-component-update",
-        "--window-size=1280,800",
+        "--allow-file-access-from-files",
     ]);
     chromium.args((fs::metadata(&path).unwrap().uid() == 0).then_some("--no-sandbox"));
     chromium
         .arg(format!("--user-data-dir={}", sandbox.path("chromium").display()))
         .env("HOME", sandbox.path(""));
-    let dom = stdout(chromium.arg("--dump-dom").arg(format!("file://{}{link}", path.display())));
+    let dom = stdout(chromium.arg("--dump-dom").arg(format!("file://{}", path.display())));
 
     let body = dom.rsplit_once("<body>").unwrap().1.split('<').next().unwrap().trim();
     assert!(body.starts_with("%7B"), "the page or the steps failed");
@@ -75,9 +88,7 @@ fn a_reader_finds_types_members_and_lines() {
         const paper = getComputedStyle(document.body).backgroundColor;
         press("t");
         seen.switchesTheme = paper !== getComputedStyle(document.body).backgroundColor;
-        press("/");
-        document.activeElement.value = "SERVED";
-        document.activeElement.dispatchEvent(new Event("input"));
+        type("SERVED");
         press("Enter");
         seen.found = texts("h1, #detail h2");
         press("3");
@@ -106,6 +117,84 @@ fn a_reader_finds_types_members_and_lines() {
     for (key, expected) in expected.as_object().unwrap() {
         assert_eq!(&seen[key], expected, "{key}");
     }
+}
+
+#[test]
+fn search_and_links_take_the_names_that_people_type() {
+    let sandbox = Sandbox::default();
+    let program = "#include <vector>
+        namespace db { struct Link { long prev, next; };
+                       template <class T> struct Page { T intKeyLeaf, leaf; Link link; }; }
+        typedef db::Page<std::vector<int> *> MemPage;
+        struct leaflet { long leaf; };
+        __attribute__((noinline)) long walk(MemPage *p, leaflet *l) { return (long)p->intKeyLeaf + l->leaf; }
+        int main(int, char **argv) { return walk((MemPage *)argv, (leaflet *)argv[0]); }";
+    sandbox.write("app.cpp", program);
+    sandbox.run("c++", &["-O2", "-g", "-no-pie", "app.cpp", "-o", "app"]);
+    fixture::record(&sandbox, "app", "perf.data", &[(0, "walk", "intKeyLeaf", 9), (0, "walk", "leaf", 3)]);
+    sandbox.text(&["html"]);
+    let steps = r##"
+        const opened = () => texts("[role=alert], h1, #detail h2").join(" ").replace(/(struct )?db::Page<.*?\*>/g, "Page");
+        type("leaf");
+        const seen = { listed: texts("#types a > .name") };
+        press("ArrowDown");
+        press("Enter");
+        seen.second = opened();
+        const names = ["MemPage", "db::Page", "Page<std::vector<int, std::allocator<int> >*>", "Page.leaf", "MemPage->link.next"];
+        seen.searched = names.map((name) => (type(name), press("Enter"), opened()));
+        seen.linked = names.map((name) => (follow("#type=leaflet"), follow(`#type=${encodeURIComponent(name)}`), opened()));
+        seen.wrong = ["#type=leaflet&member=root", "#leaflet.root"].map((link) => (follow(link), opened()));
+        return seen;
+    "##;
+    let Some(seen) = visit(&sandbox, "", steps) else { return };
+    assert_eq!(seen["listed"], json!(["leaf", "leaf", "leaflet", "intKeyLeaf"]));
+    assert_eq!(seen["second"], "Page leaf");
+    assert_eq!(seen["searched"], json!(["Page", "Page", "Page", "Page leaf", "Page link.next"]));
+    assert_eq!(seen["linked"], seen["searched"]);
+    assert_eq!(seen["wrong"], json!(vec!["leaflet has no member root. leaflet"; 2]));
+}
+
+#[test]
+fn the_page_can_be_read_and_used_at_any_width() {
+    let sandbox = fixture::server();
+    sandbox.text(&["html"]);
+    let steps = r##"
+        const main = all("main")[0];
+        const seen = { width: innerWidth, scrollsByKey: document.activeElement === main };
+        const pixels = (text) => parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a;
+        seen.isLegible = all("main svg text").every((text) => pixels(text) >= 8.25);
+        seen.overflows = all("html, main, .frame, td:first-child").some((box) => box.scrollWidth > box.clientWidth);
+        seen.namesFit = all("td a.name").every((name) => name.getClientRects().length === 1);
+        const [row, entries] = [all("tr[data-member]").at(-1), history.length];
+        row.scrollIntoView({ block: "end" });
+        click(row);
+        const [{ top, bottom }, view] = [row.getBoundingClientRect(), main.getBoundingClientRect()];
+        seen.rowStays = top >= view.top && bottom <= view.bottom + 1;
+        seen.newEntries = history.length - entries;
+        return seen;
+    "##;
+    for width in [390, 720, 1280] {
+        let Some(seen) = visit_at(width, &sandbox, "", steps) else { return };
+        let expected = json!({
+            "width": width, "scrollsByKey": true, "isLegible": true, "overflows": false, "namesFit": true,
+            "rowStays": true, "newEntries": 1,
+        });
+        assert_eq!(seen, expected);
+    }
+}
+
+#[test]
+fn samples_of_another_event_and_those_without_a_type_are_accounted_for() {
+    let sandbox = fixture::server();
+    sandbox.text(&["html"]);
+    let steps = r##"return texts("#detail > p").at(-1);"##;
+    let Some(seen) = visit(&sandbox, "#conn.requests", steps) else { return };
+    assert_eq!(seen, "It has 30 samples of mem-stores, and none of mem-loads.");
+
+    fixture::record_lines_only(&sandbox);
+    sandbox.text(&["html"]);
+    let seen = visit(&sandbox, "#view=summary", r#"return texts(".card small")[0];"#).unwrap();
+    assert_eq!(seen, "server.c:47 in poll_all (server)");
 }
 
 #[test]
@@ -142,13 +231,20 @@ fn sharing_findings_and_the_advised_layout_are_shown() {
         seen.chosen = texts("#detail h2");
         seen.sides = all(".pair svg").map((side) => side.querySelectorAll(".chosen").length);
         seen.captions = texts(".pair p").map((caption) => parseInt(caption));
+        seen.hotLines = texts(".pair p").map((caption) => Number(caption.match(/on ([\d.]+) cache/)[1]));
         seen.declaration = texts("details pre")[0];
+        navigator.clipboard.writeText = (text) => (seen.copied = text);
+        click(all("main button").find((button) => button.textContent === "Copy"));
         return seen;
     "##;
     let Some(seen) = visit(&sandbox, "#view=sharing", steps) else { return };
     assert_eq!(seen["finding"], json!(["False sharingstruct conn", "idle.period", "requests"]));
     assert_eq!((&seen["chosen"], &seen["sides"]), (&json!(["requests"]), &json!([1, 1])));
     assert_eq!(seen["captions"], json!([advice["size_before"], advice["size_after"]]));
+    assert_eq!(seen["copied"], seen["declaration"]);
+    for (side, key) in ["mean_hot_lines_before", "mean_hot_lines_after"].into_iter().enumerate() {
+        assert!((seen["hotLines"][side].as_f64().unwrap() - advice[key].as_f64().unwrap()).abs() < 0.01);
+    }
     let words = |text: &Value| text.as_str().unwrap().split_whitespace().collect::<String>();
     assert!(words(&seen["declaration"]).starts_with(&words(&advice["declaration"])), "{seen}");
 }

@@ -3,6 +3,7 @@
 //! [`DebugInfo`] reads only what it is asked for, and its answers depend neither on the order of
 //! the questions nor on the number of threads.
 
+mod aliases;
 mod btf;
 mod debug_info;
 mod dwarf;

@@ -3,6 +3,7 @@
 mod advice;
 mod data;
 mod figures;
+mod members;
 mod sharing;
 
 use std::path::{Path, PathBuf};
@@ -30,6 +31,9 @@ const PAGE: &str = include_str!("html/page/page.html");
 const STYLE: &str = include_str!("html/page/page.css");
 const SCRIPT: &str = concat!(
     include_str!("html/page/parts.js"),
+    include_str!("html/page/search.js"),
+    include_str!("html/page/ranking.js"),
+    include_str!("html/page/picture.js"),
     include_str!("html/page/type.js"),
     include_str!("html/page/overview.js"),
     include_str!("html/page/app.js"),

@@ -15,6 +15,8 @@ use canvas::{Area, CHARACTER, Canvas, escape, round};
 use spans::{Look, Span};
 
 const ROW_HEIGHT: f64 = 46.0;
+/// Names need more lines there.
+const PHONE_ROW_HEIGHT: f64 = 68.0;
 const FOLDED_HEIGHT: f64 = 24.0;
 const LANE_HEIGHT: f64 = 18.0;
 const TALLEST_ROW: f64 = 7.0 * LANE_HEIGHT;
@@ -25,6 +27,8 @@ const COLD_HEIGHT: f64 = 30.0;
 const MOST_CONTINUED: usize = 32;
 const ROW_GAP: f64 = 4.0;
 const RULER_HEIGHT: f64 = 18.0;
+/// The room for an entry of the legend, and the words after the last one.
+const LEGEND_ENTRY: f64 = 140.0;
 const HATCH: &str = "<defs><pattern id='hatch' width='6' height='6' patternUnits='userSpaceOnUse' \
                      patternTransform='rotate(45)'><path d='M3 0v6' stroke-width='1.3'/></pattern></defs>";
 
@@ -33,8 +37,16 @@ pub struct Picture<'o, 'a> {
     pub event: usize,
     /// Bytes in a row.
     pub line_size: u64,
-    /// Whether two are to stand side by side.
-    pub is_narrow: bool,
+    pub width: Width,
+    pub has_legend: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Full,
+    /// For two side by side, or a narrow window.
+    Half,
+    Phone,
 }
 
 /// The `data-member` of a node's boxes, by which a page knows them.
@@ -68,7 +80,7 @@ pub fn svg(types: &[Subject], event: Option<(usize, &Event)>, line_size: u64) ->
             caption.push(format!("{} of {}", percent(event.percent(counts)), event.name));
         }
         let event = event.map_or(0, |(index, _)| index);
-        let picture = Picture { outline: &outline, event, line_size, is_narrow: false };
+        let picture = Picture { outline: &outline, event, line_size, width: Width::Full, has_legend: true };
         width = picture.width();
         let room = |character: f64| (width / character) as usize;
         canvas.text(0.0, y + 10.0, "start bold title ink", &text::shorten(&layout.name, room(10.3)));
@@ -120,12 +132,21 @@ impl Picture<'_, '_> {
         format!("<svg class='picture' viewBox='0 0 {width} {height}' role='group'>{HATCH}{}</svg>", canvas.0)
     }
 
-    /// The margins for line numbers and subtotals, and the width between them.
-    fn columns(&self) -> (f64, f64, f64) {
-        if self.is_narrow { (32.0, 416.0, 48.0) } else { (58.0, 832.0, 58.0) }
+    /// How many of its cache lines have samples.
+    pub fn sampled_lines(&self) -> usize {
+        self.rows(&spans::of(self.outline, self.event)).iter().filter(|row| row.counts.samples > 0).count()
     }
 
-    fn width(&self) -> f64 {
+    /// The margins for line numbers and subtotals, and the width between them.
+    fn columns(&self) -> (f64, f64, f64) {
+        match self.width {
+            Width::Full => (58.0, 832.0, 58.0),
+            Width::Half => (32.0, 416.0, 48.0),
+            Width::Phone => (20.0, 284.0, 42.0),
+        }
+    }
+
+    pub fn width(&self) -> f64 {
         let (left, middle, right) = self.columns();
         left + middle + right
     }
@@ -152,7 +173,7 @@ impl Picture<'_, '_> {
             } else if is_cold {
                 COLD_HEIGHT
             } else {
-                ROW_HEIGHT
+                if self.width == Width::Phone { PHONE_ROW_HEIGHT } else { ROW_HEIGHT }
             };
             let height = row
                 .spans
@@ -166,7 +187,7 @@ impl Picture<'_, '_> {
             }
             y += height + ROW_GAP;
         }
-        if self.is_narrow { y } else { self.draw_legend(canvas, y + 12.0) + 10.0 }
+        if self.has_legend { self.draw_legend(canvas, y + 12.0) + 10.0 } else { y }
     }
 
     fn rows<'s>(&self, spans: &'s [Span]) -> Vec<Row<'s>> {
@@ -201,11 +222,11 @@ impl Picture<'_, '_> {
         let Range { start, end } = row.lines;
         if end - start > 1 {
             canvas.text(left - 8.0, middle, "end", "⋮");
-        } else if self.is_narrow {
+        } else if self.width != Width::Full {
             canvas.text(
-                left - 6.0,
+                left - 4.0,
                 middle,
-                if start < 1000 { "end" } else { "end small" },
+                if start < 100 { "end" } else { "end small" },
                 &start.to_string(),
             );
         } else {
@@ -286,11 +307,14 @@ impl Picture<'_, '_> {
         canvas.close();
     }
 
-    fn draw_legend(&self, canvas: &mut Canvas, y: f64) -> f64 {
+    fn draw_legend(&self, canvas: &mut Canvas, mut y: f64) -> f64 {
         let has_samples = self.outline.root().counts(self.event).is_some();
         let levels = palette::LEGEND.iter().enumerate().map(|(level, text)| (format!("h{level}"), *text));
         let mut x = self.x(0) + 1.0;
         for (class, text) in [("hole".to_owned(), "hole")].into_iter().chain(levels.filter(|_| has_samples)) {
+            if x + LEGEND_ENTRY > self.width() {
+                (x, y) = (self.x(0) + 1.0, y + RULER_HEIGHT);
+            }
             canvas.open(&class, "");
             canvas.rect(Area { x, y: y - 6.0, width: 20.0, height: 12.0 });
             canvas.close();

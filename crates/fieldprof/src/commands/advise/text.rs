@@ -70,7 +70,7 @@ fn source_code(text: &str) -> String {
 }
 
 /// `4` or `1.25`
-fn lines(lines: f64) -> String {
+pub fn lines(lines: f64) -> String {
     format!("{lines:.2}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
@@ -116,8 +116,14 @@ fn figures(advice: &Advice) -> String {
         "size",
         format!("{size} bytes{}", advice.align.map(|to| format!(", aligned to {to}")).unwrap_or_default()),
     );
+    hot_lines(advice).into_iter().for_each(|hot_lines| push("hot lines", hot_lines));
+    text
+}
+
+/// `4 -> 1.5`, and where objects start.
+pub fn hot_lines(advice: &Advice) -> Option<String> {
     let starts = match advice.starts[..] {
-        [] => return text,
+        [] => return None,
         [0] => "objects start on a cache line".to_owned(),
         [start] => format!("objects start {start} bytes into a cache line"),
         [first, second, ..] if first > 0 => {
@@ -127,8 +133,7 @@ fn figures(advice: &Advice) -> String {
     };
     let basis = if advice.starts_sampled { "as sampled" } else { "going by the type's alignment" };
     let hot_lines = before_and_after(lines(advice.mean_hot_lines_before), lines(advice.mean_hot_lines_after));
-    push("hot lines", format!("{hot_lines} ({starts}, {basis})"));
-    text
+    Some(format!("{hot_lines} ({starts}, {basis})"))
 }
 
 fn straddles(advice: &Advice) -> impl Iterator<Item = String> {

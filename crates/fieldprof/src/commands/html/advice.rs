@@ -6,15 +6,17 @@ use fieldprof_types::{Layout, LayoutMember};
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use super::data::shown;
+use super::data::{ByEvent, Drawings, drawings, pictured_events, shown};
+use crate::commands::advise::text;
 use crate::outline::{Open, Outline};
 use crate::output::text::counted;
-use crate::picture::Picture;
+use crate::picture::{Picture, Width};
 
 #[derive(Serialize)]
 pub struct Advice {
     verdict: String,
     gain_percent: f64,
+    hot_lines: Option<String>,
     sides: [Side; 2],
     /// Each with the member that it is about, if any.
     reasons: Vec<(String, String)>,
@@ -25,33 +27,40 @@ pub struct Advice {
 #[derive(Serialize)]
 struct Side {
     title: &'static str,
+    pictures: ByEvent<Captioned>,
+}
+
+#[derive(Serialize)]
+struct Captioned {
     caption: String,
-    picture: String,
+    drawings: Drawings,
 }
 
 impl Advice {
     pub fn new(advice: &fieldprof_advice::Advice, outline: &Outline) -> Self {
         let rows: Vec<Row> = moved_rows(outline, &advice.layout, &advice.advised_layout);
-        let event = rows.iter().map(|row| row.event).min().unwrap_or(0);
         let rows: Vec<&Row> = rows.iter().collect();
         let advised =
             Outline::new(advice.advised_layout.size, Some(&advice.advised_layout), &rows, Open::Hot);
         let places: HashMap<&str, usize> =
             outline.nodes[1..].iter().map(|node| node.path.as_str()).zip(0..).collect();
-        let side = |title, drawn: &Outline, hot_lines: Option<u64>| {
-            let size = counted(drawn.root().bit_size() / 8, "byte");
-            let picture = Picture { outline: drawn, event, line_size: LINE, is_narrow: true };
-            Side {
-                title,
-                caption: hot_lines.map_or(size.clone(), |lines| {
-                    format!("{size} · hot members on {}", counted(lines, "cache line"))
-                }),
-                picture: picture.element(&|node| places.get(drawn.nodes[node].path.as_str()).copied()),
-            }
+        let side = |title, drawn: &Outline, hot_lines: Option<f64>| {
+            let links = |node: usize| places.get(drawn.nodes[node].path.as_str()).copied();
+            let captioned = |event| {
+                let picture =
+                    Picture { outline: drawn, event, line_size: LINE, width: Width::Half, has_legend: false };
+                let hot_lines = hot_lines.filter(|_| !advice.starts.is_empty());
+                let caption = caption(drawn.root().bit_size() / 8, hot_lines, picture.sampled_lines());
+                (
+                    event,
+                    Captioned { caption, drawings: drawings(picture, &[Width::Half, Width::Phone], &links) },
+                )
+            };
+            Side { title, pictures: pictured_events(outline).map(captioned).collect() }
         };
         let split = advice.split.as_ref().filter(|split| split.is_advised);
         let after = match advice.declaration {
-            Some(_) => side("Advised", &advised, Some(advice.hot_lines_after)),
+            Some(_) => side("Advised", &advised, Some(advice.mean_hot_lines_after)),
             None => side("Advised: the hot part", &advised, None),
         };
 
@@ -73,7 +82,8 @@ impl Advice {
         Self {
             verdict: shown(&advice.verdict),
             gain_percent: advice.gain_percent,
-            sides: [side("Now", outline, Some(advice.hot_lines_before)), after],
+            hot_lines: text::hot_lines(advice).map(|text| text.replace("->", "→")),
+            sides: [side("Now", outline, Some(advice.mean_hot_lines_before)), after],
             reasons: moves
                 .chain(padding)
                 .chain(leaving)
@@ -83,6 +93,18 @@ impl Advice {
             declaration: lines.collect::<Vec<_>>().join("\n").trim_end().to_owned(),
         }
     }
+}
+
+/// The advice counts hot members, wherever objects start. A picture has every sample, and starts on a line.
+fn caption(size: u64, hot_lines: Option<f64>, sampled_lines: usize) -> String {
+    let size = counted(size, "byte");
+    let Some(hot_lines) = hot_lines.map(text::lines) else { return size };
+    let hot =
+        format!("{size} · hot members on {hot_lines} cache line{}", if hot_lines == "1" { "" } else { "s" });
+    if sampled_lines == 0 || hot_lines == sampled_lines.to_string() {
+        return hot;
+    }
+    format!("{hot} on average. The object below starts on a line, and has samples on {sampled_lines}.")
 }
 
 /// The type's rows as they would be in another layout. Those of members that leave it are dropped.

@@ -1,24 +1,28 @@
 //! What the page's script reads. It is made for that script alone, and may change with it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use fieldprof_advice::LINE;
-use fieldprof_profile::{Profile, ProfiledType, Row, Subject};
+use fieldprof_profile::{Group, Profile, ProfiledType, Row, Subject};
 use hashbrown::HashMap;
 use serde::Serialize;
 
 use super::advice::Advice;
 use super::figures::{Figures, Sites};
+use super::members::{self, Member};
 use super::sharing::Sharing;
 use crate::commands::report::header;
 use crate::input::Loaded;
 use crate::outline::{Node, Open, Outline, rows_by_type};
 use crate::output::side_by_side;
 use crate::output::text::{counted, safe};
-use crate::picture::{self, Picture};
+use crate::picture::{self, Picture, Width};
 use crate::sources::Sources;
+
+/// After this many, to keep the page small, colder types get one picture and only the members in it.
+const MEMBERS_IN_FULL: usize = 20_000;
 
 #[derive(Serialize)]
 pub struct Page {
@@ -37,7 +41,7 @@ pub struct Page {
 }
 
 /// For the events that have samples.
-type ByEvent<T> = BTreeMap<usize, T>;
+pub type ByEvent<T> = BTreeMap<usize, T>;
 
 #[derive(Serialize)]
 struct Event {
@@ -64,34 +68,29 @@ struct Type {
     name: String,
     /// Set if another type has the same name.
     id: Option<String>,
+    /// Its typedefs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
     size: u64,
     facts: Vec<String>,
     figures: ByEvent<Figures>,
-    pictures: ByEvent<String>,
-    /// Depth first.
+    pictures: ByEvent<Drawings>,
+    /// Those in the picture, depth first; then the others.
     members: Vec<Member>,
     advice: Option<Advice>,
 }
 
-#[derive(Serialize)]
-struct Member {
-    path: String,
-    #[serde(rename = "type")]
-    type_name: String,
-    depth: usize,
-    offset: u64,
-    #[serde(flatten)]
-    size: Size,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    figures: ByEvent<Figures>,
+/// One picture in several widths, widest first: its pixels and its markup.
+pub type Drawings = Vec<(f64, String)>;
+
+pub fn drawings(picture: Picture, widths: &[Width], links: &dyn Fn(usize) -> Option<usize>) -> Drawings {
+    let pictures = widths.iter().map(|&width| Picture { width, ..picture });
+    pictures.map(|picture| (picture.width(), picture.element(links))).collect()
 }
 
-#[derive(Serialize)]
-enum Size {
-    #[serde(rename = "size")]
-    Bytes(u64),
-    #[serde(rename = "bits")]
-    Bits(u64),
+/// The events that have samples; or the first, if none has.
+pub fn pictured_events(outline: &Outline) -> impl Iterator<Item = usize> {
+    outline.root().events().chain((!outline.root().is_hot()).then_some(0))
 }
 
 pub fn shown(text: impl AsRef<str>) -> String {
@@ -120,7 +119,8 @@ impl Page {
         }
         let mut uses: HashMap<&str, usize> = HashMap::new();
         subjects.iter().for_each(|(ty, _)| *uses.entry(&ty.name).or_default() += 1);
-        let (mut types, mut boxes) = (Vec::new(), 0);
+        let (mut types, mut boxes, mut members) = (Vec::new(), 0, 0);
+        let mut aliases = aliases(loaded, |name| uses.contains_key(name));
         for (ty, rows) in &subjects {
             let outline = Outline::new(ty.size, ty.layout.as_ref(), rows, Open::Hot);
             // Each of the type's events has a picture of its own.
@@ -130,11 +130,18 @@ impl Page {
             types.push(Type {
                 id: (uses[&*ty.name] > 1).then(|| format!("{:016x}", ty.identity)),
                 advice: advice.map(|advice| Advice::new(advice, &outline)),
-                ..Type::new(ty, &outline, &mut sites)
+                aliases: aliases.remove(&ty.identity).unwrap_or_default(),
+                ..Type::new(ty, &outline, &mut sites, members < MEMBERS_IN_FULL)
             });
+            members += types.last().map_or(0, |ty| ty.members.len());
         }
 
-        let builds = profile.builds.iter().zip(sums(profile, profile.builds.len(), |row| row.build));
+        let builds = profile.builds.iter().zip(sums(
+            profile,
+            profile.builds.len(),
+            |row| row.build,
+            |group| Figures::new(&profile.events[group.event], &group.counts),
+        ));
         let build = |(build, figures): (&fieldprof_profile::Build, _)| Build {
             path: shown(&build.path),
             id: build.build_id.as_ref().map(shown),
@@ -142,7 +149,9 @@ impl Page {
         };
         let reason_of =
             |row: &Row| if let Subject::Unknown(reason) = row.subject { Some(reason) } else { None };
-        let reasons = profile.reasons.iter().zip(sums(profile, profile.reasons.len(), reason_of));
+        let reasons = profile.reasons.iter().zip(sums(profile, profile.reasons.len(), reason_of, |group| {
+            sites.of_rows(group.event, &group.counts, group.rows)
+        }));
         let reason = |(reason, figures): (&fieldprof_profile::Unknown, _)| Reason {
             label: shown(&reason.label),
             remedy: reason.remedy.as_ref().map(shown),
@@ -165,6 +174,17 @@ impl Page {
             texts: sites.texts,
         })
     }
+}
+
+/// The typedefs of each type's identity.
+fn aliases(loaded: &Loaded, is_wanted: impl Fn(&str) -> bool) -> HashMap<u64, Vec<String>> {
+    let builds: BTreeSet<_> = loaded.profile.rows.iter().filter_map(|row| row.hit().and(row.build)).collect();
+    let binaries = builds.into_iter().filter_map(|build| loaded.program(build)?.debug());
+    let mut aliases = HashMap::<_, Vec<_>>::new();
+    for (alias, identity) in binaries.flat_map(|debug| debug.aliases(&is_wanted)) {
+        aliases.entry(identity).or_default().push(shown(fieldprof_types::shorten(alias)));
+    }
+    aliases
 }
 
 /// What was sampled, and what the page lacks.
@@ -192,22 +212,27 @@ fn header_lines(loaded: &Loaded) -> Vec<String> {
 }
 
 /// The figures of each item of a list that rows refer to.
-fn sums(profile: &Profile, items: usize, item_of: impl Fn(&Row) -> Option<usize>) -> Vec<ByEvent<Figures>> {
+fn sums(
+    profile: &Profile,
+    items: usize,
+    item_of: impl Fn(&Row) -> Option<usize>,
+    mut figures: impl FnMut(Group<usize>) -> Figures,
+) -> Vec<ByEvent<Figures>> {
     let mut sums: Vec<ByEvent<Figures>> = (0..items).map(|_| BTreeMap::new()).collect();
     for group in profile.group(item_of) {
-        sums[group.key].insert(group.event, Figures::new(&profile.events[group.event], &group.counts));
+        sums[group.key].insert(group.event, figures(group));
     }
     sums
 }
 
 impl Type {
-    fn new(ty: &ProfiledType, outline: &Outline, sites: &mut Sites) -> Self {
+    fn new(ty: &ProfiledType, outline: &Outline, sites: &mut Sites, is_in_full: bool) -> Self {
+        let widths: &[_] =
+            if is_in_full { &[Width::Full, Width::Half, Width::Phone] } else { &[Width::Full] };
         let picture = |event| {
-            let picture = Picture { outline, event, line_size: LINE, is_narrow: false };
-            (event, picture.element(&|node| node.checked_sub(1)))
+            let picture = Picture { outline, event, line_size: LINE, width: Width::Full, has_legend: true };
+            (event, drawings(picture, widths, &|node| node.checked_sub(1)))
         };
-        let root = outline.root();
-        let pictures = root.events().chain((!root.is_hot()).then_some(0)).map(picture);
         let mut figures = |node: &Node| -> ByEvent<Figures> {
             node.events().filter_map(|event| Some((event, sites.figures(outline, node, event)?))).collect()
         };
@@ -217,27 +242,21 @@ impl Type {
             declared_at
                 .map(|at| shown(format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line))),
         );
-        let own_figures = figures(root);
-        let member = |node: &Node| Member {
-            path: shown(&node.path),
-            type_name: shown(node.type_name()),
-            depth: node.depth - 1,
-            offset: node.offset(),
-            size: if node.is_in_bits() {
-                Size::Bits(node.bit_size())
-            } else {
-                Size::Bytes(node.bit_size() / 8)
-            },
-            figures: figures(node),
-        };
+        let own_figures = figures(outline.root());
+        let mut members: Vec<_> =
+            outline.nodes[1..].iter().map(|node| Member::new(node, figures(node))).collect();
+        members.extend(
+            ty.layout.iter().filter(|_| is_in_full).flat_map(|layout| members::undrawn(layout, outline)),
+        );
         Self {
             name: shown(&ty.name),
             id: None,
+            aliases: Vec::new(),
             size: ty.size,
             facts,
             figures: own_figures,
-            pictures: pictures.collect(),
-            members: outline.nodes[1..].iter().map(member).collect(),
+            pictures: pictured_events(outline).map(picture).collect(),
+            members,
             advice: None,
         }
     }

@@ -96,22 +96,30 @@ impl<'a> Sites<'a> {
         let (profile, counts) = (&self.loaded.profile, node.counts(event)?);
         let rows: Vec<&Row> = node.rows.iter().copied().filter(|row| row.event == event).collect();
         let notes = safe(&Notes::of(profile, &rows).joined()).into_owned();
-        // Without a line table, each instruction is a site.
-        let sites = Group::all(rows, |row| Some((row.source.as_ref().ok_or(row.address), &row.function)));
         let share = outline.share(event, counts);
         Some(Figures {
             share: share as f32,
             level: palette::level(share),
-            memory: counts.memory.as_deref().map(memory_facts).unwrap_or_default(),
             notes,
+            ..self.of_rows(event, counts, rows)
+        })
+    }
+
+    /// Some `counts`, with the places where those of them that are in `rows` fell.
+    pub fn of_rows(&mut self, event: usize, counts: &Counts, rows: Vec<&Row>) -> Figures {
+        // Without a line table, each instruction is a site.
+        let sites =
+            Group::all(rows, |row| Some((row.source.as_ref().ok_or(row.address), &row.function, row.build)));
+        Figures {
+            memory: counts.memory.as_deref().map(memory_facts).unwrap_or_default(),
             sites: sites
                 .iter()
                 .take(MOST_SITES)
                 .map(|site| self.site(site.rows[0], &site.counts, counts))
                 .collect(),
             more_sites: sites.len().checked_sub(MOST_SITES).filter(|&more| more > 0),
-            ..Figures::new(&profile.events[event], counts)
-        })
+            ..Figures::new(&self.loaded.profile.events[event], counts)
+        }
     }
 
     fn site(&mut self, row: &Row, counts: &Counts, whole: &Counts) -> Site {
@@ -120,13 +128,14 @@ impl<'a> Sites<'a> {
         let code = line.as_deref().or(row.instruction.as_deref()).unwrap_or_default();
         let function = fieldprof_profile::without_parameters(row.function.as_deref().unwrap_or_default());
         let source = row.source.as_ref();
+        let address = || row.build.map_or("outside any file".to_owned(), |_| format!("{:#x}", row.address));
         Site(
             counts.samples,
             (share(counts, whole) * 100.0).round() as f32 / 100.0,
             counts.loads,
             counts.stores,
             mean_latency(counts).unwrap_or(0),
-            self.place(&source.map_or_else(|| format!("{:#x}", row.address), |source| source.short())),
+            self.place(&source.map_or_else(address, |source| source.short())),
             self.place(source.map_or("", |source| &source.file)),
             self.place(&fieldprof_types::shorten(function)),
             self.place(self.loaded.profile.build_of(row).map_or("", |build| build.name())),

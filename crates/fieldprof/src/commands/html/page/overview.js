@@ -1,63 +1,4 @@
-// The views of the whole profile: the ranking, the sharing findings and the summary.
-
-const RANKS_AT_ONCE = 200;
-let ranked = [];
-
-// A type matches if every word is in its name or in the path of one and the same member.
-function search(words) {
-  const matches = [];
-  for (const type of hottestFirst(profile.types)) {
-    const missing = words.filter((word) => !type.name.toLowerCase().includes(word));
-    const fits = (member) => missing.every((word) => member.path.toLowerCase().includes(word));
-    const member = missing.length > 0 ? type.members.findIndex(fits) : null;
-    if (member !== -1) matches.push({ type, member });
-  }
-  const isExact = ({ type }) => bareName(type.name).toLowerCase() === bareName(words.join(" "));
-  const order = (match) => (isExact(match) ? 0 : match.member === null ? 1 : 2);
-  return words.length > 0 ? matches.sort((a, b) => order(a) - order(b)) : matches;
-}
-
-const bareName = (text) => text.replace(/^(struct|union|class|enum) /, "");
-
-function drawRanking() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  ranked = search(words);
-  byId("count").textContent = words.length > 0 ? `${counted(ranked.length, "type")} found` : `${counted(ranked.length, "type")}, hottest first`;
-  fill(byId("types"), []).scrollTop = 0;
-  extendRanking(RANKS_AT_ONCE);
-}
-
-// Long lists are drawn as they are scrolled to.
-function extendRanking(length) {
-  const list = byId("types");
-  const most = ranked.reduce((most, { type }) => Math.max(most, heatOf(type)), 0);
-  for (const { type, member } of ranked.slice(list.children.length, length)) {
-    const isShared = profile.sharing.findings.some((finding) => profile.types[finding.type] === type);
-    const badge = (text) => make("span", { class: "badge" }, text);
-    list.append(make("li", {}, make("a", { href: link({ type, member }), title: type.name, tabindex: -1 },
-      name(type.name),
-      make("span", { class: "number" }, percent(heatOf(type))),
-      make("small", {}, isShared && badge("sharing"), type.advice && badge("advice"),
-        member === null ? counted(type.size, "byte") : name(`.${type.members[member].path}`)),
-      meter((100 * heatOf(type)) / most))));
-  }
-}
-
-function markRank() {
-  const list = byId("types");
-  const rank = ranked.findIndex(({ type }) => type === shown.type);
-  if (rank >= list.children.length) extendRanking(rank + RANKS_AT_ONCE);
-  for (const old of list.querySelectorAll("[tabindex='0']")) {
-    old.removeAttribute("aria-current");
-    old.tabIndex = -1;
-  }
-  const anchor = list.children[Math.max(rank, 0)]?.firstChild;
-  if (!anchor) return;
-  anchor.tabIndex = 0;
-  if (rank < 0 || shown.view !== "layout") return;
-  anchor.setAttribute("aria-current", "true");
-  anchor.scrollIntoView({ block: "nearest" });
-}
+// The views of the whole profile: the sharing findings and the summary.
 
 function sharingView() {
   const { findings, note } = profile.sharing;
@@ -90,11 +31,14 @@ function summaryView() {
     return make("tr", {},
       cell(make("a", { href: link({ type: item.type }) }, name(item.type.name))),
       cell(make("a", { href: link({ type: item.type, member: item.member }) }, name(item.type.members[item.member].path))),
-      cell(profile.texts[where]),
+      make("td", { class: "whole" }, profile.texts[where]),
       shareCells(item));
   };
   const unknown = hottestFirst(profile.unknown);
-  const reasonRow = (reason) => make("tr", {}, make("td", { class: "whole" }, reason.label), make("td", { class: "quiet" }, prose(reason.remedy)), shareCells(reason));
+  const reasonCard = (reason) => make("article", { class: "card" },
+    make("h3", {}, reason.label),
+    quiet(`${percent(heatOf(reason))} · ${counted(figuresOf(reason).samples, "sample")}`, reason.remedy && [" · ", prose(reason.remedy)]),
+    siteTable(figuresOf(reason)));
   const buildRow = (build) => make("tr", {}, cell(name(build.path)), make("td", { class: "name quiet" }, build.id), shareCells(build));
   const advised = profile.types.filter((type) => type.advice).sort((a, b) => b.advice.gain_percent - a.advice.gain_percent);
   const adviceRow = (type) => make("tr", {},
@@ -108,7 +52,7 @@ function summaryView() {
     profile.warnings.map((warning) => make("p", { class: "callout" }, prose(warning))),
     members.length > 0 && [make("h2", {}, "Hottest members"), table(["Type", "Member", "Hottest line", ...shares], hottestFirst(members).slice(0, 15).map(memberRow))],
     advised.length > 0 && [make("h2", {}, "Advice"), table(["Type", "Change", "#Gain, at most"], advised.map(adviceRow))],
-    unknown.length > 0 && [make("h2", {}, "Samples without a type"), table(["Reason", "Remedy", ...shares], unknown.map(reasonRow))],
+    unknown.length > 0 && [make("h2", {}, "Samples without a type"), unknown.map(reasonCard)],
     make("h2", {}, "Binaries"),
     table(["Path", "Build id", ...shares], hottestFirst(profile.builds).map(buildRow)),
     make("br", {}),

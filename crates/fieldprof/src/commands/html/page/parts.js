@@ -36,7 +36,7 @@ const meter = (share) => make("span", { class: "meter" }, make("i", { style: `wi
 function table(titles, rows) {
   const head = (title) => make("th", { class: title[0] === "#" && "number" }, title.replace("#", ""));
   const heads = titles.filter((title) => typeof title === "string").map(head);
-  return make("table", {}, make("thead", {}, make("tr", {}, heads)), make("tbody", {}, rows));
+  return make("div", { class: "table" }, make("table", {}, make("thead", {}, make("tr", {}, heads)), make("tbody", {}, rows)));
 }
 
 function figureList(pairs) {
@@ -51,13 +51,6 @@ function countFigures(figures) {
     ["stores", count(figures.stores)],
     figures.latency && ["mean latency", `${count(figures.latency)} cycles`],
   ];
-}
-
-// The only markup in the profile. It was written with every name escaped.
-function picture(markup) {
-  const frame = make("div", { class: "frame" });
-  frame.innerHTML = markup;
-  return frame;
 }
 
 // What is on show. It lives in the address, so that every view has a link.

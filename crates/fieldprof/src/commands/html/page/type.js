@@ -11,17 +11,27 @@ function typeView(type) {
     quiet(type.facts.join(" · ")),
     figures
       ? figureList([[`of ${profile.events[shown.event].name}`, percent(figures.percent)], ...countFigures(figures)])
-      : make("p", { class: "callout" }, Object.keys(type.figures).length > 0 ? "This type has no samples of this event." : "This type's samples are counted in the types that hold it."),
+      : make("p", { class: "callout" }, otherEvents(type, null) ?? "This type's samples are counted in the types that hold it."),
     findings.slice(0, 3).map((finding) =>
       make("p", { class: "callout" }, make("b", {}, `${finding.kind}: `), name(finding.fields.join(", ")), " ",
         make("a", { href: link({ view: "sharing" }) }, "See the finding"))),
     type.advice && make("p", { class: "callout" }, make("b", {}, "Advice: "), type.advice.verdict, ". ",
       make("a", { href: link({}), onclick: (click) => (click.preventDefault(), toAdvice()) }, "See the advice")),
     figures && hottestMembers(type),
-    memberPicture(type, type.pictures[shown.event] ?? Object.values(type.pictures)[0]),
+    memberPicture(type, ofThisEvent(type.pictures)),
     type.advice && adviceView(type, type.advice),
     memberTable(type),
   ];
+}
+
+const ofThisEvent = (byEvent) => byEvent[shown.event] ?? Object.values(byEvent)[0];
+
+// Where a type or member has its samples, if it has none of this event.
+function otherEvents(type, member) {
+  const toEvent = ([event, { samples }], place) => [place > 0 && ", ",
+    make("a", { href: link({ member, event: Number(event) }) }, `${counted(samples, "sample")} of ${profile.events[event].name}`)];
+  const others = Object.entries((type.members[member] ?? type).figures ?? {});
+  return others.length > 0 ? ["It has ", others.map(toEvent), `, and none of ${profile.events[shown.event].name}.`] : null;
 }
 
 // In a large type they may lie far down the picture.
@@ -34,63 +44,42 @@ function hottestMembers(type) {
   return make("p", { class: "chips" }, hotMembers(type).slice(0, 5).map(chip), make("span", { class: "quiet" }, "Click any member for its source lines."));
 }
 
-// Each picture is one stop for the Tab key; the arrows move within it.
-function memberPicture(type, markup) {
-  const frame = picture(markup);
-  const cells = [...frame.querySelectorAll("[data-member]")];
-  for (const element of cells) {
-    const member = type.members[element.dataset.member];
-    const figures = figuresOf(member);
-    const title = document.createElementNS(element.namespaceURI, "title");
-    title.textContent = [member.path, place(member), figures && counted(figures.samples, "sample")].filter(Boolean).join("\n");
-    element.prepend(title);
-    element.setAttribute("role", "button");
-    element.setAttribute("tabindex", element === cells[0] ? 0 : -1);
-  }
-  frame.addEventListener("keydown", (press) => {
-    const from = press.target.closest("[data-member]");
-    const to = from && !press.altKey && neighbour(cells, from, press.key);
-    if (!to) return;
-    press.preventDefault();
-    from.setAttribute("tabindex", -1);
-    to.setAttribute("tabindex", 0);
-    to.focus();
-    choose(Number(to.dataset.member));
-  });
-  return frame;
-}
-
-function neighbour(cells, from, key) {
-  if (key === "Enter" || key === " ") return from;
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 }[key];
-  if (!step) return null;
-  if (key === "ArrowLeft" || key === "ArrowRight") return cells[cells.indexOf(from) + step] ?? from;
-  const box = (element) => element.querySelector("rect").getBBox();
-  const start = box(from);
-  const middle = start.x + start.width / 2;
-  const distance = (element) => {
-    const { x, y, width } = box(element);
-    const along = (y - start.y) * step;
-    return along > 0 ? along * 1000 + Math.max(0, x - middle, middle - x - width) : Infinity;
-  };
-  return cells.reduce((best, element) => (distance(element) < distance(best) ? element : best), from);
-}
-
 function place(member) {
   const size = member.bits ? counted(member.bits, "bit") : counted(member.size, "byte");
   return `offset ${member.offset} (0x${member.offset.toString(16)}) · ${size}`;
 }
 
 function adviceView(type, advice) {
-  const side = ({ title, caption, picture }) => make("div", {}, make("h3", {}, title), quiet(caption), memberPicture(type, picture));
+  const side = ({ title, pictures }) => {
+    const { caption, drawings } = ofThisEvent(pictures);
+    return make("div", {}, make("h3", {}, title), quiet(caption), memberPicture(type, drawings));
+  };
   return [
     make("h2", { id: "advice" }, "Advised layout"),
     make("p", {}, `${advice.verdict[0].toUpperCase()}${advice.verdict.slice(1)}. `, make("span", { class: "quiet" }, `That would save at most ${percent(advice.gain_percent)} of the samples; measure it.`)),
+    advice.hot_lines && quiet(`Hot cache lines: ${advice.hot_lines}.`),
     make("div", { class: "pair" }, advice.sides.map(side)),
     make("ul", {}, advice.reasons.map(([member, reason]) => make("li", {}, member && [make("b", {}, name(member)), " "], prose(reason)))),
     advice.warnings.map((warning) => make("p", { class: "callout" }, prose(warning))),
-    advice.declaration && make("details", {}, make("summary", {}, "The declaration"), make("pre", {}, advice.declaration)),
+    advice.declaration && declarationView(advice.declaration),
   ];
+}
+
+function declarationView(text) {
+  const code = make("pre", {}, text);
+  const copy = async ({ target }) => {
+    try {
+      await navigator.clipboard.writeText(text);
+      target.textContent = "Copied";
+    } catch {
+      // A page that is served over plain HTTP has no clipboard.
+      getSelection().selectAllChildren(code);
+      target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
+    }
+  };
+  return make("div", { class: "declaration" },
+    make("details", { open: "" }, make("summary", {}, "The declaration"), code),
+    make("button", { type: "button", onclick: copy }, "Copy"));
 }
 
 function memberTable(type) {
@@ -100,10 +89,10 @@ function memberTable(type) {
     const figures = figuresOf(member);
     const indent = showsColdMembers ? member.depth * 18 : 0;
     return make("tr", { "data-member": index, class: !figures && "cold" },
-      make("td", { class: "cut", title: member.path, style: `width:55%;padding-left:${8 + indent}px` },
+      make("td", { class: "member", style: `padding-left:${8 + indent}px` },
         make("span", { class: `swatch h${figures?.level ?? 0}` }),
         make("a", { class: "name", href: link({ member: index }) }, member.path)),
-      make("td", { class: "cut name quiet", title: member.type, style: "width:35%" }, member.type),
+      make("td", { class: "cut name quiet", title: member.type }, member.type),
       numberCell(String(member.offset)),
       numberCell(member.bits ? counted(member.bits, "bit") : count(member.size)),
       cell(figures && meter(figures.share)),
@@ -112,8 +101,8 @@ function memberTable(type) {
       hasLatency && countCell(figures?.latency));
   };
   const titles = ["Member", "Type", "#Offset", "#Size", "", "#Of type", "#Samples", "#Loads", "#Stores", hasLatency && "#Latency"];
-  const rows = () => table(titles, (showsColdMembers ? [...type.members.keys()] : hotMembers(type)).map(row));
-  const holder = make("div", {}, rows());
+  const rows = () => table(titles, (showsColdMembers ? [...type.members.keys()].filter((index) => type.members[index].within === undefined) : hotMembers(type)).map(row));
+  const holder = make("div", { class: "members" }, rows());
   const toggle = (change) => {
     showsColdMembers = change.target.checked;
     fill(holder, [rows()]);
@@ -134,7 +123,7 @@ function detailView(type, index) {
     make("h2", {}, name(member.path)),
     quiet(member.type && [name(member.type), " · "], place(member), ` · cache line ${Math.floor(member.offset / profile.line_size)}`),
   ];
-  if (!figures) return [head, make("p", {}, "No sample names this member.")];
+  if (!figures) return [head, make("p", {}, otherEvents(type, index) ?? "No sample names this member.")];
   const shares = [["of this type", percent(figures.share)], ["of all", percent(figures.percent)]];
   const isInside = (other) => {
     const between = type.members.slice(index + 1, other + 1);
@@ -153,15 +142,16 @@ function detailView(type, index) {
 
 function siteTable(figures) {
   const row = ([samples, share, loads, stores, latency, ...texts]) => {
-    const [where, path, routine, , code, withheld] = texts.map((text) => profile.texts[text]);
+    const [where, path, routine, binary, code, withheld] = texts.map((text) => profile.texts[text]);
     return make("tr", {},
       numberCell(percent(share)),
       [samples, loads, stores].map(countCell),
       figures.latency && countCell(latency),
-      cell(code && make("code", {}, code), make("small", { title: path }, where, routine && [" in ", name(routine)], withheld && ` · not quoted, since ${withheld}`)));
+      cell(code && make("code", {}, code), make("small", { title: path }, where, routine && [" in ", name(routine)], binary && ` (${binary})`, withheld && ` · not quoted, since ${withheld}`)));
   };
+  const titles = ["#Share", "#Samples", "#Loads", "#Stores", Boolean(figures.latency) && "#Latency", "Source line"];
   return [
-    table(["#Share", "#Samples", "#Loads", "#Stores", Boolean(figures.latency) && "#Latency", "Source line"], figures.sites.map(row)),
+    make("div", { class: "sites" }, table(titles, figures.sites.map(row))),
     figures.more_sites && quiet(`and ${counted(figures.more_sites, "colder line")}`),
   ];
 }
