@@ -11,6 +11,7 @@ fn linked(flags: &[&str]) -> Sandbox {
     let sandbox = gcc(flags);
     split_off_debug_info(&sandbox);
     sandbox.run("objcopy", &["--add-gnu-debuglink=program.dbg", "program"]);
+    sandbox.run("touch", &["perf.data"]);
     sandbox
 }
 
@@ -80,11 +81,14 @@ fn a_rebuilt_binary_is_refused_and_perfs_cache_replaces_it() {
 }
 
 #[test]
-fn a_newer_binary_with_no_build_id_gets_a_warning() {
+fn a_newer_binary_that_nothing_identifies_is_used_only_on_request() {
     let sandbox = gcc(&["-Wl,--build-id=none"]);
     assert!(!Report::of(&sandbox, &[]).printed.contains("rebuilt"));
     sandbox.run("touch", &["-d", "1 hour", "program"]);
-    Report::of(&sandbox, &[]).assert_says(&["may have been rebuilt", "--build-id"]);
+    let report = Report::of(&sandbox, &[]);
+    report.assert_members(&[]);
+    report.assert_says(&["may have been rebuilt", "--build-id", "build_unverified"]);
+    Report::of(&sandbox, &["--symfs", "/"]).assert_complete();
 }
 
 #[test]

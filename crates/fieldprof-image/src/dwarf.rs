@@ -126,7 +126,7 @@ impl Image {
         self.dwarf().ok().flatten().map_or_else(Vec::new, |dwarf| split_ids(&dwarf).collect())
     }
 
-    fn dwarf_file(&self) -> Option<&ElfFile> {
+    pub(crate) fn dwarf_file(&self) -> Option<&ElfFile> {
         Some(self.separate_debug_file().unwrap_or(&self.file)).filter(|file| file.has_dwarf())
     }
 

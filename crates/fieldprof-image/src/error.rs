@@ -28,6 +28,14 @@ pub enum Error {
     )]
     #[non_exhaustive]
     BuildIdDiffers { path: PathBuf, recorded: BuildId, found: Option<BuildId>, remedy: String },
+    /// The file's code or debug info is not what was recorded, whatever its build id says.
+    #[error("{path} is not the build that was recorded (its code or debug info has changed); {remedy}")]
+    #[non_exhaustive]
+    ContentsDiffer { path: PathBuf, remedy: String },
+    /// There is reason to doubt that the file is the recorded build, and no means to tell.
+    #[error("{path} is not known to be the build that was recorded: {why}")]
+    #[non_exhaustive]
+    BuildUnconfirmed { path: PathBuf, why: String },
     /// The recording has no build id, and the kernel or module is of another release.
     #[error("{path} belongs to kernel {found}, but {recorded} was recorded; {remedy}")]
     #[non_exhaustive]

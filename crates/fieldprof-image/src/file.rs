@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::ops::{Deref, Range};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -53,6 +53,29 @@ impl Bytes {
             Ok(bytes.into())
         };
         read().map_err(|error| Error::io(path, &error))
+    }
+
+    /// Hands a part of the file at `path`, which these bytes are the whole of, to `take` piece by piece.
+    ///
+    /// It does not touch a mapping, so a file that shrinks is an error and not the end of the process.
+    pub fn stream(
+        &self,
+        path: &Path,
+        offset: u64,
+        size: u64,
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let part = self.slice(offset, size).ok_or(io::ErrorKind::UnexpectedEof)?;
+        if let Storage::Owned(_) = *self.storage {
+            return take(&part);
+        }
+        let (file, mut buffer) = (open_regular(path)?, vec![0; size.min(SMALLEST_MAPPED) as usize]);
+        for done in (0..size).step_by(SMALLEST_MAPPED as usize) {
+            let piece = &mut buffer[..(size - done).min(SMALLEST_MAPPED) as usize];
+            file.read_exact_at(piece, offset + done)?;
+            take(piece)?;
+        }
+        Ok(())
     }
 
     /// Gives the pages of `part` back to the kernel, if they are mapped from this file.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use object::elf;
 
@@ -14,7 +15,7 @@ use crate::frames::Frames;
 use crate::got::DynamicRelocations;
 use crate::locate::DebugSearch;
 use crate::symbols::SymbolTable;
-use crate::{BuildId, Result};
+use crate::{BuildId, MappedFile, Result};
 
 /// Only a kernel is linked in the upper half of the address space.
 const KERNEL_HALF: u64 = 1 << 63;
@@ -64,6 +65,8 @@ pub struct Image {
     pub(crate) search: DebugSearch,
     /// For a recorded kernel, the address that offset 0 of its mapping stands for.
     pub(crate) origin: Option<u64>,
+    /// The time of the file that was recorded, if the recording has it.
+    pub(crate) built_at: Option<SystemTime>,
     pub(crate) symbols: OnceLock<SymbolTable>,
     pub(crate) dynamic: OnceLock<DynamicRelocations>,
     pub(crate) frames: Frames,
@@ -81,6 +84,16 @@ impl Image {
         Ok(Self::new(ElfFile::open(path)?, DebugSearch::standard(path)))
     }
 
+    /// Opens the file at `place`, and looks for its debug info as for the file that a process `mapped`.
+    #[doc(hidden)]
+    pub fn open_mapped(place: &Path, mapped: &MappedFile) -> Result<Self> {
+        Ok(Self::as_mapped(ElfFile::open(place)?, mapped))
+    }
+
+    pub(crate) fn as_mapped(file: ElfFile, mapped: &MappedFile) -> Self {
+        Self::new(file, DebugSearch::for_mapped(&Default::default(), mapped))
+    }
+
     /// Reads an image from memory. It never touches the file system; `name` is for messages.
     pub fn from_bytes(name: impl Into<PathBuf>, bytes: Vec<u8>) -> Result<Self> {
         Ok(Self::new(ElfFile::parse(&name.into(), bytes.into())?, DebugSearch::nowhere()))
@@ -91,6 +104,7 @@ impl Image {
             file,
             search,
             origin: None,
+            built_at: None,
             symbols: OnceLock::new(),
             dynamic: OnceLock::new(),
             frames: Frames::default(),
@@ -108,6 +122,11 @@ impl Image {
     /// The GNU build id, if the linker wrote one.
     pub fn build_id(&self) -> Option<&BuildId> {
         self.file.build_id.as_ref()
+    }
+
+    /// When the binary was written: as the recording says, or else its file. A cached copy keeps the time.
+    pub fn built_at(&self) -> Option<SystemTime> {
+        self.built_at.or_else(|| self.path().metadata().ok()?.modified().ok())
     }
 
     /// The instruction set.

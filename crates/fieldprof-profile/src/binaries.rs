@@ -92,9 +92,11 @@ impl Finder {
         let found = self.locator.find(mapped);
         let image =
             found.map_err(|error| Failure { cause: (&error).into(), message: Some(error.to_string()) })?;
+        let is_identified =
+            mapped.build_id.is_some() || mapped.stamp.is_some() || mapped.fingerprint.is_some();
         match &self.foreign_host {
             // The same path on two machines is seldom the same build.
-            Some(host) if mapped.build_id.is_none() && mapped.backing == Backing::File => Err(Failure {
+            Some(host) if !is_identified && mapped.backing == Backing::File => Err(Failure {
                 cause: Cause::BuildUnverified,
                 message: Some(format!(
                     "{} was recorded on {host} without a build id, so the file here may be another build; \
@@ -128,13 +130,15 @@ impl Binaries {
         Self { finder: Arc::new(finder), by_file: Vec::new() }
     }
 
-    /// The binary of a file. It is a new one if the file's build id has arrived since last time.
+    /// The binary of a file. It is a new one if the file's identity has arrived since last time.
     pub fn enter(&mut self, file: FileId, spaces: &AddressSpaces) -> &Arc<Binary> {
         if self.by_file.len() <= file.index() {
             self.by_file.resize(file.index() + 1, None);
         }
         let (slot, mapped) = (&mut self.by_file[file.index()], spaces.file(file));
-        slot.take_if(|binary| binary.mapped.build_id != mapped.build_id);
+        slot.take_if(|binary| {
+            (&binary.mapped.build_id, binary.mapped.fingerprint) != (&mapped.build_id, mapped.fingerprint)
+        });
         slot.get_or_insert_with(|| {
             let (image, program, is_opening) = Default::default();
             Arc::new(Binary {

@@ -30,7 +30,8 @@ impl From<&Error> for Cause {
     fn from(error: &Error) -> Self {
         match error {
             Error::Missing { .. } | Error::NoSuchFile { .. } => Self::MissingBinary,
-            Error::BuildIdDiffers { .. } => Self::BuildDiffers,
+            Error::BuildIdDiffers { .. } | Error::ContentsDiffer { .. } => Self::BuildDiffers,
+            Error::BuildUnconfirmed { .. } => Self::BuildUnverified,
             Error::NoBinary { .. } => Self::GeneratedCode,
             Error::KernelAddressHidden => Self::KernelAddressHidden,
             _ => Self::UnreadableBinary,
@@ -69,8 +70,8 @@ impl From<Cause> for Unknown {
             ),
             Cause::BuildUnverified => (
                 "build_unverified",
-                "binary of another machine",
-                Some("name a copy of that machine's files with --symfs"),
+                "binary may be another build",
+                Some("record again, or name a folder that holds the recorded build with --symfs"),
             ),
             Cause::UnreadableBinary => ("unreadable_binary", "binary cannot be read", Some(SUPPLY)),
             Cause::KernelAddressHidden => (

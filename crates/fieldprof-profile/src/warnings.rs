@@ -34,6 +34,11 @@ pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec
             // A few samples in the kernel or the vdso are in any recording, wanted or not.
             _ if matches!(binary.mapped.backing, Backing::Kernel | Backing::Module | Backing::Vdso)
                 && share < NOTABLE => {}
+            _ if let Some(covered) = binary.mapped.covers.as_ref().filter(|_| share >= NOTABLE) => warnings.push(format!(
+                "other memory was mapped where {} had its code, and is not known to hold a copy of that code; \
+                 `fieldprof record` compares the two, if the process lives for a moment after it is sampled",
+                covered.display()
+            )),
             Err(failure) => warnings.extend(failure.message.clone()),
             Ok(program) => {
                 let own = program.warnings();

@@ -1,6 +1,7 @@
 //! One ELF file: its headers in a form that is the same for every class and byte order, and the
 //! contents of its sections, decompressed and relocated on first use.
 
+mod agreement;
 mod boot_image;
 mod headers;
 mod relocatable;
@@ -43,7 +44,7 @@ pub(crate) struct Section {
     flags: elf::SectionFlags,
     pub address: u64,
     pub size: u64,
-    offset: u64,
+    pub offset: u64,
     alignment: u64,
     pub link: usize,
     info: usize,

@@ -1,29 +1,45 @@
-//! Copies of recorded binaries by build id, so that a report outlives a rebuild.
+//! Copies of recorded binaries, so that a report outlives a rebuild.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::SystemTime;
 
+use fieldprof_files::Unnamed;
+
 use super::options::{SYSTEM_DEBUG_DIR, cache_home, number_from_env, path_from_env, under};
-use super::{DebugSearch, open_build, without_deleted_mark};
+use super::{open_build, without_deleted_mark};
 use crate::elf::ElfFile;
-use crate::{BuildId, Error, Image, Result};
+use crate::{BuildId, Error, Fingerprint, Image, MappedFile, Result};
 
 /// The directory of the builds, which names the version of their layout.
 const LAYOUT: &str = "builds-v1";
-const BINARY: &str = "elf";
-const DEBUG_FILE: &str = "debug";
-const PACKAGE: &str = "dwp";
 const DEFAULT_LIMIT_MIB: u64 = 2048;
 
-/// A directory of binaries by build id. When it is full, the builds recorded longest ago go.
+/// A directory of binaries by build id and contents. When it is full, the builds recorded longest ago go.
 #[derive(Clone, Debug)]
 pub struct BuildCache {
     builds: PathBuf,
     limit: u64,
+}
+
+/// The directory of one build: `ID-FINGERPRINT`, or `ID` alone as release 0.1 wrote it.
+pub(super) struct Entry(PathBuf);
+
+impl Entry {
+    pub fn binary(&self) -> PathBuf {
+        self.0.join("elf")
+    }
+
+    pub fn debug_file(&self) -> PathBuf {
+        self.0.join("debug")
+    }
+
+    pub fn package(&self) -> PathBuf {
+        self.0.join("dwp")
+    }
 }
 
 impl BuildCache {
@@ -47,50 +63,67 @@ impl BuildCache {
     /// With a `pid`, the path is also tried in that process's mount namespace, while it lives.
     pub fn store(&self, path: &Path, build_id: &BuildId, pid: Option<u32>) -> Result<()> {
         let path = without_deleted_mark(path);
-        let not_cached = |error: io::Error| Error::NotCached {
-            path: path.into(),
-            cause: format!("{}: {error}", self.builds.display()),
-        };
-        let entry = self.entry(build_id);
-        let root = pid.map(|pid| PathBuf::from(format!("/proc/{pid}/root")));
+        let mapped = MappedFile::new(path, None, pid);
         let open = |place: &Path| open_build(place, Some(build_id), "it changed while it was recorded");
         let file = open(path).or_else(|error| {
-            let running = pid.map(|pid| PathBuf::from(format!("/proc/{pid}/exe")));
-            let others = [root.as_ref().map(|root| under(root, path)), running, Some(entry.join(BINARY))];
-            others.iter().flatten().find_map(|place| open(place).ok()).ok_or(error)
+            let in_namespace = mapped.process_root().map(|root| under(&root, path));
+            let kept = self.entries(build_id).into_iter().map(|entry| entry.binary());
+            in_namespace.into_iter().chain(kept).find_map(|place| open(&place).ok()).ok_or(error)
         })?;
-        let image = Image::new(file, DebugSearch::new(&Arc::default(), path, root));
-        let package = image.search.fullest_package(&image, Some(entry.join(PACKAGE)));
+        let image = Image::as_mapped(file, &mapped);
+        self.keep(&image, image.fingerprint()?)
+    }
+
+    /// Keeps an image that has this fingerprint, with the debug files that lie beside it.
+    pub fn keep(&self, image: &Image, fingerprint: Fingerprint) -> Result<()> {
+        let not_cached = |cause| Error::NotCached { path: image.search.recorded_path.clone(), cause };
+        let entry = self.entry(image.build_id(), fingerprint);
+        let package = image.search.fullest_package(image, vec![entry.package()]);
         let debug_file = image.separate_debug_file().filter(|file| !file.path.starts_with(SYSTEM_DEBUG_DIR));
-        let files = [(BINARY, Some(&image.file)), (DEBUG_FILE, debug_file), (PACKAGE, package.as_ref())];
-        let files: Vec<_> = files.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
+        let files = [
+            (entry.binary(), Some(&image.file)),
+            (entry.debug_file(), debug_file),
+            (entry.package(), package.as_ref()),
+        ];
+        let files: Vec<_> = files.into_iter().filter_map(|(place, file)| Some((place, file?))).collect();
 
         let size: u64 = files.iter().map(|(_, file)| file.bytes.len() as u64).sum();
         if size > self.limit {
-            let cause =
-                format!("it is larger than the cache ({} MiB); raise FIELDPROF_CACHE_MIB", self.limit >> 20);
-            return Err(Error::NotCached { path: path.into(), cause });
+            let mebibytes = self.limit >> 20;
+            return Err(not_cached(format!(
+                "it is larger than the cache ({mebibytes} MiB); raise FIELDPROF_CACHE_MIB"
+            )));
         }
-        self.write(&entry, &files, size).map_err(not_cached)
+        let written = self.write(&entry, fingerprint, &files, size);
+        written.map_err(|error| not_cached(format!("{}: {error}", self.builds.display())))
     }
 
-    fn write(&self, entry: &Path, files: &[(&str, &ElfFile)], size: u64) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(entry)?;
-        let is_kept = |name, file: &ElfFile| match name {
-            PACKAGE => file.path == entry.join(PACKAGE),
-            // Stripping keeps the build id, so a copy is only replaced by a larger one.
-            _ => fs::metadata(entry.join(name)).is_ok_and(|copy| copy.len() >= file.bytes.len() as u64),
+    fn write(
+        &self,
+        entry: &Entry,
+        fingerprint: Fingerprint,
+        files: &[(PathBuf, &ElfFile)],
+        size: u64,
+    ) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&entry.0)?;
+        let is_kept = |place: &Path, file: &ElfFile| match place == entry.package() {
+            true => file.path == place,
+            // Stripping keeps the fingerprint, so a copy is only replaced by a larger one.
+            false => fs::metadata(place).is_ok_and(|copy| copy.len() >= file.bytes.len() as u64),
         };
-        let new: Vec<_> = files.iter().filter(|(name, file)| !is_kept(*name, file)).collect();
+        let new: Vec<_> = files.iter().filter(|(place, file)| !is_kept(place, file)).collect();
         if !new.is_empty() {
-            self.shrink_to(self.limit - size, entry)?;
+            self.shrink_to(self.limit - size, &entry.0)?;
         }
-        for (name, file) in new {
-            let mut copy = tempfile::NamedTempFile::new_in(entry)?;
-            copy.write_all(&file.bytes)?;
-            copy.persist(entry.join(name))?;
+        for (place, file) in new {
+            // Readers trust an entry's name, so a file that was rewritten meanwhile must not get in.
+            copy(file, &entry.0, place, |copy| match place {
+                _ if *place == entry.binary() => fingerprint.fits_binary(copy),
+                _ if *place == entry.debug_file() => fingerprint.fits_dwarf(copy),
+                _ => true,
+            })?;
         }
-        File::open(entry)?.set_modified(SystemTime::now())
+        File::open(&entry.0)?.set_modified(SystemTime::now())
     }
 
     /// Removes the oldest builds until all but `spared` take at most `room` bytes.
@@ -112,16 +145,42 @@ impl BuildCache {
         Ok(())
     }
 
-    /// The name is hexadecimal, so no id can lead out of the cache.
-    fn entry(&self, build_id: &BuildId) -> PathBuf {
-        self.builds.join(build_id.to_string())
+    /// The name is hexadecimal, so nothing in a recording can lead out of the cache.
+    pub(super) fn entry(&self, build_id: Option<&BuildId>, fingerprint: Fingerprint) -> Entry {
+        let id = build_id.map_or("none".into(), name_of);
+        Entry(self.builds.join(format!("{id}-{fingerprint}")))
     }
 
-    pub(super) fn places(&self, build_id: &BuildId) -> [PathBuf; 2] {
-        [BINARY, DEBUG_FILE].map(|name| self.entry(build_id).join(name))
+    /// Every build that has this id.
+    pub(super) fn entries(&self, build_id: &BuildId) -> Vec<Entry> {
+        let prefix = format!("{}-", name_of(build_id));
+        let all = fs::read_dir(&self.builds).into_iter().flatten().flatten();
+        let named = all.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+        let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
+        paths.push(self.builds.join(build_id.to_string()));
+        paths.sort();
+        paths.into_iter().map(Entry).collect()
     }
 
-    pub(super) fn package_place(&self, build_id: &BuildId) -> PathBuf {
-        self.entry(build_id).join(PACKAGE)
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.builds)
     }
+}
+
+/// As much of the id as a recording holds.
+fn name_of(build_id: &BuildId) -> String {
+    format!("{:.40}", build_id.to_string())
+}
+
+/// The copy has the time of the original, which says whether a source file was edited after the build.
+fn copy(file: &ElfFile, folder: &Path, place: &Path, is_right: impl Fn(&ElfFile) -> bool) -> io::Result<()> {
+    let unnamed = Unnamed::new_in(folder, 0o600)?;
+    let mut copy = unnamed.file();
+    file.bytes.stream(&file.path, 0, file.bytes.len() as u64, |bytes| copy.write_all(bytes))?;
+    copy.set_modified(fs::metadata(&file.path)?.modified()?)?;
+    let written = ElfFile::open(format!("/proc/self/fd/{}", copy.as_raw_fd()).as_ref());
+    if !written.is_ok_and(|written| is_right(&written)) {
+        return Err(io::Error::other("it changed while it was copied"));
+    }
+    super::put_in_place(unnamed, place)
 }

@@ -8,31 +8,40 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::LocatorOptions;
+use super::cache::Entry;
 use super::debuginfod::Artifact;
 use super::options::{SYSTEM_DEBUG_DIR, under};
+use super::{BuildCache, LocatorOptions, without_deleted_mark};
 use crate::dwarf::count_packaged;
 use crate::elf::ElfFile;
 use crate::file::Bytes;
 use crate::symbols::SymbolTable;
-use crate::{BuildId, Error, Image, Kind};
+use crate::{BuildId, Error, Fingerprint, Image, Kind, MappedFile};
 
 /// What an image needs in order to look for its debug info later.
+#[derive(Default)]
 pub(crate) struct DebugSearch {
     /// `None` for an image that must not touch the file system.
     options: Option<Arc<LocatorOptions>>,
     /// The binary's path when it was recorded. The image may be a copy from elsewhere.
-    recorded_path: PathBuf,
+    pub(super) recorded_path: PathBuf,
     /// The root directory of the process that mapped it.
     process_root: Option<PathBuf>,
     /// Further files that may be the debug file, if their build id says so.
     pub(super) hints: Vec<PathBuf>,
+    /// That of the recorded build.
+    fingerprint: Option<Fingerprint>,
 }
 
 impl DebugSearch {
     pub fn new(options: &Arc<LocatorOptions>, recorded_path: &Path, process_root: Option<PathBuf>) -> Self {
         let options = Some(options.clone());
-        Self { options, recorded_path: recorded_path.into(), process_root, hints: Vec::new() }
+        Self { options, recorded_path: recorded_path.into(), process_root, ..Self::default() }
+    }
+
+    pub fn for_mapped(options: &Arc<LocatorOptions>, mapped: &MappedFile) -> Self {
+        let search = Self::new(options, without_deleted_mark(&mapped.path), mapped.process_root());
+        Self { fingerprint: mapped.fingerprint, ..search }
     }
 
     pub fn standard(path: &Path) -> Self {
@@ -40,7 +49,7 @@ impl DebugSearch {
     }
 
     pub fn nowhere() -> Self {
-        Self { options: None, recorded_path: PathBuf::new(), process_root: None, hints: Vec::new() }
+        Self::default()
     }
 
     /// The separate debug file of an image that has no DWARF of its own.
@@ -49,6 +58,7 @@ impl DebugSearch {
         let link = image.file.debug_link();
         let linked_name = link.and_then(|(name, _)| path_of(name).file_name());
         let mut places = self.hints.clone();
+        places.extend(self.own_entry(image).iter().flat_map(|entry| [entry.binary(), entry.debug_file()]));
         if let Some(build_id) = image.build_id() {
             places.extend(options.places_by_build_id(build_id));
             places.extend(self.process_debug_root().map(|root| root.join(build_id.link(".debug"))));
@@ -59,20 +69,18 @@ impl DebugSearch {
         }
         let linked_places = linked_name.map_or(Vec::new(), |name| self.places_named(options, image, name));
 
-        let is_same_build = |file: &ElfFile| match (image.build_id(), &file.build_id) {
-            (Some(wanted), Some(found)) => wanted == found,
-            _ => link.is_some_and(|(_, checksum)| crc32(&file.bytes) == checksum),
-        };
+        let is_same_build = |file: &ElfFile| self.is_debug_file(image, file);
         let mut symbols_only = None;
         let mut problem = None;
         for place in linked_places.iter().chain(&places).filter(|place| *place != image.path()) {
             match ElfFile::open(place) {
-                Ok(file) if is_same_build(&file) && file.has_dwarf() => return Some(file),
-                Ok(file) if is_same_build(&file) => {
-                    let has_symbols = file.section(".symtab").is_some();
-                    symbols_only = symbols_only.or(has_symbols.then_some(file));
-                }
-                Ok(_) if linked_places.contains(place) => {
+                Ok(file) if is_same_build(&file) => match file.has_dwarf() {
+                    true => return Some(file),
+                    false => {
+                        symbols_only = symbols_only.or(file.section(".symtab").is_some().then_some(file))
+                    }
+                },
+                Ok(file) if linked_places.contains(place) || self.is_namesake(image, &file) => {
                     let (place, binary) = (place.display(), self.recorded_path.display());
                     problem.get_or_insert(format!(
                         "{place} is the debug info of another build of {binary}, so it is not used; \
@@ -83,11 +91,58 @@ impl DebugSearch {
                 _ => {}
             }
         }
-        if let Some(file) = image.build_id().and_then(|build_id| self.download(image, build_id)) {
+        if let Some(file) =
+            image.build_id().and_then(|build_id| self.download(image, build_id)).filter(is_same_build)
+        {
             return Some(file);
         }
         problem.into_iter().for_each(|problem| image.warn(problem));
         symbols_only
+    }
+
+    /// Whether `file` holds the debug info or the symbols of the very build that `image` is.
+    fn is_debug_file(&self, image: &Image, file: &ElfFile) -> bool {
+        let link = image.file.debug_link();
+        let has_linked_checksum = || link.is_some_and(|(_, checksum)| crc32(&file.bytes) == checksum);
+        let ids = image.build_id().zip(file.build_id.as_ref());
+        if ids.is_some_and(|(wanted, found)| wanted != found) {
+            return false;
+        }
+        // The kernel's build rearranges sections after linking.
+        if !matches!(image.kind(), Kind::Kernel | Kind::Module) && !file.can_describe(&image.file) {
+            return false;
+        }
+        match self.fingerprint.filter(|recorded| recorded.knows_dwarf() && file.has_dwarf()) {
+            Some(recorded) => recorded.fits_dwarf(file),
+            None if ids.is_none() => has_linked_checksum(),
+            None => {
+                let is_linked =
+                    link.is_some_and(|(name, _)| path_of(name).file_name() == file.path.file_name());
+                // Packaging compresses the file after the link is made, and leaves the checksum stale.
+                let is_packaged = file.has_compressed_dwarf()
+                    || file.supplement_link().is_some()
+                    || file.path.starts_with(SYSTEM_DEBUG_DIR);
+                !is_linked || !file.is_debug_only() || is_packaged || has_linked_checksum()
+            }
+        }
+    }
+
+    /// Whether a user who put `file` there would expect it to be used, since it has the image's build id.
+    fn is_namesake(&self, image: &Image, file: &ElfFile) -> bool {
+        let is_cached = self.cache().is_some_and(|cache| cache.holds(&file.path));
+        file.build_id.is_some()
+            && file.build_id.as_ref() == image.build_id()
+            && file.has_dwarf()
+            && !is_cached
+    }
+
+    fn cache(&self) -> Option<&BuildCache> {
+        self.options.as_deref()?.cache.as_ref()
+    }
+
+    /// Where the recorded build was kept.
+    fn own_entry(&self, image: &Image) -> Option<Entry> {
+        Some(self.cache()?.entry(image.build_id(), self.fingerprint?))
     }
 
     fn download(&self, image: &Image, build_id: &BuildId) -> Option<ElfFile> {
@@ -137,14 +192,15 @@ impl DebugSearch {
 
     /// The `.dwp` file of an image.
     pub fn package(&self, image: &Image) -> Option<ElfFile> {
-        let cache = self.options.as_deref()?.cache.as_ref();
-        self.fullest_package(image, cache.zip(image.build_id()).map(|(cache, id)| cache.package_place(id)))
+        let by_id = self.cache().zip(image.build_id()).into_iter().flat_map(|(cache, id)| cache.entries(id));
+        let kept = self.own_entry(image).into_iter().chain(by_id);
+        self.fullest_package(image, kept.map(|entry| entry.package()).collect())
     }
 
     /// Of `cached` and the packages named after the image, the first that holds most of its units.
     ///
     /// A package has no build id, and a stale one still holds the units whose source has not changed.
-    pub(super) fn fullest_package(&self, image: &Image, cached: Option<PathBuf>) -> Option<ElfFile> {
+    pub(super) fn fullest_package(&self, image: &Image, cached: Vec<PathBuf>) -> Option<ElfFile> {
         let options = self.options.as_deref()?;
         let names = [Some(&*self.recorded_path), Some(image.path()), image.debug_path()];
         let names = names.into_iter().filter_map(|path| Some(with_suffix(path?.file_name()?, ".dwp")));

@@ -5,15 +5,17 @@ mod debug_files;
 mod debuginfod;
 mod kernel;
 mod options;
+mod programs;
 mod running;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use cache::BuildCache;
 pub(crate) use debug_files::DebugSearch;
 use debuginfod::Artifact;
-use options::under;
+pub(crate) use options::SYSTEM_DEBUG_DIR;
 pub use options::{Download, LocatorOptions, Progress};
 
 use crate::elf::ElfFile;
@@ -42,47 +44,13 @@ impl Locator {
     /// Finds the binary behind a recorded mapping: a program, a library, the kernel or a module.
     pub fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>> {
         let image = match mapped.backing {
-            Backing::File => self.find_file(mapped),
+            Backing::File => self.find_program(mapped),
             Backing::Vdso => self.find_vdso(mapped),
             Backing::Kernel => self.find_kernel(mapped),
             Backing::Module => self.find_module(mapped),
             _ => Err(Error::NoBinary { path: mapped.path.clone() }),
         };
         image.map(Arc::new)
-    }
-
-    fn find_file(&self, mapped: &MappedFile) -> Result<Image> {
-        let options = &self.options;
-        let path = without_deleted_mark(&mapped.path);
-        let root = mapped.pid.map(|pid| PathBuf::from(format!("/proc/{pid}/root")));
-        let mut places = vec![options.rooted(path)];
-        places.extend(options.symfs.iter().filter_map(|symfs| Some(symfs.join(path.file_name()?))));
-        // Anywhere else, only the build id can tell that it is the same file.
-        if let Some(build_id) = &mapped.build_id {
-            places.extend(root.iter().map(|root| under(root, path)));
-            places.push(path.into());
-            places.extend(options.debug_dirs.iter().filter_map(|dir| Some(dir.join(path.file_name()?))));
-            places.extend(options.places_by_build_id(build_id));
-        }
-        let remedy =
-            "record again, or name a directory that holds the recorded build with --symfs or --debug-dir";
-        let file = self.first_match(path, mapped.build_id.as_ref(), places, remedy)?;
-        let image = Image::new(file, DebugSearch::new(options, path, root));
-        if mapped.build_id.is_none() && (path != mapped.path || self.is_newer_than_recording(image.path())) {
-            image.warn(format!(
-                "{} may have been rebuilt since it was recorded, and the recording has no build id to tell; \
-                 link with -Wl,--build-id and record again",
-                image.path().display()
-            ));
-        }
-        Ok(image)
-    }
-
-    fn is_newer_than_recording(&self, path: &Path) -> bool {
-        let modified = || path.metadata().ok()?.modified().ok();
-        self.options
-            .recorded_at
-            .is_some_and(|recorded| modified().is_some_and(|modified| modified > recorded))
     }
 
     fn find_vdso(&self, mapped: &MappedFile) -> Result<Image> {
@@ -111,10 +79,25 @@ impl Locator {
         places: impl IntoIterator<Item = PathBuf>,
         remedy: &str,
     ) -> Result<ElfFile> {
+        self.first_accepted(name, recorded, places, remedy, |_| Ok(()))
+    }
+
+    /// Like [`Self::first_match`], for a file that must also pass `check`.
+    fn first_accepted(
+        &self,
+        name: &Path,
+        recorded: Option<&BuildId>,
+        places: impl IntoIterator<Item = PathBuf>,
+        remedy: &str,
+        check: impl Fn(&ElfFile) -> Result<()>,
+    ) -> Result<ElfFile> {
         let mut failure = None;
         for (index, place) in places.into_iter().enumerate() {
             match open_build(&place, recorded, remedy) {
-                Ok(file) if !file.is_debug_only() => return Ok(file),
+                Ok(file) if !file.is_debug_only() => match check(&file) {
+                    Ok(()) => return Ok(file),
+                    Err(error) => failure = failure.or(Some(error)),
+                },
                 Ok(_) | Err(Error::NoSuchFile { .. }) => {}
                 // Most places are guesses, which need not be readable.
                 Err(Error::Unreadable { .. }) if index > 0 => {}
@@ -123,7 +106,9 @@ impl Locator {
         }
         let remedy =
             match recorded.map(|build_id| self.options.download(Artifact::Executable, build_id, name)) {
-                Some(Ok(Some(file))) => return Ok(file),
+                Some(Ok(Some(file))) => {
+                    return check(&file).map(|()| file).map_err(|error| failure.unwrap_or(error));
+                }
                 Some(Err(problem)) => format!("{remedy} ({problem})"),
                 _ => remedy.into(),
             };
@@ -149,6 +134,13 @@ fn open_build(path: &Path, recorded: Option<&BuildId>, remedy: &str) -> Result<E
         }),
         _ => Ok(file),
     }
+}
+
+/// Names a file of a cache, in place of any earlier one. Another process may have just done the same.
+fn put_in_place(file: fieldprof_files::Unnamed, place: &Path) -> io::Result<()> {
+    let _ = std::fs::remove_file(place);
+    file.name(place)
+        .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
 }
 
 /// The kernel appends a mark to the path of a file that was removed or replaced after it was opened.

@@ -11,7 +11,7 @@ use crate::BuildId;
 use crate::elf::ElfFile;
 
 /// Where distributions install debug info.
-pub(super) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
+pub(crate) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 
 /// How far a download from a debuginfod server has come.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +50,7 @@ pub struct LocatorOptions {
     pub perf_cache: Option<PathBuf>,
     /// Told about downloads.
     pub progress: Option<Progress>,
-    /// When the recording ended. A binary that is newer, and has no build id to check, gets a warning.
+    /// When the recording ended. A binary that is newer is only used if its identity can be checked.
     pub recorded_at: Option<SystemTime>,
     debuginfod: Option<Arc<Debuginfod>>,
 }
@@ -104,7 +104,8 @@ impl LocatorOptions {
                 places.extend([root.join(id.link("")), root.join(id.link(".debug"))]);
             }
             places.push(self.rooted("/usr/lib").join(id.link("")));
-            places.extend(self.cache.iter().flat_map(|cache| cache.places(&id)));
+            let kept = self.cache.iter().flat_map(|cache| cache.entries(&id));
+            places.extend(kept.flat_map(|entry| [entry.binary(), entry.debug_file()]));
             // An unpacked `perf archive` is a cache too. Old versions of perf link straight to the file.
             for cache in self.perf_cache.iter().chain(&self.debug_dirs).chain(&self.symfs) {
                 places.extend(["/elf", "/debug", "/vdso", ""].map(|file| cache.join(id.link(file))));

@@ -30,7 +30,9 @@ impl Backing {
         matches!(self, Self::File | Self::Vdso | Self::Kernel | Self::Module)
     }
 
-    pub(super) fn in_process(name: &str, executable: bool) -> Self {
+    /// What a process has mapped under this name.
+    #[doc(hidden)]
+    pub fn in_process(name: &str, executable: bool) -> Self {
         const FILELESS: [&str; 7] =
             ["[", "/memfd:", "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:"];
         if name == "[vdso]" {

@@ -6,8 +6,10 @@ mod ranges;
 mod tests;
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use hashbrown::HashMap;
 
@@ -15,7 +17,7 @@ pub use backing::Backing;
 pub(crate) use backing::{KERNEL_NAME, module_name};
 use ranges::Ranges;
 
-use crate::BuildId;
+use crate::{BuildId, Fingerprint, Inode, Stamp};
 
 /// One mapping, as a recording states it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +33,10 @@ pub struct Mapping<'a> {
     pub name: &'a [u8],
     /// The file's build id; empty if the mapping carries none.
     pub build_id: &'a [u8],
+    /// The state in which the recorder found the file.
+    pub stamp: Option<Stamp>,
+    /// The file, which a mapping names only if it carries no build id.
+    pub inode: Option<Inode>,
     /// Whether it holds code.
     pub executable: bool,
     /// Whether writes are seen by other processes.
@@ -56,13 +62,22 @@ impl FileId {
 }
 
 /// What one or more mappings show: a build of a file, or a kind of memory.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct MappedFile {
     /// The recorded path or name. The kernel's is `[kernel.kallsyms]`.
     pub path: PathBuf,
     /// The recorded build id.
     pub build_id: Option<BuildId>,
+    /// What the file held, if the recorder read it.
+    pub fingerprint: Option<Fingerprint>,
+    /// The state in which the recorder found the file.
+    pub stamp: Option<Stamp>,
+    /// The file's time, if the recorder read it.
+    pub built_at: Option<SystemTime>,
+    /// For generated code, the binary whose code it took the place of.
+    pub covers: Option<PathBuf>,
+    pub(crate) inode: Option<Inode>,
     /// What kind of memory it is.
     pub backing: Backing,
     /// The first process that mapped it, in whose mount namespace the path is valid.
@@ -74,8 +89,27 @@ pub struct MappedFile {
 impl MappedFile {
     /// A file that a process mapped, for a caller that has no [`AddressSpaces`].
     pub fn new(path: impl Into<PathBuf>, build_id: Option<BuildId>, pid: Option<u32>) -> Self {
-        Self { path: path.into(), build_id, backing: Backing::File, pid, anchor: None }
+        let (fingerprint, stamp, built_at, covers, inode, anchor) = Default::default();
+        let (path, backing) = (path.into(), Backing::File);
+        Self { path, build_id, fingerprint, stamp, built_at, covers, inode, backing, pid, anchor }
     }
+
+    /// The root directory of the process that mapped it, while that lives.
+    pub(crate) fn process_root(&self) -> Option<PathBuf> {
+        self.pid.map(|pid| format!("/proc/{pid}/root").into())
+    }
+
+    fn learn(&mut self, contents: &Contents) {
+        self.build_id = self.build_id.take().or_else(|| contents.build_id.clone());
+        (self.fingerprint, self.built_at) = (Some(contents.fingerprint), Some(contents.built_at));
+    }
+}
+
+/// What the recorder read in the file with some stamp.
+struct Contents {
+    build_id: Option<BuildId>,
+    fingerprint: Fingerprint,
+    built_at: SystemTime,
 }
 
 /// What lies at a run-time address.
@@ -100,7 +134,9 @@ impl Location {
 #[derive(Default)]
 pub struct AddressSpaces {
     files: Vec<MappedFile>,
-    ids: HashMap<(PathBuf, Option<BuildId>, Backing), FileId>,
+    /// By what their first mapping said, apart from its process.
+    ids: HashMap<MappedFile, FileId>,
+    stamped: HashMap<Stamp, (Vec<FileId>, Option<Contents>)>,
     /// Files whose mappings carried no build id, by path.
     unidentified: HashMap<PathBuf, Vec<FileId>>,
     listed_build_ids: HashMap<PathBuf, BuildId>,
@@ -127,17 +163,41 @@ impl AddressSpaces {
         self.listed_build_ids.insert(path.into(), build_id);
     }
 
+    /// States what the file holds whose mappings, earlier or later, carry `stamp`.
+    pub fn set_contents(
+        &mut self,
+        stamp: Stamp,
+        build_id: &[u8],
+        fingerprint: Fingerprint,
+        built_at: SystemTime,
+    ) {
+        let (files, known) = self.stamped.entry(stamp).or_default();
+        if known.is_none() {
+            let contents = known.insert(Contents { build_id: BuildId::new(build_id), fingerprint, built_at });
+            files.iter().for_each(|id| self.files[id.index()].learn(contents));
+        }
+    }
+
     /// A process has mapped something, replacing whatever was there.
     pub fn map(&mut self, pid: u32, mapping: &Mapping<'_>) -> FileId {
         let backing = match Backing::in_process(&String::from_utf8_lossy(mapping.name), mapping.executable) {
-            // A program can be run from memory, and still be found by its build id.
-            Backing::Jit if BuildId::new(mapping.build_id).is_some() => Backing::File,
+            // A program can be run from memory.
+            Backing::Jit if BuildId::new(mapping.build_id).is_some() || mapping.stamp.is_some() => {
+                Backing::File
+            }
             backing => backing,
         };
-        let file = self.intern(path_of(mapping.name), mapping.build_id, backing, Some(pid));
+        let range = mapping.start..mapping.start.saturating_add(mapping.length);
+        let mut file = MappedFile::new(path_of(mapping.name), BuildId::new(mapping.build_id), None);
+        (file.backing, file.stamp) = (backing, mapping.stamp);
+        if backing == Backing::Jit {
+            file.covers = self.binary_within(pid, &range).map(|binary| binary.path.clone());
+        } else if backing == Backing::File && mapping.executable && mapping.stamp.is_none() {
+            file.inode = mapping.inode;
+        }
+        let file = self.intern(file, Some(pid));
         // Old kernels state the vdso's address as its offset.
         let offset = if backing == Backing::Vdso { 0 } else { mapping.offset };
-        let range = mapping.start..mapping.start.saturating_add(mapping.length);
         let ranges = self.processes.entry(pid).or_default();
         ranges.insert(range, Location { file, offset, shared: mapping.shared });
         file
@@ -148,7 +208,8 @@ impl AddressSpaces {
         let name = String::from_utf8_lossy(mapping.name);
         let backing = Backing::in_kernel(&name);
         let path = if backing == Backing::Kernel { Path::new(KERNEL_NAME) } else { path_of(mapping.name) };
-        let file = self.intern(path, mapping.build_id, backing, None);
+        let file = MappedFile { backing, ..MappedFile::new(path, BuildId::new(mapping.build_id), None) };
+        let file = self.intern(file, None);
         let (start, end) = (mapping.start, mapping.start.saturating_add(mapping.length));
         let at = |offset| Location { file, offset, shared: true };
         match backing {
@@ -206,14 +267,29 @@ impl AddressSpaces {
         &self.files[id.index()]
     }
 
-    fn intern(&mut self, path: &Path, build_id: &[u8], backing: Backing, pid: Option<u32>) -> FileId {
-        let build_id = BuildId::new(build_id).or_else(|| self.listed_build_ids.get(path).cloned());
-        *self.ids.entry((path.into(), build_id.clone(), backing)).or_insert_with(|| {
-            let id = FileId(self.files.len() as u32);
-            if build_id.is_none() {
-                self.unidentified.entry(path.into()).or_default().push(id);
+    /// The program or library that a process has at the start of `range`, or next within it.
+    fn binary_within(&self, pid: u32, range: &Range<u64>) -> Option<&MappedFile> {
+        let ranges = self.processes.get(&pid)?;
+        let starts = [Some(range.start), ranges.next_start(range.start).filter(|&next| next < range.end)];
+        let mut files = starts.into_iter().filter_map(|start| Some(self.file(ranges.get(start?)?.file)));
+        files.find(|file| file.backing == Backing::File && (file.build_id.is_some() || file.stamp.is_some()))
+    }
+
+    fn intern(&mut self, mut file: MappedFile, pid: Option<u32>) -> FileId {
+        // A listed id is that of whichever build had the path last.
+        if file.build_id.is_none() && file.stamp.is_none() {
+            file.build_id = self.listed_build_ids.get(&file.path).cloned();
+        }
+        *self.ids.entry(file).or_insert_with_key(|file| {
+            let (id, mut file) = (FileId(self.files.len() as u32), MappedFile { pid, ..file.clone() });
+            if let Some(stamp) = file.stamp {
+                let (files, known) = self.stamped.entry(stamp).or_default();
+                files.push(id);
+                known.iter().for_each(|contents| file.learn(contents));
+            } else if file.build_id.is_none() {
+                self.unidentified.entry(file.path.clone()).or_default().push(id);
             }
-            self.files.push(MappedFile { path: path.into(), build_id, backing, pid, anchor: None });
+            self.files.push(file);
             id
         })
     }

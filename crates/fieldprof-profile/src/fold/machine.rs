@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use fieldprof_image::{AddressSpaces, Location, Mapping};
+use fieldprof_image::{AddressSpaces, Inode, Location, Mapping};
 use fieldprof_perfdata::{BuildIdEntry, CpuMode, Header, Ksymbol, Mmap, Record, Sample};
 use hashbrown::HashMap;
 
@@ -91,6 +91,11 @@ impl Machine {
         mapping.build_id = mmap.build_id.as_ref().map_or(&[], |id| id.as_bytes());
         (mapping.offset, mapping.executable, mapping.shared) =
             (mmap.file_offset, mmap.executable, mmap.shared);
+        mapping.inode = mmap.inode.map(|inode| Inode {
+            device: (inode.major, inode.minor),
+            number: inode.number,
+            generation: inode.generation as u32,
+        });
         match mmap.mode {
             CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => return,
             CpuMode::Kernel => self.spaces.map_kernel(&mapping),
