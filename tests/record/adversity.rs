@@ -236,6 +236,19 @@ fn every_lost_sample_is_counted() {
 }
 
 #[test]
+fn losses_are_counted_while_a_child_lives() {
+    let Some(sandbox) = sandbox() else { return };
+    let script = "kill -STOP $PPID; ./spin 0 > /dev/null; (echo ready; read line); true";
+    let mut recorder = sandbox.fieldprof(&["record", "-m", "1", "-e", "page-faults", "sh", "-c", script]);
+    let mut recorder = Running::start(recorder.stdin(Stdio::piped()));
+    let _input = recorder.0.stdin.take();
+    signal("TERM", recorder.0.id());
+    signal("CONT", recorder.0.id());
+    recorder.0.wait().unwrap();
+    assert!(number(&sandbox.json(&["info"])["lost"]) > 200);
+}
+
+#[test]
 fn info_names_what_is_wrong_with_its_input() {
     let sandbox = Sandbox::default();
     assert!(sandbox.error(&["info"], 1).contains("perf.data does not exist"));

@@ -5,6 +5,7 @@ mod events;
 mod files;
 mod peers;
 mod privilege;
+mod short_tasks;
 mod targets;
 
 use std::collections::BTreeSet;

@@ -59,7 +59,7 @@ fn a_library_that_was_removed_while_in_use_is_still_kept() {
 }
 
 /// Runs fieldprof with no capability at all, where `perf_event_paranoid` has its usual value.
-fn unprivileged(sandbox: &Sandbox, wrapper: &[&str], line: &str) -> Option<(Option<i32>, String)> {
+pub fn unprivileged(sandbox: &Sandbox, wrapper: &[&str], line: &str) -> Option<(Option<i32>, String)> {
     if DOCTOR["settings"]["perf_event_paranoid"] != 2 {
         skip("kernel.perf_event_paranoid is not 2");
         return None;

@@ -162,7 +162,8 @@ pub(crate) mod branch {
     pub const COUNTERS: u64 = 1 << 19;
 }
 
-pub(crate) mod kind {
+/// The types of records.
+pub mod kind {
     pub const MMAP: u32 = 1;
     pub const LOST: u32 = 2;
     pub const COMM: u32 = 3;
@@ -173,6 +174,7 @@ pub(crate) mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    pub const SWITCH: u32 = 14;
     pub const KSYMBOL: u32 = 17;
     pub const CALLCHAIN_DEFERRED: u32 = 22;
     /// Records from here up come from the recorder, not the kernel, and carry no time.
@@ -188,10 +190,12 @@ pub(crate) mod kind {
     pub const COMPRESSED2: u32 = 83;
 }
 
-pub(crate) mod misc {
+/// The flags in a record's header.
+pub mod misc {
     pub const MMAP_DATA: u16 = 1 << 13;
     pub const COMM_EXEC: u16 = 1 << 13;
     pub const FORK_EXEC: u16 = 1 << 13;
+    pub const SWITCH_OUT: u16 = 1 << 13;
     pub const EXACT_IP: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;

@@ -10,6 +10,10 @@ use crate::sample::CpuMode;
 pub struct RawRecord<'a> {
     /// All of it, as [`Writer::raw_records`](crate::Writer::raw_records) takes it.
     pub bytes: &'a [u8],
+    /// One of [`kind`].
+    pub kind: u32,
+    /// The flags of [`misc`](crate::abi::misc).
+    pub misc: u16,
     /// Where it was taken, if it is a sample.
     pub sample_mode: Option<CpuMode>,
 }
@@ -22,6 +26,8 @@ impl<'a> RawRecord<'a> {
             let bytes = ring.split_off(..Frame::HEADER_SIZE + frame.body.rest.len())?;
             Some(Self {
                 bytes,
+                kind: frame.kind,
+                misc: frame.misc,
                 sample_mode: (frame.kind == kind::SAMPLE).then(|| CpuMode::from_misc(frame.misc)),
             })
         })

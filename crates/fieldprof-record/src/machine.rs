@@ -15,7 +15,7 @@ const MAX_CPU: u32 = 1 << 16;
 pub struct CpuList(pub(crate) BTreeSet<u32>);
 
 impl CpuList {
-    pub(crate) fn online(root: &Path) -> Self {
+    fn online(root: &Path) -> Self {
         let listed = text(root.join("sys/devices/system/cpu/online")).and_then(|list| list.parse().ok());
         listed.unwrap_or_else(|| Self((0..crate::sys::online_cpu_count()).collect()))
     }
@@ -138,6 +138,11 @@ impl Machine {
         pmu.cpus.as_ref().unwrap_or(&self.online).intersection(&self.online)
     }
 
+    /// The CPUs that have come online since the machine was read, if any.
+    pub(crate) fn newly_online(&self, root: &Path) -> Option<CpuList> {
+        Some(CpuList(&CpuList::online(root).0 - &self.online.0)).filter(|cpus| !cpus.0.is_empty())
+    }
+
     /// What to change so that the kernel permits what needs `perf_event_paranoid` at `level`.
     pub(crate) fn permission_remedy(&self, level: i64) -> String {
         match self.setting("perf_event_paranoid") {
@@ -169,6 +174,18 @@ fn texts(folder: &Path) -> BTreeMap<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cpus_that_come_online_are_noticed() {
+        let tree = tempfile::tempdir().unwrap();
+        let folder = tree.path().join("sys/devices/system/cpu");
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("online"), "0-1,4").unwrap();
+        let machine = Machine::read(tree.path());
+        assert_eq!(machine.newly_online(tree.path()), None);
+        fs::write(folder.join("online"), "0-3").unwrap();
+        assert_eq!(machine.newly_online(tree.path()).unwrap().to_string(), "2-3");
+    }
 
     #[test]
     fn cpu_lists_print_as_ranges() {

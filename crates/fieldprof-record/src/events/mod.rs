@@ -13,7 +13,7 @@ mod syntax;
 mod tests;
 pub(crate) mod x86;
 
-pub(crate) use negotiate::Failure;
+pub(crate) use negotiate::{Failure, SHORTEST_TIMER};
 pub(crate) use plan::{Plan, PlannedGroup, Planner};
 pub(crate) use support::{Probe, Refusal};
 pub use syntax::EventList;

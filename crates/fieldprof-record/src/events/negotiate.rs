@@ -19,7 +19,7 @@ const DEFAULT_FREQUENCY: u64 = 1201;
 /// Enough to reach the return address from inside `memcpy` or a lock's slow path.
 const STACK_BYTES: u32 = 256;
 /// The kernel fires no timer more often than once in this many nanoseconds.
-const SHORTEST_TIMER: u64 = 10_000;
+pub const SHORTEST_TIMER: u64 = 10_000;
 const EXCLUDES: u64 = flag::EXCLUDE_USER
     | flag::EXCLUDE_KERNEL
     | flag::EXCLUDE_HV
@@ -253,8 +253,11 @@ impl Negotiation<'_> {
 
         attr.set_precise_ip(precision);
         match planner.rate(member) {
-            // Given a period field, the kernel would sample every software event, whatever the period.
-            Rate::Period(period) => attr.period_or_frequency = period,
+            // Given a period field, the kernel would sample every software event but a timer's, whatever the period.
+            Rate::Period(period) => {
+                attr.period_or_frequency = period;
+                attr.sample_type |= if Event::new("", attr.clone()).is_timer() { sample::PERIOD } else { 0 };
+            }
             Rate::Frequency(frequency) => {
                 attr.period_or_frequency = frequency;
                 attr.set(flag::FREQ, true);

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, RawFd};
 use std::time::Duration;
 
 use fieldprof_perfdata::abi::{flag, read};
-use fieldprof_perfdata::{Event, Group};
+use fieldprof_perfdata::{Attr, Event, Group};
 
 use super::procfs;
 use super::target::Target;
@@ -44,6 +44,8 @@ pub struct Counters {
     /// The events, with their ids.
     pub events: Vec<Event>,
     pub groups: Vec<Group>,
+    /// How many more files may be opened.
+    pub files_left: usize,
 }
 
 impl Counters {
@@ -57,7 +59,8 @@ impl Counters {
         // Held until the events are open.
         let spare = (0..SPARE_FILES).map(|_| io::stderr().as_fd().try_clone_to_owned());
         let _spare = spare.collect::<io::Result<Vec<_>>>().map_err(|_| too_few_files())?;
-        let mut open = Self { cpus: BTreeMap::new(), events: Vec::new(), groups: Vec::new() };
+        let files_left = (file_limit as usize).saturating_sub(needed);
+        let mut open = Self { cpus: BTreeMap::new(), events: Vec::new(), groups: Vec::new(), files_left };
         for group in &plan.groups {
             let leader = open.events.len();
             open.events.extend(group.events.iter().cloned());
@@ -131,6 +134,13 @@ impl Counters {
         let is_small = size < wanted && (pages.is_some() || bytes < USUAL_RING_BYTES);
         Ok(is_small
             .then(|| format!("ring buffers are only {} KiB, so samples may be lost; {remedy}", bytes >> 10)))
+    }
+
+    /// Opens one more event, whose records go to the ring of its CPU.
+    pub fn open_beside(&self, attr: &Attr, thread: u32, cpu: u32) -> io::Result<Counter> {
+        let counter = Counter::open(attr, Some(thread), cpu, None)?;
+        let cpu = self.cpus.get(&cpu).ok_or(io::ErrorKind::NotFound)?;
+        counter.share_ring(&cpu.groups[0].counters[0]).map(|()| counter)
     }
 
     fn open_groups(&self) -> impl Iterator<Item = &OpenGroup> {

@@ -7,6 +7,7 @@ mod destination;
 pub(crate) mod kernel;
 mod pipe;
 mod procfs;
+mod short_tasks;
 mod sink;
 mod target;
 
@@ -20,11 +21,12 @@ use fieldprof_perfdata::{CpuMode, Header, Summary};
 use self::counters::{Counters, Total};
 use self::destination::Claim;
 pub use self::destination::Earlier;
+use self::short_tasks::ShortTasks;
 use self::sink::Sink;
 use self::target::Target;
 use crate::error::{Error, Result};
 use crate::events::Planner;
-use crate::machine::{CpuList, Machine};
+use crate::machine::Machine;
 use crate::options::Options;
 use crate::sys::{self, Child, Kernel, Signals};
 
@@ -75,7 +77,8 @@ pub struct Outcome {
 /// On an error nothing was recorded, and an earlier recording is where it was.
 pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome> {
     let machine = Machine::read(Path::new("/"));
-    let plan = Planner::new(&machine, &Kernel, options)?.plan()?;
+    let planner = Planner::new(&machine, &Kernel, options)?;
+    let plan = planner.plan()?;
     plan.warnings.iter().for_each(|warning| tell(Notice::Warning(warning.clone())));
     let claim = Claim::new(&options.output)?;
     let unwritable = || Error::system(format!("cannot write {}", options.output.display()));
@@ -97,6 +100,9 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     let destination = claim.open().map_err(unwritable())?;
     let mut session = Session {
         sink: Sink::new(&destination, header(&machine, &counters)).map_err(unwritable())?,
+        short_tasks: ShortTasks::new(&plan, &counters, planner.support.inherited_reads),
+        round_began: Instant::now(),
+        has_open_round: false,
         counters,
         modules: None,
         drops_kernel_samples: plan.has_stray_kernel_samples(),
@@ -120,10 +126,9 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     tell(Notice::Sampling(plan.describe()));
     let stop = session.run(options, &signals, deadline, child.as_mut());
     let (stop, summary) = session.finish(stop, &mut tell);
-    let unseen = CpuList(&CpuList::online(Path::new("/")).0 - &machine.online.0);
-    if !unseen.0.is_empty() && options.cpus.is_none() {
+    if let Some(cpus) = machine.newly_online(Path::new("/")).filter(|_| options.cpus.is_none()) {
         tell(Notice::Warning(format!(
-            "CPUs that came online while recording were not sampled: {unseen}; record again"
+            "CPUs that came online while recording were not sampled: {cpus}; record again"
         )));
     }
     let status = child.and_then(|child| command::end(child, &stop, &signals, &mut tell));
@@ -160,6 +165,9 @@ struct Session {
     drops_kernel_samples: bool,
     /// The event that counts the target's CPU time.
     clock: Option<usize>,
+    short_tasks: Option<ShortTasks>,
+    round_began: Instant,
+    has_open_round: bool,
     records: Vec<u8>,
 }
 
@@ -187,29 +195,35 @@ impl Session {
             } else if left.is_zero() {
                 return Stop::TimeUp;
             }
-            self.counters.wait(signals.descriptor(), left.min(TICK));
-            if let Err(error) = self.drain() {
+            let tick = self.short_tasks.as_ref().map_or(TICK, |tasks| tasks.tick().min(TICK));
+            self.counters.wait(signals.descriptor(), left.min(tick));
+            let ends_round = tick == TICK || self.round_began.elapsed() >= TICK;
+            if let Err(error) = self.drain(ends_round) {
                 return Stop::WriteFailed(error);
             }
         }
     }
 
     /// One pass over the rings.
-    fn drain(&mut self) -> io::Result<()> {
-        if let Some(modules) = &mut self.modules {
+    fn drain(&mut self, ends_round: bool) -> io::Result<()> {
+        self.records.clear();
+        self.counters.rings().for_each(|ring| ring.drain(&mut self.records));
+        if let Some(tasks) = &mut self.short_tasks {
+            tasks.sift(&mut self.records);
+            tasks.steer(&self.counters);
+        }
+        if let Some(modules) = self.modules.as_mut().filter(|_| ends_round) {
             modules.write_new(&mut self.sink)?;
         }
-        let mut found_any = false;
-        for ring in self.counters.rings() {
-            self.records.clear();
-            ring.drain(&mut self.records);
-            found_any |= !self.records.is_empty();
-            self.sink.write_ring(&self.records, |record| {
-                !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
-            })?;
-        }
-        if found_any {
-            self.sink.write(|writer| writer.finish_round())?;
+        self.has_open_round |= !self.records.is_empty();
+        self.sink.write_ring(&self.records, |record| {
+            !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
+        })?;
+        if ends_round {
+            self.round_began = Instant::now();
+            if std::mem::take(&mut self.has_open_round) {
+                self.sink.write(|writer| writer.finish_round())?;
+            }
         }
         Ok(())
     }
@@ -233,10 +247,10 @@ impl Session {
                 tell(Notice::Warning(format!("cannot count lost samples and CPU time: {error}")));
                 Vec::new()
             });
-            let result = self.drain().and_then(|()| self.write_totals(&totals));
+            let result = self.drain(true).and_then(|()| self.write_totals(&totals));
             stop = result.map_or_else(Stop::WriteFailed, |()| stop);
         }
-        drop(self.counters);
+        drop((self.short_tasks, self.counters));
         let is_whole = !matches!(stop, Stop::WriteFailed(_));
         let closed = self.sink.close(is_whole);
         closed.warnings.into_iter().for_each(|warning| tell(Notice::Warning(warning)));

@@ -12,6 +12,7 @@ use crate::events::{Probe, Refusal};
 const CLOSE_ON_EXEC: libc::c_ulong = 8;
 const ENABLE: libc::Ioctl = libc::_IO(b'$' as u32, 0);
 const DISABLE: libc::Ioctl = libc::_IO(b'$' as u32, 1);
+const SET_PERIOD: libc::Ioctl = libc::_IOW::<u64>(b'$' as u32, 4);
 const SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 const GET_ID: libc::Ioctl = libc::_IOR::<*mut u64>(b'$' as u32, 7);
 
@@ -50,6 +51,12 @@ impl Counter {
     /// Starts or stops the event, the group that it leads, and the copies that children inherited.
     pub fn set_enabled(&self, enabled: bool) -> io::Result<()> {
         self.control(if enabled { ENABLE } else { DISABLE }, 0)
+    }
+
+    /// Changes the period of the event, and of the copies that children inherit from now on.
+    pub fn set_period(&self, period: u64) -> io::Result<()> {
+        // SAFETY: the request reads one `u64`.
+        checked(unsafe { libc::ioctl(self.descriptor(), SET_PERIOD, &raw const period) }).map(drop)
     }
 
     /// Sends the event's records to the ring buffer of `owner`.
