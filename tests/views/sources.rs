@@ -52,6 +52,16 @@ fn an_edited_file_is_not_quoted() {
 }
 
 #[test]
+fn a_rebuild_does_not_vouch_for_the_source_of_an_earlier_recording() {
+    let sandbox = project("gcc -g", "");
+    sandbox.text(&["export"]);
+    shell(&sandbox, "mkdir kept; cp -p app kept; sed -i 's/hits; .. as built/id; \\/* as edited/' app.c");
+    shell(&sandbox, "touch -r app -d '1 second' app.c; gcc -g -O2 -no-pie app.c -o app");
+    let page = sandbox.text(&["html", "-o", "-", "-i", "profile.fieldprof", "--debug-dir", "kept"]);
+    assert!(page.contains("modified after the build") && !page.contains("as edited"));
+}
+
+#[test]
 fn a_checksum_counts_for_more_than_times() {
     let Some(clang) = tool("clang") else { return };
     let sandbox = project(&format!("{} -gdwarf-5", clang.display()), "");

@@ -12,7 +12,7 @@ use fieldprof_profile::Detail;
 use crate::input::{self, Input, Loaded, without_keyword};
 use crate::output::file::{self, Kind, Output};
 use crate::output::progress::Progress;
-use crate::output::text::shell_word;
+use crate::output::text::{is_active, shell_word};
 use crate::output::{self, Format};
 
 const EXAMPLE: &str = "\
@@ -117,7 +117,12 @@ fn write_check(path: &Path, mut output: Output, advised: &Advised, loaded: &Load
     );
     file.types = guarded.iter().map(|advice| advice.rules.clone()).collect();
     file.binary = binary_beside(path, loaded);
-    let text = file.to_toml();
+    // TOML escapes only the controls of ASCII.
+    let escaped = |it: char| match is_active(it) && !it.is_ascii() {
+        true => format!("\\U{:08X}", u32::from(it)),
+        false => it.to_string(),
+    };
+    let text: String = file.to_toml().chars().map(escaped).collect();
     // People edit their rules.
     output.keeps_every_version = true;
     output.write(|out| Ok(out.write_all(text.as_bytes())?))?;

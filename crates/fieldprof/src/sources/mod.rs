@@ -87,7 +87,7 @@ impl Sources {
         let file = file.as_ref().ok_or(Withheld::Unreadable)?;
         let mut quote = || {
             let evidence = program.debug().map(|debug| debug.source_evidence(address, &source.file));
-            evidence::check(file, &evidence.unwrap_or_default(), built_at(program))?;
+            evidence::check(file, &evidence.unwrap_or_default(), program.image().built_at())?;
             self.readers.as_mut().map_or(Ok(()), |readers| readers.admit(file))?;
             let line = file.line(source.line).ok_or(Withheld::Different)?;
             Ok(line.trim().replace('\t', " ").into())
@@ -99,10 +99,6 @@ impl Sources {
     pub fn notes(&self) -> impl Iterator<Item = String> {
         self.withheld.iter().map(|(file, why)| format!("{file} is not quoted: {why}"))
     }
-}
-
-fn built_at(program: &Program) -> Option<std::time::SystemTime> {
-    program.image().path().metadata().ok()?.modified().ok()
 }
 
 struct SourceFile {
