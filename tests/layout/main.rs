@@ -5,6 +5,7 @@ mod c;
 mod command;
 mod cpp;
 mod limits;
+mod namesakes;
 mod recorded;
 mod rust;
 mod unusual;

@@ -30,6 +30,8 @@ pub(crate) struct TypeSlot {
 #[derive(Clone, Copy)]
 pub(crate) struct Structure {
     pub hash: u64,
+    /// A hash of what leaves the layout as it is: signs, enumerations and what pointers lead to.
+    pub detail: u64,
     pub alignment: u64,
     /// What its alignment would be if it were packed without a trace.
     pub least_alignment: u64,
@@ -97,6 +99,7 @@ impl DebugInfo {
         };
         let scalar = |class: u64, detail: u64| Structure {
             hash: StableHash(class).number(ty.size).number(detail).0,
+            detail: self.detail(id),
             alignment: natural_alignment(ty),
             least_alignment: natural_alignment(ty),
             height: 0,
@@ -137,6 +140,7 @@ impl DebugInfo {
         inner: impl Fn(TypeId) -> Option<Structure>,
     ) -> Option<Structure> {
         let mut hash = StableHash(7).text(ty.name.as_deref()).number(ty.size);
+        let mut detail = StableHash(0);
         let mut passed_by_reference = aggregate.passed_by_reference;
         let (mut has_virtual_bases, mut height, mut alignment) = (false, 0, 1);
         let mut parts = Vec::with_capacity(aggregate.members.len());
@@ -155,6 +159,7 @@ impl DebugInfo {
                 .number(member.bit_offset)
                 .number(bit_size)
                 .number(type_hash);
+            detail = detail.number(if member.role == Role::VtablePointer { 0 } else { part.detail });
             height = height.max(part.height);
             passed_by_reference |= part.passed_by_reference;
             has_virtual_bases |= matches!(member.role, Role::VirtualBase { .. })
@@ -168,6 +173,7 @@ impl DebugInfo {
         let packing = packing(ty, &aggregate.members, &parts);
         Some(Structure {
             hash: hash.0,
+            detail: detail.0,
             alignment: packing.alignment.max(alignment),
             least_alignment: packing.least_alignment,
             height,
@@ -175,6 +181,26 @@ impl DebugInfo {
             passed_by_reference,
             has_virtual_bases,
         })
+    }
+
+    fn detail(&self, mut id: TypeId) -> u64 {
+        let mut hash = StableHash(0);
+        for _ in 0..MAX_TYPE_DEPTH {
+            let ty = self.described(self.strip(id));
+            let name = ty.name.as_deref().unwrap_or_default();
+            let is_unsigned =
+                || ["unsigned", "ool", "char16_t", "char32_t"].iter().any(|it| name.contains(it));
+            (hash, id) = match ty.kind {
+                Kind::Pointer(target) | Kind::Reference(target) => (hash.number(1), target),
+                Kind::Array { element, .. } => (hash.number(2), element),
+                Kind::Integer => return hash.number(3 + u64::from(is_unsigned())).number(ty.size).0,
+                Kind::Float => return hash.number(5).number(ty.size).0,
+                Kind::Function(_) => return hash.number(6).0,
+                // C has no scopes for the types that it shares with C++.
+                _ => return hash.text(name.rsplit("::").next().filter(|_| !name.contains('<'))).0,
+            };
+        }
+        hash.0
     }
 
     /// Compilers spell `long` differently, so only the names of aggregates count.
@@ -202,11 +228,17 @@ impl DebugInfo {
         let Type { name: Some(name), kind: Kind::Declaration(keyword), .. } = self.described(id) else {
             return None;
         };
-        self.only_definition_of(name, *keyword)
+        let namesakes = definitions(self.source().named_types(), name, *keyword).map(|found| found.id);
+        let namesakes = Some(Vec::from_iter(namesakes)).filter(|all| !all.is_empty())?;
+        self.the_only(self.source().meant_by(id, name, namesakes).into_iter())
     }
 
     pub(crate) fn only_definition_of(&self, name: &str, keyword: Keyword) -> Option<TypeId> {
-        let mut all = definitions(self.source().named_types(), name, keyword).map(|found| found.id);
+        self.the_only(definitions(self.source().named_types(), name, keyword).map(|found| found.id))
+    }
+
+    /// The first of some definitions, if the others are copies of it.
+    fn the_only(&self, mut all: impl Iterator<Item = TypeId>) -> Option<TypeId> {
         all.next().filter(|&first| all.all(|other| self.own_identity(other) == self.own_identity(first)))
     }
 

@@ -17,8 +17,8 @@ pub trait TypeGraph {
     /// The type as it is described.
     fn get(&self, id: TypeId) -> &Type;
 
-    /// The type under any typedefs and qualifiers. A declaration gives way to its definition, if
-    /// the binary has exactly one by that name.
+    /// The type under any typedefs and qualifiers. A declaration gives way to the definition
+    /// that it is known to stand for.
     fn resolve(&self, id: TypeId) -> TypeId;
 
     /// A hash of the resolved type's name and structure: equal for copies of one definition in

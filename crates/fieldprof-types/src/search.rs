@@ -187,7 +187,8 @@ impl DebugInfo {
 
     fn distinct(&self, ids: impl Iterator<Item = TypeId>) -> Vec<TypeId> {
         let mut seen = HashSet::new();
-        ids.filter(|&id| seen.insert(self.identity(id))).collect()
+        let detail = |id| self.structure(id).map(|structure| (structure.detail, structure.alignment));
+        ids.filter(|&id| seen.insert((self.identity(id), detail(id)))).collect()
     }
 }
 

@@ -86,6 +86,11 @@ pub(crate) trait Source: Send + Sync {
     /// Every named aggregate and typedef, ordered by name and id. Most repeats are left out.
     fn named_types(&self) -> &[NamedType];
 
+    /// The definitions that a declaration stands for, given those of its name.
+    fn meant_by(&self, _declaration: TypeId, _name: &str, namesakes: Vec<TypeId>) -> Vec<TypeId> {
+        namesakes
+    }
+
     /// The typedef that names a nameless type.
     fn typedef_of(&self, id: TypeId) -> Option<TypeId>;
 

@@ -12,7 +12,7 @@ use crate::{Kind, Subscripts, Type, TypeId};
 pub(super) struct Dimension {
     first: i64,
     /// `None` where a bound is open or variable.
-    count: Option<u64>,
+    pub count: Option<u64>,
 }
 
 impl<'a> Dwarf<'a> {

@@ -329,6 +329,10 @@ impl<'d, 'a> Entry<'d, 'a> {
         (start < end).then_some(start..end)
     }
 
+    pub fn first_child(&self) -> Option<Self> {
+        Self::at(self.files, self.unit, self.end().filter(|_| self.has_children())?)
+    }
+
     pub fn children(&self) -> impl Iterator<Item = Self> + use<'d, 'a> {
         let mut walk = Walk::below(self);
         std::iter::from_fn(move || walk.next().inspect(|child| walk.skip_children(child)))

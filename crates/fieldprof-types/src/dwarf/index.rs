@@ -1,9 +1,8 @@
 //! The index of the whole binary: types and symbols by name, variables by address.
 //!
 //! Every unit repeats the types of its headers, so repeats are recognised by a fingerprint of their
-//! encoded attributes, without decoding a type or even reading a name. Members' types are left
-//! out of it, which would double the cost of the index. The optional name tables
-//! (`.debug_names`, `.gdb_index`) are rarely there, and cannot tell namesakes apart.
+//! encoded attributes and those of their members' types, without even reading a name. The optional
+//! name tables (`.debug_names`, `.gdb_index`) are rarely there, and cannot tell namesakes apart.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,7 +13,9 @@ use super::entry::Entry;
 use super::files::{File, Files};
 use super::names::{CONTAINERS, is_aggregate, is_container};
 use super::outline::Statics;
+use super::shapes::Shapes;
 use super::symbols::{Directory, add_offer};
+use super::templates::Namer;
 use super::types::keyword;
 use super::unit::Unit;
 use super::walk::{Tags, Walk};
@@ -57,6 +58,16 @@ struct Part<'a> {
     types: Vec<(u64, usize, NamedType)>,
     seen_types: HashSet<u64>,
     seen_symbols: HashSet<u64>,
+    shapes: Shapes,
+}
+
+/// A named type whose fingerprint waits for the end of its unit, where its members' types are known.
+struct Named<'d, 'a> {
+    entry: Entry<'d, 'a>,
+    path: StableHash,
+    /// Itself, or what it is a typedef of.
+    subject: TypeId,
+    is_local: bool,
 }
 
 /// A container that the walk is inside.
@@ -67,6 +78,8 @@ struct Open<'d, 'a> {
     path: StableHash,
     /// Of its members so far.
     members: StableHash,
+    /// Where its members' types start in [`Shapes`].
+    mark: usize,
     is_local: bool,
 }
 
@@ -149,7 +162,8 @@ fn with_member(hash: StableHash, member: &Entry<'_, '_>) -> StableHash {
 
 fn with_size_and_line(hash: StableHash, entry: &Entry<'_, '_>) -> StableHash {
     let (size, line) = (entry.number(gimli::DW_AT_byte_size), entry.number(gimli::DW_AT_decl_line));
-    hash.number(size.unwrap_or(0)).number(line.unwrap_or(0) << 16 | u64::from(entry.tag().0))
+    let size = size.unwrap_or(0) ^ entry.number(gimli::DW_AT_alignment).unwrap_or(0).rotate_right(32);
+    hash.number(size).number(line.unwrap_or(0) << 16 | u64::from(entry.tag().0))
 }
 
 impl<'a> Part<'a> {
@@ -164,10 +178,12 @@ impl<'a> Part<'a> {
 
     fn add_unit<'d>(&mut self, unit: &'d Unit<'a>, mut walk: Walk<'d, 'a>) {
         let mut open: Vec<Open<'d, 'a>> = Vec::new();
+        let mut named: Vec<Named<'d, 'a>> = Vec::new();
+        self.shapes.clear();
         let is_qualified = unit.language != Some(Language::C);
         while let Some((ref entry, ended)) = walk.next_of(&WANTED) {
             while let Some(done) = open.last().filter(|container| container.depth >= ended) {
-                self.add_aggregate(done);
+                self.close(done, &mut named);
                 open.pop();
             }
             let tag = entry.tag();
@@ -175,7 +191,11 @@ impl<'a> Part<'a> {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     if let Some(parent) = open.last_mut() {
                         let mut members = with_member(parent.members, entry);
-                        walk.take_run(tag, |member| members = with_member(members, member));
+                        self.shapes.add_member(entry);
+                        walk.take_run(tag, |member| {
+                            members = with_member(members, member);
+                            self.shapes.add_member(member);
+                        });
                         parent.members = members;
                     }
                     continue;
@@ -211,6 +231,9 @@ impl<'a> Part<'a> {
             if is_qualified || tag != gimli::DW_TAG_subprogram {
                 path = with_string(path, entry, gimli::DW_AT_name);
             }
+            if is_qualified && is_aggregate(tag) && entry.omits_arguments() {
+                path = path.text(Namer::default().own(*entry).as_deref());
+            }
             // Its qualifiers are elsewhere, so nothing in it can be told to be a repeat.
             if is_qualified
                 && [gimli::DW_AT_specification, gimli::DW_AT_signature].iter().any(|&name| entry.has(name))
@@ -218,17 +241,22 @@ impl<'a> Part<'a> {
                 path = path.number(entry.id().0);
             }
             match tag {
-                gimli::DW_TAG_typedef => self.add_typedef(entry, path, is_local),
+                gimli::DW_TAG_typedef => named.extend(self.typedef(entry, path, is_local)),
                 _ => open.push(Open {
                     entry: *entry,
                     depth: walk.depth,
                     path,
                     members: StableHash(0),
+                    mark: self.shapes.mark(),
                     is_local,
                 }),
             }
         }
-        open.iter().for_each(|done| self.add_aggregate(done));
+        open.iter().rev().for_each(|done| self.close(done, &mut named));
+        for Named { entry, path, subject, is_local } in &named {
+            let shape = self.shapes.of(*subject, entry);
+            self.add_type(entry, path.number(shape), *is_local);
+        }
     }
 
     #[inline]
@@ -245,34 +273,31 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn add_aggregate(&mut self, Open { entry, path, members, is_local, .. }: &Open<'_, 'a>) {
-        let is_named = || entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification);
-        if is_aggregate(entry.tag())
-            && is_named()
-            && !entry.is_incomplete()
-            && !entry.has(gimli::DW_AT_signature)
-        {
-            self.add_type(entry, with_size_and_line(path.number(members.0), entry), *is_local);
+    fn close<'d>(&mut self, done: &Open<'d, 'a>, named: &mut Vec<Named<'d, 'a>>) {
+        let &Open { ref entry, path, members, mark, is_local, .. } = done;
+        if is_aggregate(entry.tag()) && !entry.is_incomplete() && !entry.has(gimli::DW_AT_signature) {
+            self.shapes.close(entry.id(), mark, with_size_and_line(path.number(members.0), entry));
+            if entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification) {
+                named.push(Named { entry: *entry, path: StableHash(0), subject: entry.id(), is_local });
+            }
         }
     }
 
-    fn add_typedef(&mut self, entry: &Entry<'_, 'a>, path: StableHash, is_local: bool) {
-        let target = entry.typedef_target();
-        let fingerprint = match entry.in_unit(target) {
-            None if target == TypeId::VOID => return,
-            None => {
-                self.index.add_typedef(target, entry.id());
-                path.number(target.0)
-            }
-            Some(target) if is_aggregate(target.tag()) && !target.has(gimli::DW_AT_name) => target
-                .children()
-                .fold(with_size_and_line(path, &target), |hash, member| with_member(hash, &member)),
-            Some(target) if is_aggregate(target.tag()) || target.tag() == gimli::DW_TAG_typedef => {
-                with_string(with_size_and_line(path, &target), &target, gimli::DW_AT_name)
-            }
-            Some(_) => return,
-        };
-        self.add_type(entry, fingerprint.number(entry.tag().0.into()), is_local);
+    /// A typedef, if it may name an aggregate.
+    fn typedef<'d>(
+        &mut self,
+        entry: &Entry<'d, 'a>,
+        path: StableHash,
+        is_local: bool,
+    ) -> Option<Named<'d, 'a>> {
+        let subject = entry.typedef_target();
+        match entry.in_unit(subject) {
+            None if subject == TypeId::VOID => return None,
+            None => self.index.add_typedef(subject, entry.id()),
+            Some(target) if is_aggregate(target.tag()) || target.tag() == gimli::DW_TAG_typedef => {}
+            Some(_) => return None,
+        }
+        Some(Named { entry: *entry, path: path.number(entry.tag().0.into()), subject, is_local })
     }
 
     fn add_type(&mut self, entry: &Entry<'_, 'a>, fingerprint: StableHash, is_local: bool) {

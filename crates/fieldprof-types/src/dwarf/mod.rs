@@ -13,9 +13,12 @@ mod id;
 mod index;
 mod lines;
 mod names;
+mod opaque;
 mod outline;
+mod shapes;
 mod symbols;
 mod tails;
+mod templates;
 mod types;
 mod unit;
 mod variants;
@@ -182,6 +185,10 @@ impl Source for Dwarf<'_> {
 
     fn named_types(&self) -> &[NamedType] {
         &self.index().types
+    }
+
+    fn meant_by(&self, declaration: TypeId, name: &str, namesakes: Vec<TypeId>) -> Vec<TypeId> {
+        self.own_definitions(declaration, name, &namesakes)
     }
 
     fn typedef_of(&self, id: TypeId) -> Option<TypeId> {

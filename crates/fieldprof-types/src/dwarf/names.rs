@@ -7,13 +7,11 @@ use hashbrown::HashMap;
 
 use super::entry::Entry;
 use super::files::Files;
+use super::templates::Namer;
 use super::unit::Unit;
 use super::walk::Tags;
 use crate::text::LONGEST_NAME;
 use crate::{Language, TypeId};
-
-/// Outer namespaces beyond this many are left out.
-const MAX_QUALIFIERS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Names {
@@ -69,35 +67,19 @@ impl<'a> Unit<'a> {
 impl<'d, 'a> Entry<'d, 'a> {
     /// Its name within its namespaces, classes and functions.
     pub fn qualified_name(&self) -> Option<Arc<str>> {
-        let name = self.with(gimli::DW_AT_name)?.name()?;
         if self.language() == Language::C {
-            return Some(name);
+            return self.with(gimli::DW_AT_name)?.name();
         }
-        let outer = |entry: &Self| entry.declaration().container();
-        let qualifiers = std::iter::successors(outer(self), outer).take(MAX_QUALIFIERS);
-        let mut parts: Vec<_> = qualifiers.filter_map(|entry| entry.name_as_qualifier()).collect();
-        parts.reverse();
-        parts.push(name);
-        let name = parts.join("::");
+        let name = Namer::default().qualified(*self)?;
         Some(name[..name.floor_char_boundary(LONGEST_NAME)].into())
     }
 
     /// The entry that stands where the source declares this one.
-    fn declaration(&self) -> Self {
+    pub fn declaration(&self) -> Self {
         self.follow(gimli::DW_AT_signature).unwrap_or(*self).origins().last().unwrap_or(*self)
     }
 
-    fn name_as_qualifier(&self) -> Option<Arc<str>> {
-        let named = self
-            .with(gimli::DW_AT_name)
-            .or_else(|| self.follow(gimli::DW_AT_signature)?.with(gimli::DW_AT_name));
-        match named {
-            None if self.tag() == gimli::DW_TAG_namespace => Some("(anonymous namespace)".into()),
-            named => named?.name(),
-        }
-    }
-
-    fn container(&self) -> Option<Self> {
+    pub fn container(&self) -> Option<Self> {
         let containers = self.unit.names.containers.get_or_init(|| self.list_containers());
         let mut container = containers[..containers.partition_point(|c| c.offset < self.offset)].last()?;
         while container.end <= self.offset {

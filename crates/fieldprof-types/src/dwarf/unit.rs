@@ -11,6 +11,7 @@ use super::entry::Entry;
 use super::files::{File, Files, Sections};
 use super::lines::Lines;
 use super::names::Names;
+use super::opaque::Use;
 use super::outline::Outline;
 use super::walk::Walk;
 use super::{id, symbols};
@@ -45,6 +46,8 @@ pub(super) struct Unit<'a> {
     pub names: Names,
     pub symbols: OnceLock<symbols::Directory<'a>>,
     pub lines: Lines<'a>,
+    /// Of the aggregates that it declares, and of those that it defines.
+    pub uses: [OnceLock<Vec<Use>>; 2],
     pub unsized_structs: OnceLock<HashSet<TypeId>>,
 }
 
@@ -98,6 +101,7 @@ impl<'a> Unit<'a> {
             names: Names::default(),
             symbols: OnceLock::new(),
             lines: Lines::default(),
+            uses: Default::default(),
             unsized_structs: OnceLock::new(),
         };
         unit.read_bases(files).and_then(|()| unit.read_root(files)).ok_or(gimli::Error::MissingUnitDie)?;
