@@ -121,6 +121,71 @@ fn a_module_continues_its_kernel() {
 }
 
 #[test]
+fn a_module_from_outside_the_tree_takes_its_kernels_structs() {
+    let names = ["long", "list_head", "lock", "next", "prev"];
+    let mut kernel = Writer::new();
+    let [long, list_head, lock, next, prev] = names.map(|name| kernel.string(name));
+    kernel.add(long, INTEGER, 8, &[&[64]]);
+    kernel.add(0, POINTER, 3, &[]);
+    kernel.add(list_head, STRUCT, 16, &[&[next, 2, 0], &[prev, 2, 64]]);
+    kernel.add(lock, STRUCT, 8, &[&[next, 1, 0]]);
+    let mut excerpt = Writer::new();
+    let [lock, list_head] = ["lock", "list_head"].map(|name| excerpt.string(name));
+    excerpt.add(list_head, STRUCT, 16, &[]);
+    excerpt.add(lock, STRUCT, 24, &[]);
+    let mut module = Writer::on_top_of(&excerpt);
+    let [gate, all] = ["gate", "all"].map(|name| module.string(name));
+    module.add(gate, STRUCT, 40, &[&[all, 1, 0], &[lock, 2, 128]]);
+
+    let sandbox = Sandbox::default();
+    for (name, btf) in [("kernel", kernel), ("excerpt", excerpt), ("module", module)] {
+        sandbox.write(name, btf.bytes());
+    }
+    sandbox
+        .write("a.c", r#"char info[] __attribute__((section(".modinfo"))) = "name=gate"; int main(void) {}"#);
+    sandbox.run("gcc", &["-o", "vmlinux", "a.c"]);
+    sandbox.run("gcc", &["-c", "-o", "program", "a.c"]);
+    sandbox.run("objcopy", &["--add-section", ".BTF=kernel", "vmlinux"]);
+    sandbox
+        .run("objcopy", &["--add-section", ".BTF=module", "--add-section", ".BTF.base=excerpt", "program"]);
+    let with_kernel = |name| outline(&only(&sandbox, name, &["-E", "--vmlinux", "vmlinux"]), BITS);
+    assert_eq!(with_kernel("list_head"), "next@0+64 prev@64+64");
+    // This kernel's lock has another size, so its members are not the module's.
+    assert_eq!(with_kernel("gate"), "all@0+128{next@0+64 prev@64+64} lock@128+192");
+    assert_eq!(outline(&only(&sandbox, "gate", &["-E"]), BITS), "all@0+128 lock@128+192");
+    sandbox.error(&["layout", "list_head", "-b", "program"], 1);
+}
+
+#[test]
+fn later_kinds_are_stepped_over() {
+    let mut btf = Writer::new();
+    let [int, wide, field] = ["int", "wide", "field"].map(|name| btf.string(name));
+    btf.words.extend([0, 20 << 24 | 2, 8, 0, 0, 0]);
+    btf.words.extend([0, 21 << 24 | 1, 0, 1]);
+    btf.words.extend([0, 22 << 24 | 0x1_0001, 0].into_iter().chain(vec![0; 3 * 0x1_0001]));
+    btf.add(int, INTEGER, 4, &[&[32]]);
+    btf.add(wide, STRUCT, 4, &[&[field, 4, 0]]);
+    let sandbox = Sandbox::default();
+    sandbox.write("program", btf.bytes());
+    assert_eq!(outline(&only(&sandbox, "wide", &[]), BITS), "field@0+32");
+
+    // A kind that only a layout section explains. Five bits of its number would make it a struct.
+    const KIND: usize = 36;
+    btf.words.splice(..6, [0, (KIND as u32) << 24 | 2, 0, 0, 0, 0, 0, 0]);
+    let mut bytes = btf.bytes();
+    sandbox.write("program", &bytes);
+    assert!(sandbox.error(&["layout", "wide", "-b", "program"], 1).contains("unknown kind 36"));
+    let mut layouts = [0u32; KIND + 1];
+    (layouts[21], layouts[22], layouts[KIND]) = (4 << 8, 12 << 8, 8 << 8 | 4);
+    let place = [bytes.len() as u32 - 24, 4 * layouts.len() as u32];
+    bytes[4] = 32;
+    bytes.splice(24..24, place.into_iter().flat_map(u32::to_le_bytes));
+    bytes.extend(layouts.into_iter().flat_map(u32::to_le_bytes));
+    sandbox.write("program", bytes);
+    assert_eq!(outline(&only(&sandbox, "wide", &[]), BITS), "field@0+32");
+}
+
+#[test]
 fn the_running_kernel_needs_no_debug_package() {
     let path = "/sys/kernel/btf/vmlinux";
     if !Path::new(path).exists() {

@@ -59,9 +59,7 @@ impl DebugInfo {
             let image = image.as_deref().ok_or(None)?;
             let source = match image.dwarf().map_err(Error::from)? {
                 Some(sections) => Dwarf::new(image, sections).map(|dwarf| Box::new(dwarf) as BoxedSource<'_>),
-                None => {
-                    Btf::of_image(image, image.btf().ok_or(None)?).map(|btf| Box::new(btf) as BoxedSource<'_>)
-                }
+                None => Btf::of_image(image, image.btf().ok_or(None)?),
             };
             source.map_err(|error| Some(Error(format!("{}: {error}", image.path().display()))))
         });

@@ -253,6 +253,9 @@ impl DebugInfo {
 }
 
 fn natural_alignment(ty: &Type) -> u64 {
+    if matches!(ty.kind, Kind::Declaration(_)) {
+        return 1;
+    }
     let is_complex = ty.kind == Kind::Float && ty.name.as_deref().is_some_and(|name| name.contains("omplex"));
     let size = if is_complex { ty.size / 2 } else { ty.size };
     // A pointer to a member function is two words.

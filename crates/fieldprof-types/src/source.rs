@@ -64,6 +64,7 @@ pub struct SourceFrame {
 }
 
 /// A named definition in the index of the whole binary.
+#[derive(Clone)]
 pub(crate) struct NamedType {
     /// With namespaces, as `Type::name`.
     pub name: Box<str>,

@@ -33,17 +33,19 @@ pub(super) enum Tag {
     DeclarationNote,
     TypeNote,
     Enum64,
+    /// A later kind, which describes no type.
+    Other,
 }
 
 impl Tag {
-    fn from_number(number: u32) -> Option<Self> {
+    fn from_number(number: u32) -> Self {
         use Tag::*;
         #[rustfmt::skip]
         const ALL: [Tag; 19] = [
             Integer, Pointer, Array, Struct, Union, Enum, Forward, Typedef, Volatile, Const, Restrict, Function,
             Prototype, Variable, Section, Float, DeclarationNote, TypeNote, Enum64,
         ];
-        ALL.get((number as usize).checked_sub(1)?).copied()
+        ALL.get((number as usize).wrapping_sub(1)).copied().unwrap_or(Other)
     }
 
     /// The words in each item after a record, and how many items there are.
@@ -74,15 +76,37 @@ fn word(bytes: &[u8], index: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(index * 4..)?.first_chunk()?))
 }
 
+fn kind_and_count(info: u32) -> (u32, usize) {
+    (info >> 24 & 0x7f, info as usize & 0xff_ffff)
+}
+
+/// The bytes after a record of a later kind. `layouts` gives, in a word for each kind, the size of a
+/// fixed part and that of an item.
+fn trailer_size(info: u32, layouts: &[u8]) -> Result<usize, Error> {
+    let (kind, count) = kind_and_count(info);
+    let (fixed, item) = match (kind, word(layouts, kind as usize)) {
+        (1.., Some(layout)) => (layout as usize & 0xff, layout as usize >> 8 & 0xff),
+        // Where the parameters of inlined calls lie: a location, a list of them, and the calls.
+        (20, None) => (4, 4),
+        (21, None) => (0, 4),
+        (22, None) => (0, 12),
+        _ => {
+            return Err(Error(format!(
+                "the BTF has a type of unknown kind {kind}, and does not give its size"
+            )));
+        }
+    };
+    Ok(fixed + item * count)
+}
+
 impl<'t> Record<'t> {
     fn parse(bytes: &'t [u8]) -> Result<Self, Error> {
         let cut_short = || damaged("a type is cut short");
         let [name, info, value] = [0, 1, 2].map(|index| word(bytes, index).ok_or_else(cut_short));
         let (name, info, value) = (name?, info?, value?);
-        let kind = info >> 24 & 0x1f;
-        let tag = Tag::from_number(kind)
-            .ok_or_else(|| Error(format!("the BTF has a type of unknown kind {kind}")))?;
-        let (item_words, count) = tag.items(info as usize & 0xffff);
+        let (kind, count) = kind_and_count(info);
+        let tag = Tag::from_number(kind);
+        let (item_words, count) = tag.items(count);
         let items = bytes[RECORD_SIZE..].get(..4 * item_words * count).ok_or_else(cut_short)?;
         Ok(Self { name, tag, flag: info >> 31 != 0, value, item_words, items })
     }
@@ -102,7 +126,12 @@ fn damaged(what: &str) -> Error {
 /// The types of one file. A module's continue the numbers and strings of a base, its kernel's.
 pub(super) struct Table<'a> {
     bytes: Cow<'a, [u8]>,
+    types: Range<usize>,
     strings: Range<usize>,
+    /// The sizes of the kinds of record; empty in older files.
+    layouts: Range<usize>,
+    /// Added to a type's number to make its id.
+    pub first_id: u64,
     /// Where each record starts.
     records: Vec<usize>,
     base: Option<Box<Table<'a>>>,
@@ -110,10 +139,14 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn parse(bytes: Cow<'a, [u8]>, base: impl FnOnce() -> Option<Cow<'a, [u8]>>) -> Result<Self, Error> {
-        let mut table = Self::parse_alone(bytes)?;
-        if table.is_split() {
+        let mut table = Self::parse_header(bytes)?;
+        if !table.is_split() {
+            table.find_records(&[])?;
+        } else {
             let missing = "this is a module's BTF, which needs its kernel's; name that with --vmlinux";
-            let base = Self::parse_alone(base().ok_or_else(|| Error(missing.into()))?)?;
+            let mut base = Self::parse_header(base().ok_or_else(|| Error(missing.into()))?)?;
+            base.find_records(&[])?;
+            table.find_records(&base.bytes[base.layouts.clone()])?;
             if base.is_split() || !table.fits(&base) {
                 return Err(Error(
                     "this module's BTF was made for another kernel; name its own with --vmlinux".into(),
@@ -124,7 +157,7 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    fn parse_alone(bytes: Cow<'a, [u8]>) -> Result<Self, Error> {
+    fn parse_header(bytes: Cow<'a, [u8]>) -> Result<Self, Error> {
         let header = bytes.first_chunk::<HEADER_SIZE>().ok_or_else(|| damaged("its header is cut short"))?;
         match (u16::from_le_bytes([header[0], header[1]]), header[2]) {
             (MAGIC, VERSION) => {}
@@ -134,7 +167,7 @@ impl<'a> Table<'a> {
             }
             _ => return Err(damaged("it does not start as BTF does")),
         }
-        let field = |index| word(header, index).unwrap_or(0) as usize;
+        let field = |index| word(&bytes, index).unwrap_or(0) as usize;
         let part = |index| {
             let start = field(1) + field(index);
             Some(start..start + field(index + 1))
@@ -142,12 +175,25 @@ impl<'a> Table<'a> {
         };
         let (types, strings) =
             part(2).zip(part(4)).ok_or_else(|| damaged("it is shorter than its header says"))?;
-        let (mut records, mut at) = (Vec::new(), types.start);
-        while at < types.end {
-            records.push(at);
-            at += RECORD_SIZE + Record::parse(&bytes[at..types.end])?.items.len();
+        let layouts = part(6).filter(|_| field(1) >= HEADER_SIZE + 8).unwrap_or_default();
+        Ok(Self { bytes, types, strings, layouts, first_id: 0, records: Vec::new(), base: None })
+    }
+
+    fn find_records(&mut self, inherited_layouts: &[u8]) -> Result<(), Error> {
+        let layouts =
+            if self.layouts.is_empty() { inherited_layouts } else { &self.bytes[self.layouts.clone()] };
+        let mut at = self.types.start;
+        while at < self.types.end {
+            self.records.push(at);
+            let bytes = &self.bytes[at..self.types.end];
+            let record = Record::parse(bytes)?;
+            at += RECORD_SIZE
+                + match record.tag {
+                    Tag::Other => trailer_size(word(bytes, 1).unwrap_or(0), layouts)?,
+                    _ => record.items.len(),
+                };
         }
-        Ok(Self { bytes, strings, records, base: None })
+        if at > self.types.end { Err(damaged("a type is cut short")) } else { Ok(()) }
     }
 
     /// Only a whole table has the empty string first.

@@ -1,6 +1,7 @@
 //! BTF as a [`Source`]: types, prototypes and per-cpu variables, tied to code by symbols' names.
 
 mod format;
+mod out_of_tree;
 mod types;
 
 use std::borrow::Cow;
@@ -10,7 +11,8 @@ use fieldprof_image::Image;
 use hashbrown::{HashMap, HashSet};
 
 use self::format::{Record, Table, Tag};
-use self::types::{id, keyword, signature};
+use self::out_of_tree::OutOfTree;
+use self::types::keyword;
 use crate::ranges::RangeMap;
 use crate::source::{NamedType, Source};
 use crate::{Coverage, DebugInfo, Error, Global, Language, Prototype, Type, TypeId};
@@ -36,10 +38,11 @@ pub(crate) struct Btf<'a> {
 }
 
 impl<'a> Btf<'a> {
-    pub fn of_image(image: &'a Image, bytes: &'a [u8]) -> Result<Self, Error> {
-        // A module that is built outside the kernel's tree carries an excerpt of its base.
-        let base = || image.section(".BTF.base").map(|(_, bytes)| bytes).or_else(|| image.base_btf());
-        Ok(Self::new(Table::parse(bytes.into(), || base().map(Cow::from))?, Some(image)))
+    pub fn of_image(image: &'a Image, bytes: &'a [u8]) -> Result<Box<dyn Source + 'a>, Error> {
+        let excerpt = image.section(".BTF.base").map(|(_, bytes)| bytes);
+        let base = || excerpt.or_else(|| image.base_btf()).map(Cow::from);
+        let own = Self::new(Table::parse(bytes.into(), base)?, Some(image));
+        Ok(if excerpt.is_some() { Box::new(OutOfTree::new(own, image)) } else { Box::new(own) })
     }
 
     pub fn of_bytes(bytes: Vec<u8>, base: impl FnOnce() -> Option<Vec<u8>>) -> Result<Self, Error> {
@@ -108,7 +111,7 @@ impl<'a> Btf<'a> {
         let size = self.table.size(record).unwrap_or(0);
         Some(NamedType {
             name: name.into(),
-            id: id(number),
+            id: self.table.id(number),
             keyword: keyword(&record),
             size,
             is_local: false,
@@ -140,7 +143,9 @@ impl Source for Btf<'_> {
             for (number, typedef) in self.table.records().filter(|(_, record)| record.tag == Tag::Typedef) {
                 let qualifier =
                     self.table.record(typedef.value).filter(|r| matches!(r.tag, Tag::Const | Tag::Volatile));
-                typedefs.entry(id(qualifier.unwrap_or(typedef).value)).or_insert(id(number));
+                typedefs
+                    .entry(self.table.id(qualifier.unwrap_or(typedef).value))
+                    .or_insert(self.table.id(number));
             }
             typedefs
         });
@@ -180,7 +185,7 @@ impl Source for Btf<'_> {
     fn prototype_named(&self, name: &str, _from: u64) -> Option<Prototype> {
         let prototype =
             self.table.record(self.symbol_type(name, Tag::Function)?).filter(|r| r.tag == Tag::Prototype)?;
-        let signature = signature(&prototype);
+        let signature = self.table.signature(&prototype);
         Some(Prototype { signature, language: Language::C, never_returns: false, entry_registers: None })
     }
 
@@ -191,14 +196,14 @@ impl Source for Btf<'_> {
         let variable = self.table.record(number).filter(|record| record.tag == Tag::Variable)?;
         Some(Global {
             name: self.table.string(variable.name)?.into(),
-            ty: id(variable.value),
+            ty: self.table.id(variable.value),
             address: start,
         })
     }
 
     fn global_named(&self, name: &str, _from: u64) -> Option<Global> {
         let symbol = self.image.and_then(|image| image.symbol_named(name)).filter(|symbol| !symbol.is_import);
-        let ty = id(self.symbol_type(name, Tag::Variable)?);
+        let ty = self.table.id(self.symbol_type(name, Tag::Variable)?);
         Some(Global { name: name.into(), ty, address: symbol.map_or(0, |symbol| symbol.address) })
     }
 }

@@ -1,4 +1,4 @@
-//! From BTF records to [`Type`]s. A type's id is its number.
+//! From BTF records to [`Type`]s. A type's id follows from its number.
 
 use std::sync::Arc;
 
@@ -9,10 +9,6 @@ use crate::{Aggregate, Keyword, Kind, Language, MAX_TYPE_DEPTH, Member, Role, Si
 /// BTF does not state it, and only 64-bit code is analysed.
 const POINTER_SIZE: u64 = 8;
 
-pub(super) fn id(number: u32) -> TypeId {
-    TypeId(number.into())
-}
-
 pub(super) fn keyword(record: &Record<'_>) -> Option<Keyword> {
     match (record.tag, record.flag) {
         (Tag::Union, _) | (Tag::Forward, true) => Some(Keyword::Union),
@@ -21,20 +17,24 @@ pub(super) fn keyword(record: &Record<'_>) -> Option<Keyword> {
     }
 }
 
-pub(super) fn signature(prototype: &Record<'_>) -> Signature {
-    // A last parameter of type `void` stands for `...`.
-    let parameters = prototype.items().filter(|[_, ty, _]| *ty != 0).map(|[_, ty, _]| id(ty));
-    Signature { result: id(prototype.value), parameters: parameters.collect() }
-}
-
 impl Table<'_> {
+    pub fn id(&self, number: u32) -> TypeId {
+        if number == 0 { TypeId::VOID } else { TypeId(self.first_id + u64::from(number)) }
+    }
+
+    pub fn signature(&self, prototype: &Record<'_>) -> Signature {
+        // A last parameter of type `void` stands for `...`.
+        let parameters = prototype.items().filter(|[_, ty, _]| *ty != 0).map(|[_, ty, _]| self.id(ty));
+        Signature { result: self.id(prototype.value), parameters: parameters.collect() }
+    }
+
     pub fn record_of(&self, id: TypeId) -> Option<Record<'_>> {
-        self.record(u32::try_from(id.0).ok()?)
+        self.record(u32::try_from(id.0.checked_sub(self.first_id)?).ok()?)
     }
 
     pub fn read_type(&self, own: TypeId) -> Option<Type> {
         let record = self.record_of(own)?;
-        let target = id(record.value);
+        let target = self.id(record.value);
         let kind = match record.tag {
             Tag::Integer => Kind::Integer,
             Tag::Float => Kind::Float,
@@ -42,7 +42,7 @@ impl Table<'_> {
             Tag::Pointer => Kind::Pointer(target),
             Tag::Array => {
                 let [element, _, count] = record.items().next()?;
-                Kind::Array { element: id(element), count: (count > 0).then_some(count.into()) }
+                Kind::Array { element: self.id(element), count: (count > 0).then_some(count.into()) }
             }
             Tag::Struct | Tag::Union => Kind::Aggregate(self.aggregate(&record)?),
             Tag::Forward => Kind::Declaration(keyword(&record)?),
@@ -50,8 +50,8 @@ impl Table<'_> {
             Tag::Const => Kind::Qualified("const", target),
             Tag::Volatile => Kind::Qualified("volatile", target),
             Tag::Restrict => Kind::Qualified("restrict", target),
-            Tag::Prototype => Kind::Function(signature(&record)),
-            Tag::Function | Tag::Variable | Tag::Section | Tag::DeclarationNote => return None,
+            Tag::Prototype => Kind::Function(self.signature(&record)),
+            Tag::Function | Tag::Variable | Tag::Section | Tag::DeclarationNote | Tag::Other => return None,
         };
         let name = self.string(record.name).filter(|_| record.tag != Tag::TypeNote).map(Arc::from);
         Some(Type { name, ..Type::new(self.size(record).unwrap_or(0), kind) })
@@ -81,7 +81,7 @@ impl Table<'_> {
         };
         let (bit_size, role) = if width > 0 { (width, Role::Bitfield) } else { (whole, Role::Field) };
         let name = self.string(name).map(Arc::from);
-        Member { name, ty: id(ty), bit_offset, bit_size, stated_alignment: None, role }
+        Member { name, ty: self.id(ty), bit_offset, bit_size, stated_alignment: None, role }
     }
 
     /// The record under any typedefs, qualifiers and tags.
