@@ -130,7 +130,7 @@ fn an_analysis_for_one_sample_blames_as_the_whole_one_does() {
             let whole = program.analyse(entry).unwrap();
             for address in whole.instructions.iter().map(|instruction| instruction.address) {
                 for skid in [Skid::Exact, Skid::OneInstruction, Skid::Interrupt] {
-                    let part = program.analyse_for(entry, &[(address, skid)]).unwrap();
+                    let part = program.analyse_for(entry, &Default::default(), &[(address, skid)]).unwrap();
                     let [part, whole] =
                         [&part, &*whole].map(|analysis| format!("{:?}", analysis.blame(address, skid)));
                     assert_eq!(part, whole, "{address:#x} {skid:?}");

@@ -171,6 +171,32 @@ pub struct RoutineCall {
     pub access: Access,
 }
 
+/// A call or tail call, as its caller sees it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outgoing {
+    /// Where it returns to; `None` for a tail call.
+    pub return_address: Option<u64>,
+    /// The entry that it goes to, if that is fixed and in this binary.
+    pub callee: Option<u64>,
+    /// The registers (DWARF numbers) that hold pointers, each with the types that start there, outermost first.
+    pub arguments: Vec<(u8, Vec<TypeId>)>,
+    /// Whether any argument is made from the caller's own parameters.
+    pub follows_from_parameters: bool,
+}
+
+/// A place in the code that seems to name a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Reference {
+    /// The function's entry.
+    pub target: u64,
+    /// An address within the instruction.
+    pub from: u64,
+    /// Whether it is a jump.
+    pub is_jump: bool,
+}
+
 /// Why an address has no type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -195,6 +221,10 @@ pub enum Reason {
     OutsideType,
     /// The evidence names different types.
     ConflictingTypes,
+    /// Several functions with different types share the code, and nothing tells which one ran.
+    SharedCode,
+    /// A number of bytes that is known only at run time is added to the pointer.
+    RunTimeOffset,
     /// Different accesses lead to the sampled instruction.
     AmbiguousPredecessor,
     /// The sample is on a function's first instruction, and its caller is not known.
@@ -265,4 +295,11 @@ pub struct Step {
     pub address: u64,
     /// What is learnt there, as a sentence without its full stop.
     pub text: String,
+}
+
+impl Step {
+    /// What is learnt at an instruction.
+    pub fn new(address: u64, text: String) -> Self {
+        Self { address, text }
+    }
 }

@@ -83,6 +83,9 @@ pub struct Subject<'a> {
     pub ranges: &'a [Range<u64>],
     /// Its variables, if the debug info has them.
     pub debug: Option<&'a Function>,
+    /// If given, the code runs as a function that the debug info does not describe, whose argument
+    /// registers (DWARF numbers) point to these types.
+    pub stand_in: Option<&'a [(u8, TypeId)]>,
     /// If given, the result has only the `rep` instructions' accesses, and those that
     /// [`Analysis::blame`](crate::Analysis::blame) needs for samples at these addresses.
     pub samples: Option<&'a [(u64, Skid)]>,
@@ -91,6 +94,6 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The function with this entry and code.
     pub fn new(entry: u64, ranges: &'a [Range<u64>], debug: Option<&'a Function>) -> Self {
-        Self { entry, ranges, debug, samples: None }
+        Self { entry, ranges, debug, stand_in: None, samples: None }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use fieldprof_types::{Prototype, TypeId};
 use hashbrown::HashMap;
 
 use crate::effect::{Body, Control, Destination, Register};
@@ -62,6 +63,8 @@ impl Intrinsic {
 
 #[derive(Debug)]
 pub(crate) struct Callee<'a> {
+    /// `None` for a function of another binary.
+    pub entry: Option<u64>,
     pub name: Option<&'a str>,
     /// `None` without a prototype.
     pub passing: Option<Passing>,
@@ -104,18 +107,29 @@ impl<'a> Callee<'a> {
         let never_returns = name.is_some_and(routine::never_returns);
         let needs_prototype = intrinsic.is_none() && !routine.is_some_and(|routine| routine.takes_bytes);
         let prototype = needs_prototype.then(|| binary.prototype(entry, name, from)).flatten();
-        let is_clone = name.is_some_and(is_clone);
         Self {
+            entry,
             name,
-            passing: prototype
-                .as_ref()
-                .map(|prototype| Passing::of_prototype(binary.types(), prototype, is_clone)),
+            passing: prototype.as_deref().map(|prototype| passing(binary, prototype, name)),
             clobbers: if intrinsic == Some(Intrinsic::Hook) { 0 } else { CALLER_SAVED },
             never_returns: never_returns || prototype.is_some_and(|prototype| prototype.never_returns),
             intrinsic,
             routine,
         }
     }
+}
+
+fn passing(binary: &dyn Binary, prototype: &Prototype, symbol: Option<&str>) -> Passing {
+    match symbol.map_or(Derivation::None, Derivation::of) {
+        Derivation::CoroutinePart => Passing::default(),
+        derivation => Passing::of_prototype(binary.types(), prototype, derivation == Derivation::Clone),
+    }
+}
+
+/// The registers (DWARF numbers) in which the code at an entry takes pointers if it has this
+/// prototype, each with the type pointed to.
+pub fn pointer_parameters(binary: &dyn Binary, entry: u64, prototype: &Prototype) -> Vec<(u8, TypeId)> {
+    passing(binary, prototype, binary.symbol_at(entry).map(|symbol| symbol.0)).arguments
 }
 
 /// A call that names a function of its own binary.
@@ -140,9 +154,34 @@ impl DirectCall {
     }
 }
 
-/// Whether a symbol names a copy of a function whose parameters the compiler may have changed.
-fn is_clone(symbol: &str) -> bool {
-    [".isra", ".constprop", ".part", ".specialized", ".argprom"].iter().any(|mark| symbol.contains(mark))
+/// How the compiler made a function from the one that its debug info describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Derivation {
+    /// It is that function.
+    None,
+    /// A copy or part, whose parameters may have changed.
+    Clone,
+    /// A coroutine after its first suspension. It takes only its frame, and returns nothing.
+    CoroutinePart,
+}
+
+impl Derivation {
+    /// Goes by the suffixes of a symbol. An unknown one may stand for any change.
+    fn of(symbol: &str) -> Self {
+        const RENAMINGS: [&str; 4] = ["llvm", "lto_priv", "localalias", "__uniq"];
+        let mut suffixes = symbol.split('.').skip(1);
+        let only_renames =
+            |suffix: &str| RENAMINGS.contains(&suffix) || suffix.bytes().all(|byte| byte.is_ascii_digit());
+        let is_coroutine_part = |suffix| matches!(suffix, "resume" | "destroy" | "cleanup");
+        // gcc gives the parts of a coroutine prototypes of their own, under a name with `.Frame`.
+        if symbol.starts_with("_Z") && !symbol.contains(".Frame") && suffixes.clone().any(is_coroutine_part) {
+            Self::CoroutinePart
+        } else if suffixes.all(only_renames) {
+            Self::None
+        } else {
+            Self::Clone
+        }
+    }
 }
 
 /// The registers that a local function and all that it calls may write.

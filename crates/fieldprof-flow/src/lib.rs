@@ -27,11 +27,11 @@ mod x86;
 
 pub use answer::*;
 pub use binary::{Binary, Slot, Subject};
-pub use callee::{DirectCall, Outline};
+pub use callee::{DirectCall, Outline, pointer_parameters};
 pub use infer::member_of_global;
 pub use kernel::{Kernel, KernelImage};
 pub use routine::may_be_part_of_routine;
-pub use x86::{disassemble, mnemonic};
+pub use x86::{disassemble, mnemonic, references};
 
 use fieldprof_types::TypeGraph;
 
@@ -94,6 +94,13 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         tail_routine: is_whole.then(|| inference.tail_routine()).flatten(),
     };
     code.effort.check().map(|()| analysis)
+}
+
+/// What each call and tail call of a function passes, by the caller's own types.
+pub fn outgoing(binary: &dyn Binary, subject: Subject<'_>) -> Result<Vec<Outgoing>, Reason> {
+    let code = Code::new(binary, subject)?;
+    let calls = Inference::outgoing(&code, &Trace::new(&code)?);
+    code.effort.check().map(|()| calls)
 }
 
 /// The evidence for the access at an address, from its start; or where the trail ends.

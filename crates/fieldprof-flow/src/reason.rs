@@ -52,6 +52,17 @@ impl Reason {
             Self::ConflictingTypes => {
                 ("conflicting_types", "conflicting types", "`fieldprof explain ADDRESS` lists the candidates")
             }
+            Self::SharedCode => (
+                "shared_code",
+                "shared code",
+                "identical functions were folded into one; link without --icf, use -fno-ipa-icf (gcc) or \
+                 -Zmerge-functions=disabled (rustc)",
+            ),
+            Self::RunTimeOffset => (
+                "run_time_offset",
+                "run-time offset",
+                "the program adds a number of bytes to the pointer, so any member may be meant",
+            ),
             Self::AmbiguousPredecessor => (
                 "ambiguous_predecessor",
                 "several ways here",

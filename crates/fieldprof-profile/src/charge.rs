@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fieldprof_flow::{Access, Analysis, Blame, Operand, Reason, Skid, Target};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Precision;
-use fieldprof_program::Program;
+use fieldprof_program::{Program, Readings};
 use fieldprof_types::{Kind, TypeGraph};
 
 use crate::cause::Cause;
@@ -95,7 +95,7 @@ impl<'a> Charge<'a> {
 
     /// The outermost call wins: a mutex's slow path takes a spinlock of its own.
     fn to_routine(fold: &Fold, key: &Key) -> Option<Self> {
-        let callers = fold.callers.get(key.callers);
+        let callers = Some(fold.callers.get(key.callers)).filter(|callers| callers.may_lead_to_routine)?;
         let callees = std::iter::once(&key.site).chain(callers.sites());
         let calls = callers.sites().iter().zip(callees).filter_map(|(&site, &callee)| {
             let caller @ Caller { program, return_address, .. } = Caller::at(fold, site)?;
@@ -110,7 +110,7 @@ impl<'a> Charge<'a> {
             };
             let call = program.routine_returning_to(return_address).or_else(tail_call)?;
             let charge = Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access)));
-            Some(Self { via: Some(call.name), ..charge })
+            Some(Self { via: Some(call.name), is_approximate: callers.may_be_late, ..charge })
         });
         calls.max_by_key(Self::is_typed)
     }
@@ -184,6 +184,16 @@ fn is_same_type(fold: &Fold, known: &Target, datum: &Datum) -> bool {
 fn has_members(fold: &Fold, file: FileId, target: &Target) -> bool {
     let debug = program(fold, file).and_then(|program| program.debug());
     debug.is_some_and(|debug| matches!(debug.get(target.ty).kind, Kind::Aggregate(_)))
+}
+
+/// What the sampled function, which has this entry, was running as.
+pub(crate) fn readings(fold: &Fold, key: &Key, program: &Program, entry: u64) -> Readings {
+    let callers = fold.callers.get(key.callers);
+    let file = fold.sites.place(key.site).file();
+    let sites = callers.sites().iter().take_while(|_| callers.immediate().is_some());
+    let in_binary =
+        sites.map_while(|&site| Caller::at(fold, site).filter(|caller| Some(caller.file) == file));
+    program.readings(entry, &Vec::from_iter(in_binary.map(|caller| caller.return_address)))
 }
 
 pub(crate) fn skid(key: &Key) -> Skid {

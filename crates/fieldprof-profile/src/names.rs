@@ -24,6 +24,11 @@ pub fn without_parameters(function: &str) -> &str {
 /// Whether `wanted` names a function: in full, or without its parameters, template arguments,
 /// outer scopes, return type or a clone's suffix such as `.isra.0`.
 pub fn is_function_named(function: &str, wanted: &str) -> bool {
+    // Shared code goes by the name of each function that it may be.
+    function == wanted || function.split(" or ").any(|candidate| is_named(candidate, wanted))
+}
+
+fn is_named(function: &str, wanted: &str) -> bool {
     let is_tail = |name: &str| {
         name.strip_suffix(wanted)
             .is_some_and(|head| head.is_empty() || head.ends_with("::") || head.ends_with(' '))

@@ -94,7 +94,10 @@ impl<'f> Observer<'f> {
         let key = &fold.tallies[tally].0;
         let Place::In(file, offset) = fold.sites.place(key.site) else { return None };
         let located = fold.binaries.get(file).locate(offset).ok();
-        let analysis = located.map(|(program, address)| program.analyse(address));
+        let analysis = located.map(|(program, address)| {
+            let entry = program.function_at(address).map_or(address, |code| code.entry);
+            program.analyse_as(entry, &charge::readings(fold, key, program, entry))
+        });
         let charge =
             Charge::of(fold, key, analysis.as_ref().map(|analysis| analysis.as_deref().map_err(|&why| why)));
         let (is_store, answer) = charge.answer(fold, key);

@@ -118,7 +118,9 @@ impl Binary for View<'_> {
     }
 
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>> {
-        let debug = self.debug?;
+        let is_unclear =
+            entry.is_some_and(|entry| entry != from && self.program.has_several_prototypes(entry));
+        let debug = self.debug.filter(|_| !is_unclear)?;
         entry.and_then(|entry| debug.prototype_at(entry)).or_else(|| debug.prototype_named(name?, from))
     }
 

@@ -20,24 +20,27 @@
 mod binary;
 mod calls;
 mod memo;
+mod shared;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fieldprof_flow::{Analysis, Kernel, Outline, Reason, Skid, Step, Subject, Target};
+use fieldprof_flow::{Analysis, Binary, Kernel, Outline, Reason, Skid, Step, Subject, Target};
 use fieldprof_image::{Architecture, Image, demangle};
-use fieldprof_types::{Coverage, DebugInfo, Function};
+use fieldprof_types::{Coverage, DebugInfo, Function, TypeId};
 
 use self::binary::View;
 use self::memo::Memo;
+pub use self::shared::Readings;
 
 /// A binary with its debug info. Functions are analysed when first asked for.
 pub struct Program {
     image: Arc<Image>,
     debug: OnceLock<Result<Option<DebugInfo>, String>>,
     kernel: OnceLock<Option<Kernel>>,
-    outlines: Memo<Arc<Outline>>,
-    analyses: Memo<Result<Arc<Analysis>, Reason>>,
+    outlines: Memo<u64, Arc<Outline>>,
+    analyses: Memo<(u64, Readings), Result<Arc<Analysis>, Reason>>,
+    callers: shared::Callers,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -63,8 +66,11 @@ struct Located {
 }
 
 impl Located {
-    fn subject(&self) -> Subject<'_> {
-        Subject::new(self.entry, &self.ranges, self.debug.as_ref())
+    fn subject<'a>(&'a self, stand_in: Option<&'a [(u8, TypeId)]>) -> Subject<'a> {
+        let mut subject =
+            Subject::new(self.entry, &self.ranges, self.debug.as_ref().filter(|_| stand_in.is_none()));
+        subject.stand_in = stand_in;
+        subject
     }
 }
 
@@ -77,6 +83,7 @@ impl Program {
             kernel: OnceLock::new(),
             outlines: Memo::default(),
             analyses: Memo::default(),
+            callers: shared::Callers::default(),
             warnings: Mutex::default(),
         }
     }
@@ -115,10 +122,8 @@ impl Program {
     /// The function that holds an address. A cold part belongs to its function.
     pub fn function_at(&self, address: u64) -> Option<Code> {
         let (entry, ranges) = self.extent(address)?;
-        let name = self
-            .image
-            .function_at(entry)
-            .map_or_else(|| format!("{entry:#x}").into(), |symbol| Arc::from(&*demangle(symbol.name)));
+        let symbol = || self.image.function_at(entry).map(|symbol| Arc::from(&*demangle(symbol.name)));
+        let name = self.described_name(entry).or_else(symbol).unwrap_or_else(|| format!("{entry:#x}").into());
         Some(Code { name, entry, ranges })
     }
 
@@ -185,53 +190,79 @@ impl Program {
         Ok(Located { entry, ranges, debug, shortcoming })
     }
 
+    fn entry_of(&self, address: u64) -> u64 {
+        self.extent(address).map_or(address, |extent| extent.0)
+    }
+
     /// The accesses of the function that holds an address. The result is kept for the next caller.
+    ///
+    /// Where several functions share the code, only what holds for all of them has a type.
     pub fn analyse(&self, address: u64) -> Result<Arc<Analysis>, Reason> {
-        let entry = self.extent(address).map_or(address, |extent| extent.0);
-        self.analyses.get_or_insert(entry, || self.analyse_uncached(entry).map(Arc::new))
+        let entry = self.entry_of(address);
+        self.analyse_as(entry, &self.readings(entry, &[]))
+    }
+
+    /// Like [`Self::analyse`], for code that is known to run as one of these functions.
+    pub fn analyse_as(&self, entry: u64, readings: &Readings) -> Result<Arc<Analysis>, Reason> {
+        self.analyses.get_or_insert((entry, readings.clone()), || {
+            self.analyse_some(entry, readings, None).map(Arc::new)
+        })
     }
 
     /// Like [`Self::analyse`], for a single pass over many functions: nothing is kept.
     pub fn analyse_uncached(&self, address: u64) -> Result<Analysis, Reason> {
-        self.analyse_some(address, None)
+        self.analyse_some(address, &self.readings(self.entry_of(address), &[]), None)
     }
 
-    /// Like [`Self::analyse_uncached`], with only the accesses that these samples can be charged to.
-    pub fn analyse_for(&self, address: u64, samples: &[(u64, Skid)]) -> Result<Analysis, Reason> {
-        self.analyse_some(address, Some(samples))
+    /// Like [`Self::analyse_as`], with only the accesses that these samples can be charged to. Nothing is kept.
+    pub fn analyse_for(
+        &self,
+        entry: u64,
+        readings: &Readings,
+        samples: &[(u64, Skid)],
+    ) -> Result<Analysis, Reason> {
+        self.analyse_some(entry, readings, Some(samples))
     }
 
-    fn analyse_some(&self, address: u64, samples: Option<&[(u64, Skid)]>) -> Result<Analysis, Reason> {
-        let located = self.locate(address)?;
-        let mut subject = located.subject();
-        subject.samples = samples;
-        let mut analysis = fieldprof_flow::analyse(&View::new(self), subject)?;
-        if let Some(shortcoming) = located.shortcoming {
-            let routines = analysis
-                .routine_calls
-                .iter_mut()
-                .chain(&mut analysis.tail_routine)
-                .map(|call| &mut call.access);
-            for access in analysis.accesses.iter_mut().chain(routines) {
-                if let Err(
-                    reason @ (Reason::UntrackedRegister
-                    | Reason::UnknownGlobal
-                    | Reason::ConflictingTypes
-                    | Reason::VoidPointer),
-                ) = &mut access.target
-                {
-                    *reason = shortcoming;
-                }
+    fn analyse_some(
+        &self,
+        address: u64,
+        readings: &Readings,
+        samples: Option<&[(u64, Skid)]>,
+    ) -> Result<Analysis, Reason> {
+        let (located, view) = (self.locate(address)?, View::new(self));
+        let mut analyses = readings.iter().map(|reading| {
+            let mut subject = located.subject(reading.stand_in.as_deref());
+            subject.samples = samples;
+            let mut analysis = fieldprof_flow::analyse(&view, subject)?;
+            if let Some(cause) = located.shortcoming.or(subject.stand_in.map(|_| Reason::SharedCode)) {
+                shared::blame_untyped(&mut analysis, cause);
             }
-        }
-        Ok(analysis)
+            Ok(analysis)
+        });
+        let first = analyses.next().unwrap_or(Err(Reason::NoFunction))?;
+        analyses.try_fold(first, |all, next| Ok(shared::agreed(view.types(), all, next?)))
     }
 
     /// The evidence for the access at an address, from its start; or where the trail ends.
     pub fn explain(&self, address: u64) -> Vec<Step> {
-        self.locate(address)
-            .and_then(|located| fieldprof_flow::explain(&View::new(self), located.subject(), address))
-            .unwrap_or_default()
+        let Ok(located) = self.locate(address) else { return Vec::new() };
+        let mut steps =
+            fieldprof_flow::explain(&View::new(self), located.subject(None), address).unwrap_or_default();
+        let readings = self.readings(located.entry, &[]);
+        if let (false, Some(debug), Some(code)) =
+            (readings.is_described(), self.debug(), self.function_at(address))
+        {
+            let candidates = readings.candidates(&code.name, debug);
+            steps.insert(
+                0,
+                Step::new(
+                    code.entry,
+                    format!("the code is shared by {candidates}; what follows holds for {}", code.name),
+                ),
+            );
+        }
+        steps
     }
 
     /// The member of the global variable at a link-time address.

@@ -1,28 +1,32 @@
-//! Results by address, shared between threads.
+//! Results that are shared between threads.
 
+use std::hash::{BuildHasher, Hash};
 use std::sync::{PoisonError, RwLock};
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
 
 /// Spreads the locks, so that threads seldom meet.
 const SHARDS: usize = 32;
 
-pub(crate) struct Memo<T>([RwLock<HashMap<u64, T>>; SHARDS]);
+pub(crate) struct Memo<K, V> {
+    shards: [RwLock<HashMap<K, V>>; SHARDS],
+    hasher: DefaultHashBuilder,
+}
 
-impl<T> Default for Memo<T> {
+impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self(std::array::from_fn(|_| RwLock::default()))
+        Self { shards: std::array::from_fn(|_| RwLock::default()), hasher: DefaultHashBuilder::default() }
     }
 }
 
-impl<T: Clone> Memo<T> {
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// No lock is held while `compute` runs, so two threads may both run it; the first result stays.
-    pub fn get_or_insert(&self, address: u64, compute: impl FnOnce() -> T) -> T {
-        let shard = &self.0[(address >> 4) as usize % SHARDS];
-        if let Some(known) = shard.read().unwrap_or_else(PoisonError::into_inner).get(&address) {
+    pub fn get_or_insert(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        let shard = &self.shards[self.hasher.hash_one(&key) as usize % SHARDS];
+        if let Some(known) = shard.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return known.clone();
         }
         let value = compute();
-        shard.write().unwrap_or_else(PoisonError::into_inner).entry(address).or_insert(value).clone()
+        shard.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(value).clone()
     }
 }

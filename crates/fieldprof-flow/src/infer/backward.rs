@@ -4,7 +4,7 @@ use super::claim::{Candidates, Cause, Claim, Closeness, Referent};
 use super::facts::{Fact, Facts, Site};
 use crate::callee::Callee;
 use crate::trace::{Call, Definition, Store, Symbol, Terms, Value};
-use crate::x86::abi::RESULTS;
+use crate::x86::abi::{Passing, RESULTS};
 
 fn point(at: u32, cause: Cause) -> Site {
     Site { operations: at..at + 1, cause, at_best: Closeness::Earlier }
@@ -23,7 +23,11 @@ impl Facts<'_> {
             self.give(sighting.value, Claim { is_single, ..Claim::object(sighting.ty) }, site);
         }
         let entry = self.code.subject.entry;
-        let Some(passing) = Callee::at(self.code.binary, entry, entry).passing else { return };
+        let stand_in = |parameters: &[_]| Passing { arguments: parameters.to_vec(), ..Passing::default() };
+        let passing = self.code.subject.stand_in.map(stand_in);
+        let Some(passing) = passing.or_else(|| Callee::at(self.code.binary, entry, entry).passing) else {
+            return;
+        };
         let first = self.code.graph.first_operation(self.code.graph.entry);
         for (register, ty) in passing.arguments {
             self.give(Symbol::on_entry(register).into(), Claim::object(ty), point(first, Cause::Parameter));

@@ -33,7 +33,8 @@ impl Facts<'_> {
         let at = code.body.index_of(call)?;
         let passing = trace.call_at(at)?;
         let caller =
-            Inference::with_callers(&code, &trace, callers_left - 1, &Vec::from_iter(passing.values())).0;
+            Inference::with_callers(&code, &trace, callers_left - 1, &Vec::from_iter(passing.values()), true)
+                .0;
 
         let first = self.code.graph.first_operation(self.code.graph.entry);
         for register in wanted {

@@ -178,11 +178,13 @@ impl Facts<'_> {
 
     /// Applies a function to the pointers that a call passes, if its prototype is known.
     pub fn with_passing<T>(&self, call: &Call, function: impl FnOnce(&Passing) -> T) -> Option<T> {
+        // What a stand-in calls is as likely to be another function than it seems.
+        let is_trusted = self.code.subject.stand_in.is_none();
         if let Some(callee) = self.code.callees.get(&call.at) {
-            return callee.passing.as_ref().map(function);
+            return callee.passing.as_ref().filter(|_| is_trusted).map(function);
         }
         if let Some(callee) = self.callee_in_register(call) {
-            return callee.passing.as_ref().map(function);
+            return callee.passing.as_ref().filter(|_| is_trusted).map(function);
         }
         let signature = self.candidates(call.target?, call.at).iter().find_map(|candidate| {
             match (candidate.claim, &self.types.get(candidate.claim.ty).kind) {

@@ -4,6 +4,7 @@
 //! used. Casts make several claims true at once, so each access chooses among them.
 
 mod access;
+mod arguments;
 mod backward;
 mod caller;
 mod carriers;
@@ -28,7 +29,7 @@ use self::facts::Facts;
 pub use self::members::member_of_global;
 use self::residue::Residues;
 use crate::trace::{Call, Definition, Symbol, Trace, Value};
-use crate::{Access, Code, RoutineCall, Step};
+use crate::{Access, Code, Outgoing, RoutineCall, Step};
 
 /// Each round carries types back through the function and then forward.
 const MOST_ROUNDS: usize = 8;
@@ -37,10 +38,23 @@ pub(crate) struct Inference<'a>(Facts<'a>);
 
 impl<'a> Inference<'a> {
     pub fn new(code: &'a Code<'a>, trace: &'a Trace) -> Self {
-        Self::with_callers(code, trace, caller::MOST_CALLERS, &[])
+        Self::with_callers(code, trace, caller::MOST_CALLERS, &[], true)
     }
 
-    fn with_callers(code: &'a Code<'a>, trace: &'a Trace, callers_left: u32, also_wanted: &[Value]) -> Self {
+    /// What each call passes. What the callees are declared to take plays no part.
+    pub fn outgoing(code: &'a Code<'a>, trace: &'a Trace) -> Vec<Outgoing> {
+        let passed: Vec<_> = trace.calls.iter().flat_map(Call::values).collect();
+        let Self(facts) = Self::with_callers(code, trace, 0, &passed, false);
+        trace.calls.iter().map(|call| facts.outgoing(call)).collect()
+    }
+
+    fn with_callers(
+        code: &'a Code<'a>,
+        trace: &'a Trace,
+        callers_left: u32,
+        also_wanted: &[Value],
+        learns_from_calls: bool,
+    ) -> Self {
         let order = ingredients(code, trace, wanted_values(code, trace).chain(also_wanted.iter().copied()));
         let telling =
             ingredients(code, trace, telling_values(trace).chain(order.iter().map(|&symbol| symbol.into())));
@@ -55,7 +69,7 @@ impl<'a> Inference<'a> {
         let is_news = |seen: u32, change: u32| change > seen || seen == 0;
         for _ in 0..MOST_ROUNDS {
             let start = facts.clock;
-            for (call, seen) in trace.calls.iter().zip(&mut calls_seen) {
+            for (call, seen) in trace.calls.iter().zip(&mut calls_seen).filter(|_| learns_from_calls) {
                 if is_news(*seen, call.target.map_or(0, |target| facts.last_change(target.symbol))) {
                     *seen = facts.clock;
                     facts.learn_from_call(call);

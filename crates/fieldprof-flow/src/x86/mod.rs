@@ -10,6 +10,7 @@ mod vector;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 
+pub use outline::references;
 pub(crate) use outline::{calls_near, direct_call_before, read_outline, stub_exits};
 pub use text::{disassemble, mnemonic};
 

@@ -5,7 +5,7 @@ use iced_x86::{FlowControl, InstructionInfoFactory, InstructionInfoOptions, Mnem
 use super::abi::CALLER_SAVED;
 use super::instructions;
 use super::lower::written_registers;
-use crate::{Binary, Outline};
+use crate::{Binary, Outline, Reference, Slot};
 
 /// Enough bytes for a PLT entry or a kernel's feature test.
 const STUB_LENGTH: u64 = 32;
@@ -103,4 +103,32 @@ pub(crate) fn calls_near(binary: &dyn Binary, entry: u64) -> impl Iterator<Item 
             address.wrapping_add(CALL_LENGTH as u64).wrapping_add_signed(i32::from_le_bytes(distance).into());
         (matches!(opcode, 0xe8 | 0xe9) && target == entry).then_some(address)
     })
+}
+
+/// The places in a section that look like a call, a jump or the taking of an address, directly or
+/// through the GOT. Nothing is decoded, so some lead to no function at all.
+pub fn references(binary: &dyn Binary, section: u64) -> impl Iterator<Item = Reference> {
+    let (start, code) = binary.section_around(section).unwrap_or_default();
+    code.array_windows().enumerate().filter_map(
+        move |(at, &[prefix, opcode, distance @ ..]): (_, &[u8; 6])| {
+            let is_rip_relative = opcode & 0xc7 == 0x05;
+            let (is_slot, is_jump) = match (prefix, opcode) {
+                (_, 0xe8) => (false, false),
+                (_, 0xe9) | (0x0f, 0x80..0x90) => (false, true),
+                (0xff, 0x15 | 0x25) => (true, opcode == 0x25),
+                (0x8b | 0x8d, _) if is_rip_relative => (prefix == 0x8b, false),
+                _ => return None,
+            };
+            let from = start.wrapping_add(at as u64 + 1);
+            let named = from
+                .wrapping_add(CALL_LENGTH as u64)
+                .wrapping_add_signed(i32::from_le_bytes(distance).into());
+            let target = match is_slot.then(|| binary.slot_at(named)) {
+                None => named,
+                Some(Some(Slot::Address(target))) => target,
+                Some(_) => return None,
+            };
+            Some(Reference { target, from, is_jump })
+        },
+    )
 }

@@ -4,7 +4,8 @@ use fieldprof_image::FrameRule;
 use fieldprof_perfdata::abi::x86;
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
 
-use super::{Fold, SiteId};
+use super::sites::Facts;
+use super::{Fold, Place, SiteId};
 
 /// A lock's slow path lies at most this many calls below the caller that names the lock.
 const DEPTH: usize = 5;
@@ -19,6 +20,10 @@ pub(crate) struct Callers {
     count: u8,
     /// False for a chain of frame pointers, which misses the caller of a function that has no frame yet.
     is_complete: bool,
+    /// Whether the sample may lie in `memcpy`, a lock function or their like.
+    pub may_lead_to_routine: bool,
+    /// Whether they may be the callers of a later moment than the sample's.
+    pub may_be_late: bool,
 }
 
 impl Callers {
@@ -59,29 +64,90 @@ impl Frame {
     }
 }
 
+/// What a sample's callers are wanted for.
+#[derive(Clone, Copy)]
+struct Purpose {
+    routine: bool,
+    shared_code: bool,
+}
+
+impl Purpose {
+    /// Whether the callers of a site can matter.
+    fn goes_past(self, facts: Option<Facts>) -> bool {
+        (self.routine && facts.is_none_or(|facts| facts.may_be_in_routine))
+            || (self.shared_code && facts.is_some_and(|facts| facts.may_be_shared))
+    }
+}
+
 impl Fold<'_> {
-    /// The number of a sample's [`Callers`]; 0 if they cannot matter.
+    /// The number of a sample's [`Callers`]; 0 if they cannot matter or cannot be known.
     pub(super) fn callers_of(&mut self, sample: &Sample, site: SiteId) -> u32 {
         let facts = self.facts(site);
-        let may_be_in_routine = facts.is_none_or(|facts| facts.may_be_in_routine);
+        let purpose = Purpose {
+            routine: facts.is_none_or(|facts| facts.may_be_in_routine),
+            shared_code: facts.is_some_and(|facts| facts.may_be_shared),
+        };
         let may_follow_call =
             facts.is_some_and(|facts| facts.is_near_entry) && sample.precision != Precision::Exact;
-        if self.sites.place(site).file().is_none() || !(may_be_in_routine || may_follow_call) {
+        if self.sites.place(site).file().is_none() || !(purpose.goes_past(facts) || may_follow_call) {
             return 0;
         }
-        let depth = if may_be_in_routine { DEPTH } else { 1 };
-        let mut callers = Callers { is_complete: true, ..Callers::default() };
-        self.unwind(sample, depth, &mut callers);
+        let frames = sample.callchain.frames().skip_while(|&(mode, _)| mode != sample.mode);
+        let mut chain = frames.take_while(|&(mode, _)| mode == sample.mode).map(|frame| frame.1);
+        // The stack of a precise sample is that of a later interrupt. The kernel overwrites the sampled
+        // IP register with the precise address, so only the chain's first frame says where that was.
+        let interrupted = chain.next();
+        let late_site =
+            interrupted.filter(|&ip| ip != sample.ip).map(|ip| self.site(sample.mode, sample.pid, ip));
+        if late_site.is_some_and(|late| !self.is_in_same_function(site, late)) {
+            return 0;
+        }
+        let is_precise = sample.precision != Precision::UnknownSkid;
+        let mut callers = Callers {
+            is_complete: true,
+            may_lead_to_routine: purpose.routine,
+            may_be_late: is_precise && interrupted.is_none(),
+            ..Callers::default()
+        };
+        if !is_precise || self.keeps_its_frame(sample, site, late_site) {
+            self.unwind(sample, site, purpose, &mut callers);
+        }
         if callers.count == 0 {
             callers.is_complete = sample.mode == CpuMode::Kernel && self.has_unwind_tables(site);
-            let frames = sample.callchain.frames().skip_while(|&(mode, _)| mode != sample.mode);
-            for (_, address) in frames.take_while(|&(mode, _)| mode == sample.mode).skip(1).take(depth) {
-                if self.push_caller(sample, address, &mut callers).is_none() {
+            for address in chain.take(DEPTH) {
+                if self.push_caller(sample, address, purpose, &mut callers).is_none() {
                     break;
                 }
             }
         }
         if callers.count == 0 { 0 } else { self.callers.id(callers) }
+    }
+
+    fn is_in_same_function(&mut self, site: SiteId, other: SiteId) -> bool {
+        /// Bytes. Without the binary, addresses this close are taken to be in one function.
+        const NEARBY: u64 = 64;
+        let (Place::In(file, offset), Place::In(other_file, other_offset)) =
+            (self.sites.place(site), self.sites.place(other))
+        else {
+            return false;
+        };
+        let [entry, other_entry] = [site, other].map(|site| self.facts(site).and_then(|facts| facts.entry));
+        file == other_file
+            && entry == other_entry
+            && (entry.is_some() || offset.abs_diff(other_offset) <= NEARBY)
+    }
+
+    /// Whether one rule finds the frame whichever registers a precise sample has: those before its
+    /// instruction, those after it, or the interrupt's.
+    fn keeps_its_frame(&mut self, sample: &Sample, site: SiteId, late_site: Option<SiteId>) -> bool {
+        /// Bytes of the longest push or pop.
+        const PUSH: u64 = 2;
+        let after = self.site(sample.mode, sample.pid, sample.ip.wrapping_add(PUSH));
+        let after = Some(after)
+            .filter(|&after| sample.precision == Precision::Exact && self.is_in_same_function(site, after));
+        let mut frame = |site| self.facts(site)?.rule.map(|rule| (rule.cfa_register, rule.cfa_offset));
+        let own = frame(site);
+        after.into_iter().chain(late_site).all(|other| frame(other) == own)
     }
 
     /// Whether the kernel walks its stack by ORC tables, which know every instruction's frame.
@@ -91,32 +157,46 @@ impl Fold<'_> {
     }
 
     /// Walks the sampled stack bytes by the binaries' frame rules, as far as they lead.
-    fn unwind(&mut self, sample: &Sample, depth: usize, callers: &mut Callers) -> Option<()> {
-        // Precise samples have the registers of a later instruction, maybe even of another function.
-        const NEARBY: u64 = 64;
+    fn unwind(
+        &mut self,
+        sample: &Sample,
+        site: SiteId,
+        purpose: Purpose,
+        callers: &mut Callers,
+    ) -> Option<()> {
         let registers =
             sample.user_registers.filter(|registers| sample.mode == CpuMode::User && !registers.is_32_bit)?;
         let top = registers.get(x86::SP)?;
         let read =
             |address: u64| sample.user_stack.get(usize::try_from(address.checked_sub(top)? / WORD).ok()?);
-        let ip = Some(registers.get(x86::IP).unwrap_or(sample.ip))
-            .filter(|ip| ip.abs_diff(sample.ip) <= NEARBY)?;
-        let site = self.site(sample.mode, sample.pid, ip);
+        // Registers that name another address are those of that address.
+        let named = registers
+            .get(x86::IP)
+            .filter(|&ip| ip != sample.ip)
+            .map(|ip| self.site(sample.mode, sample.pid, ip));
+        let site =
+            named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
         let mut facts = self.facts(site).filter(|facts| facts.rule.is_some() || facts.is_near_entry)?;
         let mut frame = Frame { rsp: top, rbp: registers.get(x86::BP) };
-        for _ in 0..depth {
-            let caller = self.push_caller(sample, frame.leave(facts.rule, read)?, callers)?;
+        for _ in 0..DEPTH {
+            let caller = self.push_caller(sample, frame.leave(facts.rule, read)?, purpose, callers)?;
             facts = self.facts(caller).filter(|facts| facts.rule.is_some())?;
         }
         Some(())
     }
 
     /// Adds a caller, and gives its site if that caller's own callers can matter.
-    fn push_caller(&mut self, sample: &Sample, return_address: u64, callers: &mut Callers) -> Option<SiteId> {
+    fn push_caller(
+        &mut self,
+        sample: &Sample,
+        return_address: u64,
+        purpose: Purpose,
+        callers: &mut Callers,
+    ) -> Option<SiteId> {
         let site = self.site(sample.mode, sample.pid, return_address.wrapping_sub(1));
         self.sites.place(site).file()?;
         callers.sites[usize::from(callers.count)] = site;
         callers.count += 1;
-        self.facts(site).is_none_or(|facts| facts.may_be_in_routine).then_some(site)
+        purpose.goes_past(self.facts(site)).then_some(site)
     }
 }

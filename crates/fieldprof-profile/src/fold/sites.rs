@@ -38,11 +38,15 @@ impl Place {
 pub(super) struct Facts {
     /// The link-time address.
     pub address: u64,
+    /// Where its function starts.
+    pub entry: Option<u64>,
     pub rule: Option<FrameRule>,
     /// Whether nothing but a branch marker or a tracing hook can precede it in its function.
     pub is_near_entry: bool,
     /// Whether it may be part of `memcpy`, a lock function or their like.
     pub may_be_in_routine: bool,
+    /// Whether other functions may have been folded into its own.
+    pub may_be_shared: bool,
 }
 
 impl Facts {
@@ -55,11 +59,20 @@ impl Facts {
             symbol.is_none() && image.section_at(address).is_some_and(|(name, _)| name.starts_with(".plt"));
         Some(Self {
             address,
+            entry,
             rule: image.frame_rule(address),
             is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
             may_be_in_routine: symbol.is_none_or(|symbol| may_be_part_of_routine(symbol.name)),
+            may_be_shared: symbol.is_some_and(|symbol| {
+                is_rust_symbol(symbol.name) || image.aliases_at(symbol.address).nth(1).is_some()
+            }),
         })
     }
+}
+
+/// Rust's older mangling differs from that of C++ by the hash at its end.
+fn is_rust_symbol(symbol: &str) -> bool {
+    symbol.starts_with("_R") || (symbol.starts_with("_ZN") && symbol.contains("17h"))
 }
 
 /// A run-time address whose site was looked up lately.

@@ -17,6 +17,8 @@ pub(super) struct Draft {
     pub row: Row,
     pub file: Option<FileId>,
     pub subject: Result<(FileId, TypeId), Cause>,
+    /// What shared code may have been working on.
+    pub candidates: Option<Arc<str>>,
     /// Whether its function holds a `rep` string instruction.
     pub has_repeat: bool,
 }
@@ -60,7 +62,7 @@ impl<'a> Drafter<'a> {
             ..Row::default()
         };
         let subject = answer.map(|answer| (answer.file, answer.target.ty));
-        Draft { row, file: charge.file, subject, has_repeat: false }
+        Draft { row, file: charge.file, subject, candidates: None, has_repeat: false }
     }
 }
 

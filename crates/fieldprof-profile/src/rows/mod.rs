@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fieldprof_flow::Reason;
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Header;
-use fieldprof_program::{Code, Program};
+use fieldprof_program::{Code, Program, Readings};
+use hashbrown::HashMap;
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use crate::binaries::Binary;
@@ -110,17 +112,48 @@ fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
 }
 
 fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler: &Profiler) -> Vec<Draft> {
+    let program = function[0].place.file().and_then(|file| charge::program(fold, file));
+    let mut by_readings: IndexMap<Readings, Vec<&Sampled>, hashbrown::DefaultHashBuilder> =
+        IndexMap::default();
+    let mut by_callers = HashMap::new();
+    for sampled in function {
+        let key = &fold.tallies[sampled.tally].0;
+        let readings = by_callers.entry(key.callers).or_insert_with(|| {
+            let located = program.zip(sampled.code.as_ref());
+            located
+                .map(|(program, code)| charge::readings(fold, key, program, code.entry))
+                .unwrap_or_default()
+        });
+        by_readings.entry(readings.clone()).or_default().push(sampled);
+    }
+    by_readings
+        .iter()
+        .flat_map(|(readings, sampled)| draft_as(fold, drafter, sampled, readings, profiler))
+        .collect()
+}
+
+fn draft_as(
+    fold: &Fold,
+    drafter: &Drafter,
+    function: &[&Sampled],
+    readings: &Readings,
+    profiler: &Profiler,
+) -> Vec<Draft> {
     let (file, code) = (function[0].place.file(), function[0].code.as_deref());
     let program = file.and_then(|file| charge::program(fold, file));
     // Keeping every analysis would cost more memory than all the rows do.
     let analysis = program.map(|program| {
-        let sample = |sampled: &Sampled| {
+        let sample = |sampled: &&Sampled| {
             let Place::In(_, offset) = sampled.place else { return None };
             Some((program.image().address_of_offset(offset)?, charge::skid(&fold.tallies[sampled.tally].0)))
         };
         let samples: Vec<_> = function.iter().filter_map(sample).collect();
         let address = code.map(|code| code.entry).or(samples.first().map(|sample| sample.0));
-        program.analyse_for(address.ok_or(Reason::NoFunction)?, &samples)
+        program.analyse_for(address.ok_or(Reason::NoFunction)?, readings, &samples)
+    });
+    let shared = code.zip(program.and_then(|program| program.debug())).filter(|_| !readings.is_described());
+    let shared: Option<[Arc<str>; 2]> = shared.map(|(code, debug)| {
+        [readings.function(&code.name), readings.candidates(&code.name, debug)].map(Arc::from)
     });
     let analysis = analysis.as_ref().map(|analysis| analysis.as_ref().map_err(|&reason| reason));
     let has_repeat =
@@ -144,11 +177,18 @@ fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler
         if let Some(code) = own.or(caller.as_ref()) {
             (draft.row.function, draft.row.function_entry) = (Some(code.name.clone()), code.entry);
         }
+        let shared = shared.as_ref().filter(|_| own.is_some());
+        if let Some([function, candidates]) = shared {
+            draft.row.function = Some(function.clone());
+            draft.candidates = (draft.subject == Err(Reason::SharedCode.into())).then(|| candidates.clone());
+        }
         draft.has_repeat = has_repeat && own.is_some();
         let build = || charge.file.map(|file| fold.binaries.get(file).build());
         if !is_filtered || filter.accepts_code(build().as_ref(), draft.row.function.as_deref()) {
             if let Some(program) = charge.file.and_then(|file| charge::program(fold, file)) {
-                describe(&mut draft.row, program, profiler.detail);
+                // The line table describes only one of the functions that share some code.
+                let sources = profiler.detail.sources && shared.is_none();
+                describe(&mut draft.row, program, Detail { sources, ..profiler.detail });
             }
             drafts.push(draft);
         }

@@ -1,6 +1,8 @@
 //! Numbers the events, builds, types and reasons that rows name.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
+use std::sync::Arc;
 
 use fieldprof_image::FileId;
 use fieldprof_perfdata::abi::{pmu, sample};
@@ -10,8 +12,9 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Draft, Made};
+use crate::cause::Cause;
 use crate::fold::Fold;
-use crate::{Detail, Event, Profile, ProfiledType, Row, Subject, charge};
+use crate::{Detail, Event, Profile, ProfiledType, Row, Subject, Unknown, charge};
 
 /// Numbers keys by the order of their names. Keys with equal names share a number.
 struct Numbering<K> {
@@ -43,21 +46,22 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
     let events = Numbering::new(named.iter().map(|&(event, ..)| event), |event| event);
     let builds =
         Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
-    let reasons = Numbering::new(named.iter().filter_map(|(.., subject)| subject.err()), |cause| cause);
+    let reason = |draft: &Draft| Some((draft.subject.err()?, draft.candidates.clone()));
+    let reasons = Vec::from_iter(drafts.iter().flatten().filter_map(reason).collect::<BTreeSet<_>>());
     let types = Numbering::new(named.iter().filter_map(|(.., subject)| subject.ok()), |(file, ty)| {
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
 
     let mut repeats = Vec::new();
     let mut rows = Vec::with_capacity(drafts.iter().map(Vec::len).sum());
-    for &mut Draft { ref mut row, file, subject, has_repeat } in drafts.iter_mut().flatten() {
+    for draft in drafts.iter_mut().flatten() {
+        let reason = reason(draft).and_then(|reason| reasons.binary_search(&reason).ok());
+        let &mut Draft { ref mut row, file, subject, has_repeat, .. } = draft;
         row.event = events.numbers[&row.event];
         row.build = file.map(|file| builds.numbers[&file]);
         match (subject, &mut row.subject) {
             (Ok(ty), Subject::Hit(hit)) => hit.ty = types.numbers[&ty],
-            (subject, _) => {
-                row.subject = Subject::Unknown(subject.err().map_or(0, |cause| reasons.numbers[&cause]))
-            }
+            _ => row.subject = Subject::Unknown(reason.unwrap_or(0)),
         }
         repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
         rows.push(((row.build, row.address), row));
@@ -71,7 +75,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
         events: events.keys.iter().map(|&index| event(fold, header, index)).collect(),
         builds: binaries.iter().map(|binary| binary.build()).collect(),
         types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
-        reasons: reasons.keys.iter().map(|&cause| cause.into()).collect(),
+        reasons: reasons.into_iter().map(|(cause, candidates)| unknown(cause, candidates)).collect(),
         rows: merged(rows),
         ..Profile::default()
     };
@@ -79,11 +83,26 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
     Made { profile, binaries, samples_loads, repeats }
 }
 
+fn unknown(cause: Cause, candidates: Option<Arc<str>>) -> Unknown {
+    let mut unknown = Unknown::from(cause);
+    unknown.label.extend(candidates.map(|candidates| format!(": {candidates}")));
+    unknown
+}
+
 /// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
 /// Rows are large, so they are sorted by reference, each beside its place, and moved once.
 fn merged(mut rows: Vec<((Option<usize>, u64), &mut Row)>) -> Vec<Row> {
     fn identity(row: &Row) -> impl Ord {
-        (row.build, row.address, row.event, &row.context, &row.via, &row.subject, &row.earlier_stores)
+        (
+            row.build,
+            row.address,
+            row.event,
+            &row.context,
+            &row.via,
+            &row.subject,
+            &row.earlier_stores,
+            &row.function,
+        )
     }
     rows.par_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| identity(a.1).cmp(&identity(b.1))));
     rows.dedup_by(|(place, row), (kept_place, kept)| {
