@@ -112,7 +112,8 @@ fn a_full_cache_drops_the_build_recorded_longest_ago() {
     });
     let size = fs::metadata(&builds[0].path).unwrap().len();
     let store = |cache: &BuildCache, build: &MappedFile| {
-        cache.store(&build.path, build.build_id.as_ref().unwrap(), None)
+        let image = Image::open(&build.path).unwrap();
+        cache.keep(&image, image.fingerprint().unwrap())
     };
     let too_small = store(&BuildCache::new(sandbox.path("cache"), size - 1), &builds[0]);
     assert!(matches!(too_small, Err(Error::NotCached { .. })));

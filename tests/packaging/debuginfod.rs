@@ -29,6 +29,7 @@ fn stripped() -> Sandbox {
 fn cached(sandbox: &Sandbox) -> Vec<std::ffi::OsString> {
     let builds = fs::read_dir(sandbox.path(".cache/debuginfod_client")).unwrap().flatten();
     builds
+        .filter(|build| build.file_name() != "fieldprof")
         .flat_map(|build| fs::read_dir(build.path()).unwrap().flatten())
         .map(|file| file.file_name())
         .collect()

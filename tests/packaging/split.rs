@@ -93,7 +93,10 @@ fn a_stale_package_hides_the_right_one_neither_in_the_cache_nor_from_it() {
 
     let (program, cache) =
         (sandbox.path("program"), BuildCache::new(sandbox.path(".cache/fieldprof"), 1 << 30));
-    let store = || cache.store(&program, Image::open(&program).unwrap().build_id().unwrap(), None).unwrap();
+    let store = || {
+        let image = Image::open(&program).unwrap();
+        cache.keep(&image, image.fingerprint().unwrap()).unwrap()
+    };
     let put_beside = |name| fs::copy(sandbox.path(name), sandbox.path("program.dwp")).unwrap();
     put_beside("stale");
     store();

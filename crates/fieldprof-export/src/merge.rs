@@ -29,7 +29,9 @@ pub fn merge(profiles: impl IntoIterator<Item = Profile>) -> Profile {
         let add = |event| add_event(&mut sum.events, &mut event_places, event, &mut warnings);
         let events: Vec<_> = part.events.into_iter().map(add).collect();
         let builds = add_all(&mut sum.builds, &mut builds, part.builds, Clone::clone);
-        let reasons = add_all(&mut sum.reasons, &mut reasons, part.reasons, |reason| reason.key.clone());
+        let reasons = add_all(&mut sum.reasons, &mut reasons, part.reasons, |reason| {
+            (reason.key.clone(), reason.label.clone())
+        });
         let types = add_all(&mut sum.types, &mut types, part.types, type_key);
         for mut row in part.rows {
             let place = &events[row.event];
@@ -45,6 +47,9 @@ pub fn merge(profiles: impl IntoIterator<Item = Profile>) -> Profile {
         sum.lost = sum.lost.saturating_add(part.lost);
         sum.throttled = sum.throttled.saturating_add(part.throttled);
         sum.filtered = sum.filtered.saturating_add(part.filtered);
+        sum.cpu_time = sum.cpu_time.saturating_add(part.cpu_time);
+        sum.unsampled_time = sum.unsampled_time.saturating_add(part.unsampled_time);
+        sum.origins.extend(part.origins);
         warnings.extend(part.warnings);
         // Hosts of a fleet have mostly the same rows.
         if sum.rows.len() > 2 * settled {

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use fieldprof_image::open_regular;
-use fieldprof_profile::Profile;
+use fieldprof_profile::{Origin, Profile};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
@@ -99,6 +99,10 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Profile, Error> {
         return Err(Error::Damaged("its parts contradict each other".to_owned()));
     }
     profile.recount();
+    if profile.origins.is_empty() {
+        // It can then at least be told from a copy of itself.
+        profile.origins.push(Origin::whole(twox_hash::XxHash3_64::oneshot(bytes)));
+    }
     Ok(profile)
 }
 

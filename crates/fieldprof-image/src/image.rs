@@ -87,11 +87,7 @@ impl Image {
     /// Opens the file at `place`, and looks for its debug info as for the file that a process `mapped`.
     #[doc(hidden)]
     pub fn open_mapped(place: &Path, mapped: &MappedFile) -> Result<Self> {
-        Ok(Self::as_mapped(ElfFile::open(place)?, mapped))
-    }
-
-    pub(crate) fn as_mapped(file: ElfFile, mapped: &MappedFile) -> Self {
-        Self::new(file, DebugSearch::for_mapped(&Default::default(), mapped))
+        Ok(Self::new(ElfFile::open(place)?, DebugSearch::for_mapped(&Default::default(), mapped)))
     }
 
     /// Reads an image from memory. It never touches the file system; `name` is for messages.

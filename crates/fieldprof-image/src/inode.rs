@@ -21,7 +21,7 @@ pub struct Inode {
 
 impl Inode {
     /// False if there is no telling, as on another file system or through an overlay.
-    pub(crate) fn is_replaced_by(self, path: &Path) -> bool {
+    pub fn is_replaced_by(self, path: &Path) -> bool {
         let Ok(file) = open_regular(path) else { return false };
         let Ok(now) = file.metadata() else { return false };
         let is_reused =

@@ -20,6 +20,11 @@ pub(crate) struct Kallsyms {
     pub text: Range<u64>,
 }
 
+/// Fails if a file is no usable copy of `/proc/kallsyms`.
+pub fn check_kallsyms(path: &Path) -> Result<()> {
+    Kallsyms::read(path).map(drop)
+}
+
 impl Kallsyms {
     pub fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();

@@ -37,6 +37,7 @@ pub use frames::FrameRule;
 pub use got::GotEntry;
 pub use image::{Architecture, Image, Kind};
 pub use inode::Inode;
+pub use kallsyms::check_kallsyms;
 pub use locate::{BuildCache, Download, Locator, LocatorOptions, Progress};
 pub use names::demangle;
 pub use spaces::{AddressSpaces, Backing, FileId, Location, MappedFile, Mapping};

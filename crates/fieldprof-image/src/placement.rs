@@ -9,13 +9,6 @@ use crate::Image;
 const PAGE: u64 = 4096;
 
 impl Image {
-    /// The offsets in the file of the executable sections.
-    #[doc(hidden)]
-    pub fn code_offsets(&self) -> impl Iterator<Item = Range<u64>> {
-        let code = self.file.loaded_sections().filter(|section| section.is_code());
-        code.map(|section| section.offset..section.offset.saturating_add(section.size))
-    }
-
     /// The pages of code, each run with its offset, in a process that has `offset` mapped at `address`.
     ///
     /// Two segments can share a page of the file, so these are possibilities.

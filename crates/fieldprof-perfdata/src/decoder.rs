@@ -6,6 +6,7 @@ use crate::abi::{flag, kind, sample as field, update};
 use crate::attr::Attr;
 use crate::bytes::{Frame, Input, Words};
 use crate::container::{IDS_PER_RECORD, MAX_SECTION_BYTES, check_event_count};
+use crate::contents::Contents;
 use crate::counters::Totals;
 use crate::deferred::DeferredChains;
 use crate::error::Error;
@@ -218,6 +219,9 @@ impl Decoder {
                     visit(Record::BuildId(&entry));
                     self.header.build_ids.push(entry);
                 }
+            }
+            kind::EVENT_UPDATE if let Some(contents) = Contents::parse(&mut { input }) => {
+                visit(Record::Contents(contents));
             }
             kind::EVENT_UPDATE if input.u64() == Some(update::NAME) => {
                 if let Some(&index) = input.u64().and_then(|id| self.event_of_id.get(&id)) {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use crate::abi::{flag, map, misc, read, sample as field};
 use crate::attr::Attr;
 use crate::bytes::Output;
+use crate::contents::MARK;
 use crate::data_source::DataSource;
 use crate::event::Event;
 use crate::record::Mmap;
@@ -146,6 +147,7 @@ pub fn mmap2(out: &mut Output, mmap: &Mmap) -> u16 {
     let bit = |on: bool, bit: u32| if on { bit } else { 0 };
     out.u32(map::PROT_READ | bit(mmap.writable, map::PROT_WRITE) | bit(mmap.executable, map::PROT_EXEC));
     out.u32(if mmap.shared { map::SHARED } else { map::PRIVATE }).c_string(mmap.path.as_os_str().as_bytes());
+    mmap.stamp.iter().for_each(|&stamp| _ = out.words(&[MARK, stamp]));
     let data = if mmap.executable { 0 } else { misc::MMAP_DATA };
     mmap.mode as u16 | data | mmap.build_id.map_or(0, |_| misc::MMAP_BUILD_ID)
 }

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use crate::abi::misc;
 use crate::attr::Attr;
 use crate::bytes::{Frame, Input, Output};
+use crate::contents::Contents;
 use crate::header::{BuildId, BuildIdEntry, Group, Header};
 use crate::sample::CpuMode;
 
@@ -22,10 +23,12 @@ const EVENT_NAMES: u64 = 12;
 const PMUS: u64 = 16;
 const GROUPS: u64 = 17;
 pub const DIRECTORY: u64 = 24;
+/// Ours. perf counts up from the other end, and skips the sections after the last that it knows.
+const CONTENTS: u64 = 63;
 
 /// Whether [`parse`] has a use for the feature; others can be large and are never loaded.
 pub fn is_known(feature: u64) -> bool {
-    matches!(feature, BUILD_ID..=CPU_ID | COMMAND_LINE | EVENT_NAMES | PMUS | GROUPS)
+    matches!(feature, BUILD_ID..=CPU_ID | COMMAND_LINE | EVENT_NAMES | PMUS | GROUPS | CONTENTS)
 }
 
 /// Adds one section to `header`; `None` if it is malformed.
@@ -47,6 +50,7 @@ pub fn parse(header: &mut Header, feature: u64, mut input: Input) -> Option<()> 
             groups.truncate(header.events.len());
             header.groups = groups;
         }
+        CONTENTS => header.contents.extend(std::iter::from_fn(|| Contents::parse(&mut input))),
         EVENT_NAMES => parse_event_names(header, input)?,
         BUILD_ID => {
             while !input.rest.is_empty() {
@@ -116,13 +120,14 @@ pub fn encode(header: &Header) -> Vec<(u64, Vec<u8>)> {
         encode_section(header, feature, &mut out)?;
         (!out.bytes.is_empty()).then_some((feature, out.bytes))
     };
-    (BUILD_ID..=GROUPS).filter_map(section).collect()
+    (BUILD_ID..=GROUPS).chain([CONTENTS]).filter_map(section).collect()
 }
 
 fn encode_section(header: &Header, feature: u64, out: &mut Output) -> Option<()> {
     let count = |length: usize| (length > 0).then_some(length as u32);
     match feature {
         BUILD_ID => header.build_ids.iter().for_each(|entry| encode_build_id(entry, 0, out)),
+        CONTENTS => header.contents.iter().for_each(|contents| contents.encode(0, out)),
         HOSTNAME => _ = out.string(header.hostname.as_ref()?),
         OS_RELEASE => _ = out.string(header.os_release.as_ref()?),
         VERSION => _ = out.string(header.recorder_version.as_ref()?),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::bytes::ByteOrder;
+use crate::contents::Contents;
 use crate::event::Event;
 use crate::sample::CpuMode;
 
@@ -87,6 +88,8 @@ pub struct Header {
     pub groups: Vec<Group>,
     /// The ids of sampled binaries. A mapping's own [`build_id`](crate::Mmap::build_id) outranks these.
     pub build_ids: Vec<BuildIdEntry>,
+    /// What the sampled binaries held, if `fieldprof record` made the recording.
+    pub contents: Vec<Contents>,
     /// The byte order of the recording.
     pub byte_order: ByteOrder,
     /// The machine's name.

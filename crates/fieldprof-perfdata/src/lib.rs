@@ -25,6 +25,7 @@ pub mod abi;
 mod attr;
 mod bytes;
 mod container;
+mod contents;
 mod counters;
 mod data_source;
 mod decoder;
@@ -46,6 +47,7 @@ mod writer;
 
 pub use attr::Attr;
 pub use bytes::{ByteOrder, Words};
+pub use contents::Contents;
 pub use counters::Counter;
 pub use data_source::{DataSource, Level, Operation, Snoop, Tlb};
 pub use encode::NewSample;

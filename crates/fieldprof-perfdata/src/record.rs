@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::abi::{kind, map, misc};
 use crate::bytes::{Frame, Input};
+use crate::contents::{Contents, MARK};
 use crate::header::{BuildId, BuildIdEntry};
 use crate::sample::{CpuMode, Sample};
 
@@ -28,6 +29,8 @@ pub enum Record<'a> {
     Ksymbol(Ksymbol<'a>),
     /// A build id that arrived among the records, as in a pipe. It is added to the header too.
     BuildId(&'a BuildIdEntry),
+    /// What a sampled binary held. A finished file has these in its header too.
+    Contents(Contents),
     /// This many records did not fit the ring buffer.
     Lost(u64),
     /// This many samples were dropped.
@@ -73,6 +76,8 @@ pub struct Mmap<'a> {
     pub build_id: Option<BuildId>,
     /// The file's identity.
     pub inode: Option<Inode>,
+    /// Stands for the state in which `fieldprof record` found the file.
+    pub stamp: Option<u64>,
     /// Whether it holds code.
     pub executable: bool,
     /// Whether it can be written; false if not known.
@@ -95,6 +100,7 @@ impl<'a> Mmap<'a> {
             path,
             build_id: None,
             inode: None,
+            stamp: None,
             executable: true,
             writable: false,
             shared: false,
@@ -111,7 +117,8 @@ impl<'a> Mmap<'a> {
         Self { mode: CpuMode::Kernel, tid: 0, ..Self::code(-1, start, length, file_offset, path) }
     }
 
-    fn parse(frame: Frame<'a>, time: u64) -> Option<Self> {
+    /// With the fields that end the record.
+    pub(crate) fn parse(frame: Frame<'a>, time: u64) -> Option<(Self, &'a [u8])> {
         let mut input = frame.body;
         let (pid, tid) = (input.u32()? as i32, input.u32()? as i32);
         let mut mmap = Self::code(pid, input.u64()?, input.u64()?, input.u64()?, Path::new(""));
@@ -129,7 +136,11 @@ impl<'a> Mmap<'a> {
             mmap.shared = flags & map::SHARED != 0;
         }
         mmap.path = Path::new(OsStr::from_bytes(input.c_string()));
-        Some(mmap)
+        input.take((input.c_string().len() as u64 + 1).next_multiple_of(8));
+        if let Some(addition) = { input }.words(2).filter(|words| words.get(0) == Some(MARK)) {
+            mmap.stamp = addition.get(1);
+        }
+        Some((mmap, input.rest))
     }
 }
 
@@ -232,7 +243,7 @@ impl<'a> Record<'a> {
     pub(crate) fn parse(frame: Frame<'a>, time: u64) -> Option<Self> {
         let mut input = frame.body;
         Some(match frame.kind {
-            kind::MMAP | kind::MMAP2 => Self::Mmap(Mmap::parse(frame, time)?),
+            kind::MMAP | kind::MMAP2 => Self::Mmap(Mmap::parse(frame, time)?.0),
             kind::COMM => Self::Comm(Comm {
                 pid: input.u32()? as i32,
                 tid: input.u32()? as i32,

@@ -84,6 +84,8 @@ pub struct Summary {
     pub events: Vec<EventCounts>,
     /// The times of the first and last samples.
     pub time_range: Option<(u64, u64)>,
+    /// A hash of the samples, which tells a copy of a recording from another recording.
+    pub digest: u64,
     /// Samples and other records that the kernel or the hardware dropped.
     pub lost: u64,
     /// How often the kernel paused an event for interrupting too often.

@@ -22,6 +22,9 @@ impl Tally {
         counts.samples += 1;
         counts.exact_ip_samples += u64::from(sample.exact_ip);
         counts.period = counts.period.saturating_add(sample.period);
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let word = sample.ip ^ sample.time.unwrap_or(0).rotate_left(24) ^ (sample.tid as u64) << 40;
+        self.summary.digest = (self.summary.digest.rotate_left(5) ^ word ^ sample.period).wrapping_mul(ODD);
         if let Some(time) = sample.time {
             let (first, last) = self.summary.time_range.unwrap_or((time, time));
             self.summary.time_range = Some((first.min(time), last.max(time)));

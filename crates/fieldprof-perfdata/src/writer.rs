@@ -9,6 +9,7 @@ use crate::abi::{kind, misc, update};
 use crate::attr::Attr;
 use crate::bytes::{Frame, Output};
 use crate::container::{FILE_HEADER_SIZE, IDS_PER_RECORD, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
+use crate::contents::Contents;
 use crate::encode::{self, NewSample};
 use crate::features;
 use crate::header::{BuildIdEntry, Header};
@@ -276,6 +277,14 @@ impl<W: Write> Writer<W> {
         let mut record = Output::new(self.header.byte_order);
         features::encode_build_id(&entry, kind::BUILD_ID, &mut record);
         self.raw_records(&record.bytes)
+    }
+
+    /// Appends what a binary held. A file also gets it in its header, where it is known from the start.
+    pub fn contents(&mut self, contents: Contents) -> io::Result<()> {
+        self.header.contents.push(contents);
+        let id = encode::id_of(&self.header.events[0]);
+        contents.encode(id, self.begin());
+        self.end(kind::EVENT_UPDATE, 0)
     }
 
     /// Completes the recording. A file is left positioned at its end.

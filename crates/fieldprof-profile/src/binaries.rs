@@ -70,7 +70,8 @@ impl Binary {
     pub fn build(&self) -> Build {
         let found = self.image.get().and_then(|image| image.as_ref().ok()?.build_id());
         let build_id = found.or(self.mapped.build_id.as_ref()).map(ToString::to_string);
-        Build { path: self.mapped.path.to_string_lossy().into_owned(), build_id }
+        let fingerprint = self.mapped.fingerprint.map(|fingerprint| fingerprint.to_string());
+        Build { path: self.mapped.path.to_string_lossy().into_owned(), build_id, fingerprint }
     }
 }
 

@@ -30,8 +30,8 @@ mod rows;
 mod warnings;
 
 pub use model::{
-    Build, Context, Counts, EarlierStore, Event, Group, Hit, Level, Member, Memory, Profile, ProfiledType,
-    Row, Source, Storage, Subject, Unknown,
+    Build, Context, Counts, EarlierStore, Event, Group, Hit, Level, Member, Memory, Origin, Profile,
+    ProfiledType, Row, Source, Storage, Subject, Unknown,
 };
 pub use names::{is_function_named, source_at, without_parameters};
 pub use observe::Resolved;

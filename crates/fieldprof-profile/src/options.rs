@@ -47,7 +47,8 @@ pub struct Split {
 }
 
 /// Which samples count. An empty list accepts everything.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Filter {
     /// Events, by name, with or without modifiers.

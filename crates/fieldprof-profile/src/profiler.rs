@@ -9,7 +9,7 @@ use fieldprof_program::Program;
 use crate::binaries::Binaries;
 use crate::fold::Fold;
 use crate::observe::{Observer, Resolved};
-use crate::{Detail, Filter, Profile, rows, warnings};
+use crate::{Detail, Filter, Origin, Profile, rows, warnings};
 
 /// What a [`Profiler`] is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +97,14 @@ impl Profiler {
         let mut profile = made.profile;
         profile.filtered = samples - profile.samples();
         (profile.lost, profile.throttled) = (summary.lost, summary.throttles);
+        if let Some(time) = summary.cpu_time {
+            (profile.cpu_time, profile.unsampled_time) = (time.total, time.unsampled);
+        }
+        let host = reader.header().hostname.iter().flat_map(|name| name.bytes());
+        let mut origin =
+            Origin::whole(host.fold(summary.digest, |hash, byte| hash.rotate_left(7) ^ u64::from(byte)));
+        origin.narrow(&self.filter);
+        profile.origins.push(origin);
         profile.warnings.extend(summary.warnings.iter().map(ToString::to_string));
         profile.warnings.extend(warnings::about_binaries(&profile, &made.binaries));
         profile.warnings.extend(warnings::about_repeats(&profile, &made.samples_loads, &made.repeats));

@@ -1,6 +1,10 @@
 //! Tells false sharing from true on one line.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use hashbrown::HashMap;
 
 use super::Cause;
 use super::label::Contender;
@@ -24,12 +28,23 @@ struct Company {
     writers: BTreeSet<ThreadId>,
 }
 
-pub(super) fn clashes<'w>(all: &[Contender<'w>]) -> Vec<Clash<'w>> {
+/// `may_coincide` says whether one thread may use some addresses while another thread uses others.
+pub(super) fn clashes<'w>(
+    all: &[Contender<'w>],
+    may_coincide: impl Fn(&Range<u64>, &Range<u64>) -> bool,
+) -> Vec<Clash<'w>> {
+    let known = RefCell::new(HashMap::new());
+    let coincide = |a: &Contender, b: &Contender| {
+        let key = (a.bytes.clone(), b.bytes.clone());
+        *known.borrow_mut().entry(key).or_insert_with(|| may_coincide(&a.bytes, &b.bytes))
+    };
     // A recording of loads alone shows a writer only through the snoops.
     let has_writer = all.iter().any(|each| each.party.writes);
     let writes = |each: &Contender| if has_writer { each.party.writes } else { each.party.snoops > 0 };
     let company = |of: &Contender| {
-        let same = all.iter().filter(|other| overlap(&other.bytes, &of.bytes));
+        let same = all.iter().filter(|other| {
+            overlap(&other.bytes, &of.bytes) && (other.party.thread == of.party.thread || coincide(of, other))
+        });
         let writers = same.clone().filter(|other| writes(other)).map(|other| other.party.thread).collect();
         Company { users: same.map(|other| other.party.thread).collect(), writers }
     };
@@ -46,7 +61,9 @@ pub(super) fn clashes<'w>(all: &[Contender<'w>]) -> Vec<Clash<'w>> {
     for (a, writer) in all.iter().enumerate().filter(|(_, each)| writes(each)) {
         for (b, victim) in all.iter().enumerate() {
             let thread = victim.party.thread;
-            let is_apart = thread != writer.party.thread && !overlap(&writer.bytes, &victim.bytes);
+            let is_apart = thread != writer.party.thread
+                && !overlap(&writer.bytes, &victim.bytes)
+                && coincide(writer, victim);
             // A thread that needs the written bytes too has to fetch the line anyway.
             let fetches_anyway = companies[a].users.contains(&thread);
             let are_written_together = companies[a].writers == companies[b].writers;

@@ -121,7 +121,9 @@ pub fn sharing(watch: &Watch, profile: &Profile) -> Vec<Finding> {
 pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Finding, Vec<Contender<'w>>)> {
     let mut alike: BTreeMap<_, Vec<Case>> = BTreeMap::new();
     for (place, line) in watch.traffic.contended() {
-        for clash in classify::clashes(&label::contenders(&watch.sites, line)) {
+        let contenders = label::contenders(&watch.sites, line);
+        for clash in classify::clashes(&contenders, |one, other| watch.traffic.may_coincide(line, one, other))
+        {
             let variables: BTreeSet<_> =
                 clash.contenders.iter().filter_map(|each| each.global.clone()).collect();
             alike.entry((clash.cause, clash.type_name.clone(), variables)).or_default().push(Case {

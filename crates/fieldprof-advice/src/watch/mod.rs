@@ -1,5 +1,6 @@
 //! What only the single samples tell: where objects lie, and which threads use a line at once.
 
+mod meetings;
 mod objects;
 mod sites;
 mod traffic;
@@ -70,8 +71,8 @@ impl Watch {
         self.touches.clear();
         let link_address =
             resolved.data_address.zip(resolved.load_bias).map(|(at, bias)| at.wrapping_sub(bias));
-        let sampled =
-            |place| Touch { place, site: id, writes: resolved.is_store, link_address, is_sampled: true };
+        let (writes, width) = (resolved.is_store, resolved.access.width);
+        let sampled = |place| Touch { place, width, site: id, writes, link_address, is_sampled: true };
         self.touches.extend(place.map(sampled));
         for &(other, reach) in site.companions.iter().flatten() {
             let found = match reach {
@@ -83,9 +84,15 @@ impl Watch {
                     (Place { space, address: address.wrapping_add(bias) }, Some(address))
                 }),
             };
-            let writes = self.sites.get(other).access.is_store;
-            let touch =
-                |(place, link_address)| Touch { place, site: other, writes, link_address, is_sampled: false };
+            let fieldprof_flow::Access { is_store: writes, width, .. } = self.sites.get(other).access;
+            let touch = |(place, link_address)| Touch {
+                place,
+                width,
+                site: other,
+                writes,
+                link_address,
+                is_sampled: false,
+            };
             self.touches.extend(found.map(touch));
         }
 

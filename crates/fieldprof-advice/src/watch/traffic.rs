@@ -1,9 +1,12 @@
 //! Which threads take turns on a cache line.
 
+use std::ops::Range;
+
 use fieldprof_perfdata::{Sample, Snoop};
 use hashbrown::HashMap;
 
 use super::SiteId;
+use super::meetings::{Bytes, Meetings, Progress};
 use crate::lines::LINE;
 
 /// Timer samples further apart than this many periods do not use a line in the same period of time.
@@ -18,6 +21,8 @@ const USES_PER_TURN: u64 = 30;
 /// A scheduler lets a thread run for about this many nanoseconds at a time. Threads that change
 /// places so often are both at work, and would run at once if the machine were less busy.
 const TIME_SLICE: u64 = 6_000_000;
+/// Without a timer, samples this many nanoseconds apart count as simultaneous.
+const MOMENT: u64 = 2_000_000;
 const LEAST_SLICES: u64 = 6;
 /// Lines without turns are forgotten once this many samples have passed them by.
 const MEMORY: u64 = 1 << 16;
@@ -58,6 +63,7 @@ impl Place {
 /// An access that a sample shows to be running.
 pub(super) struct Touch {
     pub place: Place,
+    pub width: u32,
     pub site: SiteId,
     pub writes: bool,
     /// The address in the site's binary, should the data be a global.
@@ -110,6 +116,13 @@ pub(crate) struct Line {
     uses: Vec<(ThreadId, u64)>,
     /// Samples for which the hardware says whether another core had the line.
     snoop_reports: u64,
+    meetings: Meetings,
+}
+
+/// Those of some addresses that lie in the line of the first.
+fn bytes_of(addresses: &Range<u64>) -> Bytes {
+    let (start, length) = (addresses.start % LINE, addresses.end.saturating_sub(addresses.start));
+    Bytes::MAX >> (u64::from(Bytes::BITS) - length.clamp(1, LINE - start)) << start
 }
 
 impl Line {
@@ -156,8 +169,7 @@ pub(crate) struct Traffic {
     first_cpu: Option<u32>,
     /// Whether samples come from several processors. On one, no thread takes a line from another.
     has_cores: bool,
-    /// When each thread was last sampled.
-    seen_at: HashMap<ThreadId, u64>,
+    threads: HashMap<ThreadId, Progress>,
     serial: u64,
 }
 
@@ -166,9 +178,17 @@ impl Traffic {
         self.first_cpu.is_some() && !self.has_cores && self.lines.values().any(|line| line.is_contended(true))
     }
 
+    /// False if no thread uses one range of a line's addresses while another thread uses the other.
+    pub fn may_coincide(&self, line: &Line, one: &Range<u64>, other: &Range<u64>) -> bool {
+        line.meetings.may_coincide(bytes_of(one), bytes_of(other), &self.threads)
+    }
+
     /// In order.
     pub fn contended(&self) -> Vec<(Place, &Line)> {
-        let lines = self.lines.iter().filter(|(_, line)| line.is_contended(self.has_cores));
+        let is_contended = |line: &Line| {
+            line.is_contended(self.has_cores) && self.may_coincide(line, &(0..LINE), &(0..LINE))
+        };
+        let lines = self.lines.iter().filter(|(_, line)| is_contended(line));
         let mut lines: Vec<_> = lines.map(|(&place, line)| (place, line)).collect();
         lines.sort_by_key(|&(place, _)| place);
         lines
@@ -184,14 +204,16 @@ impl Traffic {
         }
         self.has_cores |= sample.cpu.is_some_and(|cpu| *self.first_cpu.get_or_insert(cpu) != cpu);
         let time = sample.time.unwrap_or(0);
-        let previous = self.seen_at.insert(thread, time);
+        let progress = self.threads.entry(thread).or_default();
+        let previous = (progress.samples > 0).then_some(progress.time);
+        *progress = Progress { samples: progress.samples + 1, time };
         // Only a timer's period is a time. Other events have to do with the order of their samples.
         let period = (sample.event.is_timer() && sample.time.is_some()).then_some(sample.period);
         let ran_at_once = |other: &Use| {
             let is_recent = |then: u64, periods: u64| {
                 period.is_none_or(|period| time.saturating_sub(then) <= period.saturating_mul(periods))
             };
-            let overlaps = |mine| is_recent(mine, STILL_RUNNING) && self.seen_at[&other.thread] >= mine;
+            let overlaps = |mine| is_recent(mine, STILL_RUNNING) && self.threads[&other.thread].time >= mine;
             period.is_none() || (is_recent(other.time, SAME_PERIOD) && previous.is_some_and(overlaps))
         };
         let snoop = sample.data_source.and_then(|source| source.snoop());
@@ -200,6 +222,10 @@ impl Traffic {
         touches.sort_by_key(|touch| touch.place.line());
         for touches in touches.chunk_by(|a, b| a.place.line() == b.place.line()) {
             let line = self.lines.entry(touches[0].place.line()).or_default();
+            let touched = |touch: &Touch| touch.place.address..touch.place.moved(touch.width.into()).address;
+            let bytes = touches.iter().fold(0, |bytes, touch| bytes | bytes_of(&touched(touch)));
+            let moment = period.map_or(MOMENT, |period| period.saturating_mul(2));
+            line.meetings.see(thread, bytes, &self.threads, time.saturating_sub(moment));
             let since =
                 line.last.as_ref().filter(|last| last.thread == thread).map_or(time, |last| last.since);
             let mut this = Use { thread, time, since, serial: self.serial, ..Use::default() };

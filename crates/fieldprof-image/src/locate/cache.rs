@@ -9,10 +9,9 @@ use std::time::SystemTime;
 
 use fieldprof_files::Unnamed;
 
-use super::options::{SYSTEM_DEBUG_DIR, cache_home, number_from_env, path_from_env, under};
-use super::{open_build, without_deleted_mark};
+use super::options::{SYSTEM_DEBUG_DIR, cache_home, number_from_env, path_from_env};
 use crate::elf::ElfFile;
-use crate::{BuildId, Error, Fingerprint, Image, MappedFile, Result};
+use crate::{BuildId, Error, Fingerprint, Image, Result};
 
 /// The directory of the builds, which names the version of their layout.
 const LAYOUT: &str = "builds-v1";
@@ -56,22 +55,6 @@ impl BuildCache {
             path_from_env("FIELDPROF_CACHE_DIR").or_else(|| Some(cache_home()?.join("fieldprof")))?;
         let mebibytes = number_from_env("FIELDPROF_CACHE_MIB").unwrap_or(DEFAULT_LIMIT_MIB);
         (mebibytes > 0).then(|| Self::new(directory, mebibytes.saturating_mul(1 << 20)))
-    }
-
-    /// Keeps the build `build_id` of the file at `path`, with the debug files that lie beside it.
-    ///
-    /// With a `pid`, the path is also tried in that process's mount namespace, while it lives.
-    pub fn store(&self, path: &Path, build_id: &BuildId, pid: Option<u32>) -> Result<()> {
-        let path = without_deleted_mark(path);
-        let mapped = MappedFile::new(path, None, pid);
-        let open = |place: &Path| open_build(place, Some(build_id), "it changed while it was recorded");
-        let file = open(path).or_else(|error| {
-            let in_namespace = mapped.process_root().map(|root| under(&root, path));
-            let kept = self.entries(build_id).into_iter().map(|entry| entry.binary());
-            in_namespace.into_iter().chain(kept).find_map(|place| open(&place).ok()).ok_or(error)
-        })?;
-        let image = Image::as_mapped(file, &mapped);
-        self.keep(&image, image.fingerprint()?)
     }
 
     /// Keeps an image that has this fingerprint, with the debug files that lie beside it.

@@ -2,21 +2,26 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use fieldprof_files::Unnamed;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::options::{cache_home, number_from_env, path_from_env};
 use super::{Download, Progress};
-use crate::BuildId;
 use crate::elf::ElfFile;
+use crate::{BuildId, open_regular};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 const DEFAULT_LARGEST_FILE: u64 = 16 << 30;
+const DEFAULT_ROOM_MIB: u64 = 4096;
+/// Lists the files that fieldprof has downloaded, as links. The rest of the cache is other programs'.
+const OWN_DOWNLOADS: &str = "fieldprof";
 /// A download that brings less than this within the time-out is given up.
 const LEAST_PROGRESS: u64 = 100 << 10;
 /// How long an empty file in the cache means that no server has it.
@@ -47,6 +52,8 @@ pub(super) struct Request<'a> {
 
 struct Server {
     url: String,
+    /// Whether `ima:enforcing` demands signatures of it, which cannot be checked here.
+    needs_signatures: bool,
     /// Set once it fails to answer, so that it costs one time-out and not one for each binary.
     is_down: AtomicBool,
 }
@@ -54,6 +61,9 @@ struct Server {
 pub(crate) struct Debuginfod {
     servers: Vec<Server>,
     cache: PathBuf,
+    /// Bytes that the downloads of fieldprof may take in the cache.
+    room: u64,
+    headers: Vec<(String, String)>,
     timeout: Option<Duration>,
     longest_download: Option<Duration>,
     largest_file: u64,
@@ -64,10 +74,17 @@ impl Debuginfod {
     /// `None` unless `DEBUGINFOD_URLS` names a server.
     pub fn from_env() -> Option<Self> {
         let urls = std::env::var("DEBUGINFOD_URLS").ok()?;
-        let server = |url: &str| Server { url: url.trim_end_matches('/').into(), is_down: false.into() };
-        // Words such as `ima:enforcing` are policies, not servers.
-        let servers: Vec<_> =
-            urls.split_whitespace().filter(|url| !url.starts_with("ima:")).map(server).collect();
+        let (mut servers, mut needs_signatures) = (Vec::new(), false);
+        for word in urls.split_whitespace() {
+            let url = word.trim_end_matches('/').into();
+            match word.strip_prefix("ima:") {
+                Some(policy) => needs_signatures = policy == "enforcing",
+                None => servers.push(Server { url, needs_signatures, is_down: false.into() }),
+            }
+        }
+        let headers = path_from_env("DEBUGINFOD_HEADERS_FILE").and_then(|file| fs::read_to_string(file).ok());
+        let header =
+            |line: &str| line.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into()));
         let old_cache =
             || Some(path_from_env("HOME")?.join(".debuginfod_client_cache")).filter(|dir| dir.is_dir());
         let cache = path_from_env("DEBUGINFOD_CACHE_PATH")
@@ -77,6 +94,10 @@ impl Debuginfod {
         (!servers.is_empty()).then(|| Self {
             servers,
             cache,
+            room: number_from_env("FIELDPROF_DEBUGINFOD_MIB")
+                .unwrap_or(DEFAULT_ROOM_MIB)
+                .saturating_mul(1 << 20),
+            headers: headers.iter().flat_map(|text| text.lines()).filter_map(header).collect(),
             timeout: number_from_env("DEBUGINFOD_TIMEOUT").map_or(Some(DEFAULT_TIMEOUT), seconds),
             longest_download: number_from_env("DEBUGINFOD_MAXTIME").and_then(seconds),
             largest_file: number_from_env("DEBUGINFOD_MAXSIZE")
@@ -92,7 +113,12 @@ impl Debuginfod {
         let directory = self.cache.join(request.build_id.to_string());
         let path = directory.join(request.artifact.name());
         let cached = || ElfFile::open(&path).ok().filter(|file| file.is_build(request.build_id));
+        let link =
+            self.cache.join(OWN_DOWNLOADS).join(format!("{}-{}", request.build_id, request.artifact.name()));
         if let Some(file) = cached() {
+            if link.exists() {
+                self.note_use(&link, &path);
+            }
             return Ok(Some(file));
         }
         if is_recent_miss(&path) {
@@ -104,7 +130,10 @@ impl Debuginfod {
         let mut problem = None;
         for server in &self.servers {
             match self.download(server, request, &directory, &path) {
-                Ok(true) => return Ok(cached()),
+                Ok(true) => {
+                    self.note_use(&link, &path);
+                    return Ok(cached());
+                }
                 Ok(false) => {}
                 Err(error) => {
                     problem.get_or_insert(format!(
@@ -116,9 +145,46 @@ impl Debuginfod {
         }
         if problem.is_none() {
             // Failing to note a miss only means asking again.
-            let _ = tempfile::NamedTempFile::new_in(&directory).map(|empty| empty.persist(&path));
+            let _ = Unnamed::new_in(&directory, 0o600).map(|empty| super::put_in_place(empty, &path));
         }
         problem.map_or(Ok(None), Err)
+    }
+
+    /// Marks one of our downloads as the latest used, and removes the earliest used that have no room.
+    /// A failure only leaves a file in the cache.
+    fn note_use(&self, link: &Path, file: &Path) -> Option<()> {
+        let links = link.parent()?;
+        fs::create_dir_all(links).ok()?;
+        let _ = fs::remove_file(link);
+        symlink(Path::new("..").join(file.strip_prefix(&self.cache).ok()?), link).ok()?;
+        let measure = |entry: fs::DirEntry| {
+            // The name says which file is meant, so that no link can lead out of the cache.
+            let name = entry.file_name().into_string().ok()?;
+            let (id, artifact) = name.split_once('-').filter(|(id, _)| !id.contains('.'))?;
+            let download = self.cache.join(id).join(artifact);
+            let size = download.metadata().map_or(0, |download| download.len());
+            Some((
+                entry.path() == link,
+                entry.metadata().ok()?.modified().ok()?,
+                size,
+                entry.path(),
+                download,
+            ))
+        };
+        let mut downloads: Vec<_> = fs::read_dir(links).ok()?.flatten().filter_map(measure).collect();
+        downloads.sort();
+        let mut total: u64 = 0;
+        for (is_in_use, _, size, link, download) in downloads.into_iter().rev() {
+            total += size;
+            if !is_in_use && (total > self.room || size == 0) {
+                let _ = (
+                    fs::remove_file(&download),
+                    fs::remove_file(link),
+                    download.parent().map(fs::remove_dir),
+                );
+            }
+        }
+        Some(())
     }
 
     /// Whether the server had the file, which is then at `path`.
@@ -133,28 +199,42 @@ impl Debuginfod {
         if server.is_down.load(Ordering::Relaxed) {
             return Err(no_answer());
         }
+        if server.needs_signatures {
+            return Err(io::Error::other("ima:enforcing asks for signatures, which fieldprof cannot check"));
+        }
         let scheme = if server.url.contains("://") { "" } else { "http://" };
         let url = format!("{scheme}{}/buildid/{}/{}", server.url, request.build_id, request.artifact.name());
-        let body = match self.agent().get(url).call() {
-            Ok(response) => response.into_body(),
-            Err(ureq::Error::StatusCode(404)) => return Ok(false),
-            Err(ureq::Error::Timeout(_)) => {
-                server.is_down.store(true, Ordering::Relaxed);
-                return Err(no_answer());
-            }
-            Err(error) => return Err(error.into_io()),
-        };
-        let mut status =
-            Download { name: request.name, received: 0, total: body.content_length(), finished: false };
+        let (total, body): (_, Box<dyn Read>) =
+            match url.strip_prefix("file://").map(Path::new).map(open_regular) {
+                Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+                Some(file) => (None, Box::new(file?)),
+                None => {
+                    let get = self.agent().get(url);
+                    match self.headers.iter().fold(get, |get, (name, value)| get.header(name, value)).call() {
+                        Ok(response) => {
+                            (response.body().content_length(), Box::new(response.into_body().into_reader()))
+                        }
+                        Err(ureq::Error::StatusCode(404)) => return Ok(false),
+                        Err(ureq::Error::Timeout(_)) => {
+                            server.is_down.store(true, Ordering::Relaxed);
+                            return Err(no_answer());
+                        }
+                        Err(error) => return Err(error.into_io()),
+                    }
+                }
+            };
+        let mut status = Download { name: request.name, received: 0, total, finished: false };
         let report = |status| request.progress.iter().for_each(|progress| progress(status));
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
-        let copied = self.copy(body.into_reader(), &mut file, &mut status, report);
+        let file = Unnamed::new_in(directory, 0o600)?;
+        let copied = self.copy(body, &mut file.file(), &mut status, report);
         report(Download { finished: true, ..status });
         copied?;
-        if !ElfFile::open(file.path()).is_ok_and(|file| file.is_build(request.build_id)) {
+        if !ElfFile::open(format!("/proc/self/fd/{}", file.file().as_raw_fd()).as_ref())
+            .is_ok_and(|file| file.is_build(request.build_id))
+        {
             return Err(io::Error::other(format!("what it sent is not build {}", request.build_id)));
         }
-        file.persist(path)?;
+        super::put_in_place(file, path)?;
         Ok(true)
     }
 

@@ -30,6 +30,13 @@ impl Locator {
                 self.names_only(recorded).inspect(|image| image.warn(error.to_string())).ok_or(error)?
             }
         };
+        if let Some(path) = self.options.kallsyms.as_ref().filter(|_| image.path() != Path::new(KERNEL_NAME))
+            && Kallsyms::read(path)?.into_table(&image.file).is_none()
+        {
+            let (list, kernel) = (path.display(), image.path().display());
+            image.warn(format!("{list} lists another kernel than {kernel}, so it is not used"));
+            mapped.anchor.as_ref().ok_or(Error::KernelAddressHidden)?;
+        }
         let start_of_code = || Some(image.code_ranges().next()?.start);
         let linked = |name| image.symbol_named(name).map(|symbol| symbol.address).or_else(start_of_code);
         image.origin = match (&mapped.anchor, &self.options.kallsyms) {

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
-use fieldprof_image::{AddressSpaces, Inode, Location, Mapping};
-use fieldprof_perfdata::{BuildIdEntry, CpuMode, Header, Ksymbol, Mmap, Record, Sample};
+use fieldprof_image::{AddressSpaces, Fingerprint, Inode, Location, Mapping, Stamp};
+use fieldprof_perfdata::{BuildIdEntry, Contents, CpuMode, Header, Ksymbol, Mmap, Record, Sample};
 use hashbrown::HashMap;
 
 #[derive(Default)]
@@ -23,6 +24,7 @@ impl Machine {
         let mut machine = Self::default();
         machine.comms.insert(0, "swapper".into());
         header.build_ids.iter().for_each(|entry| machine.identify(entry));
+        header.contents.iter().for_each(|contents| machine.learn(contents));
         machine
     }
 
@@ -47,6 +49,7 @@ impl Machine {
             }
             Record::Ksymbol(symbol) => self.generate(symbol),
             Record::BuildId(entry) => self.identify(entry),
+            Record::Contents(contents) => self.learn(contents),
             _ => {}
         }
     }
@@ -81,6 +84,15 @@ impl Machine {
         }
     }
 
+    fn learn(&mut self, contents: &Contents) {
+        self.spaces.set_contents(
+            Stamp(contents.stamp),
+            contents.build_id.as_ref().map_or(&[], |id| id.as_bytes()),
+            Fingerprint::from_bytes(contents.fingerprint),
+            UNIX_EPOCH + Duration::from_nanos(contents.built_at),
+        );
+    }
+
     fn map(&mut self, mmap: &Mmap) {
         let mut name = Cow::from(mmap.path.as_os_str().as_bytes());
         // Every anonymous shared mapping has the same name; only the inode tells them apart.
@@ -91,6 +103,7 @@ impl Machine {
         mapping.build_id = mmap.build_id.as_ref().map_or(&[], |id| id.as_bytes());
         (mapping.offset, mapping.executable, mapping.shared) =
             (mmap.file_offset, mmap.executable, mmap.shared);
+        mapping.stamp = mmap.stamp.map(Stamp);
         mapping.inode = mmap.inode.map(|inode| Inode {
             device: (inode.major, inode.minor),
             number: inode.number,

@@ -71,6 +71,9 @@ impl<'f> Fold<'f> {
     pub fn follow(&mut self, record: &Record) {
         self.settle();
         self.machine.follow(record);
+        if matches!(record, Record::Contents(_)) {
+            self.seek_missing_binaries();
+        }
     }
 
     /// Counts a sample, unless the filter leaves it out. Its tally may lag until [`Self::settle`].

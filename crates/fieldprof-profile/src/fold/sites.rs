@@ -154,6 +154,16 @@ impl Fold<'_> {
         })
     }
 
+    /// A pipe says what a binary held only after its first samples, and a copy may then be found.
+    pub(super) fn seek_missing_binaries(&mut self) {
+        for (facts, place) in self.sites.facts.iter_mut().zip(&self.sites.places) {
+            if let (Some(None), Some(file)) = (&facts, place.file()) {
+                self.binaries.enter(file, &self.machine.spaces);
+                *facts = None;
+            }
+        }
+    }
+
     /// `None` if the site's binary is not at hand.
     pub(super) fn facts(&mut self, site: SiteId) -> Option<Facts> {
         let Place::In(file, offset) = self.sites.place(site) else { return None };

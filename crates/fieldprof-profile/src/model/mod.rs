@@ -1,6 +1,7 @@
 //! The profile that every view renders.
 
 mod counts;
+mod origin;
 mod row;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use counts::grow;
 pub use counts::{Counts, Level, Memory};
+pub use origin::Origin;
 pub use row::{Context, EarlierStore, Hit, Member, Row, Source, Storage, Subject};
 
 /// Samples by instruction and member. Every sample is in exactly one row.
@@ -36,6 +38,15 @@ pub struct Profile {
     pub throttled: u64,
     /// Samples that a filter left out.
     pub filtered: u64,
+    /// The nanoseconds for which the recorded threads ran; 0 if the recorder did not count them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpu_time: u64,
+    /// The part of that time that no sample stands for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsampled_time: u64,
+    /// Where the samples come from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub origins: Vec<Origin>,
     /// What limits the profile, each as a sentence with its remedy.
     pub warnings: Vec<String>,
 }
@@ -86,6 +97,9 @@ pub struct Build {
     pub path: String,
     /// In hexadecimal.
     pub build_id: Option<String>,
+    /// A digest of its code and debug info, in hexadecimal, if `fieldprof record` took one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fingerprint: Option<String>,
 }
 
 impl Build {

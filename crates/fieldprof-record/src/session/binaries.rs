@@ -1,13 +1,16 @@
 //! Notes which binaries a recording's samples are in, and keeps a copy of each.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
+use std::time::UNIX_EPOCH;
 
-use fieldprof_image::{AddressSpaces, Backing, BuildCache, FileId, Image, MappedFile, Mapping};
+use fieldprof_image::{AddressSpaces, Backing, BuildCache, FileId, Image, MappedFile, Mapping, Stamp};
 use fieldprof_perfdata::abi::x86;
-use fieldprof_perfdata::{BuildId, BuildIdEntry, CpuMode, Record, Sample};
+use fieldprof_perfdata::{BuildId, BuildIdEntry, Contents, CpuMode, Record, Sample};
 use hashbrown::HashSet;
 
-use super::procfs;
+use super::mappings;
 
 /// Follows a recording as it is made.
 pub struct Binaries {
@@ -16,12 +19,14 @@ pub struct Binaries {
     cache: Option<BuildCache>,
     build_ids: Vec<BuildIdEntry>,
     failures: Vec<String>,
+    contents: Sender<Contents>,
 }
 
 impl Binaries {
-    pub fn new() -> Self {
+    /// `contents` is told what each binary holds as soon as that is known.
+    pub fn new(contents: Sender<Contents>) -> Self {
         let (spaces, cache) = (AddressSpaces::new(), BuildCache::from_env());
-        Self { spaces, seen: HashSet::new(), cache, build_ids: Vec::new(), failures: Vec::new() }
+        Self { spaces, seen: HashSet::new(), cache, build_ids: Vec::new(), failures: Vec::new(), contents }
     }
 
     pub fn observe(&mut self, record: Record) {
@@ -30,6 +35,7 @@ impl Binaries {
             Record::Mmap(mmap) if mmap.executable && mmap.mode == CpuMode::User => {
                 let mut mapping = Mapping::code(mmap.start, mmap.length, mmap.path.as_os_str().as_bytes());
                 mapping.build_id = mmap.build_id.as_ref().map_or(&[], BuildId::as_bytes);
+                mapping.stamp = mmap.stamp.map(Stamp);
                 self.spaces.map(mmap.pid as u32, &mapping);
             }
             Record::Comm(comm) if comm.exec => self.spaces.exec(comm.pid as u32),
@@ -58,21 +64,31 @@ impl Binaries {
         if file.backing != Backing::File {
             return;
         }
-        // Before Linux 5.12, mappings carry no build id.
-        let from_file = || {
-            let in_namespace = Image::open(format!("/proc/{pid}/root{}", file.path.display()));
-            in_namespace.or_else(|_| Image::open(&file.path)).ok()?.build_id().cloned()
+        let is_recorded = |place: &PathBuf| {
+            let now = place.metadata().ok().map(|now| Stamp::of(&now));
+            now.zip(file.stamp).is_some_and(|(now, then)| now.resembles(then))
         };
-        let Some(build_id) = file.build_id.clone().or_else(from_file) else { return };
-        let entry = |id| BuildIdEntry::new(&file.path, id, CpuMode::User);
-        self.build_ids.extend(BuildId::new(build_id.as_bytes()).map(entry));
-        let Some(cache) = &self.cache else { return };
-        // After an upgrade, a library that is still in use can only be reached through its mapping.
-        let stored = cache.store(&file.path, &build_id, Some(pid)).or_else(|error| {
-            let mapped = procfs::mapped_file(pid, address);
-            mapped.and_then(|mapped| cache.store(&mapped, &build_id, None).ok()).ok_or(error)
+        let place = mappings::places(pid, &file.path, address).find(is_recorded);
+        let read = place.and_then(|place| {
+            let image = Image::open_mapped(&place, file).ok()?;
+            let fingerprint = image.fingerprint().ok().filter(|_| is_recorded(&place))?;
+            Some((image, fingerprint))
         });
-        self.failures.extend(stored.err().map(|error| error.to_string()));
+        // Before Linux 5.12, mappings carry no build id.
+        let build_id = read.as_ref().map_or(file.build_id.as_ref(), |(image, _)| image.build_id());
+        let build_id = build_id.and_then(|id| BuildId::new(id.as_bytes()));
+        self.build_ids.extend(build_id.map(|id| BuildIdEntry::new(&file.path, id, CpuMode::User)));
+        let Some(((image, fingerprint), Stamp(stamp))) = read.zip(file.stamp) else {
+            let path = file.path.display();
+            return self.failures.push(format!("{path} was changed or removed before a copy could be kept"));
+        };
+        let since_1970 = image.built_at().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let built_at = since_1970.unwrap_or_default().as_nanos() as u64;
+        // Nobody listens only after a failed write.
+        let _ =
+            self.contents.send(Contents { stamp, built_at, fingerprint: fingerprint.to_bytes(), build_id });
+        let kept = self.cache.as_ref().map(|cache| cache.keep(&image, fingerprint));
+        self.failures.extend(kept.and_then(Result::err).map(|error| error.to_string()));
     }
 
     /// The sampled binaries' build ids, and one warning if any could not be kept.

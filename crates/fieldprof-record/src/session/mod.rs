@@ -5,6 +5,7 @@ mod command;
 mod counters;
 mod destination;
 pub(crate) mod kernel;
+mod mappings;
 mod pipe;
 mod procfs;
 mod short_tasks;
@@ -216,7 +217,8 @@ impl Session {
             modules.write_new(&mut self.sink)?;
         }
         self.has_open_round |= !self.records.is_empty();
-        self.sink.write_ring(&self.records, |record| {
+        self.sink.write_contents()?;
+        self.sink.write_ring(&mappings::complete(&self.records), |record| {
             !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
         })?;
         if ends_round {

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use fieldprof_image::Image;
+use fieldprof_image::{Image, Stamp};
 use fieldprof_perfdata::{BuildId, Comm, Inode, Mmap, Task};
 use hashbrown::HashMap;
 
@@ -66,18 +66,19 @@ pub fn process_has_ended(pid: u32) -> bool {
 /// Only a privileged user can open it.
 pub fn mapped_file(pid: u32, address: u64) -> Option<PathBuf> {
     let maps = fs::read(format!("/proc/{pid}/maps")).ok()?;
-    let mut mappings = maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(pid, line));
-    mappings.find(|mmap| address.wrapping_sub(mmap.start) < mmap.length).map(|mmap| link_to(pid, &mmap))
+    let mmap = mappings(pid, &maps).find(|mmap| address.wrapping_sub(mmap.start) < mmap.length)?;
+    Some(format!("/proc/{pid}/map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length).into())
 }
 
-fn link_to(pid: u32, mmap: &Mmap) -> PathBuf {
-    format!("/proc/{pid}/map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length).into()
+/// The lines of a process's `maps`.
+pub fn mappings(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mmap<'_>> {
+    maps.split(|&byte| byte == b'\n').filter_map(move |line| parse_mapping(pid, line))
 }
 
 /// Writes the records that the kernel would have, had the recording begun earlier.
 #[derive(Default)]
 pub struct Snapshot {
-    build_ids: HashMap<Inode, Option<BuildId>>,
+    identities: HashMap<Inode, (Option<BuildId>, Option<u64>)>,
 }
 
 impl Snapshot {
@@ -100,11 +101,21 @@ impl Snapshot {
             Some((tid, fs::read(format!("/proc/{tid}/maps")).ok().filter(|maps| !maps.is_empty())?))
         };
         let Some((tid, maps)) = threads.iter().find_map(maps_of) else { return Ok(()) };
-        for mut mmap in maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(pid, line)) {
+        for mut mmap in mappings(pid, &maps) {
+            let mut original = None;
             if let Some(inode) = mmap.inode.filter(|_| mmap.executable) {
-                mmap.build_id = *self.build_ids.entry(inode).or_insert_with(|| build_id(tid, &mmap));
+                // Through a thread that is alive.
+                let mut own = mmap.clone();
+                own.pid = tid as i32;
+                (mmap.build_id, mmap.stamp) = *self.identities.entry(inode).or_insert_with(|| identity(own));
             }
-            sink.write(|writer| writer.mmap(&mmap))?;
+            if mmap.executable && !super::mappings::is_file(&mmap) {
+                original = super::mappings::original_of(&mmap, &maps);
+            }
+            [mmap]
+                .into_iter()
+                .chain(original)
+                .try_for_each(|mmap| sink.write(|writer| writer.mmap(&mmap)))?;
         }
         Ok(())
     }
@@ -134,17 +145,15 @@ fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
     Some(mmap)
 }
 
-/// The id of the very file that is mapped, even if it has been replaced or is in a container.
-fn build_id(tid: u32, mmap: &Mmap) -> Option<BuildId> {
-    let process = PathBuf::from(format!("/proc/{tid}"));
-    let program = process.join("exe");
-    let places = [
-        Some(link_to(tid, mmap)),
-        fs::read_link(&program).is_ok_and(|target| target == mmap.path).then_some(program),
-        mmap.path.strip_prefix("/").ok().map(|path| process.join("root").join(path)),
-    ];
-    let image = places.into_iter().flatten().find_map(|place| Image::open(place).ok())?;
-    BuildId::new(image.build_id()?.as_bytes())
+/// The build id and stamp of the very file that is mapped, even if it has been replaced or is in a container.
+fn identity(mmap: Mmap) -> (Option<BuildId>, Option<u64>) {
+    let mmap = super::mappings::stamped(mmap);
+    let image = mmap.stamp.and_then(|stamp| {
+        let mut places = super::mappings::places(mmap.pid as u32, mmap.path, mmap.start);
+        Image::open(places.find(|place| place.metadata().is_ok_and(|now| Stamp::of(&now).0 == stamp))?).ok()
+    });
+    let build_id = image.as_ref().and_then(super::mappings::build_id);
+    (build_id, mmap.stamp.filter(|_| image.is_some() || super::mappings::is_file(&mmap)))
 }
 
 #[cfg(test)]

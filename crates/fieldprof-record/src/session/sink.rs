@@ -8,7 +8,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
-use fieldprof_perfdata::{Error, Header, RawRecord, Reader, Summary, Writer};
+use fieldprof_perfdata::{Contents, Error, Header, RawRecord, Reader, Summary, Writer};
 
 use super::binaries::Binaries;
 use super::destination::Destination;
@@ -81,6 +81,7 @@ pub struct Sink {
     output: Writer<Outlet>,
     is_stream: bool,
     copy: Writer<Outlet>,
+    contents: Receiver<Contents>,
     reader: JoinHandle<(Result<Summary, Error>, Binaries)>,
 }
 
@@ -97,18 +98,24 @@ impl Sink {
         };
         let (sender, receiver) = mpsc::channel();
         let copy = Writer::pipe(Outlet::Channel(sender), header)?;
+        let (found, contents) = mpsc::channel();
         let reader = thread::Builder::new().spawn(move || {
-            let mut binaries = Binaries::new();
+            let mut binaries = Binaries::new(found);
             let reader = Reader::from_stream(Inlet { receiver, current: Cursor::default() });
             let summary = reader.and_then(|mut reader| reader.read(|record| binaries.observe(record)));
             (summary, binaries)
         })?;
-        Ok(Self { output, is_stream, copy, reader })
+        Ok(Self { output, is_stream, copy, contents, reader })
     }
 
     pub fn write(&mut self, record: impl Fn(&mut Writer<Outlet>) -> io::Result<()>) -> io::Result<()> {
         record(&mut self.output)?;
         record(&mut self.copy)
+    }
+
+    /// Writes what has been learnt of the binaries so far, so that a killed recorder leaves it too.
+    pub fn write_contents(&mut self) -> io::Result<()> {
+        self.contents.try_iter().try_for_each(|contents| self.output.contents(contents))
     }
 
     /// Writes the records of a ring buffer that `keep` accepts.
@@ -128,7 +135,7 @@ impl Sink {
 
     /// `is_whole` is false after a failed write, when nothing more can go to a stream.
     pub fn close(self, is_whole: bool) -> Closed {
-        let Self { mut output, is_stream, copy, reader } = self;
+        let Self { mut output, is_stream, copy, contents, reader } = self;
         drop(copy);
         let (summary, (build_ids, mut warnings)) = match reader.join() {
             Ok((summary, binaries)) => (summary.map_err(|error| error.to_string()), binaries.finish()),
@@ -141,13 +148,15 @@ impl Sink {
             if is_stream && !is_whole {
                 return Ok(());
             }
+            // A full disk may yet have room for the header.
+            let late = contents.try_iter().try_for_each(|contents| output.contents(contents));
             build_ids.into_iter().try_for_each(|entry| output.build_id(entry))?;
             if let Outlet::File(mut file) = output.finish()? {
                 // A failed write may have left part of a record beyond the end.
                 let end = file.stream_position()?;
                 file.set_len(end)?;
             }
-            Ok(())
+            late
         };
         Closed { summary, warnings, result: finish() }
     }

@@ -34,6 +34,8 @@ struct Info {
     kernel_samples: Option<u64>,
     lost: u64,
     throttled: u64,
+    cpu_ns: Option<u64>,
+    unsampled_ns: Option<u64>,
     /// From the first sample to the last.
     seconds: Option<f64>,
     processes: Option<usize>,
@@ -169,6 +171,8 @@ fn read(path: &Path) -> anyhow::Result<Info> {
         kernel_samples: Some(tally.kernel_samples),
         lost: summary.lost,
         throttled: summary.throttles,
+        cpu_ns: summary.cpu_time.map(|time| time.total),
+        unsampled_ns: summary.cpu_time.map(|time| time.unsampled),
         seconds: summary.time_range.map(|(first, last)| (last - first) as f64 / 1e9),
         processes: Some(tally.threads.iter().map(|thread| thread.0).collect::<HashSet<_>>().len()),
         threads: Some(tally.threads.len()),
@@ -207,6 +211,8 @@ fn of_profile(profile: Profile) -> Info {
         samples: profile.samples(),
         lost: profile.lost,
         throttled: profile.throttled,
+        cpu_ns: (profile.cpu_time > 0).then_some(profile.cpu_time),
+        unsampled_ns: (profile.cpu_time > 0).then_some(profile.unsampled_time),
         events: profile.events.iter().map(event).collect(),
         binaries: profile.builds.iter().filter_map(binary).collect(),
         warnings: profile.warnings,
@@ -262,11 +268,15 @@ fn render(info: &Info) -> String {
         samples += &format!(", from {threads} of {} process{ending}", text::thousands(processes as u64));
     }
     let unless_zero = |count: u64, noun| if count == 0 { String::new() } else { text::counted(count, noun) };
+    let cpu_time = info.cpu_ns.zip(info.unsampled_ns).map(|(all, unsampled)| {
+        format!("{:.2} s, of which no sample stands for {:.2} s", all as f64 / 1e9, unsampled as f64 / 1e9)
+    });
     let facts = [
         ("Command", command.join(" ")),
         ("Recorder", info.recorder.clone().unwrap_or_default()),
         ("Machine", machine.join(", ")),
         ("Samples", samples),
+        ("CPU time", cpu_time.unwrap_or_default()),
         ("In kernel", unless_zero(info.kernel_samples.unwrap_or(0), "sample")),
         ("Lost", unless_zero(info.lost, "record")),
         ("Throttled", unless_zero(info.throttled, "time")),

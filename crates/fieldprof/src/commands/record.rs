@@ -10,6 +10,7 @@ use clap::value_parser;
 use fieldprof_perfdata::Summary;
 use fieldprof_record::{CpuList, Earlier, Error, EventList, Notice, Options, Outcome, Rate, Stop};
 
+use super::report::header;
 use crate::output::{self, Usage, file, text};
 
 const EXAMPLE: &str = "\
@@ -131,6 +132,11 @@ fn warn_of_gaps(summary: &Summary) {
         output::warn(
             "there are no samples: the target barely ran; give it more work, or raise the rate with -F",
         );
+    }
+    // Most programs spend a little in the kernel, and the report says how much.
+    let mostly_unsampled = summary.cpu_time.filter(|time| time.unsampled > time.total / 2);
+    if let Some(time) = mostly_unsampled.and_then(|time| header::unsampled(time.total, time.unsampled)) {
+        output::warn(format_args!("no sample stands for {time}; --kernel samples the kernel too"));
     }
     if summary.lost > 0 {
         let lost = text::counted(summary.lost, "record");

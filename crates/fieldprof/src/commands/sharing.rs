@@ -42,6 +42,8 @@ pub struct Args {
 struct Document<'a> {
     samples: u64,
     samples_with_address: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unknown_because: Option<&'a str>,
     findings: &'a [Finding],
 }
 
@@ -66,6 +68,8 @@ pub fn blind_spot(profile: &Profile, watch: &Watch) -> Option<&'static str> {
             "hardly any sample has a data address or the registers to rebuild one, so sharing may go unseen; \
              record with `fieldprof record`, `perf mem record` or `perf record --user-regs`",
         )
+    } else if watch.accesses() == 0 {
+        Some("no sample is on a known memory access; `fieldprof report` says why")
     } else if watch.is_confined() {
         Some(
             "all threads ran on one processor, where they cannot contend; record on an idle machine with more",
@@ -79,11 +83,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (Loaded { profile, .. }, watch) = watch(&args.input, Detail::default())?;
     ensure!(!has_no_single_samples(&profile, &watch), NEEDS_RECORDING);
     let findings = fieldprof_advice::sharing(&watch, &profile);
-    if let Some(why) = blind_spot(&profile, &watch).filter(|_| findings.is_empty()) {
+    let unknown_because = blind_spot(&profile, &watch).filter(|_| findings.is_empty());
+    if let Some(why) = unknown_because.filter(|_| args.format != Format::Text) {
         output::warn(why);
     }
-    let document =
-        Document { samples: profile.samples(), samples_with_address: watch.located(), findings: &findings };
+    let (samples, samples_with_address) = (profile.samples(), watch.located());
+    let document = Document { samples, samples_with_address, unknown_because, findings: &findings };
     match args.format {
         Format::Text => output::page(&render(&document, watch.threads(), &args.input))?,
         Format::Json => output::json::print(&document)?,
@@ -118,7 +123,9 @@ fn render(document: &Document, threads: usize, input: &Input) -> String {
     );
     let mut parts = vec![wrap(&basis, 0)];
     parts.extend(document.findings.iter().map(|finding| describe(finding, input)));
-    if document.findings.is_empty() {
+    if let Some(why) = document.unknown_because {
+        parts.push(wrap(&format!("Whether threads contend is not known: {why}."), 0));
+    } else if document.findings.is_empty() {
         parts.push(wrap(
             "No contention: no cache line is seen in use by two threads at once with one of them writing.",
             0,

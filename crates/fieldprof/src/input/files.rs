@@ -56,6 +56,8 @@ pub fn expand_without(inputs: &[PathBuf], output: Option<&Path>) -> Result<Vec<P
         found.sort();
         files.extend(found);
     }
+    let mut seen = hashbrown::HashSet::new();
+    files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     Ok(files)
 }
 

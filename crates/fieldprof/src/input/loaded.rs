@@ -42,7 +42,7 @@ impl Loaded {
         self.programs.get(self.profile.builds.get(build)?)
     }
 
-    /// Looks for the binaries of saved profiles. Only a build id can tell that a file is the right one.
+    /// Looks for the binaries of saved profiles. Only a build id or a fingerprint can tell that a file is the right one.
     pub fn find_programs(&mut self, search: &Search) {
         for build in &self.profile.builds {
             if !self.programs.contains_key(build) {

@@ -4,6 +4,7 @@ pub mod files;
 mod filters;
 mod functions;
 mod loaded;
+mod repeats;
 mod saved;
 mod search;
 mod time;
@@ -72,16 +73,27 @@ impl Input {
     fn read(&self, detail: Detail, mut visit: Option<Visitor>) -> Result<Loaded> {
         self.search.options()?;
         let progress = Progress::start("Reading");
-        let paths = files::expand(&self.inputs)?;
-        let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| {
+        let mut paths = files::expand(&self.inputs)?;
+        // A recording says more than a profile that was exported from it.
+        paths.sort_by_cached_key(|path| saved::is_profile(path));
+        let mut counted = repeats::Counted::default();
+        let mut read = |position, path| {
+            let is_saved = saved::is_profile(path);
             progress::say(format!("Reading {}", path.display()));
             let part = match &mut visit {
-                _ if saved::is_profile(path) => saved::read(path, &self.filters, detail.split),
+                _ if is_saved => saved::read(path, &self.filters, detail.split),
                 Some(visit) => self.read_recording(path, detail, Some(&mut |sample| visit(position, sample))),
                 None => self.read_recording(path, detail, None),
             };
-            part.with_context(|| format!("cannot read {}", files::name(path)))
-        }))?;
+            let part = part.with_context(|| format!("cannot read {}", files::name(path)))?;
+            let Some(earlier) = counted.repeated_by(&part.profile, path)? else { return Ok(part) };
+            let repeat = format!("the samples of {} are in {} too", files::name(path), files::name(earlier));
+            // The visitor has seen them twice by now.
+            ensure!(is_saved || visit.is_none(), "{repeat}; leave one out");
+            crate::output::warn(format_args!("{repeat}, and count once"));
+            Ok(Loaded::new(Profile::default(), Vec::new()))
+        };
+        let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| read(position, path)))?;
         drop(progress);
         loaded.print_warnings();
         if loaded.profile.rows.is_empty() {

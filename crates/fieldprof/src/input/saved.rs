@@ -32,6 +32,7 @@ pub fn read(path: &Path, filters: &Filters, split: Split) -> Result<Loaded> {
     check(&mut profile, &filter, split)?;
     if filter != Filter::default() {
         profile.retain(|profile, row| accepts(&filter, profile, row));
+        profile.origins.iter_mut().for_each(|origin| origin.narrow(&filter));
     }
     Ok(Loaded::new(profile, Vec::new()))
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use fieldprof_image::{BuildId, Download, Locator, LocatorOptions, MappedFile};
+use anyhow::{Context, Result, ensure};
+use fieldprof_image::{BuildId, Download, Fingerprint, Locator, LocatorOptions, MappedFile};
 use fieldprof_profile::Build;
 use fieldprof_program::Program;
 
@@ -33,6 +33,9 @@ impl Search {
         let files = [("--vmlinux", &self.vmlinux), ("--kallsyms", &self.kallsyms)];
         for (option, file) in files.iter().filter_map(|(option, file)| Some((option, file.as_ref()?))) {
             ensure!(file.exists(), "{} does not exist; check the path given to {option}", file.display());
+        }
+        if let Some(list) = &self.kallsyms {
+            fieldprof_image::check_kallsyms(list).context("--kallsyms cannot be used")?;
         }
         let folders = self.symfs.iter().map(|folder| ("--symfs", folder));
         for (option, folder) in folders.chain(self.debug_dirs.iter().map(|folder| ("--debug-dir", folder))) {
@@ -64,13 +67,15 @@ impl Search {
         let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
         let build_id =
             digits.chunks(2).map(byte).collect::<Option<Vec<u8>>>().and_then(|id| BuildId::new(&id));
+        let fingerprint = build.fingerprint.as_deref().and_then(Fingerprint::parse);
         ensure!(
-            build_id.is_some(),
+            build_id.is_some() || fingerprint.is_some(),
             "the profile has no valid build id for {}; use the recording",
             build.path
         );
         let path = self.vmlinux.clone().filter(|_| build.path.starts_with("[kernel"));
-        let mapped = MappedFile::new(path.unwrap_or_else(|| build.path.clone().into()), build_id, None);
+        let mut mapped = MappedFile::new(path.unwrap_or_else(|| build.path.clone().into()), build_id, None);
+        mapped.fingerprint = fingerprint;
         Ok(Program::new(Locator::new(self.options()?).find(&mapped)?))
     }
 }

@@ -207,6 +207,10 @@ fn header_lines(loaded: &Loaded) -> Vec<String> {
         .iter()
         .map(event)
         .chain(gaps.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))))
+        .chain(
+            header::unsampled(profile.cpu_time, profile.unsampled_time)
+                .map(|time| format!("Not counted: {time}")),
+        )
         .chain(no_code)
         .collect()
 }

@@ -83,8 +83,10 @@ fn levels(memory: &Memory) -> String {
 
 /// What qualifies a member's figures, as short phrases.
 pub struct Notes {
-    /// `via memcpy`
+    /// `via memcpy`, or `13% via strchr`
     pub via: Option<String>,
+    /// The routine in which most of the samples fell.
+    pub main_routine: Option<String>,
     /// `also b, c`
     pub also: Option<String>,
     /// `approximate: after stores to a, b`
@@ -109,9 +111,19 @@ impl Notes {
             Some(name) if Some(name) == own_type => store.member.field.clone(),
             Some(name) => format!("{}.{}", name.trim_start_matches("struct "), store.member.field),
         };
+        let mut routines = Marks::of(rows).via;
+        routines.retain(|&(_, samples)| u128::from(samples) * 10 >= total);
+        routines.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
+        let via = |&(name, samples): &(&str, u64)| match 100 * u128::from(samples) / total.max(1) {
+            90.. => format!("via {name}"),
+            percent => format!("{percent}% via {name}"),
+        };
         Self {
-            via: marked(|row| row.via.is_some())
-                .map(|marks| format!("via {}", few(marks.via.iter().map(|(name, _)| name.to_string())))),
+            via: (!routines.is_empty()).then(|| few(routines.iter().map(via))),
+            main_routine: routines
+                .first()
+                .filter(|it| 2 * u128::from(it.1) > total)
+                .map(|it| it.0.to_owned()),
             also: marked(|row| {
                 row.hit().is_some_and(|hit| !hit.also.is_empty() || hit.counterpart.is_some())
             })

@@ -30,11 +30,21 @@ pub fn render(profile: &Profile) -> String {
         (profile.throttled, format!("sampling throttled {}", counted(profile.throttled, "time"))),
         (profile.filtered, format!("{} filtered out", counted(profile.filtered, "sample"))),
     ];
-    let gaps: Vec<_> = gaps.into_iter().filter(|&(count, _)| count > 0).map(|(_, text)| text).collect();
+    let gaps = gaps.into_iter().filter(|&(count, _)| count > 0).map(|(_, text)| text);
+    let gaps: Vec<_> = gaps.chain(unsampled(profile.cpu_time, profile.unsampled_time)).collect();
     if !gaps.is_empty() {
         text += &wrap(&format!("Not counted: {}", gaps.join("; ")), 0);
     }
     text
+}
+
+/// The CPU time that no sample stands for, if it is enough to matter.
+pub fn unsampled(cpu_time: u64, unsampled_time: u64) -> Option<String> {
+    const NOTABLE_PERCENT: f64 = 5.0;
+    let percent = 100.0 * unsampled_time as f64 / cpu_time as f64;
+    let seconds = unsampled_time as f64 / 1e9;
+    (percent >= NOTABLE_PERCENT && seconds >= 0.005)
+        .then(|| format!("{seconds:.2} s of CPU time ({percent:.0}%) in the kernel or in very short tasks"))
 }
 
 pub fn precision(event: &Event) -> String {

@@ -112,11 +112,11 @@ impl<'a> Summary<'_, 'a> {
             _ => "both",
         };
         let mark = if notes.doubt.is_some() { " ~" } else { "" };
-        let access =
-            format!("{}{mark}", notes.via.as_deref().and_then(|via| via.split(',').next()).unwrap_or(kind));
+        let routine = notes.main_routine.as_ref().map(|name| format!("via {name}"));
+        let access = format!("{}{mark}", routine.as_deref().unwrap_or(kind));
         self.push(line, [label, access.into(), place(&line.0[0].rows).into()]);
 
-        let remark = Notes { via: None, ..notes }.joined();
+        let remark = Notes { via: notes.via.filter(|via| Some(via) != routine.as_ref()), ..notes }.joined();
         if line.percent() >= WORTH_A_REMARK && !remark.is_empty() && remark != "approximate" {
             let field = Field::Member.value(self.view.profile, line.hottest()).text();
             let name = if field.is_empty() { self.view.subject(line.hottest()) } else { field };
