@@ -1,14 +1,10 @@
 //! The fieldprof command.
 
-mod access;
 mod allocator;
 mod commands;
+mod exit;
+mod file;
 mod input;
-mod outline;
-mod output;
-mod picture;
-mod scope;
-mod sources;
 
 use std::process::ExitCode;
 
@@ -27,11 +23,11 @@ pub struct Cli {
     #[command(subcommand)]
     command: commands::Command,
     #[command(flatten)]
-    terminal: output::terminal::Settings,
+    terminal: fieldprof_views::output::terminal::Settings,
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.terminal.apply();
-    cli.command.run().unwrap_or_else(|error| output::fail(&error))
+    cli.command.run().unwrap_or_else(|error| exit::fail(&error))
 }

@@ -1,19 +1,17 @@
 //! `advise`.
 
-pub(super) mod text;
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use fieldprof_advice::{Advice, Advised, CheckFile, Watch};
+use fieldprof_advice::{Advised, CheckFile, Watch};
 use fieldprof_profile::Detail;
+use fieldprof_views::output::progress::Progress;
+use fieldprof_views::output::text::{is_active, shell_word};
+use fieldprof_views::output::{self, Format};
 
-use crate::input::{self, Input, Loaded, without_keyword};
-use crate::output::file::{self, Kind, Output};
-use crate::output::progress::Progress;
-use crate::output::text::{is_active, shell_word};
-use crate::output::{self, Format};
+use crate::file::{self, Kind, Output};
+use crate::input::{self, Input, Loaded};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -47,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let kind = Kind { name: "a check file", recognises: &is_check_file };
     let rules = args.write_check.as_deref().map(|path| Output::claim(path, kind, &inputs)).transpose()?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::default())?;
-    loaded.find_programs(&args.input.search);
+    loaded.find_programs(|build| args.input.search.find(build));
     let has_program =
         |row: &fieldprof_profile::Row| row.build.and_then(|build| loaded.program(build)).is_some();
     let mut typed = loaded.profile.rows.iter().filter(|row| row.hit().is_some()).peekable();
@@ -62,49 +60,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    match args.format {
-        Format::Text => output::page(&text::render(&advised, !args.types.is_empty(), &args.input))?,
-        Format::Json => output::json::print(&advised)?,
-        Format::Csv => print_csv(&advised)?,
-    }
+    fieldprof_views::advise::print(
+        &advised,
+        !args.types.is_empty(),
+        &args.input.as_arguments(),
+        args.format,
+    )?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The command that gives the advice on a type.
-pub fn command(input: &Input, type_name: &str) -> String {
-    format!("fieldprof advise{} {}", input.as_arguments(), shell_word(without_keyword(type_name)))
 }
 
 /// Advice on the named types, or on all that are hot.
 pub fn advice(loaded: &Loaded, watch: &Watch, names: &[String]) -> Result<Advised> {
     let _progress = Progress::start("Trying layouts");
     Ok(fieldprof_advice::advise(&loaded.profile, &|build| loaded.program(build).cloned(), watch, names)?)
-}
-
-fn print_csv(advised: &Advised) -> Result<()> {
-    let header = [
-        "type",
-        "advised",
-        "percent",
-        "gain_percent",
-        "size_before",
-        "size_after",
-        "hot_lines_before",
-        "hot_lines_after",
-        "order",
-        "verdict",
-    ];
-    let row = |advice: &Advice, is_advised: bool| {
-        let figures =
-            [advice.size_before, advice.size_after, advice.hot_lines_before, advice.hot_lines_after];
-        let mut row = vec![advice.type_name.clone(), is_advised.to_string()];
-        row.extend([advice.percent, advice.gain_percent].map(|percent| format!("{percent:.2}")));
-        row.extend(figures.map(|figure| figure.to_string()));
-        row.extend([advice.order.join(" "), advice.verdict.clone()]);
-        row
-    };
-    let unchanged = advised.unchanged.iter().map(|advice| row(advice, false));
-    output::csv::print(header, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
 }
 
 fn write_check(path: &Path, mut output: Output, advised: &Advised, loaded: &Loaded) -> Result<()> {

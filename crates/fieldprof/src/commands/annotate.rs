@@ -1,19 +1,15 @@
 //! `annotate`: source and disassembly, each access with its member.
 
-mod listing;
-mod render;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use fieldprof_profile::{Detail, is_function_named};
-
-pub use listing::{Line, Listing};
+use fieldprof_views::annotate::{self, Listing, Options};
+use fieldprof_views::output::{self, Format};
 
 use crate::input::{Input, Loaded, functions_named, no_such_function};
-use crate::output::{self, Format};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -70,7 +66,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         (_, name) => {
             let mut loaded = args.input.load(Detail::default())?;
-            loaded.find_programs(&args.input.search);
+            loaded.find_programs(|build| args.input.search.find(build));
             let functions = choose(&loaded, name.as_deref())?;
             let listings: Result<Vec<_>> =
                 functions.into_iter().map(|(build, entry)| Listing::of(&loaded, build, entry)).collect();
@@ -78,17 +74,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
     let profile = loaded.as_ref().map(|loaded| &loaded.profile);
-    let events = profile.map_or(&[][..], |profile| &profile.events);
-    match args.format {
-        Format::Text => {
-            let options = render::Options { source: !args.no_source, skip_empty: args.skip_empty };
-            let header = profile.map(super::report::header::render);
-            let functions = listings.iter().map(|listing| render::text(listing, events, options));
-            output::page(&header.into_iter().chain(functions).collect::<Vec<_>>().join("\n"))?;
-        }
-        Format::Json => render::print_json(&listings, events)?,
-        Format::Csv => render::print_csv(&listings, events)?,
-    }
+    let options = Options { source: !args.no_source, skip_empty: args.skip_empty };
+    annotate::print(&listings, profile, options, args.format)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use fieldprof_advice::{Breach, CheckFile, TypeRules};
-use fieldprof_types::{DebugInfo, Layout, did_you_mean};
+use fieldprof_advice::{CheckFile, TypeRules};
+use fieldprof_types::{DebugInfo, did_you_mean};
+use fieldprof_views::check::Outcome;
+use fieldprof_views::output::text::counted;
+use fieldprof_views::output::{self, Format};
 
-use super::layout;
+use crate::exit::Usage;
 use crate::input::Search;
-use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, wrap};
-use crate::output::{self, Format, Usage};
 
 const EXAMPLE: &str = "\
 Example:
@@ -53,22 +53,6 @@ pub struct Args {
     search: Search,
 }
 
-#[derive(serde::Serialize)]
-struct Outcome {
-    #[serde(rename = "type")]
-    type_name: String,
-    rules: usize,
-    breaches: Vec<Breach>,
-    #[serde(skip)]
-    layout: Layout,
-}
-
-#[derive(serde::Serialize)]
-struct Document {
-    passed: bool,
-    types: Vec<Outcome>,
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let name = args.file.display();
     let bytes = read(&args.file).with_context(|| {
@@ -92,17 +76,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
             anyhow!("{name}, line {}: {cause}", file.line_of(index, member.as_deref()))
         })?);
     }
-    let document =
-        Document { passed: outcomes.iter().all(|outcome| outcome.breaches.is_empty()), types: outcomes };
-    let printed = match args.format {
-        Format::Text => output::stream(|out| std::io::Write::write_all(out, render(&document).as_bytes())),
-        Format::Json => output::json::print(&document),
-        Format::Csv => {
-            output::csv::print(["type", "rule", "message"], document.types.iter().flat_map(csv_rows))
-        }
-    };
+    let passed = outcomes.iter().all(|outcome| outcome.breaches.is_empty());
+    let printed = fieldprof_views::check::print(passed, outcomes, args.format);
     // A closed pipe must not turn a breach into success.
-    if document.passed { printed.map(|()| ExitCode::SUCCESS) } else { Ok(BREACH.into()) }
+    if passed { printed.map(|()| ExitCode::SUCCESS) } else { Ok(BREACH.into()) }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -145,28 +122,4 @@ fn check(rules: &TypeRules, types: &DebugInfo) -> Result<Vec<Outcome>, (Option<S
         outcomes.push(Outcome { type_name: name.to_string(), rules: rules.count(), breaches, layout });
     }
     Ok(outcomes)
-}
-
-fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {
-    outcome
-        .breaches
-        .iter()
-        .map(|breach| vec![outcome.type_name.clone(), breach.rule.clone(), breach.message.clone()])
-}
-
-fn render(document: &Document) -> String {
-    let mut text = String::new();
-    for Outcome { type_name, rules, breaches, layout } in &document.types {
-        let (name, rules) = (safe(type_name), counted(*rules as u64, "rule"));
-        if breaches.is_empty() {
-            text += &format!("ok      {name} keeps {rules}\n");
-            continue;
-        }
-        text += &format!("{}  {name} breaks {} of {rules}\n", Style::Hot.paint("FAILED"), breaches.len());
-        text.extend(
-            breaches.iter().map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message)), 2)),
-        );
-        text += &format!("\n{}\n", layout::text::render(layout, None, &layout::Options::default()));
-    }
-    text
 }

@@ -23,6 +23,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "fieldprof", &mut script);
-    crate::output::stream(|out| out.write_all(&script))?;
+    fieldprof_views::output::stream(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,17 +1,15 @@
 //! `explain`: why this member, or why none.
 
-mod evidence;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use fieldprof_profile::{Detail, Group};
 use fieldprof_program::Program;
+use fieldprof_views::explain::{Explanation, Share};
+use fieldprof_views::output::{self, json};
 
 use crate::input::{Input, Loaded, functions_named, no_such_function};
-use crate::output::{self, json};
-use evidence::{Explanation, Share};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -99,7 +97,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         explanation?
     } else if args.input.is_available() {
         let mut loaded = args.input.load(Detail::default())?;
-        loaded.find_programs(&args.input.search);
+        loaded.find_programs(|build| args.input.search.find(build));
         in_profile(&loaded, &args.address)?
     } else {
         bail!("there is no perf.data here; name the program with --binary, or a recording with -i");

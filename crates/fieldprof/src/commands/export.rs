@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use fieldprof_export::Labels;
 use fieldprof_profile::{Detail, Profile};
+use fieldprof_views::output;
+use fieldprof_views::output::progress::Progress;
+use fieldprof_views::output::text::{counted, shell_word};
 
+use crate::exit::Usage;
+use crate::file::{self, Kind, Output};
 use crate::input::{self, Input};
-use crate::output::file::{Kind, Output};
-use crate::output::progress::Progress;
-use crate::output::text::{counted, shell_word};
-use crate::output::{self, Usage, file};
 
 const EXAMPLE: &str = "\
 Examples:

@@ -1,23 +1,16 @@
 //! `html`: the profile as one page that needs nothing else.
 
-mod advice;
-mod data;
-mod figures;
-mod members;
-mod sharing;
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use fieldprof_profile::Detail;
+use fieldprof_views::output::progress::Progress;
+use fieldprof_views::sources::{Readers, Sources};
+use fieldprof_views::{html, output};
 
+use crate::file::{self, Kind, Output};
 use crate::input::{self, Input};
-use crate::output::file::{Kind, Output};
-use crate::output::progress::Progress;
-use crate::output::{self, file};
-use crate::picture::palette;
-use crate::sources::{Readers, Sources};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -27,17 +20,6 @@ Examples:
 
 /// The page gives the reason beside every line that it does not quote.
 const MOST_NOTES: usize = 5;
-const PAGE: &str = include_str!("html/page/page.html");
-const STYLE: &str = include_str!("html/page/page.css");
-const SCRIPT: &str = concat!(
-    include_str!("html/page/parts.js"),
-    include_str!("html/page/search.js"),
-    include_str!("html/page/ranking.js"),
-    include_str!("html/page/picture.js"),
-    include_str!("html/page/type.js"),
-    include_str!("html/page/overview.js"),
-    include_str!("html/page/app.js"),
-);
 
 /// Write the profile as one web page that works offline
 ///
@@ -69,16 +51,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut output = Output::claim(&args.output, kind, &input::files::expand(&args.input.inputs)?)?;
     let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::all())?;
     output.expect_samples(loaded.profile.samples())?;
-    loaded.find_programs(&args.input.search);
+    loaded.find_programs(|build| args.input.search.find(build));
     let advised = super::advise::advice(&loaded, &watch, &[])?;
     let progress = Progress::start("Drawing");
-    let sharing = sharing::Sharing::new(&loaded.profile, &watch);
     let binaries = loaded.profile.builds.iter().map(|build| Path::new(&build.path));
     let mut sources = Sources::for_page(Readers::new(output.permissions(), output.folder(), binaries));
     let quoted = (!args.no_source).then_some(&mut sources);
-    let page = data::Page::new(&loaded, &advised.advice, sharing, args.title, quoted)?;
-    let json = inert(&serde_json::to_string(&page)?);
-    let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
+    let page = html::render(&loaded, &advised.advice, &watch, args.title, quoted)?;
     drop(progress);
     sources.notes().take(MOST_NOTES).for_each(output::warn);
     if sources.needs_private_page() && output.folder().is_some() {
@@ -87,25 +66,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "only you may read the page, since it quotes source from a folder that is closed to others",
         );
     }
-    output.write(|out| Ok(out.write_all(frame.replacen("@PROFILE@", &json, 1).as_bytes())?))?;
+    output.write(|out| Ok(out.write_all(page.as_bytes())?))?;
     if args.output != Path::new("-") {
         output::note(format_args!("wrote {}; open it in a browser", args.output.display()));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// JSON that cannot end its `<script>` element, or change how the rest of the page is parsed.
-fn inert(json: &str) -> String {
-    json.replace("</", r"<\/").replace("<!", r"\u003c!").replace("<s", r"\u003cs").replace("<S", r"\u003cS")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn embedded_json_keeps_its_meaning_and_has_no_tag_that_matters() {
-        let text = r"<!--<script></SCRIPT><ScRiPt>\</script>";
-        let json = super::inert(&serde_json::to_string(text).unwrap());
-        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
-        assert!(["</", "<!", "<script"].iter().all(|tag| !json.to_lowercase().contains(tag)), "{json}");
-    }
 }

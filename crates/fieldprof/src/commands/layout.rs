@@ -1,29 +1,18 @@
 //! `layout`: a type's members, holes and cache lines, with the samples of each.
 
 mod binary;
-mod data;
-mod declaration;
-mod figures;
-mod heat;
-mod parts;
 mod recorded;
-pub mod text;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use fieldprof_advice::LINE;
 use fieldprof_profile::Detail;
-use fieldprof_types::Layout;
+use fieldprof_views::layout::{self, Chosen, Expand, Format, Heat, Options};
 
-pub use self::heat::Heat;
-pub use self::parts::{Expand, Options};
-use super::report::header;
+use crate::exit::Usage;
 use crate::input::Input;
-use crate::output::{self, Usage, side_by_side};
-use crate::picture;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -73,24 +62,10 @@ pub struct Args {
     input: Input,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-    Svg,
-}
-
 fn line_size(text: &str) -> Result<u64, &'static str> {
     let bytes =
         text.parse().ok().filter(|bytes: &u64| bytes.is_power_of_two() && (8..=1 << 30).contains(bytes));
     bytes.ok_or("give a power of two from 8 up, such as 128")
-}
-
-/// A type to print.
-struct Chosen<'p> {
-    layout: Layout,
-    heat: Option<Heat<'p>>,
 }
 
 impl Args {
@@ -102,46 +77,6 @@ impl Args {
         };
         Options { expand, hex: self.hex, lines: self.lines, cacheline: self.cacheline, excerpt: None }
     }
-
-    fn print(&self, chosen: &[Chosen]) -> Result<()> {
-        let options = self.options();
-        if let Some(heat) =
-            chosen.iter().find_map(|ty| ty.heat.as_ref()).filter(|_| self.format != Format::Svg)
-        {
-            let lines = |ty: &Chosen| 1 + parts::count(&parts::parts(&ty.layout, ty.heat.as_ref(), &options));
-            side_by_side::check(heat.profile.events.len(), chosen.iter().map(lines).sum())?;
-        }
-        match self.format {
-            Format::Text => {
-                let render = |ty: &Chosen| {
-                    text::title(&ty.layout, ty.heat.as_ref())
-                        + &text::render(&ty.layout, ty.heat.as_ref(), &options)
-                };
-                let heading =
-                    chosen.iter().find_map(|ty| ty.heat.as_ref()).map(|heat| header::render(heat.profile));
-                output::page(
-                    &heading.into_iter().chain(chosen.iter().map(render)).collect::<Vec<_>>().join("\n"),
-                )
-            }
-            Format::Json => data::print_json(chosen, &options),
-            Format::Csv => data::print_csv(chosen, &options),
-            Format::Svg => output::stream(|out| out.write_all(svg(chosen, self.cacheline).as_bytes())),
-        }
-    }
-}
-
-/// A picture shows one event: the first that has samples in these types.
-fn svg(chosen: &[Chosen], cacheline: u64) -> String {
-    let heats = chosen.iter().filter_map(|ty| ty.heat.as_ref());
-    let events =
-        heats.flat_map(|heat| heat.rows.iter().map(|row| (row.event, &heat.profile.events[row.event])));
-    let subjects: Vec<_> = (chosen.iter())
-        .map(|Chosen { layout, heat }| picture::Subject {
-            layout,
-            rows: heat.as_ref().map_or(&[], |heat| &heat.rows),
-        })
-        .collect();
-    picture::svg(&subjects, events.min_by_key(|&(index, _)| index), cacheline)
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -153,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         let chosen: Vec<_> =
             from_binary(path)?.into_iter().map(|layout| Chosen { layout, heat: None }).collect();
-        return args.print(&chosen).map(|()| ExitCode::SUCCESS);
+        return layout::print(&chosen, &args.options(), args.format).map(|()| ExitCode::SUCCESS);
     }
     ensure!(
         args.input.is_available(),
@@ -170,7 +105,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => recorded::named(&mut loaded, &args.types, &args.input.search)?,
     };
-    args.print(&chosen)?;
+    layout::print(&chosen, &args.options(), args.format)?;
     loaded.abandon();
     Ok(ExitCode::SUCCESS)
 }

@@ -8,9 +8,10 @@ use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+use fieldprof_views::output;
 
-use crate::output::file::{Kind, Output};
-use crate::output::{self, Usage, file};
+use crate::exit::Usage;
+use crate::file::{self, Kind, Output};
 
 const EXAMPLE: &str = "\
 Examples:

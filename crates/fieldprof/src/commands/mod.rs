@@ -1,4 +1,4 @@
-//! One module per command: its arguments and its views.
+//! One module per command: its arguments, the files that it reads and writes, and its exit status.
 
 pub mod advise;
 pub mod annotate;

@@ -9,9 +9,11 @@ use std::time::Duration;
 use clap::value_parser;
 use fieldprof_perfdata::Summary;
 use fieldprof_record::{CpuList, Earlier, Error, EventList, Notice, Options, Outcome, Rate, Stop};
+use fieldprof_views::output::{self, text};
+use fieldprof_views::report::header;
 
-use super::report::header;
-use crate::output::{self, Usage, file, text};
+use crate::exit::Usage;
+use crate::file;
 
 const EXAMPLE: &str = "\
 Examples:

@@ -1,21 +1,13 @@
 //! `report`: what is hot.
 
-mod data;
-pub mod figures;
-pub mod header;
-mod keys;
-mod lines;
-mod listing;
-mod summary;
-
 use std::process::ExitCode;
 
-use fieldprof_profile::{Detail, Profile};
+use fieldprof_profile::Profile;
+use fieldprof_views::output::Format;
+use fieldprof_views::report::{Key, Order, Report, View};
 
+use crate::exit::Usage;
 use crate::input::{self, Input};
-use crate::output::{self, Format, Usage};
-use keys::{Field, Key};
-use lines::{Order, View};
 
 const EXAMPLE: &str = "\
 Examples:
@@ -79,41 +71,6 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    /// The columns that tell rows apart, for each level of nesting. Empty for the summary.
-    fn levels(&self) -> Vec<Vec<Field>> {
-        let mut keys: Vec<Key> = self.by.iter().copied().filter(|&key| key != Key::Weight).collect();
-        if keys.is_empty() && (self.lines || self.hierarchy || self.format == Format::Csv) {
-            keys = vec![Key::Type, Key::Field];
-        }
-        let is_text = self.format == Format::Text;
-        let mut levels: Vec<Vec<Key>> = match self.hierarchy && is_text {
-            true => keys.iter().map(|&key| vec![key]).collect(),
-            false => Some(keys).into_iter().filter(|keys| !keys.is_empty()).collect(),
-        };
-        match levels.first_mut() {
-            Some(_) if self.lines && is_text => levels.push(vec![Key::Source, Key::Function]),
-            Some(keys) if self.lines => keys.push(Key::Source),
-            Some(keys) if is_text && !self.hierarchy && keys.contains(&Key::Instruction) => {
-                keys.push(Key::Source)
-            }
-            _ => {}
-        }
-        keys::fields(&levels)
-    }
-
-    fn detail(&self, fields: &[Field]) -> Detail {
-        let has = |field| fields.contains(&field);
-        let mut detail = Detail::default();
-        detail.sources = has(Field::File) || fields.is_empty();
-        detail.instructions = has(Field::Instruction);
-        detail.split.comm = has(Field::Comm);
-        detail.split.pid = has(Field::Pid);
-        detail.split.tid = has(Field::Tid);
-        detail.split.cpu = has(Field::Cpu);
-        detail.split.data_source = [Field::Level, Field::Snoop, Field::Tlb, Field::Lock].into_iter().any(has);
-        detail
-    }
-
     fn order(&self, profile: &Profile) -> Result<Order, Usage> {
         let order = if self.by.contains(&Key::Weight) { Order::Latency } else { self.order };
         if order == Order::Latency && profile.rows.iter().all(|row| row.counts.latency() == 0) {
@@ -127,8 +84,8 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let levels = args.levels();
-    let loaded = args.input.load(args.detail(&levels.concat()))?;
+    let report = Report { by: &args.by, hierarchy: args.hierarchy, lines: args.lines, format: args.format };
+    let loaded = args.input.load(report.detail())?;
     let profile = &loaded.profile;
     let types = input::types_named(profile, &args.types)?;
     let is_chosen = |row: &&fieldprof_profile::Row| {
@@ -136,12 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let rows: Vec<_> = profile.rows.iter().filter(is_chosen).collect();
     let view = View::new(profile, args.order(profile)?, args.percent_limit, args.limit);
-    match (args.format, levels.first()) {
-        (Format::Text, None) => output::page(&summary::render(&view, &rows, &args.input))?,
-        (Format::Text, Some(_)) => output::page(&listing::render(&view, &rows, &levels)?)?,
-        (Format::Json, fields) => data::print_json(&view, &rows, fields.map(Vec::as_slice))?,
-        (Format::Csv, _) => data::print_csv(&view, &rows, &levels.concat())?,
-    }
+    report.print(&view, &rows, &args.input.as_arguments())?;
     drop(view);
     loaded.abandon();
     Ok(ExitCode::SUCCESS)

@@ -1,28 +1,18 @@
-//! `sharing`.
+//! `sharing`: the cache lines that threads contend for.
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use fieldprof_advice::{Cause, Finding, SharingKind, Thread, Watch};
-use fieldprof_profile::{Detail, Profile};
+use anyhow::Result;
+use fieldprof_advice::Watch;
+use fieldprof_profile::Detail;
+use fieldprof_views::output::Format;
 
 use crate::input::{Input, Loaded};
-use crate::output::table::{Cell, Column, Table};
-use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, thousands, wrap};
-use crate::output::{self, Format};
 
 const EXAMPLE: &str = "\
 Example:
   fieldprof record -- ./server
   fieldprof sharing";
-
-const NEEDS_RECORDING: &str =
-    "a saved profile keeps no times or data addresses; give the recording itself to look for sharing";
-
-/// A list of threads stops after this many.
-const MOST_THREADS: usize = 6;
-const MOST_ACCESSES: usize = 16;
 
 /// Find false and true sharing, by member name
 ///
@@ -38,15 +28,6 @@ pub struct Args {
     input: Input,
 }
 
-#[derive(serde::Serialize)]
-struct Document<'a> {
-    samples: u64,
-    samples_with_address: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    unknown_because: Option<&'a str>,
-    findings: &'a [Finding],
-}
-
 /// Loads the inputs and follows their single samples. A saved profile has none.
 pub fn watch(input: &Input, detail: Detail) -> Result<(Loaded, Watch)> {
     let mut watch = Watch::default();
@@ -54,151 +35,8 @@ pub fn watch(input: &Input, detail: Detail) -> Result<(Loaded, Watch)> {
     Ok((loaded, watch))
 }
 
-/// Whether only saved profiles were read.
-fn has_no_single_samples(profile: &Profile, watch: &Watch) -> bool {
-    watch.accesses() == 0 && profile.rows.iter().any(|row| row.hit().is_some())
-}
-
-/// Why there may be contention although none was found.
-pub fn blind_spot(profile: &Profile, watch: &Watch) -> Option<&'static str> {
-    if has_no_single_samples(profile, watch) {
-        Some(NEEDS_RECORDING)
-    } else if watch.threads() > 1 && watch.located() * 20 < watch.accesses() {
-        Some(
-            "hardly any sample has a data address or the registers to rebuild one, so sharing may go unseen; \
-             record with `fieldprof record`, `perf mem record` or `perf record --user-regs`",
-        )
-    } else if watch.accesses() == 0 {
-        Some("no sample is on a known memory access; `fieldprof report` says why")
-    } else if watch.is_confined() {
-        Some(
-            "all threads ran on one processor, where they cannot contend; record on an idle machine with more",
-        )
-    } else {
-        None
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (Loaded { profile, .. }, watch) = watch(&args.input, Detail::default())?;
-    ensure!(!has_no_single_samples(&profile, &watch), NEEDS_RECORDING);
-    let findings = fieldprof_advice::sharing(&watch, &profile);
-    let unknown_because = blind_spot(&profile, &watch).filter(|_| findings.is_empty());
-    if let Some(why) = unknown_because.filter(|_| args.format != Format::Text) {
-        output::warn(why);
-    }
-    let (samples, samples_with_address) = (profile.samples(), watch.located());
-    let document = Document { samples, samples_with_address, unknown_because, findings: &findings };
-    match args.format {
-        Format::Text => output::page(&render(&document, watch.threads(), &args.input))?,
-        Format::Json => output::json::print(&document)?,
-        Format::Csv => print_csv(&findings)?,
-    }
+    let (loaded, watch) = watch(&args.input, Detail::default())?;
+    fieldprof_views::sharing::print(&loaded.profile, &watch, &args.input.as_arguments(), args.format)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn print_csv(findings: &[Finding]) -> Result<()> {
-    let row = |finding: &Finding| {
-        vec![
-            if finding.kind == SharingKind::True { "true" } else { "false" }.to_owned(),
-            finding.type_name.clone().unwrap_or_default(),
-            finding.fields.join(" "),
-            finding.variables.join(" "),
-            finding.threads.len().to_string(),
-            finding.samples.to_string(),
-            format!("{:.2}", finding.percent),
-            finding.fix.clone(),
-        ]
-    };
-    let header = ["kind", "type", "fields", "variables", "threads", "samples", "percent", "fix"];
-    output::csv::print(header, findings.iter().map(row))
-}
-
-fn render(document: &Document, threads: usize, input: &Input) -> String {
-    let basis = format!(
-        "{} of {} have a data address; memory accesses were sampled in {}.",
-        thousands(document.samples_with_address),
-        counted(document.samples, "sample"),
-        counted(threads as u64, "thread")
-    );
-    let mut parts = vec![wrap(&basis, 0)];
-    parts.extend(document.findings.iter().map(|finding| describe(finding, input)));
-    if let Some(why) = document.unknown_because {
-        parts.push(wrap(&format!("Whether threads contend is not known: {why}."), 0));
-    } else if document.findings.is_empty() {
-        parts.push(wrap(
-            "No contention: no cache line is seen in use by two threads at once with one of them writing.",
-            0,
-        ));
-    }
-    parts.join("\n")
-}
-
-fn describe(finding: &Finding, input: &Input) -> String {
-    let ty = safe(finding.type_name.as_deref().unwrap_or("unknown type"));
-    let fields = safe(&finding.fields.join(", ")).into_owned();
-    let title = match finding.cause {
-        Cause::SameData if finding.variables == finding.fields => format!("True sharing of {fields}"),
-        Cause::SameData => format!("True sharing in {ty}: {fields}"),
-        Cause::Members => format!("False sharing between members of {ty}: {fields}"),
-        Cause::Elements => format!("False sharing between neighbouring elements ({ty}): {fields}"),
-        Cause::Globals => format!("False sharing between globals: {}", safe(&finding.variables.join(", "))),
-        _ => format!("False sharing between neighbouring objects: {fields}"),
-    };
-    let mut facts = Table::new([Column::text(""), Column::text("")]);
-    let mut push = |label, value: String| facts.push([Cell::styled(label, Style::Dim), value.into()]);
-    let snoops = match finding.snoop_samples {
-        0 => String::new(),
-        count => format!(", {} of them HITM or peer snoops", thousands(count)),
-    };
-    push("cost", format!("{:.1}% ({}{snoops})", finding.percent, counted(finding.samples, "sample")));
-    let place = if finding.shared_mapping { "offset {} of a shared mapping" } else { "{}" }
-        .replace("{}", &finding.address);
-    let others = if finding.lines > 1 { format!(", and {} more", finding.lines - 1) } else { String::new() };
-    let is_named = finding.variables.is_empty() || finding.cause == Cause::Globals;
-    let variables = if is_named { String::new() } else { format!(", in {}", finding.variables.join(", ")) };
-    push("line", format!("{place}{others}{variables}"));
-    let has_processes = finding.threads.iter().any(|thread| thread.pid != finding.threads[0].pid);
-    push("threads", some(finding.threads.iter().map(|thread| thread_name(thread, has_processes))));
-
-    let titles = ["member", "access", "by thread", "source", "function"].map(Column::text);
-    let mut table = Table::new([Column::number("samples")].into_iter().chain(titles));
-    for access in finding.accesses.iter().take(MOST_ACCESSES) {
-        table.push([
-            thousands(access.samples).into(),
-            Cell::styled(&access.field, Style::Accent),
-            if access.writes { "write" } else { "read" }.into(),
-            some(access.threads.iter().map(i32::to_string)).into(),
-            access.source.as_ref().map(|source| source.short()).unwrap_or_default().into(),
-            fieldprof_profile::without_parameters(access.function.as_deref().unwrap_or_default()).into(),
-        ]);
-    }
-    if finding.accesses.len() > MOST_ACCESSES {
-        table.push([Cell::default(), format!("{} more", finding.accesses.len() - MOST_ACCESSES).into()]);
-    }
-
-    let mut text = format!("{}\n{}\n{}\n", Style::Bold.paint(&title), facts.render(), table.render());
-    if !finding.simultaneous {
-        text += &wrap(
-            "These threads ran in alternate time slices, not at once. Record on an idle machine to see what this costs.",
-            0,
-        );
-    }
-    text += &wrap(&format!("Fix: {}", safe(&finding.fix)), 0);
-    if let Some(name) = finding.type_name.as_deref().filter(|_| finding.cause == Cause::Members) {
-        text += &format!("For a declaration: {}\n", super::advise::command(input, name));
-    }
-    text
-}
-
-fn thread_name(thread: &Thread, with_process: bool) -> String {
-    let name = thread.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
-    let process = if with_process { format!(" (process {})", thread.pid) } else { String::new() };
-    format!("{}{name}{process}", thread.tid)
-}
-
-fn some(names: impl ExactSizeIterator<Item = String>) -> String {
-    let more = names.len().saturating_sub(MOST_THREADS);
-    let shown = names.take(MOST_THREADS).collect::<Vec<_>>().join(", ");
-    if more > 0 { format!("{shown} and {more} more") } else { shown }
 }

@@ -1,27 +1,13 @@
 //! `tui`: types, their members and their code, in the terminal.
 
-mod app;
-mod code;
-mod draw;
-mod help;
-mod list;
-mod members;
-mod session;
-mod table;
-mod types;
-mod uses;
-
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fieldprof_profile::Detail;
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
+use crate::exit::Usage;
 use crate::input::{self, Input};
-use crate::output::Usage;
-use app::{App, Outcome};
-use session::Session;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -50,23 +36,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Err(Usage(message.to_owned()).into());
     }
     let mut loaded = args.input.load(Detail::all())?;
-    loaded.find_programs(&args.input.search);
+    loaded.find_programs(|build| args.input.search.find(build));
     anyhow::ensure!(!loaded.profile.rows.is_empty(), "there is nothing to browse; loosen the filters");
     let named = input::types_named(&loaded.profile, args.type_name.as_slice())?;
-    let mut app = App::new(&loaded, named.first().copied());
-
-    let mut session = Session::start().context("cannot take over the terminal; try `fieldprof report`")?;
-    loop {
-        session.terminal.draw(|frame| draw::screen(frame, &mut app))?;
-        let Event::Key(key) = event::read()? else { continue };
-        if key.kind == KeyEventKind::Release {
-            continue;
-        }
-        match app.press(key) {
-            Outcome::Continue => {}
-            Outcome::Redraw => session.terminal.clear()?,
-            Outcome::Suspend => session.suspend()?,
-            Outcome::Quit => return Ok(ExitCode::SUCCESS),
-        }
-    }
+    fieldprof_views::tui::browse(&loaded, named.first().copied())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use fieldprof_profile::{Profile, Split};
 
 use super::{DEFAULT, Filters, saved};
-use crate::output::file::is_same;
+use crate::file::is_same;
 
 /// The inputs, with each folder's recordings and profiles in place of the folder. Never empty.
 pub fn expand(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {

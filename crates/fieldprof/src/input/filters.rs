@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use fieldprof_perfdata::abi::sample;
 use fieldprof_perfdata::{Header, Reader};
 use fieldprof_profile::Filter;
+use fieldprof_views::output::text::shell_word;
 
 use super::time::Times;
-use crate::output::text::shell_word;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Choosing samples")]

@@ -3,7 +3,6 @@
 pub mod files;
 mod filters;
 mod functions;
-mod loaded;
 mod repeats;
 mod saved;
 mod search;
@@ -15,14 +14,14 @@ use anyhow::{Context, Result, bail, ensure};
 use fieldprof_perfdata::Reader;
 use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
 use fieldprof_types::{TypePattern, did_you_mean};
+pub use fieldprof_views::Loaded;
+use fieldprof_views::output;
+use fieldprof_views::output::progress::{self, Progress};
+use fieldprof_views::output::text::{shell_word, thousands};
 
 pub use filters::Filters;
 pub use functions::{functions_named, no_such_function};
-pub use loaded::Loaded;
 pub use search::Search;
-
-use crate::output::progress::{self, Progress};
-use crate::output::text::{shell_word, thousands};
 
 const DEFAULT: &str = "perf.data";
 
@@ -90,19 +89,19 @@ impl Input {
             let repeat = format!("the samples of {} are in {} too", files::name(path), files::name(earlier));
             // The visitor has seen them twice by now.
             ensure!(is_saved || visit.is_none(), "{repeat}; leave one out");
-            crate::output::warn(format_args!("{repeat}, and count once"));
+            output::warn(format_args!("{repeat}, and count once"));
             Ok(Loaded::new(Profile::default(), Vec::new()))
         };
         let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| read(position, path)))?;
         drop(progress);
-        loaded.print_warnings();
+        print_warnings(&loaded.profile.warnings);
         if loaded.profile.rows.is_empty() {
             ensure!(
                 loaded.profile.filtered > 0,
                 "{} has no samples; record a program that runs for longer, or raise the rate with `record -F`",
                 files::name(&paths[0])
             );
-            crate::output::warn(self.filters.why_nothing_is_left());
+            output::warn(self.filters.why_nothing_is_left());
         }
         Ok(loaded)
     }
@@ -135,6 +134,15 @@ impl Input {
     }
 }
 
+fn print_warnings(warnings: &[String]) {
+    const SHOWN: usize = 6;
+    warnings.iter().take(SHOWN).for_each(output::warn);
+    if warnings.len() > SHOWN {
+        let more = warnings.len() - SHOWN;
+        output::warn(format_args!("{more} more; `fieldprof report --format json` lists all"));
+    }
+}
+
 /// The positions of the profile's types that people mean by some names.
 pub fn types_named(profile: &Profile, names: &[String]) -> Result<Vec<usize>> {
     let mut chosen = Vec::new();
@@ -152,10 +160,4 @@ pub fn types_named(profile: &Profile, names: &[String]) -> Result<Vec<usize>> {
         chosen.extend(best);
     }
     Ok(chosen)
-}
-
-/// `conn` for `struct conn`. It is for a suggested command, so it never looks like an option.
-pub fn without_keyword(type_name: &str) -> &str {
-    let bare = ["struct ", "union ", "class "].iter().find_map(|keyword| type_name.strip_prefix(keyword));
-    bare.filter(|name| !name.starts_with('-')).unwrap_or(type_name.trim_start_matches('-'))
 }

@@ -7,8 +7,7 @@ use anyhow::{Context, Result, ensure};
 use fieldprof_image::{BuildId, Download, Fingerprint, Locator, LocatorOptions, MappedFile};
 use fieldprof_profile::Build;
 use fieldprof_program::Program;
-
-use crate::output::progress;
+use fieldprof_views::output::progress;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Finding binaries")]

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use fieldprof_image::{Locator, open_regular};
 use fieldprof_types::{DebugInfo, Layout, did_you_mean, is_btf};
+use fieldprof_views::output;
 use rayon::prelude::*;
 
 use crate::input::Search;
-use crate::output;
 
 const RUNNING_KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 

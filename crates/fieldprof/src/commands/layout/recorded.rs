@@ -44,7 +44,7 @@ fn fitting(profile: &Profile, name: &str) -> Vec<usize> {
 /// The types that some names mean. Those without samples, and typedefs, come from the binaries.
 pub fn named<'p>(loaded: &'p mut Loaded, names: &[String], search: &Search) -> Result<Vec<Chosen<'p>>> {
     if names.iter().any(|name| fitting(&loaded.profile, name).is_empty()) {
-        loaded.find_programs(search);
+        loaded.find_programs(|build| search.find(build));
     }
     let (loaded, mut chosen) = (&*loaded, Vec::new());
     let profile = &loaded.profile;

@@ -1,0 +1,259 @@
+//! Advice for a reader.
+
+use anyhow::Result;
+use fieldprof_advice::{Advice, Advised, Split};
+
+use crate::output::table::{Cell, Column, Table};
+use crate::output::terminal::Style;
+use crate::output::text::{safe, shell_word, shorten, thousands, width, without_keyword, wrap};
+use crate::output::{self, Format};
+
+/// In a ranking, this many types are shown in full.
+const IN_FULL: usize = 3;
+const MOST_UNCHANGED: usize = 8;
+const WIDEST_NAME: usize = 32;
+
+/// `input_options` go into the commands that the text suggests.
+pub fn print(advised: &Advised, are_named: bool, input_options: &str, format: Format) -> Result<()> {
+    match format {
+        Format::Text => output::page(&render(advised, are_named, input_options)),
+        Format::Json => output::json::print(advised),
+        Format::Csv => print_csv(advised),
+    }
+}
+
+/// The command that gives the advice on a type.
+pub fn command(input_options: &str, type_name: &str) -> String {
+    format!("fieldprof advise{input_options} {}", shell_word(without_keyword(type_name)))
+}
+
+fn print_csv(advised: &Advised) -> Result<()> {
+    let header = [
+        "type",
+        "advised",
+        "percent",
+        "gain_percent",
+        "size_before",
+        "size_after",
+        "hot_lines_before",
+        "hot_lines_after",
+        "order",
+        "verdict",
+    ];
+    let row = |advice: &Advice, is_advised: bool| {
+        let figures =
+            [advice.size_before, advice.size_after, advice.hot_lines_before, advice.hot_lines_after];
+        let mut row = vec![advice.type_name.clone(), is_advised.to_string()];
+        row.extend([advice.percent, advice.gain_percent].map(|percent| format!("{percent:.2}")));
+        row.extend(figures.map(|figure| figure.to_string()));
+        row.extend([advice.order.join(" "), advice.verdict.clone()]);
+        row
+    };
+    let unchanged = advised.unchanged.iter().map(|advice| row(advice, false));
+    output::csv::print(header, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
+}
+
+fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {
+    let mut parts = Vec::new();
+    if are_named {
+        parts.extend(advised.advice.iter().map(|advice| in_full(advice, true)));
+        parts.extend(advised.unchanged.iter().map(|advice| in_full(advice, false)));
+        return parts.join("\n");
+    }
+    parts.push(ranking(&advised.advice, !advised.unchanged.is_empty()));
+    parts.extend(advised.advice.iter().take(IN_FULL).map(|advice| in_full(advice, true)));
+    if let Some(next) = advised.advice.get(IN_FULL) {
+        parts.push(format!("For the next in full: {}\n", command(input_options, &next.type_name)));
+    }
+    if !advised.unchanged.is_empty() {
+        let mut table = Table::new([Column::number("share"), Column::text("type"), Column::text("why")]);
+        for advice in advised.unchanged.iter().take(MOST_UNCHANGED) {
+            table.push([Cell::percent(advice.percent), (&advice.type_name).into(), (&advice.verdict).into()]);
+        }
+        let notes = advised.unchanged.iter().take(MOST_UNCHANGED).flat_map(|advice| {
+            straddles(advice).map(|note| wrap(&format!("In {}, {note}", safe(&advice.type_name)), 2))
+        });
+        parts.push(section("Hot, but best left as they are", &table) + &notes.collect::<String>());
+    }
+    parts.join("\n")
+}
+
+fn ranking(advice: &[Advice], has_hot_types: bool) -> String {
+    if advice.is_empty() {
+        let why = if has_hot_types {
+            ""
+        } else {
+            " No struct or class has 1% of the samples; see `fieldprof report`."
+        };
+        return wrap(&format!("Nothing is worth changing.{why}"), 0);
+    }
+    let titles =
+        ["gain", "share"].map(Column::number).into_iter().chain(["type", "change"].map(Column::text));
+    let mut table = Table::new(titles);
+    for advice in advice {
+        let (gain, share) = (Cell::percent(advice.gain_percent), Cell::percent(advice.percent));
+        table.push([gain, share, (&advice.type_name).into(), (&advice.verdict).into()]);
+    }
+    section("Types by the most that there is to gain, as a share of the samples", &table)
+}
+
+fn section(title: &str, table: &Table) -> String {
+    format!("{}\n{}", Style::Bold.paint(title), table.render())
+}
+
+/// A sentence that is wrapped, rather than cut, beside its label.
+fn hanging(label: &str, sentence: &str) -> String {
+    format!("{label}{}", wrap(&safe(sentence), width(label)).trim_start())
+}
+
+fn source_code(text: &str) -> String {
+    text.lines().map(|line| format!("{}\n", safe(line))).collect()
+}
+
+/// `4` or `1.25`
+pub fn lines(lines: f64) -> String {
+    format!("{lines:.2}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+fn before_and_after(before: String, after: String) -> String {
+    if before == after { before } else { format!("{before} -> {after}") }
+}
+
+fn in_full(advice: &Advice, is_advised: bool) -> String {
+    let name = safe(&advice.type_name);
+    let place = advice
+        .layout
+        .declared_at
+        .as_ref()
+        .map(|at| format!(" ({}:{})", safe(at.file.rsplit('/').next().unwrap_or_default()), at.line));
+    let verdict = if is_advised { "" } else { "nothing is worth changing; " };
+    let title = format!("{name}{}: {verdict}{}", place.unwrap_or_default(), safe(&advice.verdict));
+    let mut text = wrap(&title, 0).replacen(&*name, &Style::Bold.paint(&name), 1);
+    text += &figures(advice);
+    text.extend(straddles(advice).map(|note| wrap(&note, 2)));
+    if !advice.groups.is_empty() {
+        text += &format!("\n{}", groups(advice));
+    }
+    if let Some(declaration) = &advice.declaration {
+        text += &format!("\n{}", source_code(declaration));
+        text += &moves(advice);
+    }
+    if let Some(split) = &advice.split {
+        text += &format!("\n{}", splitting(advice, split));
+    }
+    if !advice.warnings.is_empty() {
+        text += &format!("\n{}\n", Style::Warm.paint("Take care"));
+        text.extend(advice.warnings.iter().map(|warning| wrap(&safe(warning), 2)));
+    }
+    text
+}
+
+fn figures(advice: &Advice) -> String {
+    let mut text = String::new();
+    let mut push = |label: &str, value: String| text += &hanging(&format!("  {label:11}"), &value);
+    push("samples", format!("{} ({:.1}%)", thousands(advice.samples), advice.percent));
+    let size = before_and_after(thousands(advice.size_before), thousands(advice.size_after));
+    push(
+        "size",
+        format!("{size} bytes{}", advice.align.map(|to| format!(", aligned to {to}")).unwrap_or_default()),
+    );
+    hot_lines(advice).into_iter().for_each(|hot_lines| push("hot lines", hot_lines));
+    text
+}
+
+/// `4 -> 1.5`, and where objects start.
+pub fn hot_lines(advice: &Advice) -> Option<String> {
+    let starts = match advice.starts[..] {
+        [] => return None,
+        [0] => "objects start on a cache line".to_owned(),
+        [start] => format!("objects start {start} bytes into a cache line"),
+        [first, second, ..] if first > 0 => {
+            format!("objects start {first} bytes after any multiple of {}", second - first)
+        }
+        [_, step, ..] => format!("objects start at any multiple of {step}"),
+    };
+    let basis = if advice.starts_sampled { "as sampled" } else { "going by the type's alignment" };
+    let hot_lines = before_and_after(lines(advice.mean_hot_lines_before), lines(advice.mean_hot_lines_after));
+    Some(format!("{hot_lines} ({starts}, {basis})"))
+}
+
+fn straddles(advice: &Advice) -> impl Iterator<Item = String> {
+    advice.straddles.iter().map(|it| {
+        let (name, share) = (safe(&it.member), it.percent_of_objects);
+        let objects = if share < 100.0 { format!(" in {share:.0}% of the objects") } else { String::new() };
+        format!(
+            "{name} ({} bytes at offset {}) is hot and straddles two cache lines{objects}.",
+            it.size, it.offset
+        )
+    })
+}
+
+fn groups(advice: &Advice) -> String {
+    let mut text = format!("{}\n", Style::Bold.paint("Used together"));
+    for group in &advice.groups {
+        let function = safe(group.function.as_deref().unwrap_or("unknown code"));
+        let source = group.source.as_ref().map(|source| format!(" ({})", safe(&source.short())));
+        let count = before_and_after(lines(group.lines_before), lines(group.lines_after));
+        text += &format!(
+            "  {}  {}{function}{}: {count} {}\n",
+            Style::heat(group.percent).paint(&format!("{:4.1}%", group.percent)),
+            if group.is_loop { "a loop in " } else { "" },
+            source.unwrap_or_default(),
+            if count == "1" { "line" } else { "lines" },
+        );
+        for (verb, names) in [("reads ", &group.reads), ("writes", &group.writes)] {
+            text.extend((!names.is_empty()).then(|| wrap(&format!("{verb} {}", safe(&names.join(", "))), 9)));
+        }
+    }
+    text
+}
+
+fn moves(advice: &Advice) -> String {
+    let mut rows = Vec::new();
+    for step in &advice.moves {
+        rows.push((&*step.member, format!("{:>4} -> {:<4}", step.from, step.to), step.reason.clone()));
+    }
+    for padding in &advice.padding {
+        let place =
+            padding.before.as_ref().map_or("at the end".to_owned(), |member| format!("before {member}"));
+        rows.push((
+            "(padding)",
+            format!("{:>4} bytes", padding.bytes),
+            format!("{place}: {}", padding.reason),
+        ));
+    }
+    if let Some(alignment) = advice.align {
+        let reason = "gives each thread's object a line of its own".to_owned();
+        rows.push(("(alignment)", format!("{:>4} -> {alignment}", advice.layout.alignment), reason));
+    }
+    let widest = rows.iter().map(|(name, ..)| width(&safe(name))).max().unwrap_or(0).min(WIDEST_NAME);
+    let line = |(name, offsets, reason): &(&str, String, String)| {
+        hanging(&format!("  {:widest$} {offsets:12} ", shorten(&safe(name), WIDEST_NAME)), reason)
+    };
+    format!("\n{}\n{}", Style::Bold.paint("Moves"), rows.iter().map(line).collect::<String>())
+}
+
+fn splitting(advice: &Advice, split: &Split) -> String {
+    let (title, effect) = match split.is_advised {
+        true => {
+            ("Hot/cold split", "Code walks an array of them, so that many more would share each cache line.")
+        }
+        false => (
+            "Optional hot/cold split",
+            "A use would need no fewer lines, but more objects would fit in the cache.",
+        ),
+    };
+    let sentence = format!(
+        "Most of it is cold: without that it takes {} bytes instead of {}. {effect} Allocate the cold part with each \
+         object, and reach it through {}.",
+        split.hot_size,
+        thousands(advice.size_before),
+        safe(&split.pointer)
+    );
+    let shows_code = split.is_advised || advice.declaration.is_none();
+    let rest = match shows_code {
+        true => format!("\n{}", source_code(&split.declaration)),
+        false => wrap(&format!("Cold: {}", safe(&split.cold.join(", "))), 2),
+    };
+    format!("{}\n{}{rest}", Style::Bold.paint(title), wrap(&sentence, 2))
+}

@@ -1,0 +1,174 @@
+//! How two profiles differ, by type and member.
+
+use anyhow::Result;
+use fieldprof_advice::{Change, EventDiff, LayoutDiff, TypeDiff};
+
+use crate::output::table::{Cell, Column, Table};
+use crate::output::terminal::Style;
+use crate::output::text::{counted, safe, thousands, wrap};
+use crate::output::{self, Format};
+
+/// Without `--all`, a row needs this share in one of the profiles, in percent.
+const LEAST_PERCENT: f64 = 0.5;
+const MOST_MOVES: usize = 16;
+
+#[derive(serde::Serialize)]
+struct Document {
+    events: Vec<EventDiff>,
+}
+
+pub fn print(events: Vec<EventDiff>, shows_all: bool, format: Format) -> Result<()> {
+    match format {
+        Format::Text => {
+            let parts: Vec<_> = events.iter().map(|event| render(event, shows_all)).collect();
+            output::page(&parts.join("\n"))?;
+        }
+        Format::Json => output::json::print(&Document { events })?,
+        Format::Csv => print_csv(&events)?,
+    }
+    Ok(())
+}
+
+fn print_csv(events: &[EventDiff]) -> Result<()> {
+    let mut rows = Vec::new();
+    for (event, ty) in events.iter().flat_map(|event| event.types.iter().map(move |ty| (event, ty))) {
+        let fields = ty.fields.iter().map(|field| (field.field.as_str(), &field.change));
+        for (field, Change { before, after, within_noise, .. }) in
+            [("", &ty.change)].into_iter().chain(fields)
+        {
+            let mut row =
+                vec![event.event.clone(), ty.type_name.clone().unwrap_or_default(), field.to_owned()];
+            row.extend(
+                [before.samples, after.samples, before.period, after.period].map(|figure| figure.to_string()),
+            );
+            row.extend([
+                format!("{:.2}", before.percent),
+                format!("{:.2}", after.percent),
+                within_noise.to_string(),
+            ]);
+            rows.push(row);
+        }
+    }
+    let figures = ["samples", "period", "percent"]
+        .map(|figure| [format!("{figure}_before"), format!("{figure}_after")]);
+    let header = ["event", "type", "field"].map(String::from).into_iter().chain(figures.concat());
+    output::csv::print(header.chain(["within_noise".to_owned()]), rows)
+}
+
+fn cost(period: u64, is_timer: bool) -> String {
+    match period {
+        _ if !is_timer => thousands(period),
+        0 => "0 ms".to_owned(),
+        1..=9_949_999 => format!("{:.1} ms", period as f64 / 1e6),
+        _ => format!("{} ms", thousands((period as f64 / 1e6).round() as u64)),
+    }
+}
+
+fn relative(change: &Change) -> String {
+    match change.before.period {
+        0 => "new".to_owned(),
+        before => format!("{:+.0}%", 100.0 * (change.after.period as f64 / before as f64 - 1.0)),
+    }
+}
+
+fn render(event: &EventDiff, shows_all: bool) -> String {
+    let Change { before, after, within_noise, .. } = &event.total;
+    let outcome = match (within_noise, after.period < before.period) {
+        (true, _) => "within sampling noise".to_owned(),
+        (false, true) => format!("{:.2} times less", before.period as f64 / after.period.max(1) as f64),
+        (false, false) => format!("{:.2} times more", after.period as f64 / before.period.max(1) as f64),
+    };
+    let costs = format!("{} -> {}", cost(before.period, event.timer), cost(after.period, event.timer));
+    let mut text = format!(
+        "{} ({} -> {})\n\n",
+        Style::Bold.paint(&format!("{}: {costs}, {outcome}", safe(&event.event))),
+        thousands(before.samples),
+        counted(after.samples, "sample")
+    );
+
+    let numbers = ["before", "after", "change"].map(Column::number);
+    let rest = [Column::text(""), Column::number("share"), Column::text("type and member")];
+    let mut table = Table::new(numbers.into_iter().chain(rest));
+    let is_shown =
+        |change: &Change| shows_all || change.before.percent.max(change.after.percent) >= LEAST_PERCENT;
+    let mut has_noise = false;
+    let mut push = |change: &Change, name: Cell| {
+        has_noise |= change.within_noise;
+        let style = match change.within_noise {
+            true => Style::Dim,
+            false if change.after.period > change.before.period => Style::Hot,
+            false => Style::Bold,
+        };
+        table.push([
+            cost(change.before.period, event.timer).into(),
+            cost(change.after.period, event.timer).into(),
+            Cell::styled(relative(change), style),
+            if change.within_noise { "~" } else { "" }.into(),
+            format!("{:.1}% -> {:4.1}%", change.before.percent, change.after.percent).into(),
+            name,
+        ]);
+    };
+    let types: Vec<&TypeDiff> = event.types.iter().filter(|ty| is_shown(&ty.change)).collect();
+    for ty in &types {
+        push(&ty.change, ty.type_name.as_deref().unwrap_or("(no type)").into());
+        for field in ty.fields.iter().filter(|field| is_shown(&field.change)) {
+            push(&field.change, Cell::styled(format!("  {}", field.field), Style::Accent));
+        }
+    }
+    text += &table.render();
+    if has_noise {
+        text += &wrap("~ marks a change that is within sampling noise.", 0);
+    }
+    for ty in types {
+        text.extend(
+            ty.layout
+                .as_ref()
+                .map(|layout| moves(ty.type_name.as_deref().unwrap_or_default(), layout, shows_all)),
+        );
+    }
+    text
+}
+
+fn moves(name: &str, layout: &LayoutDiff, shows_all: bool) -> String {
+    let step = |before: u64, after: u64| {
+        if before == after { before.to_string() } else { format!("{before} -> {after}") }
+    };
+    let mut facts = vec![format!("{} bytes", step(layout.size_before, layout.size_after))];
+    if layout.alignment_before != layout.alignment_after {
+        facts.push(format!("aligned to {}", step(layout.alignment_before, layout.alignment_after)));
+    }
+    if layout.sampled_lines_before != layout.sampled_lines_after {
+        facts.push(format!(
+            "sampled members on {} -> {} lines",
+            layout.sampled_lines_before, layout.sampled_lines_after
+        ));
+    }
+    let titles = [Column::text("member"), Column::number("offset"), Column::number("line"), Column::text("")];
+    let mut table = Table::new(titles);
+    let shown = if shows_all { usize::MAX } else { MOST_MOVES };
+    for member in layout.members.iter().take(shown) {
+        let (first, last) =
+            (member.offset_before.or(member.offset_after), member.offset_after.or(member.offset_before));
+        let (first, last) = (first.unwrap_or(0), last.unwrap_or(0));
+        let note = match (member.size_before, member.size_after) {
+            (None, _) => "added".to_owned(),
+            (_, None) => "removed".to_owned(),
+            (Some(before), Some(after)) if before != after => format!("{before} -> {after} bytes"),
+            _ => String::new(),
+        };
+        let line = step(first / fieldprof_advice::LINE, last / fieldprof_advice::LINE);
+        table.push([
+            Cell::styled(&member.member, Style::Accent),
+            step(first, last).into(),
+            line.into(),
+            note.into(),
+        ]);
+    }
+    let mut text =
+        format!("\n{}: {}\n", Style::Bold.paint(&format!("Layout of {}", safe(name))), facts.join(", "));
+    text += &table.render();
+    if layout.members.len() > shown {
+        text += &format!("{} more; --all lists them\n", layout.members.len() - shown);
+    }
+    text
+}

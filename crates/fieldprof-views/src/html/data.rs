@@ -1,0 +1,267 @@
+//! What the page's script reads. It is made for that script alone, and may change with it.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use fieldprof_advice::LINE;
+use fieldprof_profile::{Group, Profile, ProfiledType, Row, Subject};
+use hashbrown::HashMap;
+use serde::Serialize;
+
+use super::advice::Advice;
+use super::figures::{Figures, Sites};
+use super::members::{self, Member};
+use super::sharing::Sharing;
+use crate::Loaded;
+use crate::outline::{Node, Open, Outline, rows_by_type};
+use crate::output::side_by_side;
+use crate::output::text::{counted, safe};
+use crate::picture::{self, Picture, Width};
+use crate::report::header;
+use crate::sources::Sources;
+
+/// After this many, to keep the page small, colder types get one picture and only the members in it.
+const MEMBERS_IN_FULL: usize = 20_000;
+
+#[derive(Serialize)]
+pub struct Page {
+    version: &'static str,
+    title: String,
+    header: Vec<String>,
+    warnings: Vec<String>,
+    line_size: u64,
+    events: Vec<Event>,
+    builds: Vec<Build>,
+    unknown: Vec<Reason>,
+    /// The profile's, in its order; then those that have advice only as parts of others.
+    types: Vec<Type>,
+    sharing: Sharing,
+    texts: Vec<String>,
+}
+
+/// For the events that have samples.
+pub type ByEvent<T> = BTreeMap<usize, T>;
+
+#[derive(Serialize)]
+struct Event {
+    name: String,
+    samples: u64,
+}
+
+#[derive(Serialize)]
+struct Build {
+    path: String,
+    id: Option<String>,
+    figures: ByEvent<Figures>,
+}
+
+#[derive(Serialize)]
+struct Reason {
+    label: String,
+    remedy: Option<String>,
+    figures: ByEvent<Figures>,
+}
+
+#[derive(Serialize)]
+struct Type {
+    name: String,
+    /// Set if another type has the same name.
+    id: Option<String>,
+    /// Its typedefs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
+    size: u64,
+    facts: Vec<String>,
+    figures: ByEvent<Figures>,
+    pictures: ByEvent<Drawings>,
+    /// Those in the picture, depth first; then the others.
+    members: Vec<Member>,
+    advice: Option<Advice>,
+}
+
+/// One picture in several widths, widest first: its pixels and its markup.
+pub type Drawings = Vec<(f64, String)>;
+
+pub fn drawings(picture: Picture, widths: &[Width], links: &dyn Fn(usize) -> Option<usize>) -> Drawings {
+    let pictures = widths.iter().map(|&width| Picture { width, ..picture });
+    pictures.map(|picture| (picture.width(), picture.element(links))).collect()
+}
+
+/// The events that have samples; or the first, if none has.
+pub fn pictured_events(outline: &Outline) -> impl Iterator<Item = usize> {
+    outline.root().events().chain((!outline.root().is_hot()).then_some(0))
+}
+
+pub fn shown(text: impl AsRef<str>) -> String {
+    safe(text.as_ref()).into_owned()
+}
+
+impl Page {
+    pub fn new(
+        loaded: &Loaded,
+        advice: &[fieldprof_advice::Advice],
+        sharing: Sharing,
+        title: Option<String>,
+        sources: Option<&mut Sources>,
+    ) -> Result<Self> {
+        let profile = &loaded.profile;
+        let mut sites = Sites::new(loaded, sources);
+        let mut subjects: Vec<_> =
+            profile.types.iter().map(Cow::Borrowed).zip(rows_by_type(profile)).collect();
+        for layout in advice.iter().map(|advice| &advice.layout) {
+            if !profile.types.iter().any(|ty| ty.identity == layout.identity) {
+                let mut ty = ProfiledType::default();
+                (ty.name, ty.identity, ty.size) = (layout.name.clone(), layout.identity, layout.size);
+                ty.layout = Some(layout.clone());
+                subjects.push((Cow::Owned(ty), Vec::new()));
+            }
+        }
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        subjects.iter().for_each(|(ty, _)| *uses.entry(&ty.name).or_default() += 1);
+        let (mut types, mut boxes, mut members) = (Vec::new(), 0, 0);
+        let mut aliases = aliases(loaded, |name| uses.contains_key(name));
+        for (ty, rows) in &subjects {
+            let outline = Outline::new(ty.size, ty.layout.as_ref(), rows, Open::Hot);
+            // Each of the type's events has a picture of its own.
+            boxes += outline.root().events().len() * outline.nodes.len();
+            side_by_side::check_total(profile.events.len(), boxes)?;
+            let advice = advice.iter().find(|advice| advice.layout.identity == ty.identity);
+            types.push(Type {
+                id: (uses[&*ty.name] > 1).then(|| format!("{:016x}", ty.identity)),
+                advice: advice.map(|advice| Advice::new(advice, &outline)),
+                aliases: aliases.remove(&ty.identity).unwrap_or_default(),
+                ..Type::new(ty, &outline, &mut sites, members < MEMBERS_IN_FULL)
+            });
+            members += types.last().map_or(0, |ty| ty.members.len());
+        }
+
+        let builds = profile.builds.iter().zip(sums(
+            profile,
+            profile.builds.len(),
+            |row| row.build,
+            |group| Figures::new(&profile.events[group.event], &group.counts),
+        ));
+        let build = |(build, figures): (&fieldprof_profile::Build, _)| Build {
+            path: shown(&build.path),
+            id: build.build_id.as_ref().map(shown),
+            figures,
+        };
+        let reason_of =
+            |row: &Row| if let Subject::Unknown(reason) = row.subject { Some(reason) } else { None };
+        let reasons = profile.reasons.iter().zip(sums(profile, profile.reasons.len(), reason_of, |group| {
+            sites.of_rows(group.event, &group.counts, group.rows)
+        }));
+        let reason = |(reason, figures): (&fieldprof_profile::Unknown, _)| Reason {
+            label: shown(&reason.label),
+            remedy: reason.remedy.as_ref().map(shown),
+            figures,
+        };
+        let event =
+            |event: &fieldprof_profile::Event| Event { name: shown(&event.name), samples: event.samples };
+        let hottest = profile.group(|row| profile.build_of(row)).first().map(|group| group.key.name());
+        Ok(Self {
+            version: env!("CARGO_PKG_VERSION"),
+            title: shown(title.as_deref().or(hottest).unwrap_or("profile")),
+            header: header_lines(loaded),
+            warnings: profile.warnings.iter().map(shown).collect(),
+            line_size: LINE,
+            events: profile.events.iter().map(event).collect(),
+            builds: builds.map(build).collect(),
+            unknown: reasons.map(reason).collect(),
+            types,
+            sharing,
+            texts: sites.texts,
+        })
+    }
+}
+
+/// The typedefs of each type's identity.
+fn aliases(loaded: &Loaded, is_wanted: impl Fn(&str) -> bool) -> HashMap<u64, Vec<String>> {
+    let builds: BTreeSet<_> = loaded.profile.rows.iter().filter_map(|row| row.hit().and(row.build)).collect();
+    let binaries = builds.into_iter().filter_map(|build| loaded.program(build)?.debug());
+    let mut aliases = HashMap::<_, Vec<_>>::new();
+    for (alias, identity) in binaries.flat_map(|debug| debug.aliases(&is_wanted)) {
+        aliases.entry(identity).or_default().push(shown(fieldprof_types::shorten(alias)));
+    }
+    aliases
+}
+
+/// What was sampled, and what the page lacks.
+fn header_lines(loaded: &Loaded) -> Vec<String> {
+    let profile = &loaded.profile;
+    let has_code = (0..profile.builds.len()).any(|build| loaded.program(build).is_some());
+    let no_code = (!has_code)
+        .then(|| "The binaries were not at hand, so there is no advice and no source text.".to_owned());
+    let event = |event: &fieldprof_profile::Event| {
+        shown(format!("{} of {}, {}", counted(event.samples, "sample"), event.name, header::precision(event)))
+    };
+    let gaps = [
+        (profile.lost, "sample", "lost"),
+        (profile.filtered, "sample", "filtered out"),
+        (profile.throttled, "pause", "by throttling"),
+    ];
+    let gaps = gaps.into_iter().filter(|&(count, ..)| count > 0);
+    profile
+        .events
+        .iter()
+        .map(event)
+        .chain(gaps.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))))
+        .chain(
+            header::unsampled(profile.cpu_time, profile.unsampled_time)
+                .map(|time| format!("Not counted: {time}")),
+        )
+        .chain(no_code)
+        .collect()
+}
+
+/// The figures of each item of a list that rows refer to.
+fn sums(
+    profile: &Profile,
+    items: usize,
+    item_of: impl Fn(&Row) -> Option<usize>,
+    mut figures: impl FnMut(Group<usize>) -> Figures,
+) -> Vec<ByEvent<Figures>> {
+    let mut sums: Vec<ByEvent<Figures>> = (0..items).map(|_| BTreeMap::new()).collect();
+    for group in profile.group(item_of) {
+        sums[group.key].insert(group.event, figures(group));
+    }
+    sums
+}
+
+impl Type {
+    fn new(ty: &ProfiledType, outline: &Outline, sites: &mut Sites, is_in_full: bool) -> Self {
+        let widths: &[_] =
+            if is_in_full { &[Width::Full, Width::Half, Width::Phone] } else { &[Width::Full] };
+        let picture = |event| {
+            let picture = Picture { outline, event, line_size: LINE, width: Width::Full, has_legend: true };
+            (event, drawings(picture, widths, &|node| node.checked_sub(1)))
+        };
+        let mut figures = |node: &Node| -> ByEvent<Figures> {
+            node.events().filter_map(|event| Some((event, sites.figures(outline, node, event)?))).collect()
+        };
+        let mut facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
+        let declared_at = ty.layout.as_ref().and_then(|layout| layout.declared_at.as_ref());
+        facts.extend(
+            declared_at
+                .map(|at| shown(format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line))),
+        );
+        let own_figures = figures(outline.root());
+        let mut members: Vec<_> =
+            outline.nodes[1..].iter().map(|node| Member::new(node, figures(node))).collect();
+        members.extend(
+            ty.layout.iter().filter(|_| is_in_full).flat_map(|layout| members::undrawn(layout, outline)),
+        );
+        Self {
+            name: shown(&ty.name),
+            id: None,
+            aliases: Vec::new(),
+            size: ty.size,
+            facts,
+            figures: own_figures,
+            pictures: pictured_events(outline).map(picture).collect(),
+            members,
+            advice: None,
+        }
+    }
+}

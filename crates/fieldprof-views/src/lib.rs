@@ -1,0 +1,29 @@
+//! The views of the `fieldprof` command: text, JSON, CSV, the terminal browser, HTML and SVG.
+//!
+//! This crate is internal to that command, and any release may change it.
+
+#![doc(hidden)]
+#![allow(missing_docs)]
+
+mod access;
+pub mod advise;
+pub mod annotate;
+pub mod check;
+pub mod diff;
+pub mod doctor;
+pub mod explain;
+pub mod html;
+pub mod info;
+pub mod layout;
+mod loaded;
+mod outline;
+pub mod output;
+mod picture;
+pub mod report;
+pub mod scan;
+mod scope;
+pub mod sharing;
+pub mod sources;
+pub mod tui;
+
+pub use loaded::Loaded;

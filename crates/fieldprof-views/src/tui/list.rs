@@ -1,0 +1,155 @@
+//! What every screen is: a list of items with their figures, some of which lead to another screen.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+
+use fieldprof_profile::{Counts, Profile, Row};
+
+use crate::Loaded;
+use crate::sources::Sources;
+
+/// What the screens are made from.
+pub struct Data<'a> {
+    pub loaded: &'a Loaded,
+    pub profile: &'a Profile,
+    pub rows_by_type: Vec<Vec<&'a Row>>,
+    pub event: usize,
+    pub sources: RefCell<Sources>,
+}
+
+/// The way to a screen.
+#[derive(Clone)]
+pub enum Link<'a> {
+    /// A type's layout, perhaps at the member of a row.
+    Members { ty: usize, at: Option<&'a Row> },
+    /// The instructions of some rows.
+    Uses { name: String, about: String, rows: Vec<&'a Row> },
+    /// The function of a row, at its instruction.
+    Code(&'a Row),
+}
+
+pub trait Screen<'a> {
+    /// Its step in the title.
+    fn name(&self) -> String;
+
+    /// The orders that it offers, the usual one first.
+    fn orders(&self) -> &'static [Order];
+
+    /// `search` is in lower case. A screen that [hides nothing](Self::is_text) ignores it.
+    fn list(&self, data: &Data<'a>, order: Order, search: &str) -> List;
+
+    /// Where the item with this id leads, or why it leads nowhere.
+    fn open(&self, data: &Data<'a>, id: u64) -> Result<Link<'a>, &'static str>;
+
+    /// More about an item, in a few lines.
+    fn describe(&self, data: &Data<'a>, id: u64) -> Vec<Vec<Piece>>;
+
+    /// The keys that matter most here, as in `Enter open`.
+    fn keys(&self) -> &'static [&'static str];
+
+    /// Folds or unfolds, and gives the item to move to. `None` if there is nothing to do.
+    fn fold(&mut self, _id: u64, _how: Fold) -> Option<u64> {
+        None
+    }
+
+    /// Whether a search moves to its matches rather than hiding the rest.
+    fn is_text(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fold {
+    Open,
+    Close,
+    Toggle,
+    OpenAll,
+    CloseAll,
+    /// Opens what the item lies in.
+    Reveal,
+}
+
+#[derive(Default)]
+pub struct List {
+    /// A line about the whole screen.
+    pub caption: String,
+    /// What the percentages are of.
+    pub share_title: &'static str,
+    /// The titles of the items' numbers.
+    pub number_titles: &'static [&'static str],
+    /// The titles of the items' texts, which share the rest of the line.
+    pub text_titles: &'static [&'static str],
+    /// Whether loads and stores give way to the texts on a narrow terminal.
+    pub needs_room: bool,
+    pub items: Vec<Item>,
+    /// The item to start at.
+    pub start: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Item {
+    /// Stays the same when the list is made again. A rule has none, and cannot be chosen.
+    pub id: Option<u64>,
+    pub counts: Counts,
+    pub share: f64,
+    pub numbers: Vec<String>,
+    /// The last takes the room of any that are left out.
+    pub texts: Vec<Piece>,
+}
+
+#[derive(Clone, Default)]
+pub struct Piece(pub String, pub Tone);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Quiet,
+    Accent,
+    /// A level of the palette.
+    Heat(usize),
+}
+
+impl Item {
+    pub fn matches(&self, search: &str) -> bool {
+        self.texts.iter().any(|piece| piece.0.to_lowercase().contains(search))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Heat,
+    Loads,
+    Stores,
+    Latency,
+    Size,
+    Name,
+    Offset,
+    Address,
+}
+
+impl Order {
+    pub fn label(self) -> &'static str {
+        ["heat", "loads", "stores", "latency", "size", "name", "offset", "address"][self as usize]
+    }
+
+    /// What to sort by. Items are made in order of offset or address, which a stable sort keeps.
+    pub fn key(self, counts: &Counts, size: u64, name: &str) -> impl Ord + use<> {
+        let (figures, name) = match self {
+            Self::Heat => (counts.heat(), ""),
+            Self::Loads => ((counts.loads, counts.period), ""),
+            Self::Stores => ((counts.stores, counts.period), ""),
+            Self::Latency => ((counts.latency(), counts.period), ""),
+            Self::Size => ((size, counts.period), ""),
+            Self::Name => ((0, 0), name),
+            Self::Offset | Self::Address => ((0, 0), ""),
+        };
+        (Reverse(figures), name.to_lowercase())
+    }
+}
+
+/// A line of one tone.
+pub fn line(text: impl Into<String>, tone: Tone) -> Vec<Piece> {
+    vec![Piece(text.into(), tone)]
+}

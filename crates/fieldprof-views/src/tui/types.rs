@@ -1,0 +1,104 @@
+//! The first screen: every type, and every reason for having none.
+
+use fieldprof_advice::LINE;
+use fieldprof_profile::{Row, Subject};
+
+use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
+use crate::output::text::without_keyword;
+use crate::picture;
+use crate::report::header;
+
+pub struct Types;
+
+/// Reasons are numbered after the types.
+fn id_of(data: &Data, row: &Row) -> u64 {
+    match &row.subject {
+        Subject::Hit(hit) => hit.ty as u64,
+        Subject::Unknown(reason) => (data.profile.types.len() + reason) as u64,
+    }
+}
+
+/// One huge table must not widen the column of sizes.
+fn brief(bytes: u64) -> String {
+    match bytes {
+        ..100_000 => bytes.to_string(),
+        100_000..10_000_000 => format!("{}K", bytes >> 10),
+        _ => format!("{}M", bytes >> 20),
+    }
+}
+
+impl<'a> Screen<'a> for Types {
+    fn name(&self) -> String {
+        "Types".to_owned()
+    }
+
+    fn orders(&self) -> &'static [Order] {
+        &[Order::Heat, Order::Loads, Order::Stores, Order::Latency, Order::Size, Order::Name]
+    }
+
+    fn list(&self, data: &Data<'a>, order: Order, search: &str) -> List {
+        let (profile, event) = (data.profile, &data.profile.events[data.event]);
+        let mut items = Vec::new();
+        for group in profile.group(|row| (row.event == data.event).then(|| id_of(data, row))) {
+            let (ty, reason) = (profile.type_of(group.rows[0]), profile.reason_of(group.rows[0]));
+            let name = match ty {
+                Some(ty) => Piece(fieldprof_types::shorten(&ty.name).into_owned(), Tone::Plain),
+                None => Piece(format!("({})", reason.map_or("unknown", |reason| &reason.label)), Tone::Quiet),
+            };
+            let members = fieldprof_profile::Group::all(group.rows, |row| Some(&row.hit()?.member.field));
+            let is_named = name.0.to_lowercase().contains(search);
+            let members = members.iter().map(|member| member.key.as_str());
+            let members: Vec<_> =
+                members.filter(|field| is_named || field.to_lowercase().contains(search)).take(4).collect();
+            if !is_named && members.is_empty() {
+                continue;
+            }
+            let key = order.key(&group.counts, ty.map_or(0, |ty| ty.size), without_keyword(&name.0));
+            let item = Item {
+                id: Some(group.key),
+                share: event.percent(&group.counts),
+                counts: group.counts,
+                numbers: vec![ty.map(|ty| brief(ty.size)).unwrap_or_default()],
+                texts: [name]
+                    .into_iter()
+                    .chain(ty.map(|_| Piece(members.join(", "), Tone::Accent)))
+                    .collect(),
+            };
+            items.push((key, item));
+        }
+        items.sort_by(|a, b| a.0.cmp(&b.0));
+        List {
+            caption: header::precision(event),
+            share_title: "of all",
+            number_titles: &["size"],
+            text_titles: &["type", "hot members"],
+            items: items.into_iter().map(|(_, item)| item).collect(),
+            ..List::default()
+        }
+    }
+
+    fn open(&self, data: &Data<'a>, id: u64) -> Result<Link<'a>, &'static str> {
+        let Some(reason) = (id as usize).checked_sub(data.profile.types.len()) else {
+            return Ok(Link::Members { ty: id as usize, at: None });
+        };
+        let rows = data.profile.rows.iter().filter(|row| id_of(data, row) == id).collect();
+        let reason = &data.profile.reasons[reason];
+        Ok(Link::Uses { name: format!("({})", reason.label), about: "without a type".to_owned(), rows })
+    }
+
+    fn describe(&self, data: &Data<'a>, id: u64) -> Vec<Vec<Piece>> {
+        let Some(ty) = data.profile.types.get(id as usize) else {
+            let reason = &data.profile.reasons[id as usize - data.profile.types.len()];
+            return vec![line(
+                reason.remedy.as_deref().unwrap_or("These samples have no type."),
+                Tone::Plain,
+            )];
+        };
+        let facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
+        vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
+    }
+
+    fn keys(&self) -> &'static [&'static str] {
+        &["Enter layout", "/ search", "s sort"]
+    }
+}
