@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fieldprof_isa::{Origin, RegisterSet, Traits};
 use fieldprof_types::{MemberPath, TypeId};
 
 /// Every memory access of one function.
@@ -33,9 +34,9 @@ pub struct Instruction {
     pub address: u64,
     /// Its length in bytes.
     pub length: u8,
-    pub(crate) traits: crate::effect::Traits,
-    /// The general registers that it writes, one bit for each DWARF number.
-    pub(crate) writes: u16,
+    pub(crate) traits: Traits,
+    /// The general registers that it writes.
+    pub(crate) writes: RegisterSet,
 }
 
 /// A run of instructions that is entered only at its top.
@@ -90,23 +91,6 @@ pub struct Operand {
     pub displacement: i64,
     /// What the sum counts from.
     pub origin: Origin,
-}
-
-/// What an operand's address counts from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Origin {
-    /// Zero: the sum is the run-time address.
-    #[default]
-    Absolute,
-    /// The load bias: the sum is a link-time address.
-    Image,
-    /// The thread pointer.
-    Thread,
-    /// The kernel's per-cpu base.
-    Cpu,
-    /// Something that sampled registers do not tell, such as the lanes of a gather.
-    Unknown,
 }
 
 /// The object and member that an access touches.
@@ -183,18 +167,6 @@ pub struct Outgoing {
     pub arguments: Vec<(u8, Vec<TypeId>)>,
     /// Whether any argument is made from the caller's own parameters.
     pub follows_from_parameters: bool,
-}
-
-/// A place in the code that seems to name a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Reference {
-    /// The function's entry.
-    pub target: u64,
-    /// An address within the instruction.
-    pub from: u64,
-    /// Whether it is a jump.
-    pub is_jump: bool,
 }
 
 /// Why an address has no type.

@@ -3,28 +3,26 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fieldprof_isa::{Architecture, CodeSource, RegisterSet};
 use fieldprof_types::{Function, Global, Prototype, TypeGraph, TypeId};
 
-use crate::{Kernel, Outline, Skid};
+use crate::Skid;
+use crate::known::kernel::Kernel;
 
 /// What the analysis asks of a binary. Addresses are link-time ones. `from` is an address in the
 /// function that asks, whose own unit is the best place to look.
-pub trait Binary: Sync {
+pub trait Binary: CodeSource + Sync {
+    /// Its instruction set.
+    fn architecture(&self) -> &'static dyn Architecture;
     /// Its types.
     fn types(&self) -> &dyn TypeGraph;
-    /// Whether it can be loaded anywhere, so that a plain constant is never an address in it.
-    fn is_position_independent(&self) -> bool;
     /// What is known of it as a kernel or kernel module.
     fn kernel(&self) -> Option<&Kernel>;
 
-    /// The bytes from an address to the end of its section.
-    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
-    /// The start and bytes of the section that holds an address.
-    fn section_around(&self, address: u64) -> Option<(u64, &[u8])>;
+    /// The addresses of the section that holds an address.
+    fn section_around(&self, address: u64) -> Option<Range<u64>>;
     /// Whether the bytes at an address never change.
     fn is_read_only(&self, address: u64) -> bool;
-    /// The pointer stored at an address, relocated.
-    fn pointer_at(&self, address: u64) -> Option<u64>;
     /// What the dynamic linker puts in a slot of the GOT.
     fn slot_at(&self, address: u64) -> Option<Slot<'_>>;
     /// The symbol that covers an address: its name and addresses.
@@ -53,8 +51,18 @@ pub trait Binary: Sync {
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>>;
     /// The function that holds an address, with its variables.
     fn function_at(&self, address: u64) -> Option<Function>;
-    /// [`Outline::read`], memoised.
-    fn outline(&self, entry: u64) -> Arc<Outline>;
+    /// [`Sketch::read`], memoised.
+    fn sketch(&self, entry: u64) -> Arc<Sketch>;
+}
+
+/// What a function's own instructions do that matters to its callers.
+#[derive(Clone, Debug)]
+pub struct Sketch {
+    pub(crate) writes: RegisterSet,
+    pub(crate) callees: Vec<u64>,
+    pub(crate) may_return: bool,
+    /// For a PLT entry, the slot that it jumps through.
+    pub slot: Option<u64>,
 }
 
 /// The content of a GOT slot.

@@ -1,5 +1,7 @@
 //! Which access a sample is charged to.
 
+use fieldprof_isa::RegisterSet;
+
 use crate::{Access, Analysis, Blame, Code, Instruction, Reason, RoutineCall, Skid};
 
 /// How many instructions before a blamed store are searched for other stores.
@@ -171,15 +173,12 @@ impl Analysis {
             && access.is_store
             && !instruction.traits.reads_before_storing
             && !access.is_repeated;
-        let operand = [access.operand.base, access.operand.index]
-            .into_iter()
-            .flatten()
-            .fold(0, |mask, register| mask | 1 << register);
+        let operand = [access.operand.base, access.operand.index].into_iter().flatten().collect();
         Blame::Access {
             access,
             is_approximate: is_approximate || may_wait_for_others,
             earlier_stores: if may_wait_for_others { self.stores_before(index, access) } else { Vec::new() },
-            registers_hold: access.is_repeated || instruction.writes & operand == 0,
+            registers_hold: access.is_repeated || instruction.writes & operand == RegisterSet::NONE,
         }
     }
 

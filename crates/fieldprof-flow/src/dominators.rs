@@ -1,6 +1,6 @@
 //! Which blocks lie on every path to another.
 
-use crate::effort::Effort;
+use fieldprof_isa::Effort;
 
 const NONE: u32 = u32::MAX;
 

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use crate::callee::Callees;
 use crate::dominators::{Dominators, reverse_postorder};
-use crate::effect::{Body, Control, Destination};
-use crate::effort::Effort;
-use crate::{Binary, Block, Subject, x86};
+use crate::{Binary, Block, Subject, sketch};
+use fieldprof_isa::Effort;
+use fieldprof_isa::{Body, Control, Destination};
 
 #[derive(Debug, Default)]
 pub(crate) struct Node {
@@ -214,7 +214,7 @@ fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body, effort: &Effor
             jumps.push((index, target));
         } else if binary.symbol_at(target).is_none_or(|(_, range)| range.start != target) {
             jumps.extend(
-                x86::stub_exits(binary, target)
+                sketch::stub_exits(binary, target)
                     .into_iter()
                     .filter_map(|exit| Some((index, body.index_of(exit)?))),
             );

@@ -2,7 +2,7 @@
 //!
 //! [`analyse`] takes one function of a [`Binary`] through four stages:
 //!
-//! 1. `x86` lowers each instruction to a few architecture-neutral effects.
+//! 1. The architecture lowers each instruction to a few architecture-neutral effects.
 //! 2. `graph` links the blocks, through jump tables, cold parts and landing pads.
 //! 3. `trace` finds which instructions handle the same value, by a dataflow to a fixpoint.
 //! 4. `infer` gives those values types, and each access its member or a [`Reason`].
@@ -14,30 +14,29 @@ mod binary;
 mod blame;
 mod callee;
 mod dominators;
-mod effect;
-mod effort;
 mod graph;
 mod infer;
-mod kernel;
+mod known;
+mod passing;
 mod reason;
 mod recent_types;
-mod routine;
+mod sketch;
 mod trace;
-mod x86;
 
 pub use answer::*;
-pub use binary::{Binary, Slot, Subject};
-pub use callee::{DirectCall, Outline, pointer_parameters};
+pub use binary::{Binary, Sketch, Slot, Subject};
+pub use callee::DirectCall;
+pub use fieldprof_isa::Origin;
 pub use infer::member_of_global;
-pub use kernel::{Kernel, KernelImage};
-pub use routine::may_be_part_of_routine;
-pub use x86::{disassemble, mnemonic, references};
+pub use known::kernel::{Kernel, KernelImage};
+pub use known::routine::may_be_part_of_routine;
+pub use passing::pointer_parameters;
+pub use sketch::references;
 
+use fieldprof_isa::{Body, Convention, Effort, Operation, Registers};
 use fieldprof_types::TypeGraph;
 
-use self::callee::Callees;
-use self::effect::Body;
-use self::effort::Effort;
+use self::callee::{Callee, Callees};
 use self::graph::Graph;
 use self::infer::Inference;
 use self::recent_types::RecentTypes;
@@ -48,6 +47,9 @@ struct Code<'a> {
     binary: &'a dyn Binary,
     types: Box<dyn TypeGraph + 'a>,
     subject: Subject<'a>,
+    registers: &'static Registers,
+    /// The function as its callers see it.
+    own: Callee<'a>,
     body: Body,
     callees: Callees<'a>,
     graph: Graph,
@@ -56,11 +58,14 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn new(binary: &'a dyn Binary, subject: Subject<'a>) -> Result<Self, Reason> {
-        let (mut body, effort) = x86::decode(binary, &subject)?;
+        let mut body = binary.architecture().decode(binary, subject.ranges).ok_or(Reason::TooLarge)?;
+        let (effort, entry) = (body.effort.clone(), subject.entry);
         let callees = callee::resolve_calls(binary, &mut body, subject.entry);
         let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
-        effort.check()?;
-        Ok(Self {
+        let name = binary.symbol_at(entry).filter(|symbol| symbol.1.start == entry).map(|symbol| symbol.0);
+        Self {
+            registers: binary.architecture().registers(),
+            own: Callee::describe(binary, Some(entry), name, entry),
             binary,
             types: Box::new(RecentTypes::new(binary.types())),
             subject,
@@ -68,7 +73,22 @@ impl<'a> Code<'a> {
             callees,
             graph,
             effort,
-        })
+        }
+        .checked()
+    }
+
+    fn checked(self) -> Result<Self, Reason> {
+        self.check().map(|()| self)
+    }
+
+    /// Fails if a stage may have stopped early, which leaves its results wrong.
+    fn check(&self) -> Result<(), Reason> {
+        if self.effort.is_spent() { Err(Reason::TooLarge) } else { Ok(()) }
+    }
+
+    /// That of the function which an instruction calls; if that is not known, this function's own.
+    fn convention_at(&self, at: u32) -> &'static Convention {
+        self.callees.get(&at).map_or(self.own.convention, |callee| callee.convention)
     }
 }
 
@@ -77,7 +97,7 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
     let code = Code::new(binary, subject)?;
     let trace = Trace::new(&code)?;
     let inference = Inference::new(&code, &trace);
-    let instruction = |operation: &effect::Operation| Instruction {
+    let instruction = |operation: &Operation| Instruction {
         address: operation.address,
         length: operation.length,
         traits: operation.traits,
@@ -93,14 +113,14 @@ pub fn analyse(binary: &dyn Binary, subject: Subject<'_>) -> Result<Analysis, Re
         routine_calls: if is_whole { inference.routine_calls() } else { Vec::new() },
         tail_routine: is_whole.then(|| inference.tail_routine()).flatten(),
     };
-    code.effort.check().map(|()| analysis)
+    code.check().map(|()| analysis)
 }
 
 /// What each call and tail call of a function passes, by the caller's own types.
 pub fn outgoing(binary: &dyn Binary, subject: Subject<'_>) -> Result<Vec<Outgoing>, Reason> {
     let code = Code::new(binary, subject)?;
     let calls = Inference::outgoing(&code, &Trace::new(&code)?);
-    code.effort.check().map(|()| calls)
+    code.check().map(|()| calls)
 }
 
 /// The evidence for the access at an address, from its start; or where the trail ends.
@@ -109,7 +129,7 @@ pub fn explain(binary: &dyn Binary, subject: Subject<'_>, address: u64) -> Resul
     let at = code.body.index_of(address).ok_or(Reason::Undecodable)?;
     let trace = Trace::new(&code)?;
     let steps = Inference::new(&code, &trace).explain(at);
-    code.effort.check().map(|()| steps)
+    code.check().map(|()| steps)
 }
 
 /// For property tests that give the same result on every run.

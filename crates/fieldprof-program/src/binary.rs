@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fieldprof_flow::{Binary, Kernel, KernelImage, Outline, Slot};
+use fieldprof_flow::{Binary, Kernel, KernelImage, Sketch, Slot};
 use fieldprof_image::{GotEntry, Image, Kind};
+use fieldprof_isa::{Architecture, CodeSource};
 use fieldprof_types::{DebugInfo, Function, Global, Prototype, Signature, Type, TypeGraph, TypeId};
 
 use crate::Program;
 
-const STACK_POINTER: u16 = 7;
-
 pub(crate) struct View<'a> {
     program: &'a Program,
+    architecture: &'static dyn Architecture,
     image: &'a Image,
     debug: Option<&'a DebugInfo>,
     kernel: Option<&'a Kernel>,
@@ -20,43 +20,51 @@ pub(crate) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    /// `None` if its instructions are not decoded.
+    pub fn new(program: &'a Program) -> Option<Self> {
+        let architecture = program.architecture()?;
         let (image, kind) = (&*program.image, program.image.kind());
         let kernel = program.kernel.get_or_init(|| {
-            matches!(kind, Kind::Kernel | Kind::Module).then(|| Kernel::read(&Tables(image)))
+            matches!(kind, Kind::Kernel | Kind::Module)
+                .then(|| Kernel::read(&Tables(image), architecture.platform()))
         });
-        Self { program, image, debug: program.debug(), kernel: kernel.as_ref(), kind }
+        Some(Self { program, architecture, image, debug: program.debug(), kernel: kernel.as_ref(), kind })
     }
 }
 
-impl Binary for View<'_> {
-    fn types(&self) -> &dyn TypeGraph {
-        self.debug.map_or(&NoTypes, |debug| debug)
-    }
-
+impl CodeSource for View<'_> {
     fn is_position_independent(&self) -> bool {
         self.kind == Kind::PositionIndependent
-    }
-
-    fn kernel(&self) -> Option<&Kernel> {
-        self.kernel
     }
 
     fn bytes_at(&self, address: u64) -> Option<&[u8]> {
         self.image.bytes_at(address)
     }
 
-    fn section_around(&self, address: u64) -> Option<(u64, &[u8])> {
-        let start = self.image.section_at(address)?.1.start;
-        Some((start, self.image.bytes_at(start)?))
+    fn pointer_at(&self, address: u64) -> Option<u64> {
+        self.image.pointer_at(address)
+    }
+}
+
+impl Binary for View<'_> {
+    fn architecture(&self) -> &'static dyn Architecture {
+        self.architecture
+    }
+
+    fn types(&self) -> &dyn TypeGraph {
+        self.debug.map_or(&NoTypes, |debug| debug)
+    }
+
+    fn kernel(&self) -> Option<&Kernel> {
+        self.kernel
+    }
+
+    fn section_around(&self, address: u64) -> Option<Range<u64>> {
+        Some(self.image.section_at(address)?.1)
     }
 
     fn is_read_only(&self, address: u64) -> bool {
         self.image.is_read_only(address)
-    }
-
-    fn pointer_at(&self, address: u64) -> Option<u64> {
-        self.image.pointer_at(address)
     }
 
     fn slot_at(&self, address: u64) -> Option<Slot<'_>> {
@@ -85,7 +93,7 @@ impl Binary for View<'_> {
     fn frame_height(&self, address: u64) -> Option<i64> {
         self.image
             .frame_rule(address)
-            .filter(|rule| rule.cfa_register == STACK_POINTER)
+            .filter(|rule| rule.cfa_register == u16::from(self.architecture.registers().stack_pointer))
             .map(|rule| rule.cfa_offset)
     }
 
@@ -128,8 +136,8 @@ impl Binary for View<'_> {
         self.debug?.function_at(address).ok()?
     }
 
-    fn outline(&self, entry: u64) -> Arc<Outline> {
-        self.program.outlines.get_or_insert(entry, || Arc::new(Outline::read(self, entry)))
+    fn sketch(&self, entry: u64) -> Arc<Sketch> {
+        self.program.sketches.get_or_insert(entry, || Arc::new(Sketch::read(self, entry)))
     }
 }
 

@@ -35,6 +35,6 @@ impl Program {
     }
 
     fn direct_call(&self, return_address: u64) -> Option<DirectCall> {
-        DirectCall::returning_to(&View::new(self), return_address)
+        DirectCall::returning_to(&View::new(self)?, return_address)
     }
 }

@@ -25,8 +25,9 @@ mod shared;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fieldprof_flow::{Analysis, Binary, Kernel, Outline, Reason, Skid, Step, Subject, Target};
-use fieldprof_image::{Architecture, Image, demangle};
+use fieldprof_flow::{Analysis, Binary, Kernel, Reason, Sketch, Skid, Slot, Step, Subject, Target};
+use fieldprof_image::{Image, demangle};
+use fieldprof_isa::{Architecture, Disassembly};
 use fieldprof_types::{Coverage, DebugInfo, Function, TypeId};
 
 use self::binary::View;
@@ -38,7 +39,7 @@ pub struct Program {
     image: Arc<Image>,
     debug: OnceLock<Result<Option<DebugInfo>, String>>,
     kernel: OnceLock<Option<Kernel>>,
-    outlines: Memo<u64, Arc<Outline>>,
+    sketches: Memo<u64, Arc<Sketch>>,
     analyses: Memo<(u64, Readings), Result<Arc<Analysis>, Reason>>,
     callers: shared::Callers,
     warnings: Mutex<Vec<String>>,
@@ -81,7 +82,7 @@ impl Program {
             image,
             debug: OnceLock::new(),
             kernel: OnceLock::new(),
-            outlines: Memo::default(),
+            sketches: Memo::default(),
             analyses: Memo::default(),
             callers: shared::Callers::default(),
             warnings: Mutex::default(),
@@ -91,6 +92,12 @@ impl Program {
     /// The ELF file.
     pub fn image(&self) -> &Arc<Image> {
         &self.image
+    }
+
+    /// Its instruction set, if that is decoded.
+    #[doc(hidden)]
+    pub fn architecture(&self) -> Option<&'static dyn Architecture> {
+        (self.image.architecture() == fieldprof_image::Architecture::X86_64).then_some(fieldprof_isa::ALL[0])
     }
 
     /// Its types and variables, if it has any that can be read.
@@ -162,9 +169,6 @@ impl Program {
     }
 
     fn locate(&self, address: u64) -> Result<Located, Reason> {
-        if self.image.architecture() != Architecture::X86_64 {
-            return Err(Reason::UnsupportedArchitecture);
-        }
         let mut shortcoming = match self.debug().map(|debug| debug.coverage(address)) {
             Some(Coverage::Types | Coverage::Prototypes) => None,
             Some(Coverage::Assembly) => Some(Reason::Assembly),
@@ -230,7 +234,8 @@ impl Program {
         readings: &Readings,
         samples: Option<&[(u64, Skid)]>,
     ) -> Result<Analysis, Reason> {
-        let (located, view) = (self.locate(address)?, View::new(self));
+        let (view, located) =
+            (View::new(self).ok_or(Reason::UnsupportedArchitecture)?, self.locate(address)?);
         let mut analyses = readings.iter().map(|reading| {
             let mut subject = located.subject(reading.stand_in.as_deref());
             subject.samples = samples;
@@ -246,9 +251,8 @@ impl Program {
 
     /// The evidence for the access at an address, from its start; or where the trail ends.
     pub fn explain(&self, address: u64) -> Vec<Step> {
-        let Ok(located) = self.locate(address) else { return Vec::new() };
-        let mut steps =
-            fieldprof_flow::explain(&View::new(self), located.subject(None), address).unwrap_or_default();
+        let (Some(view), Ok(located)) = (View::new(self), self.locate(address)) else { return Vec::new() };
+        let mut steps = fieldprof_flow::explain(&view, located.subject(None), address).unwrap_or_default();
         let readings = self.readings(located.entry, &[]);
         if let (false, Some(debug), Some(code)) =
             (readings.is_described(), self.debug(), self.function_at(address))
@@ -271,16 +275,31 @@ impl Program {
         fieldprof_flow::member_of_global(debug, &debug.global_at(address, 0)?, address, width)
     }
 
-    /// The instruction at an address in AT&T syntax, with the symbol that it refers to.
+    /// The instruction at an address as text, with the symbol that it refers to.
     pub fn disassemble(&self, address: u64) -> Option<String> {
-        let view = (self.image.architecture() == Architecture::X86_64).then(|| View::new(self))?;
-        fieldprof_flow::disassemble(&view, address)
+        let (view, Disassembly { text, target, is_transfer, .. }) =
+            (View::new(self)?, self.instruction(address)?);
+        let Some(target) = target else { return Some(text) };
+        let place = |address| view.symbol_at(address).map(|(name, range)| (name, address - range.start));
+        let imported = || match view.slot_at(if is_transfer { view.sketch(target).slot? } else { target })? {
+            Slot::Import(name) => Some((name, 0)),
+            Slot::Address(address) => place(address),
+            _ => None,
+        };
+        Some(match place(target).or_else(imported) {
+            Some((name, 0)) => format!("{text} <{}>", demangle(name)),
+            Some((name, offset)) => format!("{text} <{}+{offset:#x}>", demangle(name)),
+            None => text,
+        })
     }
 
     /// The name of the instruction at an address.
     pub fn mnemonic(&self, address: u64) -> Option<String> {
-        let view = (self.image.architecture() == Architecture::X86_64).then(|| View::new(self))?;
-        fieldprof_flow::mnemonic(&view, address)
+        Some(self.instruction(address)?.mnemonic)
+    }
+
+    fn instruction(&self, address: u64) -> Option<Disassembly> {
+        self.architecture()?.disassemble(self.image.bytes_at(address)?, address)
     }
 }
 

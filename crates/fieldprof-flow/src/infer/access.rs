@@ -9,17 +9,16 @@ use super::facts::Facts;
 use super::fit::{Fit, Probe, is_member};
 use super::globals::LOWEST_ADDRESS;
 use super::members::{covered_after, reported_type};
-use crate::effect::{Effect, Memory, Operation, POINTER_SIZE};
 use crate::trace::{Symbol, Value};
-use crate::x86::abi::{CANARY, STACK_POINTER};
 use crate::{Access, Operand, Origin, Reason, Storage, Target};
+use fieldprof_isa::{Effect, MemoryOperand, Operation, POINTER_SIZE};
 
 impl Facts<'_> {
     pub fn accesses(&self, is_wanted: impl Fn(u32) -> bool) -> Vec<Access> {
         let access = |(at, operation): (u32, &Operation)| match &operation.memory {
             Some(memory) => Some(self.access(at, operation, memory)),
             None if operation.traits.uses_stack => {
-                let operand = Operand { base: Some(STACK_POINTER), ..Operand::default() };
+                let operand = Operand { base: Some(self.code.registers.stack_pointer), ..Operand::default() };
                 let is_store = self.code.body.effects
                     [operation.effects.start as usize..operation.effects.end as usize]
                     .iter()
@@ -50,7 +49,7 @@ impl Facts<'_> {
         }
     }
 
-    pub fn probe(&self, at: u32, memory: &Memory) -> Probe {
+    pub fn probe(&self, at: u32, memory: &MemoryOperand) -> Probe {
         let is_repeated = self.code.body.operations[at as usize].traits.is_repeated;
         Probe {
             at,
@@ -60,7 +59,7 @@ impl Facts<'_> {
         }
     }
 
-    fn access(&self, at: u32, operation: &Operation, memory: &Memory) -> Access {
+    fn access(&self, at: u32, operation: &Operation, memory: &MemoryOperand) -> Access {
         let probe = self.probe(at, memory);
         let source = self
             .trace
@@ -88,7 +87,9 @@ impl Facts<'_> {
 
     /// The chosen object for an address, with a union's arm narrowed by what is loaded or stored.
     pub fn resolve(&self, address: Value, probe: &Probe) -> Result<(Fit, Candidates), Reason> {
-        if matches!(address.symbol, Symbol::THREAD | Symbol::CPU) && address.offset == CANARY {
+        if matches!(address.symbol, Symbol::THREAD | Symbol::CPU)
+            && Some(address.offset) == self.code.binary.architecture().platform().canary
+        {
             return Err(Reason::StackCanary);
         }
         let candidates = self.candidates(address, probe.at);

@@ -5,7 +5,6 @@ use fieldprof_types::TypeId;
 use super::claim::{Claim, Closeness, Referent};
 use super::facts::Facts;
 use crate::trace::{Call, Definition, Symbol, Value};
-use crate::x86::abi::ARGUMENTS;
 use crate::{Evidence, Outgoing};
 
 impl Facts<'_> {
@@ -13,7 +12,8 @@ impl Facts<'_> {
         let operation = &self.code.body.operations[call.at as usize];
         let callee = self.code.callees.get(&call.at);
         let pointees = |register| (register, self.pointees(call.argument(register), call.at));
-        let arguments: Vec<_> = ARGUMENTS.into_iter().map(pointees).filter(|it| !it.1.is_empty()).collect();
+        let arguments: Vec<_> =
+            call.convention.arguments.iter().copied().map(pointees).filter(|it| !it.1.is_empty()).collect();
         let made_of = super::ingredients(self.code, self.trace, call.values());
         let inputs = made_of.iter().flat_map(|&symbol| self.sources(symbol)).map(|source| source.0);
         let is_parameter =

@@ -2,9 +2,8 @@
 
 use super::claim::{Candidates, Cause, Claim, Closeness, Referent};
 use super::facts::{Fact, Facts, Site};
-use crate::callee::Callee;
+use crate::passing::Passing;
 use crate::trace::{Call, Definition, Store, Symbol, Terms, Value};
-use crate::x86::abi::{Passing, RESULTS};
 
 fn point(at: u32, cause: Cause) -> Site {
     Site { operations: at..at + 1, cause, at_best: Closeness::Earlier }
@@ -22,18 +21,17 @@ impl Facts<'_> {
             let is_single = sighting.is_object && sighting.value.symbol != Symbol::FRAME;
             self.give(sighting.value, Claim { is_single, ..Claim::object(sighting.ty) }, site);
         }
-        let entry = self.code.subject.entry;
-        let stand_in = |parameters: &[_]| Passing { arguments: parameters.to_vec(), ..Passing::default() };
+        let stand_in = |parameters: &[_]| Passing { arguments: parameters.into(), ..Passing::default() };
         let passing = self.code.subject.stand_in.map(stand_in);
-        let Some(passing) = passing.or_else(|| Callee::at(self.code.binary, entry, entry).passing) else {
+        let Some(passing) = passing.or_else(|| self.code.own.passing.clone()) else {
             return;
         };
         let first = self.code.graph.first_operation(self.code.graph.entry);
         for (register, ty) in passing.arguments {
             self.give(Symbol::on_entry(register).into(), Claim::object(ty), point(first, Cause::Parameter));
         }
-        for &(at, values) in &self.trace.returns {
-            for (value, register) in values.into_iter().zip(RESULTS) {
+        for &(at, ref values) in &self.trace.returns {
+            for (&value, &register) in values.iter().zip(self.code.own.convention.results) {
                 if let Some(&(_, ty)) = passing.results.iter().find(|result| result.0 == register) {
                     self.give_use(value, Claim::object(ty), point(at, Cause::Returned { at }));
                 }

@@ -4,8 +4,7 @@ use super::Inference;
 use super::claim::{Cause, Claim, Closeness, Referent};
 use super::facts::{Facts, Site};
 use crate::trace::{Symbol, Trace};
-use crate::x86::abi::ARGUMENTS;
-use crate::{Code, Storage, Subject, x86};
+use crate::{Code, Storage, Subject, sketch};
 
 /// How many callers up a chain of clones are analysed.
 pub(super) const MOST_CALLERS: u32 = 2;
@@ -20,12 +19,12 @@ impl Facts<'_> {
             let knowledge = self.of(Symbol::on_entry(register));
             knowledge.is_dereferenced && knowledge.given.is_empty()
         };
-        let wanted: Vec<_> = ARGUMENTS.into_iter().filter(is_wanted).collect();
+        let wanted: Vec<_> = self.code.own.convention.arguments.iter().copied().filter(is_wanted).collect();
         if wanted.is_empty() || callers_left == 0 || self.code.subject.debug.is_none() {
             return None;
         }
-        let is_elsewhere = |call: &u64| !self.code.subject.ranges.iter().any(|range| range.contains(call));
-        let call = x86::calls_near(binary, entry).find(is_elsewhere)?;
+        let is_elsewhere = |call: u64| !self.code.subject.ranges.iter().any(|range| range.contains(&call));
+        let call = sketch::call_near(binary, entry, is_elsewhere)?;
         binary.symbol_at(call).filter(|(_, range)| range.end - range.start <= LARGEST_CALLER)?;
         let function = binary.function_at(call)?;
         let code = Code::new(binary, Subject::new(function.entry, &function.ranges, Some(&function))).ok()?;

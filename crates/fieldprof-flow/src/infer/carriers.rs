@@ -2,9 +2,8 @@
 
 use super::explain::Notes;
 use super::facts::Facts;
-use crate::effect::{Effect, Register};
 use crate::trace::Symbol;
-use crate::x86::abi::{STACK_POINTER, register_name};
+use fieldprof_isa::{Effect, Register};
 
 /// How far back they are looked for.
 const MOST_INSTRUCTIONS: usize = 20_000;
@@ -73,7 +72,7 @@ impl Facts<'_> {
         let mut text = None;
         for effect in self.code.body.effects[effects.start as usize..effects.end as usize].iter().rev() {
             let mut sets = |register: Register| {
-                register != STACK_POINTER
+                register != self.code.registers.stack_pointer
                     && wanted.registers.extract_if(.., |other| *other == register).count() > 0
             };
             let (inputs, verb, register) = match *effect {
@@ -112,7 +111,9 @@ impl Facts<'_> {
                 _ => continue,
             };
             wanted.registers.extend(inputs);
-            text.get_or_insert_with(|| format!("{verb} {}", register_name(register)));
+            text.get_or_insert_with(|| {
+                format!("{verb} {}", self.code.registers.name(register).unwrap_or("the operand".into()))
+            });
         }
         text
     }

@@ -7,7 +7,7 @@ use super::claim::{Candidate, Cause, Claim, Closeness};
 use super::facts::{Facts, Site};
 use super::fit::Probe;
 use super::members::reported_type;
-use crate::kernel;
+use crate::known::kernel;
 use crate::trace::{Definition, Symbol, Terms, Value};
 
 /// Bounds the work for a place in memory that is used very often.

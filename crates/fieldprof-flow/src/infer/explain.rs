@@ -6,9 +6,7 @@ use super::claim::{Candidate, Cause, Claim, Referent};
 use super::facts::Facts;
 use super::fit::Probe;
 use super::members::reported_type;
-use crate::routine::Routine;
 use crate::trace::{Definition, Value};
-use crate::x86::abi::register_name;
 use crate::{Reason, Step, Storage};
 
 const MOST_LINKS: usize = 32;
@@ -67,12 +65,12 @@ impl Facts<'_> {
             let probe = Probe { at, ..Probe::default() };
             let has_member =
                 |&address: &Value| self.resolve(address, &probe).is_ok_and(|(fit, _)| fit.has_members());
-            let passed = std::iter::once(Routine::OBJECT)
+            let passed = std::iter::once(0)
                 .chain(routine.source)
-                .map(|register| call.argument(register))
+                .map(|position| call.arguments[position])
                 .find(has_member);
             return Some((
-                passed.unwrap_or(call.argument(Routine::OBJECT)),
+                passed.unwrap_or(call.arguments[0]),
                 probe,
                 format!("passes to {} the address of", routine.name),
             ));
@@ -207,7 +205,10 @@ impl Facts<'_> {
             bases.rfind(|term| !matches!(symbols.definition(term.0), Definition::Integer { .. }))?;
         let text = match *symbols.definition(base) {
             Definition::Load { at, address } => return Some((address, at)),
-            Definition::Entry(register) => format!("{} has no known type on entry", register_name(register)),
+            Definition::Entry(register) => format!(
+                "{} has no known type on entry",
+                self.code.registers.name(register).unwrap_or_default()
+            ),
             Definition::Result { .. } => "the call's result has no known pointer type".to_owned(),
             Definition::Merge { .. } | Definition::Select { .. } => {
                 let input = |(value, at)| {

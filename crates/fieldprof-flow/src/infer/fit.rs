@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::claim::{Candidate, Claim, Closeness, Referent, Strides};
 use super::facts::Facts;
 use crate::Storage;
-use crate::effect::POINTER_SIZE;
+use fieldprof_isa::POINTER_SIZE;
 
 /// The cost of a poor fit, on the scale of `choose`'s costs.
 mod cost {

@@ -7,9 +7,9 @@ use super::facts::Facts;
 use super::fit::Probe;
 use crate::Slot;
 use crate::callee::Callee;
-use crate::effect::{POINTER_SIZE, Register};
+use crate::passing::Passing;
 use crate::trace::{Call, Definition, Symbol, Value};
-use crate::x86::abi::Passing;
+use fieldprof_isa::{POINTER_SIZE, Register};
 
 /// A mask that clears no more than these bits takes a tag off a pointer.
 const TAG_BITS: i32 = 15;
@@ -197,7 +197,7 @@ impl Facts<'_> {
                 _ => None,
             }
         })?;
-        Some(function(&Passing::of_signature(self.types, &signature)))
+        Some(function(&Passing::of_signature(self.types, &signature, call.convention)))
     }
 
     /// The function that a call reaches through a register which was loaded with its address.

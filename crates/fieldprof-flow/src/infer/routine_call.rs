@@ -5,8 +5,7 @@ use fieldprof_types::{Hop, MemberPath, Via};
 use super::facts::Facts;
 use super::fit::{Probe, is_member};
 use super::members::covered_after;
-use crate::effect::Register;
-use crate::routine::Routine;
+use crate::known::routine::Routine;
 use crate::trace::{Call, Symbol};
 use crate::{Access, Reason, RoutineCall, Target};
 
@@ -50,12 +49,12 @@ impl Facts<'_> {
         let operation = &self.code.body.operations[call.at as usize];
         let length = routine
             .length
-            .and_then(|register| call.argument(register).from(Symbol::ZERO))
+            .and_then(|position| call.arguments[position].from(Symbol::ZERO))
             .map_or(0, |length| length.max(0) as u32);
-        let first = self.passed(call, Routine::OBJECT, routine, length);
+        let first = self.passed(call, 0, routine, length);
         let has_member = |target: &Target| !target.member.text.is_empty();
         let access =
-            match routine.source.and_then(|register| self.passed(call, register, routine, length).ok()) {
+            match routine.source.and_then(|position| self.passed(call, position, routine, length).ok()) {
                 // A copy to a nameless buffer is better charged to what it reads.
                 Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => {
                     self.blank(call.at, Ok(source))
@@ -75,14 +74,8 @@ impl Facts<'_> {
     }
 
     /// A routine works on a whole lock, array or struct, not on its first byte.
-    fn passed(
-        &self,
-        call: &Call,
-        register: Register,
-        routine: &Routine,
-        length: u32,
-    ) -> Result<Target, Reason> {
-        let (address, probe) = (call.argument(register), Probe { at: call.at, ..Probe::default() });
+    fn passed(&self, call: &Call, position: usize, routine: &Routine, length: u32) -> Result<Target, Reason> {
+        let (address, probe) = (call.arguments[position], Probe { at: call.at, ..Probe::default() });
         let (mut fit, candidates) = self.resolve(address, &probe)?;
         let mut target = self.target_of(address, &probe, &mut fit, &candidates)?;
         let mut route = fit.routes[0].clone();

@@ -7,21 +7,22 @@ use fieldprof_types::{Atom, Expression};
 use super::state::State;
 use super::value::{Symbol, Symbols, Value};
 use crate::Code;
-use crate::effect::{Operation, Register, Sum};
-use crate::x86::abi::{self, FRAME_POINTER, STACK_POINTER};
+use fieldprof_isa::{Operation, Register, Registers, Sum};
 
 /// How much of the frame a nameless object is taken to cover once its address is taken.
 const NAMELESS_EXTENT: i64 = 24;
-/// Where `push %rbp; mov %rsp,%rbp` leaves the frame pointer.
+/// Where a prologue that starts by saving the frame pointer and the return address points it.
 const SAVED_FRAME_POINTER: i32 = -16;
 
 /// Filled in by a first pass over the code, during which every slot is tracked.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Frame {
+    registers: &'static Registers,
     is_settled: bool,
     /// Each value of the stack pointer, with how often it is used as a base.
     stack_pointers: Vec<(i32, u32)>,
-    stack_pointer: Option<i32>,
+    /// Its value after the prologue.
+    pub stack_pointer: Option<i32>,
     frame_pointer: Option<i32>,
     taken_addresses: Vec<i32>,
     /// Sorted and disjoint.
@@ -29,6 +30,12 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    pub fn new(registers: &'static Registers) -> Self {
+        let (is_settled, stack_pointers, stack_pointer, frame_pointer, taken_addresses, escaped) =
+            Default::default();
+        Self { registers, is_settled, stack_pointers, stack_pointer, frame_pointer, taken_addresses, escaped }
+    }
+
     pub fn is_surveying(&self) -> bool {
         !self.is_settled
     }
@@ -54,12 +61,13 @@ impl Frame {
         value: Value,
         symbols: &Symbols,
     ) {
-        if to == STACK_POINTER || !matches!(sum.base, Some(STACK_POINTER | FRAME_POINTER)) {
+        let &Registers { stack_pointer, frame_pointer, .. } = self.registers;
+        if to == stack_pointer || ![Some(stack_pointer), Some(frame_pointer)].contains(&sum.base) {
             return;
         }
         let saved_there = value.from(Symbol::FRAME).and_then(|offset| state.slot(offset));
-        if to == FRAME_POINTER
-            && (saved_there == Some(Symbol::on_entry(FRAME_POINTER).into())
+        if to == frame_pointer
+            && (saved_there == Some(Symbol::on_entry(frame_pointer).into())
                 || value.from(Symbol::FRAME) == Some(SAVED_FRAME_POINTER))
         {
             self.frame_pointer = Some(value.offset);
@@ -70,8 +78,9 @@ impl Frame {
     }
 
     fn count_base(&mut self, base: Option<Register>, state: &State) {
-        let Some(offset) =
-            state.get(STACK_POINTER).from(Symbol::FRAME).filter(|_| base == Some(STACK_POINTER))
+        let Some(offset) = base
+            .filter(|&base| base == self.registers.stack_pointer)
+            .and_then(|base| state.get(base).from(Symbol::FRAME))
         else {
             return;
         };
@@ -139,8 +148,8 @@ impl Frame {
     /// stack pointer or a frame pointer.
     pub fn settled(&self, register: Register) -> Option<i32> {
         match register {
-            STACK_POINTER => self.stack_pointer,
-            FRAME_POINTER => self.frame_pointer,
+            _ if register == self.registers.stack_pointer => self.stack_pointer,
+            _ if register == self.registers.frame_pointer => self.frame_pointer,
             _ => None,
         }
     }
@@ -149,7 +158,7 @@ impl Frame {
     pub fn offset_of(&self, expression: &Expression) -> Option<i32> {
         let base = match expression.terms[..] {
             [(Atom::Frame, 1)] => 0,
-            [(Atom::Register(number), 1)] => self.settled(abi::register(number)?)?,
+            [(Atom::Register(number), 1)] => self.settled(self.registers.with_dwarf_number(number)?)?,
             _ => return None,
         };
         base.checked_add(expression.constant.try_into().ok()?)

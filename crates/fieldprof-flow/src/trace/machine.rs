@@ -3,11 +3,8 @@
 use super::frame::Frame;
 use super::state::State;
 use super::value::{Definition, Symbol, Symbols, Value, gcd};
-use crate::callee::Intrinsic;
-use crate::effect::{Control, Effect, FIRST_LANE, GENERAL_REGISTERS, Operation, POINTER_SIZE, Register, Sum};
-use crate::routine::Routine;
-use crate::x86::abi::{CALLER_SAVED, RAX, RDI, STACK_POINTER};
-use crate::{Code, Origin, Slot};
+use crate::{Code, Slot};
+use fieldprof_isa::{Control, Effect, Helper, Operation, Origin, POINTER_SIZE, Register, RegisterSet, Sum};
 
 /// A realigned stack is at an unknown distance from the frame, so it gets an area of its own.
 const REALIGNED_AREA: i32 = -(1 << 28);
@@ -48,7 +45,7 @@ impl Machine<'_> {
         if self.frame.is_surveying() {
             self.frame.survey_access(operation, state, address, &self.symbols);
         }
-        let mut call = None;
+        let (mut call, stack_pointer) = (None, self.code.registers.stack_pointer);
         for id in operation.effects.clone() {
             let (register, value) = match self.code.body.effects[id as usize] {
                 Effect::Set(to, sum) => {
@@ -82,22 +79,22 @@ impl Machine<'_> {
                     continue;
                 }
                 Effect::Push(from) => {
-                    let top = state.get(STACK_POINTER).plus(-8);
+                    let top = state.get(stack_pointer).plus(-8);
                     self.store(state, top, POINTER_SIZE, Some(state.get(from)));
-                    (STACK_POINTER, top)
+                    (stack_pointer, top)
                 }
                 Effect::Pop(to) => {
-                    let top = state.get(STACK_POINTER);
+                    let top = state.get(stack_pointer);
                     let value = top.from(Symbol::FRAME).and_then(|offset| state.slot(offset));
                     self.store(state, top, POINTER_SIZE, None);
-                    state.set(STACK_POINTER, top.plus(8));
+                    state.set(stack_pointer, top.plus(8));
                     (to, value.unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at })))
                 }
                 Effect::Result(to) => {
                     let call = *call.get_or_insert_with(|| self.call(at, operation, state, address));
                     match call.known_result {
-                        Some(value) if to == RAX => (to, value),
-                        _ if call.results & 1 << to == 0 => continue,
+                        Some((register, value)) if to == register => (to, value),
+                        _ if !call.results.contains(to) => continue,
                         _ => (to, self.symbols.define(id, Definition::Result { at, register: to })),
                     }
                 }
@@ -148,7 +145,7 @@ impl Machine<'_> {
 
     fn mask(&mut self, id: u32, at: u32, to: Register, value: Value, mask: i64) -> Value {
         match i32::try_from(mask) {
-            Ok(..0) if to == STACK_POINTER && value.symbol == Symbol::FRAME => {
+            Ok(..0) if to == self.code.registers.stack_pointer && value.symbol == Symbol::FRAME => {
                 Value { symbol: Symbol::FRAME, offset: REALIGNED_AREA }
             }
             Ok(mask @ ..0) => self.symbols.define(id, Definition::Masked { at, value, mask }),
@@ -208,39 +205,40 @@ impl Machine<'_> {
         debug_assert!(matches!(operation.control, Control::Call(_)));
         let binary = self.code.binary;
         let slot_content = |value: Value| binary.slot_at(value.address()?);
-        let (mut clobbers, mut results, mut known_result) = (CALLER_SAVED, u16::MAX, None);
+        let convention = self.code.convention_at(at);
+        let (first_argument, first_result) = (state.get(convention.arguments[0]), convention.results[0]);
+        let (mut clobbers, mut results, mut known_result) = (convention.clobbered, RegisterSet::ALL, None);
         if let Some(callee) = self.code.callees.get(&at) {
             clobbers = callee.clobbers;
-            results = callee.passing.as_ref().map_or(results, |passing| passing.result_mask);
+            results = callee.passing.as_ref().map_or(results, |passing| passing.filled_results);
             if callee.routine.is_some_and(|routine| routine.returns_first_argument) {
-                known_result = Some(state.get(Routine::OBJECT));
-            } else if let (Some(Intrinsic::TlsAddress), Some(Slot::TlsIndex(offset))) =
-                (callee.intrinsic, slot_content(state.get(RDI)))
+                known_result = Some(first_argument);
+            } else if let (Some(Helper::TlsAddress), Some(Slot::TlsIndex(offset))) =
+                (callee.helper, slot_content(first_argument))
             {
                 known_result = self.thread_local(Symbol::THREAD, offset);
             }
         } else if let Some(Slot::TlsDescriptor(offset)) = slot_content(slot) {
-            (clobbers, known_result) = (1 << RAX, self.thread_local(Symbol::ZERO, offset));
+            (clobbers, known_result) =
+                (RegisterSet::of(&[first_result]), self.thread_local(Symbol::ZERO, offset));
         } else if binary
             .kernel()
             .zip(slot.address())
             .is_some_and(|(kernel, slot)| kernel.is_paravirt_call(slot))
         {
-            clobbers = 1 << RAX;
+            clobbers = RegisterSet::of(&[first_result]);
         }
-        (0..GENERAL_REGISTERS)
-            .filter(|register| clobbers & 1 << register != 0)
-            .for_each(|register| state.set(register, Value::DEAD));
-        if clobbers == CALLER_SAVED {
-            state.registers[usize::from(FIRST_LANE)..].fill(Value::DEAD);
+        clobbers.iter().for_each(|register| state.set(register, Value::DEAD));
+        if clobbers == convention.clobbered {
+            state.registers[usize::from(self.code.registers.first_lane())..].fill(Value::DEAD);
         }
-        Outcome { results: results & clobbers, known_result }
+        Outcome { results: results & clobbers, known_result: known_result.map(|value| (first_result, value)) }
     }
 }
 
 #[derive(Clone, Copy)]
 struct Outcome {
     /// The registers that hold something new.
-    results: u16,
-    known_result: Option<Value>,
+    results: RegisterSet,
+    known_result: Option<(Register, Value)>,
 }

@@ -14,10 +14,10 @@ use self::machine::Machine;
 pub(crate) use self::sighting::Sighting;
 use self::sighting::Watcher;
 use self::state::{Join, State};
+use self::value::Place;
 pub(crate) use self::value::{Definition, Symbol, Symbols, Terms, Value, gcd};
-use crate::effect::{Control, Destination, Effect, Register};
-use crate::x86::abi::{ARGUMENTS, RESULTS, STACK_POINTER};
 use crate::{Code, Reason};
+use fieldprof_isa::{Control, Convention, Destination, Effect, Register, RegisterSet};
 
 /// After so many passes, merges are no longer undone.
 const OPTIMISTIC_PASSES: u32 = 12;
@@ -29,17 +29,20 @@ pub(crate) struct Call {
     pub at: u32,
     /// Where an indirect one goes.
     pub target: Option<Value>,
-    arguments: [Value; ARGUMENTS.len()],
+    pub convention: &'static Convention,
+    /// In the convention's order.
+    pub arguments: SmallVec<[Value; 8]>,
 }
 
 impl Call {
     /// Its target and what may be its arguments.
     pub fn values(&self) -> impl Iterator<Item = Value> {
-        self.target.into_iter().chain(self.arguments)
+        self.target.into_iter().chain(self.arguments.iter().copied())
     }
 
     pub fn argument(&self, register: Register) -> Value {
-        ARGUMENTS
+        self.convention
+            .arguments
             .iter()
             .position(|&known| known == register)
             .map_or(Value::DEAD, |position| self.arguments[position])
@@ -66,18 +69,26 @@ pub(crate) struct Trace {
     pub stores: Vec<Store>,
     /// Pointer-sized loads into general registers, with what they yield.
     pub loads: Vec<(u32, Value)>,
-    pub returns: Vec<(u32, [Value; RESULTS.len()])>,
+    pub returns: Vec<(u32, SmallVec<[Value; 2]>)>,
     pub sightings: Vec<Sighting>,
 }
 
 impl Trace {
     pub fn new(code: &Code<'_>) -> Result<Self, Reason> {
-        let machine =
-            Machine { code, symbols: Symbols::new(code.body.effects.len()), frame: Frame::default() };
+        let machine = Machine {
+            code,
+            symbols: Symbols::new(code.body.effects.len()),
+            frame: Frame::new(code.registers),
+        };
         let empty = || std::iter::repeat_with(|| None).take(code.graph.blocks.len()).collect();
+        let mut entry = State::new(followed_registers(code), |register| Symbol::on_entry(register).into());
+        entry.set(
+            code.registers.stack_pointer,
+            Value { symbol: Symbol::FRAME, offset: code.registers.entry_stack },
+        );
         let mut solver = Solver {
             machine,
-            entry: State::on_entry(),
+            entry,
             tops: empty(),
             bottoms: empty(),
             is_stale: vec![true; code.graph.blocks.len()],
@@ -90,14 +101,24 @@ impl Trace {
         if (0..MOST_PASSES).all(|pass| solver.pass(pass >= OPTIMISTIC_PASSES)) {
             return Err(Reason::TooLarge);
         }
-        code.effort.check()?;
+        code.check()?;
         let trace = solver.record();
-        code.effort.check().map(|()| trace)
+        code.check().map(|()| trace)
     }
 
     pub fn call_at(&self, at: u32) -> Option<&Call> {
         self.calls.binary_search_by_key(&at, |call| call.at).ok().map(|index| &self.calls[index])
     }
+}
+
+/// The general registers, and the vector lanes up to the last that an effect reads.
+fn followed_registers(code: &Code<'_>) -> Register {
+    let read = code.body.effects.iter().filter_map(|effect| match *effect {
+        Effect::Set(_, sum) => sum.base,
+        Effect::Store(from, _) => Some(from),
+        _ => None,
+    });
+    read.fold(code.registers.scratch(), Register::max) + 1
 }
 
 struct Solver<'a> {
@@ -147,7 +168,7 @@ impl Solver<'_> {
     }
 
     fn join(&mut self, block: u32, keeps_merges: bool) -> State {
-        let Code { graph, binary, body, .. } = self.machine.code;
+        let Code { graph, binary, body, registers, .. } = self.machine.code;
         let node = &graph.blocks[block as usize];
         let (mut forward, mut backward) = (SmallVec::<[&State; 4]>::new(), SmallVec::<[&State; 4]>::new());
         forward.extend((block == graph.entry).then_some(&self.entry));
@@ -160,7 +181,9 @@ impl Solver<'_> {
             list.extend(self.bottoms[from as usize].as_ref());
         }
         if forward.is_empty() {
-            let mut state = State::unknown(&mut self.machine.symbols, block);
+            let mut state = State::new(self.entry.registers.len() as Register, |register| {
+                self.machine.symbols.merge(block, Place::Register(register)).into()
+            });
             let height = node
                 .operations
                 .clone()
@@ -168,14 +191,15 @@ impl Solver<'_> {
                 .and_then(|first| binary.frame_height(body.operations[first as usize].address));
             if let Some(offset) = height
                 .and_then(|height| i32::try_from(height).ok()?.checked_neg())
-                .or(self.machine.frame.settled(STACK_POINTER))
+                .or(self.machine.frame.stack_pointer)
             {
-                state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset });
+                state.set(registers.stack_pointer, Value { symbol: Symbol::FRAME, offset });
             }
             return state;
         }
         Join {
             block,
+            stack_pointer: registers.stack_pointer,
             forward: &forward,
             backward: &backward,
             previous: self.tops[block as usize].as_ref(),
@@ -217,7 +241,7 @@ impl Solver<'_> {
         for (block, node) in (0..).zip(&code.graph.blocks) {
             let Some(mut state) = self.tops[block as usize].take() else { continue };
             self.record_merges(block, &state);
-            let mut changed = u16::MAX;
+            let mut changed = RegisterSet::ALL;
             for at in node.operations.clone() {
                 let operation = &code.body.operations[at as usize];
                 watcher.before(&mut self.machine, at, &state, changed);
@@ -236,37 +260,49 @@ impl Solver<'_> {
                         Some(Destination::Direct(target))
                     }
                     Control::Return => {
-                        returns.push((at, RESULTS.map(|register| state.get(register))));
+                        returns.push((
+                            at,
+                            code.own.convention.results.iter().map(|&it| state.get(it)).collect(),
+                        ));
                         None
                     }
                     _ => None,
                 };
-                let before = destination.map(|_| *state.registers);
+                let call = destination.map(|destination| {
+                    let convention = code.convention_at(at);
+                    let target =
+                        if let Destination::Indirect(register) = destination { Some(register) } else { None };
+                    let arguments =
+                        convention.arguments.iter().map(|&register| state.get(register)).collect();
+                    (
+                        target,
+                        Call {
+                            at,
+                            target: target.map(|register| state.get(register)),
+                            convention,
+                            arguments,
+                        },
+                    )
+                });
                 addresses[at as usize] = self
                     .machine
                     .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
-                if let Some((destination, before)) = destination.zip(before) {
-                    let target = match destination {
-                        Destination::Direct(_) => None,
-                        Destination::Indirect(register) if operation.memory.is_some() => {
-                            Some(state.get(register))
-                        }
-                        Destination::Indirect(register) => Some(before[usize::from(register)]),
-                    };
-                    calls.push(Call {
-                        at,
-                        target,
-                        arguments: ARGUMENTS.map(|register| before[usize::from(register)]),
-                    });
+                if let Some((register, mut call)) = call {
+                    // A target in memory is loaded by the instruction itself.
+                    if operation.memory.is_some() {
+                        call.target = register.map(|register| state.get(register));
+                    }
+                    calls.push(call);
                 }
-                if let [Effect::Load(to, _)] =
-                    code.body.effects[operation.effects.start as usize..operation.effects.end as usize]
-                {
+                if let [Effect::Load(to, _)] = *code.body.effects_of(at) {
                     loads.push((at, state.get(to)));
                 }
                 // The stack pointer's bit stands for changes other than to general registers.
-                changed =
-                    if destination.is_some() { u16::MAX } else { operation.writes | 1 << STACK_POINTER };
+                changed = if destination.is_some() {
+                    RegisterSet::ALL
+                } else {
+                    operation.writes | RegisterSet::of(&[code.registers.stack_pointer])
+                };
             }
         }
         Trace {

@@ -9,8 +9,7 @@ use super::machine::Machine;
 use super::state::State;
 use super::value::{Symbol, Value};
 use crate::Code;
-use crate::effect::POINTER_SIZE;
-use crate::x86::abi;
+use fieldprof_isa::{POINTER_SIZE, RegisterSet, Registers};
 
 /// During some instructions, a value points to the start of an object.
 #[derive(Clone, Debug)]
@@ -31,7 +30,7 @@ struct Watch<'a> {
     /// Whether the value wanted is in the slot that the expression addresses.
     reads_slot: bool,
     /// The registers on which the value depends; all if it depends on anything else that changes.
-    registers: u16,
+    registers: RegisterSet,
     end: u32,
     /// With the value seen last, and the instruction since which it has been so.
     sighting: Sighting,
@@ -111,7 +110,11 @@ impl<'a> Watcher<'a> {
             };
             let list = if is_instant { &mut self.instants } else { &mut self.waiting };
             let mut watch = |ty, reads_slot, is_object| {
-                let registers = if reads_slot { u16::MAX } else { dependencies(&location.expression) };
+                let registers = if reads_slot {
+                    RegisterSet::ALL
+                } else {
+                    dependencies(&location.expression, machine.code.registers)
+                };
                 list.push(Watch {
                     expression: &location.expression,
                     reads_slot,
@@ -137,7 +140,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// Looks at the state before an instruction. `changed` has the registers that may differ from the last time.
-    pub fn before(&mut self, machine: &mut Machine<'_>, at: u32, state: &State, changed: u16) {
+    pub fn before(&mut self, machine: &mut Machine<'_>, at: u32, state: &State, changed: RegisterSet) {
         let (settled, known) = (self.active.len(), self.sightings.len());
         if !machine.code.effort.spend(settled) {
             return;
@@ -148,7 +151,7 @@ impl<'a> Watcher<'a> {
         let mut any_has_ended = false;
         for (position, watch) in self.active.iter_mut().enumerate() {
             let has_ended = watch.end <= at;
-            if !has_ended && watch.registers & changed == 0 && position < settled {
+            if !has_ended && watch.registers & changed == RegisterSet::NONE && position < settled {
                 continue;
             }
             any_has_ended |= has_ended;
@@ -201,19 +204,19 @@ impl Watch<'_> {
     }
 }
 
-fn dependencies(expression: &Expression) -> u16 {
-    let of_atom = |atom: &Atom| match atom {
-        Atom::Register(number @ 0..16) => 1 << number,
-        Atom::Register(_) | Atom::Load(_) => u16::MAX,
-        _ => 0,
+fn dependencies(expression: &Expression, registers: &Registers) -> RegisterSet {
+    let of_atom = |atom: &Atom| match *atom {
+        Atom::Register(number) if number < registers.scratch().into() => RegisterSet::of(&[number as u8]),
+        Atom::Register(_) | Atom::Load(_) => RegisterSet::ALL,
+        _ => RegisterSet::NONE,
     };
-    expression.terms.iter().fold(0, |mask, (atom, _)| mask | of_atom(atom))
+    expression.terms.iter().fold(RegisterSet::NONE, |all, (atom, _)| all | of_atom(atom))
 }
 
 fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -> Option<Value> {
     // Most variables are simply in a register.
     if let ([(Atom::Register(number), 1)], 0) = (&expression.terms[..], expression.constant) {
-        let value = state.get(abi::register(*number)?);
+        let value = state.get(machine.code.registers.with_dwarf_number(*number)?);
         if value.symbol != Symbol::FRAME {
             return Some(value).filter(|value| !value.is_dead());
         }
@@ -222,12 +225,14 @@ fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -
     for (atom, factor) in &expression.terms {
         let value = match atom {
             Atom::Register(number) => {
-                let register = abi::register(*number)?;
+                let register = machine.code.registers.with_dwarf_number(*number)?;
                 let settled =
                     machine.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
                 settled.map_or(state.get(register), |offset| Value { symbol: Symbol::FRAME, offset })
             }
-            Atom::EntryValue(number) => Symbol::on_entry(abi::register(*number)?).into(),
+            Atom::EntryValue(number) => {
+                Symbol::on_entry(machine.code.registers.with_dwarf_number(*number)?).into()
+            }
             Atom::Frame => Symbol::FRAME.into(),
             Atom::Image if machine.code.binary.is_position_independent() => Symbol::IMAGE.into(),
             Atom::Image => continue,

@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use super::value::{Place, Symbol, Symbols, Value};
-use crate::effect::{POINTER_SIZE, REGISTERS, Register};
-use crate::x86::abi::{ENTRY_STACK, STACK_POINTER};
+use fieldprof_isa::{POINTER_SIZE, Register};
 
 /// Further slots are not tracked, which keeps huge frames from costing quadratic time.
 const MOST_SLOTS: usize = 512;
@@ -13,38 +12,26 @@ const MOST_KEPT_SLOTS: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct State {
-    /// Boxed, since a state is moved more often than it is copied.
-    pub registers: Box<[Value; REGISTERS]>,
+    /// Without the vector lanes that the function never fills.
+    pub registers: Box<[Value]>,
     /// By offset from the frame. A slot that is missing holds nothing known.
     slots: Vec<(i32, Value)>,
 }
 
 impl State {
-    pub fn on_entry() -> Self {
-        let mut state = Self {
-            registers: Box::new(std::array::from_fn(|register| Symbol::on_entry(register as u8).into())),
-            slots: Vec::new(),
-        };
-        state.set(STACK_POINTER, Value { symbol: Symbol::FRAME, offset: ENTRY_STACK });
-        state
-    }
-
-    /// For code that no known path reaches.
-    pub fn unknown(symbols: &mut Symbols, block: u32) -> Self {
-        Self {
-            registers: Box::new(std::array::from_fn(|register| {
-                symbols.merge(block, Place::Register(register as u8)).into()
-            })),
-            slots: Vec::new(),
-        }
+    /// With so many registers, and no slots.
+    pub fn new(registers: Register, value: impl FnMut(Register) -> Value) -> Self {
+        Self { registers: (0..registers).map(value).collect(), slots: Vec::new() }
     }
 
     pub fn get(&self, register: Register) -> Value {
-        self.registers[usize::from(register)]
+        self.registers.get(usize::from(register)).copied().unwrap_or(Value::DEAD)
     }
 
     pub fn set(&mut self, register: Register, value: Value) {
-        self.registers[usize::from(register)] = value;
+        if let Some(held) = self.registers.get_mut(usize::from(register)) {
+            *held = value;
+        }
     }
 
     pub fn slot(&self, offset: i32) -> Option<Value> {
@@ -64,15 +51,9 @@ impl State {
         registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
     }
 
-    /// One bit for each register.
-    fn differing_registers(&self, other: &Self) -> u64 {
-        let pairs = self.registers.iter().zip(&*other.registers).enumerate();
-        pairs.fold(0, |mask, (register, (own, other))| mask | u64::from(own != other) << register)
-    }
-
     /// The work of copying or joining it.
     pub fn size(&self) -> usize {
-        REGISTERS + self.slots.len()
+        self.registers.len() + self.slots.len()
     }
 
     /// Forgets the slots beyond a block's share of those that one function may keep.
@@ -104,6 +85,7 @@ impl State {
 /// The states that meet at the top of a block.
 pub(crate) struct Join<'a> {
     pub block: u32,
+    pub stack_pointer: Register,
     /// From blocks earlier in the order; at least one.
     pub forward: &'a [&'a State],
     /// From the ends of loops. They were computed from `previous`.
@@ -131,13 +113,12 @@ impl Join<'_> {
         }
         state.slots.truncate(MOST_SLOTS);
         let mut merged = SmallVec::new();
-        let others = self.forward[1..].iter().chain(self.backward);
-        let differing = others.fold(0, |mask, other| mask | state.differing_registers(other));
-        let mut unsettled = if self.keeps_merges { (1 << REGISTERS) - 1 } else { differing };
-        while unsettled != 0 {
-            let register = unsettled.trailing_zeros() as Register;
-            unsettled &= unsettled - 1;
-            state.set(register, self.place(Place::Register(register), &mut merged, symbols));
+        for (register, value) in (0..).zip(&mut state.registers) {
+            let differs = |other: &&State| other.registers[usize::from(register)] != *value;
+            if self.keeps_merges || self.forward[1..].iter().any(differs) || self.backward.iter().any(differs)
+            {
+                *value = self.place(Place::Register(register), &mut merged, symbols);
+            }
         }
         for (at, (offset, value)) in state.slots.iter_mut().enumerate() {
             let agree = |states: &[&State]| {
@@ -171,7 +152,7 @@ impl Join<'_> {
             .map(|state| state.at(place))
             .filter(|&value| !value.is_dead() && Some(value) != previous);
         // Paths that disagree on the stack pointer come from a call that never returns, or from `alloca`.
-        let is_stack = place == Place::Register(STACK_POINTER);
+        let is_stack = place == Place::Register(self.stack_pointer);
         let mut others = forward.chain(backward);
         if others.all(|value| value == first || (is_stack && value.symbol == first.symbol)) {
             return first;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::effect::{REGISTERS, Register};
+use fieldprof_isa::{MOST_REGISTERS, Register};
 
 /// Sums of more symbols are not kept.
 const MOST_TERMS: usize = 4;
@@ -28,7 +28,7 @@ impl Symbol {
     /// What a clobbered register holds. Correct code never uses it, so joins ignore it.
     pub const DEAD: Self = Self(5);
     const FIRST_ENTRY: u32 = 6;
-    const FIRST_EFFECT: u32 = Self::FIRST_ENTRY + REGISTERS as u32;
+    const FIRST_EFFECT: u32 = Self::FIRST_ENTRY + MOST_REGISTERS as u32;
 
     pub fn on_entry(register: Register) -> Self {
         Self(Self::FIRST_ENTRY + u32::from(register))
@@ -161,7 +161,7 @@ impl Symbols {
     pub fn new(effects: usize) -> Self {
         let mut definitions = Vec::with_capacity(effects * 3 / 2 + 128);
         definitions.resize(Symbol::FIRST_ENTRY as usize, Definition::Fixed);
-        definitions.extend((0..REGISTERS as u8).map(Definition::Entry));
+        definitions.extend((0..MOST_REGISTERS as u8).map(Definition::Entry));
         definitions.resize(definitions.len() + effects, Definition::Fixed);
         Self {
             definitions,

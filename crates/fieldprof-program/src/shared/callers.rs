@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use fieldprof_flow::{Outgoing, Reference};
-use fieldprof_image::Architecture;
+use fieldprof_flow::Outgoing;
+use fieldprof_isa::{Reference, ReferenceKind};
 
 use super::twins::Twins;
 use super::{Parameters, Reading, Readings};
@@ -60,8 +60,8 @@ impl Program {
     }
 
     fn twins(&self, entry: u64) -> Option<Arc<Twins>> {
-        let debug = self.debug().filter(|_| self.image.architecture() == Architecture::X86_64)?;
-        self.callers.twins.get_or_insert(entry, || Twins::of(&View::new(self), debug, entry).map(Arc::new))
+        let debug = self.debug()?;
+        self.callers.twins.get_or_insert(entry, || Twins::of(&View::new(self)?, debug, entry).map(Arc::new))
     }
 
     fn readings_at(&self, entry: u64, returns: &[u64], height: usize) -> Readings {
@@ -87,7 +87,7 @@ impl Program {
                     jumps.iter().map(|&jump| self.by_call(suspect, callee, jump, returns)).collect();
                 meant.filter(|meant| !meant.is_empty()).map(|meant| meant.concat())
             }
-            None if self.references_to(suspect.entry).iter().any(|reference| reference.is_jump) => None,
+            None if self.references_to(suspect.entry).iter().any(|it| it.kind == ReferenceKind::Jump) => None,
             None => self.by_call(suspect, caller, call, outer),
         }
     }
@@ -150,8 +150,8 @@ impl Program {
 
     fn outgoing(&self, caller: u64, stand_in: Option<Parameters>) -> Arc<[Outgoing]> {
         self.callers.outgoing.get_or_insert((caller, stand_in.clone()), || {
-            let calls = self.locate(caller).and_then(|located| {
-                fieldprof_flow::outgoing(&View::new(self), located.subject(stand_in.as_deref()))
+            let calls = View::new(self).zip(self.locate(caller).ok()).and_then(|(view, located)| {
+                fieldprof_flow::outgoing(&view, located.subject(stand_in.as_deref())).ok()
             });
             calls.unwrap_or_default().into()
         })
@@ -159,12 +159,13 @@ impl Program {
 
     fn references_to(&self, entry: u64) -> &[Reference] {
         let all = self.callers.references.get_or_init(|| {
-            let view = View::new(self);
+            let (mut all, Some(view)) = (Vec::new(), View::new(self)) else { return Vec::new() };
             let is_entry = |address| self.image.aliases_at(address).any(|symbol| symbol.is_function);
-            let found =
-                self.image.code_ranges().flat_map(|code| fieldprof_flow::references(&view, code.start));
-            let mut all: Vec<_> =
-                found.filter(|it| self.image.is_code(it.target) && is_entry(it.target)).collect();
+            for code in self.image.code_ranges() {
+                fieldprof_flow::references(&view, code.start, |it| {
+                    all.extend((self.image.is_code(it.target) && is_entry(it.target)).then_some(it));
+                });
+            }
             all.sort_unstable();
             all
         });

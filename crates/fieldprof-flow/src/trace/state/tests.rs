@@ -16,7 +16,7 @@ fn states() -> impl Strategy<Value = State> {
 }
 
 fn state_with(values: [Value; PLACES.len()]) -> State {
-    let mut state = State::on_entry();
+    let mut state = State::new(8, |register| Symbol::on_entry(register).into());
     for (place, value) in PLACES.into_iter().zip(values) {
         match place {
             Place::Register(register) => state.set(register, value),
@@ -27,7 +27,7 @@ fn state_with(values: [Value; PLACES.len()]) -> State {
 }
 
 fn join(forward: &[&State], keeps_merges: bool, symbols: &mut Symbols) -> State {
-    Join { block: 1, forward, backward: &[], previous: None, keeps_merges }.result(symbols)
+    Join { block: 1, stack_pointer: 7, forward, backward: &[], previous: None, keeps_merges }.result(symbols)
 }
 
 proptest! {

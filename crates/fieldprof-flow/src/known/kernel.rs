@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fieldprof_isa::Platform;
+
 /// Sections and symbols of a kernel or module, by name.
 pub trait KernelImage {
     /// A section's address and bytes.
@@ -21,16 +23,15 @@ pub struct Kernel {
     per_cpu_offsets: Option<u64>,
     paravirt_table: Range<u64>,
     page_array_variable: Option<u64>,
+    fixed_page_arrays: &'static [u64],
 }
 
-/// Where `struct page`s start when memory is not randomised, with four and five levels of page tables.
-const FIXED_PAGE_ARRAYS: [i64; 2] = [0xffff_ea00_0000_0000_u64 as i64, 0xffd4_0000_0000_0000_u64 as i64];
-/// An x86 `jump_entry` and `exception_table_entry` both start with two self-relative addresses.
+/// A `jump_entry` and an `exception_table_entry` both start with two self-relative addresses.
 const JUMP_TABLES: [(&str, usize); 2] = [("__jump_table", 16), ("__ex_table", 12)];
 
 impl Kernel {
     /// Reads the tables of a vmlinux or module.
-    pub fn read(image: &dyn KernelImage) -> Self {
+    pub fn read(image: &dyn KernelImage, platform: &Platform) -> Self {
         let start_of = |name: &str| image.symbol(name).map(|range| range.start);
         let mut hidden_jumps = Vec::new();
         for (name, entry_size) in JUMP_TABLES {
@@ -52,10 +53,11 @@ impl Kernel {
         hidden_jumps.sort_unstable();
         Self {
             hidden_jumps,
-            this_cpu_offset: start_of("this_cpu_off"),
+            this_cpu_offset: platform.cpu_base_variable.and_then(start_of),
             per_cpu_offsets: start_of("__per_cpu_offset"),
-            paravirt_table: image.symbol("pv_ops").unwrap_or_default(),
+            paravirt_table: platform.patched_calls.and_then(|name| image.symbol(name)).unwrap_or_default(),
             page_array_variable: start_of("vmemmap_base"),
+            fixed_page_arrays: platform.page_arrays,
         }
     }
 
@@ -82,7 +84,7 @@ impl Kernel {
 
     /// Whether a constant is the address of the array of all `struct page`s.
     pub(crate) fn is_page_array(&self, constant: i64) -> bool {
-        FIXED_PAGE_ARRAYS.contains(&constant)
+        self.fixed_page_arrays.contains(&(constant as u64))
     }
 }
 

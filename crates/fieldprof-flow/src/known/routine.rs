@@ -1,7 +1,7 @@
 //! Library functions that are known by name.
 
-use crate::effect::Register;
-use crate::x86::abi::{RDI, RDX, RSI};
+const SECOND: Option<usize> = Some(1);
+const THIRD: Option<usize> = Some(2);
 
 /// A function whose time belongs to the memory that its caller passes.
 #[derive(Debug)]
@@ -12,16 +12,14 @@ pub(crate) struct Routine {
     pub is_lock: bool,
     /// Whether its prototype says nothing of the types passed.
     pub takes_bytes: bool,
-    /// The argument that points to a second object.
-    pub source: Option<Register>,
-    /// The argument that counts the bytes.
-    pub length: Option<Register>,
+    /// The position of the argument that points to a second object.
+    pub source: Option<usize>,
+    /// The position of the argument that counts the bytes.
+    pub length: Option<usize>,
     pub returns_first_argument: bool,
 }
 
 impl Routine {
-    pub const OBJECT: Register = RDI;
-
     /// Whether a type's name is that of a lock such as this routine takes.
     pub fn is_lock_type(&self, name: &str) -> bool {
         let name = name.rsplit([' ', ':']).next().unwrap_or(name);
@@ -30,7 +28,7 @@ impl Routine {
         self.is_lock && endings.iter().any(|ending| name.ends_with(ending))
     }
 
-    const fn reader(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
+    const fn reader(name: &'static str, source: Option<usize>, length: Option<usize>) -> Self {
         Self {
             name,
             writes: false,
@@ -42,7 +40,7 @@ impl Routine {
         }
     }
 
-    const fn writer(name: &'static str, source: Option<Register>, length: Option<Register>) -> Self {
+    const fn writer(name: &'static str, source: Option<usize>, length: Option<usize>) -> Self {
         Self { writes: true, returns_first_argument: true, ..Self::reader(name, source, length) }
     }
 
@@ -57,19 +55,19 @@ macro_rules! routines {
 
 static ROUTINES: &[Routine] = routines!(
     [
-        Routine::writer("memcpy", Some(RSI), Some(RDX)),
-        Routine::writer("memmove", Some(RSI), Some(RDX)),
-        Routine::writer("memset", None, Some(RDX)),
-        Routine::writer("strcpy", Some(RSI), None),
-        Routine::writer("strncpy", Some(RSI), Some(RDX)),
-        Routine::reader("memcmp", Some(RSI), Some(RDX)),
-        Routine::reader("bcmp", Some(RSI), Some(RDX)),
-        Routine::reader("memchr", None, Some(RDX)),
+        Routine::writer("memcpy", SECOND, THIRD),
+        Routine::writer("memmove", SECOND, THIRD),
+        Routine::writer("memset", None, THIRD),
+        Routine::writer("strcpy", SECOND, None),
+        Routine::writer("strncpy", SECOND, THIRD),
+        Routine::reader("memcmp", SECOND, THIRD),
+        Routine::reader("bcmp", SECOND, THIRD),
+        Routine::reader("memchr", None, THIRD),
         Routine::reader("strlen", None, None),
         Routine::reader("strnlen", None, None),
         Routine::reader("strchr", None, None),
-        Routine::reader("strcmp", Some(RSI), None),
-        Routine::reader("strncmp", Some(RSI), None),
+        Routine::reader("strcmp", SECOND, None),
+        Routine::reader("strncmp", SECOND, None),
     ],
     locks:
     pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_unlock

@@ -1,9 +1,17 @@
 //! Registers and memory operands in the analysis's terms.
 
-use iced_x86::{FlowControl, Instruction, Mnemonic, OpAccess, OpKind, Register as X86};
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpAccess, OpKind, Register as X86,
+};
 
-use crate::Origin;
-use crate::effect::{FIRST_LANE, Register, Sum};
+use super::abi::REGISTERS;
+use crate::effect::{Origin, Sum};
+use crate::registers::Register;
+
+pub(super) fn instructions(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
+    let length = (u64::MAX - address).min(code.len() as u64);
+    Decoder::with_ip(64, &code[..length as usize], address, DecoderOptions::NONE).into_iter()
+}
 
 /// The general register that holds `register`.
 pub(super) fn general(register: X86) -> Option<Register> {
@@ -15,7 +23,7 @@ pub(super) fn general(register: X86) -> Option<Register> {
 /// The low lane of a tracked vector register. The next register number is its high lane.
 pub(super) fn low_lane(register: X86) -> Option<Register> {
     (register.is_vector_register() && register.number() < 16)
-        .then(|| FIRST_LANE + 2 * register.number() as u8)
+        .then(|| REGISTERS.first_lane() + 2 * register.number() as u8)
 }
 
 pub(super) fn writes(access: OpAccess) -> bool {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use iced_x86::{Instruction, Mnemonic as M, OpKind, Register as X86};
 
 use super::operand::{Operand, general, operand};
-use crate::Binary;
-use crate::effect::{Body, Control, Destination, JumpTable, Register};
-use crate::effort::Effort;
+use crate::architecture::CodeSource;
+use crate::effect::{Body, Control, Destination, JumpTable};
+use crate::registers::Register;
 
 /// How far before its jump the code that reads a table may start.
 const WINDOW: usize = 48;
@@ -17,12 +17,7 @@ const STEPS_PER_ENTRY: usize = 50;
 /// Each different target becomes an edge, which every later stage follows.
 const STEPS_PER_TARGET: usize = 450;
 
-pub(super) fn find_all(
-    binary: &dyn Binary,
-    instructions: &[Instruction],
-    body: &Body,
-    effort: &Effort,
-) -> Vec<JumpTable> {
+pub(super) fn find_all(binary: &dyn CodeSource, instructions: &[Instruction], body: &Body) -> Vec<JumpTable> {
     let is_indirect =
         |&at: &usize| matches!(body.operations[at].control, Control::Jump(Destination::Indirect(_)));
     let reads: Vec<_> = (0..instructions.len())
@@ -32,7 +27,7 @@ pub(super) fn find_all(
     if reads.is_empty() {
         return Vec::new();
     }
-    let search = Search::new(binary, instructions, body, effort);
+    let search = Search::new(binary, instructions, body);
     let mut tables: BTreeMap<u64, JumpTable> = BTreeMap::new();
     for (jump, read) in reads {
         let Some(start) = search.table_start(read) else { continue };
@@ -45,7 +40,7 @@ pub(super) fn find_all(
 }
 
 fn last_write(body: &Body, register: Register, before: usize) -> Option<usize> {
-    (before.saturating_sub(WINDOW)..before).rev().find(|&at| body.operations[at].writes & 1 << register != 0)
+    (before.saturating_sub(WINDOW)..before).rev().find(|&at| body.operations[at].writes.contains(register))
 }
 
 /// The instruction that reads the table for an indirect jump.
@@ -74,10 +69,9 @@ fn table_read(instructions: &[Instruction], body: &Body, jump: usize) -> Option<
 }
 
 struct Search<'a> {
-    binary: &'a dyn Binary,
+    binary: &'a dyn CodeSource,
     instructions: &'a [Instruction],
     body: &'a Body,
-    effort: &'a Effort,
     /// Each `lea` of a fixed address, with that address.
     address_loads: Vec<(usize, u64)>,
     /// Every fixed address that the function mentions, in order. A table ends at the next.
@@ -85,12 +79,7 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(
-        binary: &'a dyn Binary,
-        instructions: &'a [Instruction],
-        body: &'a Body,
-        effort: &'a Effort,
-    ) -> Self {
+    fn new(binary: &'a dyn CodeSource, instructions: &'a [Instruction], body: &'a Body) -> Self {
         let fixed = |instruction: &Instruction| match (instruction.mnemonic(), operand(instruction, 1)) {
             (M::Mov, Operand::Constant(value))
                 if instruction.op0_kind() == OpKind::Register && !binary.is_position_independent() =>
@@ -117,11 +106,11 @@ impl<'a> Search<'a> {
             .chain(address_loads.iter().map(|load| load.1))
             .collect();
         mentioned.sort_unstable();
-        Self { binary, instructions, body, effort, address_loads, mentioned }
+        Self { binary, instructions, body, address_loads, mentioned }
     }
 
     fn entry(&self, start: u64, index: u64, read: usize) -> Option<u64> {
-        self.effort.spend(STEPS_PER_ENTRY).then_some(())?;
+        self.body.effort.spend(STEPS_PER_ENTRY).then_some(())?;
         let target = match self.instructions[read].memory_size().size() {
             4 => {
                 let bytes = self.binary.bytes_at(start.checked_add(index * 4)?)?.first_chunk()?;
@@ -180,7 +169,7 @@ impl<'a> Search<'a> {
         let mut targets: Vec<_> = (0..length).map_while(|index| self.entry(start, index, read)).collect();
         targets.sort_unstable();
         targets.dedup();
-        self.effort.spend(targets.len() * STEPS_PER_TARGET);
+        self.body.effort.spend(targets.len() * STEPS_PER_TARGET);
         targets
     }
 }

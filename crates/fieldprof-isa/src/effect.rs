@@ -2,21 +2,31 @@
 
 use std::ops::Range;
 
-use crate::Origin;
+use crate::effort::Effort;
+use crate::registers::{Register, RegisterSet};
 
-/// A general register by its DWARF number, the scratch register, or one 64-bit lane of a vector.
-pub(crate) type Register = u8;
+/// Functions with more instructions are refused.
+pub const MOST_INSTRUCTIONS: usize = 2_000_000;
 
-pub(crate) const GENERAL_REGISTERS: Register = 16;
-/// Holds a value within one instruction.
-pub(crate) const SCRATCH: Register = GENERAL_REGISTERS;
-pub(crate) const FIRST_LANE: Register = SCRATCH + 1;
-pub(crate) const REGISTERS: usize = FIRST_LANE as usize + 32;
-pub(crate) const POINTER_SIZE: u32 = 8;
+/// What an address counts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// Zero: the sum is the run-time address.
+    #[default]
+    Absolute,
+    /// The load bias: the sum is a link-time address.
+    Image,
+    /// The thread pointer.
+    Thread,
+    /// The kernel's per-cpu base.
+    Cpu,
+    /// Something that general registers do not tell, such as the lanes of a gather.
+    Unknown,
+}
 
 /// `origin + base + index * scale + constant`
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sum {
+pub struct Sum {
     pub base: Option<Register>,
     pub index: Option<Register>,
     pub scale: i32,
@@ -43,7 +53,7 @@ impl Sum {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Effect {
+pub enum Effect {
     Set(Register, Sum),
     /// Like `Set`, but cut to 32 bits, so that only a constant can be an address.
     SetNarrow(Register, Sum),
@@ -71,7 +81,7 @@ pub(crate) enum Effect {
 
 /// A memory operand that is really read or written.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Memory {
+pub struct MemoryOperand {
     pub address: Sum,
     pub width: u32,
     pub is_store: bool,
@@ -85,14 +95,14 @@ pub(crate) struct Memory {
 
 /// Where a call or jump goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Destination {
+pub enum Destination {
     Direct(u64),
-    /// Memory-indirect ones load the scratch register first.
+    /// MemoryOperand-indirect ones load the scratch register first.
     Indirect(Register),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Control {
+pub enum Control {
     Next,
     Jump(Destination),
     Branch(u64),
@@ -104,11 +114,13 @@ pub(crate) enum Control {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Traits {
+pub struct Traits {
     pub is_padding: bool,
     pub is_repeated: bool,
     /// A push, pop or return.
     pub uses_stack: bool,
+    /// A comparison, whose only result is the flags.
+    pub compares: bool,
     /// Retires together with a conditional branch that follows it.
     pub fuses_with_branch: bool,
     pub is_branch: bool,
@@ -118,15 +130,15 @@ pub(crate) struct Traits {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Operation {
+pub struct Operation {
     pub address: u64,
     pub length: u8,
     pub control: Control,
-    pub memory: Option<Memory>,
+    pub memory: Option<MemoryOperand>,
     pub effects: Range<u32>,
     pub traits: Traits,
     /// The general registers written, a call's clobbers aside.
-    pub writes: u16,
+    pub writes: RegisterSet,
 }
 
 impl Operation {
@@ -136,22 +148,31 @@ impl Operation {
 }
 
 /// A function's instructions, by address.
-#[derive(Debug, Default)]
-pub(crate) struct Body {
+#[derive(Debug)]
+pub struct Body {
     pub operations: Vec<Operation>,
     pub effects: Vec<Effect>,
     /// Indirect jumps with the addresses in their tables.
     pub jump_tables: Vec<JumpTable>,
+    /// What is left for analysing them.
+    pub effort: Effort,
 }
 
 #[derive(Debug)]
-pub(crate) struct JumpTable {
+pub struct JumpTable {
     /// Indexes of the jumps that share the table.
     pub jumps: Vec<u32>,
     pub targets: Vec<u64>,
 }
 
 impl Body {
+    #[inline]
+    pub fn effects_of(&self, at: u32) -> &[Effect] {
+        let effects = &self.operations[at as usize].effects;
+        &self.effects[effects.start as usize..effects.end as usize]
+    }
+
+    #[inline]
     pub fn index_of(&self, address: u64) -> Option<u32> {
         self.operations.binary_search_by_key(&address, |operation| operation.address).ok().map(|at| at as u32)
     }

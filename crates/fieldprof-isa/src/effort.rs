@@ -6,8 +6,6 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::Reason;
-
 const STEPS_FOR_ANY_FUNCTION: u64 = 10_000_000;
 const STEPS_PER_INSTRUCTION: u64 = 10_000;
 /// What a step that keeps memory counts as, for each byte.
@@ -15,7 +13,7 @@ const STEPS_PER_BYTE: usize = 4;
 
 /// The steps that are left. Clones share them.
 #[derive(Clone, Debug)]
-pub(crate) struct Effort(Rc<Cell<u64>>);
+pub struct Effort(Rc<Cell<u64>>);
 
 impl Effort {
     pub fn for_instructions(count: usize) -> Self {
@@ -34,8 +32,8 @@ impl Effort {
         self.spend(count * size_of::<T>() * STEPS_PER_BYTE)
     }
 
-    /// Fails if a stage may have stopped early, which leaves its results wrong.
-    pub fn check(&self) -> Result<(), Reason> {
-        if self.spend(0) { Ok(()) } else { Err(Reason::TooLarge) }
+    /// If so, a stage may have stopped early, which leaves its results wrong.
+    pub fn is_spent(&self) -> bool {
+        !self.spend(0)
     }
 }

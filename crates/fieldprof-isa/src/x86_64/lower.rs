@@ -5,15 +5,15 @@ use iced_x86::{
     MemorySize, Mnemonic as M, OpAccess, OpKind,
 };
 
-use super::abi::{FRAME_POINTER, RAX, RDI, RDX, RSI, STACK_POINTER};
+use super::abi::{FRAME_POINTER, RAX, RDI, RDX, RSI, SCRATCH, STACK_POINTER};
 use super::operand::{self, Operand, operand};
 use super::vector;
-use crate::Binary;
-use crate::effect::{
-    Body, Control, Destination, Effect, GENERAL_REGISTERS, Memory, Operation, SCRATCH, Sum, Traits,
-};
+use crate::architecture::CodeSource;
+use crate::effect::{Body, Control, Destination, Effect, MemoryOperand, Operation, Sum, Traits};
+use crate::effort::Effort;
+use crate::registers::RegisterSet;
 
-pub(super) fn lower(binary: &dyn Binary, instructions: &[Instruction]) -> Body {
+pub(super) fn lower(binary: &dyn CodeSource, instructions: &[Instruction]) -> Body {
     let mut factory = InstructionInfoFactory::new();
     let mut operations = Vec::with_capacity(instructions.len());
     let mut effects = Vec::with_capacity(instructions.len() * 3 / 2);
@@ -22,11 +22,17 @@ pub(super) fn lower(binary: &dyn Binary, instructions: &[Instruction]) -> Body {
         let info = factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
         let memory = memory(&instructions[index..], info, is_movable);
         let first_effect = effects.len() as u32;
-        let control = control(instruction, &mut effects);
+        let control = control(instruction);
+        if let Control::Call(Destination::Indirect(SCRATCH)) | Control::Jump(Destination::Indirect(SCRATCH)) =
+            control
+        {
+            let is_loaded = operand(instruction, 0) == Operand::Memory;
+            effects.push(if is_loaded { Effect::Load(SCRATCH, 0) } else { Effect::Unknown(SCRATCH) });
+        }
         match control {
             Control::Call(_) => effects.extend([Effect::Result(RAX), Effect::Result(RDX)]),
             Control::Undecodable => {
-                effects.extend((0..GENERAL_REGISTERS).filter(|&r| r != STACK_POINTER).map(Effect::Unknown))
+                effects.extend((0..SCRATCH).filter(|&r| r != STACK_POINTER).map(Effect::Unknown))
             }
             Control::Next if arithmetic(instruction, is_movable, &mut effects) => {}
             Control::Next
@@ -46,12 +52,17 @@ pub(super) fn lower(binary: &dyn Binary, instructions: &[Instruction]) -> Body {
             writes: written_registers(info),
         });
     }
-    Body { operations, effects, jump_tables: Vec::new() }
+    Body {
+        operations,
+        effects,
+        jump_tables: Vec::new(),
+        effort: Effort::for_instructions(instructions.len()),
+    }
 }
 
-pub(super) fn written_registers(info: &InstructionInfo) -> u16 {
+pub(super) fn written_registers(info: &InstructionInfo) -> RegisterSet {
     let written = info.used_registers().iter().filter(|used| operand::writes(used.access()));
-    written.filter_map(|used| operand::general(used.register())).fold(0, |mask, number| mask | 1 << number)
+    written.filter_map(|used| operand::general(used.register())).collect()
 }
 
 fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -> Traits {
@@ -62,6 +73,7 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
         is_repeated: instruction.is_string_instruction()
             && (instruction.has_rep_prefix() || instruction.has_repne_prefix()),
         uses_stack: matches!(mnemonic, M::Push | M::Pop | M::Ret | M::Leave | M::Pushfq | M::Popfq),
+        compares: matches!(mnemonic, M::Cmp | M::Test),
         fuses_with_branch: matches!(mnemonic, M::Cmp | M::Test)
             || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register),
         is_branch: matches!(control, Control::Branch(_)),
@@ -73,10 +85,10 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
 }
 
 /// The memory that the first of these instructions reads or writes, apart from the stack's top.
-fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool) -> Option<Memory> {
+fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool) -> Option<MemoryOperand> {
     let instruction = &instructions[0];
     let size = instruction.memory_size();
-    let plain = |address, is_store| Memory {
+    let plain = |address, is_store| MemoryOperand {
         address,
         width: size.size() as u32,
         is_store,
@@ -89,9 +101,10 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
     if instruction.is_string_instruction() {
         let source = position_of(OpKind::MemorySegRSI).map(|_| RSI);
         return Some(match position_of(OpKind::MemoryESRDI) {
-            Some(position) => {
-                Memory { source, ..plain(Sum::register(RDI), operand::writes(info.op_access(position))) }
-            }
+            Some(position) => MemoryOperand {
+                source,
+                ..plain(Sum::register(RDI), operand::writes(info.op_access(position)))
+            },
             None => plain(Sum::register(source?), false),
         });
     }
@@ -112,7 +125,7 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
         return None;
     }
     let memory = plain(operand::address(instruction, is_movable), operand::writes(access));
-    Some(Memory {
+    Some(MemoryOperand {
         width: if is_prefetch { 0 } else { memory.width },
         is_float: matches!(size, MemorySize::Float32 | MemorySize::Float64 | MemorySize::Float80),
         bits: operand::masked_bits(instructions, memory.width),
@@ -120,20 +133,13 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
     })
 }
 
-fn control(instruction: &Instruction, effects: &mut Vec<Effect>) -> Control {
-    let mut destination = || match operand(instruction, 0) {
+pub(super) fn control(instruction: &Instruction) -> Control {
+    let destination = || match operand(instruction, 0) {
         _ if instruction.op0_kind() == OpKind::NearBranch64 => {
             Destination::Direct(instruction.near_branch_target())
         }
         Operand::Wide(register) => Destination::Indirect(register),
-        other => {
-            effects.push(if other == Operand::Memory {
-                Effect::Load(SCRATCH, 0)
-            } else {
-                Effect::Unknown(SCRATCH)
-            });
-            Destination::Indirect(SCRATCH)
-        }
+        _ => Destination::Indirect(SCRATCH),
     };
     match instruction.flow_control() {
         _ if instruction.is_invalid() => Control::Undecodable,

@@ -2,8 +2,10 @@
 
 use iced_x86::{Instruction, Mnemonic as M, Register as X86};
 
+use super::abi::SCRATCH;
 use super::operand::{Operand, operand};
-use crate::effect::{Effect, Register, SCRATCH, Sum};
+use crate::effect::{Effect, Sum};
+use crate::registers::Register;
 
 /// Adds the effects of an instruction that only moves lanes. Returns whether it is one.
 pub(super) fn lower(instruction: &Instruction, effects: &mut Vec<Effect>) -> bool {

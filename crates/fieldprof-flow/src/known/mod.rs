@@ -1,0 +1,5 @@
+//! What is known by name, and not from the code or its debug info.
+
+pub(crate) mod kernel;
+pub(crate) mod routine;
+pub(crate) mod suffixes;

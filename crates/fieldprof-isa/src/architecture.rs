@@ -1,0 +1,123 @@
+//! The trait that each architecture implements.
+
+use std::ops::Range;
+
+use crate::effect::{Body, Control};
+use crate::registers::{Abi, Convention, Register, RegisterSet, Registers};
+
+/// One instruction set, with the conventions that Linux and its compilers have on it.
+///
+/// Where a method takes `code` and `address`, the bytes start at that address.
+pub trait Architecture: Sync {
+    fn registers(&self) -> &'static Registers;
+    fn convention(&self, abi: Abi) -> &'static Convention;
+    fn platform(&self) -> &'static Platform;
+    /// What a function that compilers call for their own purposes does, by its symbol.
+    fn helper(&self, symbol: &str) -> Option<Helper>;
+
+    /// The effects of a function's instructions, and its jump tables. `None` if it has too many instructions.
+    fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body>;
+    /// Shows instructions one by one, far more cheaply than [`Self::decode`].
+    fn skim(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Skimmed) -> Interest);
+    /// The slot of the GOT that the code jumps through, if it is an entry of the PLT.
+    fn stub_slot(&self, code: &[u8], address: u64) -> Option<u64>;
+    /// Shows the places that look as if they name a function. Nothing is decoded, so some do not.
+    fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference));
+    /// The first instruction, as the platform's assembler spells it.
+    fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly>;
+}
+
+/// What decoding asks of a binary. Addresses are link-time ones.
+pub trait CodeSource {
+    /// Whether it can be loaded anywhere, so that a plain constant is never an address in it.
+    fn is_position_independent(&self) -> bool;
+    /// The bytes from an address to the end of its section.
+    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+    /// The pointer stored at an address, relocated.
+    fn pointer_at(&self, address: u64) -> Option<u64>;
+
+    /// The bytes of a range, as far as the section of its start has them.
+    fn bytes_in(&self, range: Range<u64>) -> &[u8] {
+        let bytes = self.bytes_at(range.start).unwrap_or_default();
+        &bytes[..range.end.saturating_sub(range.start).min(bytes.len() as u64) as usize]
+    }
+}
+
+/// Names and numbers that differ between architectures.
+#[derive(Debug)]
+pub struct Platform {
+    /// What `uname -m` and recordings call it.
+    pub names: &'static [&'static str],
+    pub elf_machine: u16,
+    /// Bytes of a call to a fixed address.
+    pub direct_call_length: u64,
+    /// Where the stack protector keeps its canary, from the thread pointer or the per-cpu base.
+    pub canary: Option<i32>,
+    /// The kernel's per-cpu variable that holds the per-cpu base.
+    pub cpu_base_variable: Option<&'static str>,
+    /// The kernel's table of calls that boot patches to code which changes only the result register.
+    pub patched_calls: Option<&'static str>,
+    /// Where the kernel's `struct page`s start when memory is not randomised.
+    pub page_arrays: &'static [u64],
+}
+
+/// A function that compilers call for their own purposes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Helper {
+    /// It stands for a call or jump through this register.
+    IndirectThunk(Register),
+    /// It stands for a return.
+    ReturnThunk,
+    /// A tracing hook or stack probe, which keeps every register.
+    Hook,
+    /// It finds a thread-local variable.
+    TlsAddress,
+}
+
+/// A glance at one instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Skimmed {
+    pub control: Control,
+    pub is_padding: bool,
+    /// Empty after [`Interest::Control`].
+    pub writes: RegisterSet,
+}
+
+/// What a visitor wants to know of the next instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    Everything,
+    Control,
+    Nothing,
+}
+
+/// An instruction that seems to name a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    /// The function's entry, or the slot that holds it.
+    pub target: u64,
+    /// The instruction's address, give or take a prefix.
+    pub from: u64,
+    pub kind: ReferenceKind,
+    pub is_through_slot: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReferenceKind {
+    Call,
+    Jump,
+    /// The address is taken.
+    Address,
+}
+
+/// An instruction as text.
+#[derive(Clone, Debug)]
+pub struct Disassembly {
+    pub text: String,
+    /// Without prefixes or operands.
+    pub mnemonic: String,
+    /// The address that it names.
+    pub target: Option<u64>,
+    /// Whether it calls or jumps to that address.
+    pub is_transfer: bool,
+}

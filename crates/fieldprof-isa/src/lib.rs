@@ -1,0 +1,29 @@
+//! What fieldprof needs to know of a processor architecture: one trait, and a folder for each.
+//!
+//! The crate knows neither types nor samples. It is internal, so any release may change it.
+#![doc(hidden)]
+#![allow(missing_docs, reason = "names that explain themselves have no comment")]
+
+mod architecture;
+mod effect;
+mod effort;
+mod registers;
+mod x86_64;
+
+pub use architecture::*;
+pub use effect::*;
+pub use effort::Effort;
+pub use registers::*;
+
+/// Every architecture that is decoded.
+pub static ALL: [&dyn Architecture; 1] = [&x86_64::X86_64];
+
+/// The architecture of a 64-bit ELF file with this machine number.
+pub fn of_elf(machine: u16) -> Option<&'static dyn Architecture> {
+    ALL.into_iter().find(|architecture| architecture.platform().elf_machine == machine)
+}
+
+/// The architecture that `uname -m` or a recording calls so.
+pub fn named(name: &str) -> Option<&'static dyn Architecture> {
+    ALL.into_iter().find(|architecture| architecture.platform().names.contains(&name))
+}

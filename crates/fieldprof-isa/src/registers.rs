@@ -1,0 +1,141 @@
+//! Registers, and how calls use them.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign};
+
+/// A general register by its DWARF number, or after those the scratch register and the 64-bit lanes of vectors.
+pub type Register = u8;
+
+/// No architecture has more, scratch and lanes included.
+pub const MOST_REGISTERS: usize = 100;
+pub const POINTER_SIZE: u32 = 8;
+
+/// Some general registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegisterSet(u32);
+
+impl RegisterSet {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u32::MAX);
+
+    pub const fn of(mut registers: &[Register]) -> Self {
+        let mut bits = 0;
+        while let [first, rest @ ..] = registers {
+            (bits, registers) = (bits | 1 << *first, rest);
+        }
+        Self(bits)
+    }
+
+    #[inline]
+    pub fn contains(self, register: Register) -> bool {
+        self.0.checked_shr(register.into()).is_some_and(|bits| bits & 1 != 0)
+    }
+
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = Register> {
+        std::iter::from_fn(move || {
+            let lowest = (self.0 != 0).then(|| self.0.trailing_zeros() as Register);
+            self.0 &= self.0.wrapping_sub(1);
+            lowest
+        })
+    }
+}
+
+impl BitOr for RegisterSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for RegisterSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for RegisterSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl FromIterator<Register> for RegisterSet {
+    #[inline]
+    fn from_iter<T: IntoIterator<Item = Register>>(registers: T) -> Self {
+        Self(registers.into_iter().fold(0, |bits, register| bits | 1 << register))
+    }
+}
+
+/// The registers of an architecture.
+#[derive(Debug)]
+pub struct Registers {
+    /// The names of the general ones, by DWARF number.
+    pub general: &'static [&'static str],
+    pub stack_pointer: Register,
+    pub frame_pointer: Register,
+    /// The stack pointer on entry to a function, from the canonical frame address.
+    pub entry_stack: i32,
+    /// The name of a vector register, without its number.
+    pub vector_name: &'static str,
+    /// The DWARF numbers of the vector registers, whose two low lanes are followed.
+    pub vectors: std::ops::Range<u16>,
+}
+
+impl Registers {
+    /// Holds a value within one instruction.
+    pub const fn scratch(&self) -> Register {
+        self.general.len() as Register
+    }
+
+    pub const fn first_lane(&self) -> Register {
+        self.scratch() + 1
+    }
+
+    /// The register with a DWARF number, if it is followed.
+    #[inline]
+    pub fn with_dwarf_number(&self, number: u16) -> Option<Register> {
+        if number < self.scratch().into() {
+            return Some(number as Register);
+        }
+        self.vectors
+            .contains(&number)
+            .then(|| self.first_lane() + 2 * (number - self.vectors.start) as Register)
+    }
+
+    /// As the assembler spells it; `None` for the scratch register.
+    pub fn name(&self, register: Register) -> Option<String> {
+        let lane = || Some(format!("{}{}", self.vector_name, register.checked_sub(self.first_lane())? / 2));
+        self.general.get(usize::from(register)).map(|&name| name.to_owned()).or_else(lane)
+    }
+}
+
+/// The family of rules by which one function is called.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Abi {
+    /// The platform's, as for C and C++.
+    #[default]
+    Platform,
+    Rust,
+}
+
+/// How one function is called.
+#[derive(Debug)]
+pub struct Convention {
+    /// The general registers that carry arguments, in order.
+    pub arguments: &'static [Register],
+    pub results: &'static [Register],
+    /// The general registers that a call may change.
+    pub clobbered: RegisterSet,
+    /// Points to the room for a result that is too large for registers.
+    pub result_buffer: Register,
+    /// Bytes of the largest aggregate that travels in registers.
+    pub largest_in_registers: u64,
+    /// Whether a prototype alone says where the arguments and results are.
+    pub is_specified: bool,
+}

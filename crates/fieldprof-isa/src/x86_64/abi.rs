@@ -1,0 +1,63 @@
+//! Registers, the System V calling convention, and what Linux and its compilers add to it.
+
+use crate::architecture::{Helper, Platform};
+use crate::registers::{Convention, Register, RegisterSet, Registers};
+
+pub const RAX: Register = 0;
+pub const RDX: Register = 1;
+const RCX: Register = 2;
+pub const RSI: Register = 4;
+pub const RDI: Register = 5;
+pub const FRAME_POINTER: Register = 6;
+pub const STACK_POINTER: Register = 7;
+pub const SCRATCH: Register = REGISTERS.scratch();
+
+pub const REGISTERS: Registers = Registers {
+    general: &[
+        "%rax", "%rdx", "%rcx", "%rbx", "%rsi", "%rdi", "%rbp", "%rsp", "%r8", "%r9", "%r10", "%r11", "%r12",
+        "%r13", "%r14", "%r15",
+    ],
+    stack_pointer: STACK_POINTER,
+    frame_pointer: FRAME_POINTER,
+    entry_stack: -8,
+    vector_name: "%xmm",
+    vectors: 17..33,
+};
+
+pub const SYSTEM_V: Convention = Convention {
+    arguments: &[RDI, RSI, RDX, RCX, 8, 9],
+    results: &[RAX, RDX],
+    clobbered: RegisterSet::of(&[RAX, RDX, RCX, RSI, RDI, 8, 9, 10, 11]),
+    result_buffer: RDI,
+    largest_in_registers: 16,
+    is_specified: true,
+};
+
+pub const RUST: Convention = Convention { is_specified: false, ..SYSTEM_V };
+
+pub const PLATFORM: Platform = Platform {
+    names: &["x86_64", "amd64"],
+    elf_machine: 62,
+    direct_call_length: 5,
+    canary: Some(0x28),
+    cpu_base_variable: Some("this_cpu_off"),
+    patched_calls: Some("pv_ops"),
+    // With four and five levels of page tables.
+    page_arrays: &[0xffff_ea00_0000_0000, 0xffd4_0000_0000_0000],
+};
+
+pub fn helper(symbol: &str) -> Option<Helper> {
+    match symbol {
+        "__fentry__" | "mcount" | "_mcount" | "__rust_probestack" => Some(Helper::Hook),
+        "__x86_return_thunk" => Some(Helper::ReturnThunk),
+        "__tls_get_addr" => Some(Helper::TlsAddress),
+        // The first thunk shares its address with the array of them all.
+        "__x86_indirect_thunk_array" => Some(Helper::IndirectThunk(RAX)),
+        _ => {
+            let prefixes = ["__x86_indirect_thunk_", "__llvm_retpoline_"];
+            let register = prefixes.iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
+            let number = REGISTERS.general.iter().position(|name| name[1..] == *register)?;
+            Some(Helper::IndirectThunk(number as Register))
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! x86-64.
+
+mod abi;
+mod jump_table;
+mod lower;
+mod operand;
+mod skim;
+mod text;
+mod vector;
+
+use std::ops::Range;
+
+use iced_x86::Instruction;
+
+use self::operand::instructions;
+use crate::architecture::{
+    Architecture, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed,
+};
+use crate::effect::{Body, MOST_INSTRUCTIONS};
+use crate::registers::{Abi, Convention, Registers};
+
+pub struct X86_64;
+
+impl Architecture for X86_64 {
+    fn registers(&self) -> &'static Registers {
+        &abi::REGISTERS
+    }
+
+    fn convention(&self, abi: Abi) -> &'static Convention {
+        match abi {
+            Abi::Platform => &abi::SYSTEM_V,
+            Abi::Rust => &abi::RUST,
+        }
+    }
+
+    fn platform(&self) -> &'static Platform {
+        &abi::PLATFORM
+    }
+
+    fn helper(&self, symbol: &str) -> Option<Helper> {
+        abi::helper(symbol)
+    }
+
+    fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body> {
+        let mut ranges = ranges.to_vec();
+        ranges.sort_by_key(|range| range.start);
+        let bytes =
+            ranges.iter().map(|range| range.end.saturating_sub(range.start)).fold(0, u64::saturating_add);
+        let mut decoded: Vec<Instruction> = Vec::with_capacity(bytes.min(1 << 16) as usize / 3);
+        for range in ranges {
+            let start = range.start.max(decoded.last().map_or(0, Instruction::next_ip));
+            let room = MOST_INSTRUCTIONS + 1 - decoded.len();
+            decoded.extend(instructions(binary.bytes_in(start..range.end), start).take(room));
+        }
+        let mut body = (decoded.len() <= MOST_INSTRUCTIONS).then(|| lower::lower(binary, &decoded))?;
+        body.jump_tables = jump_table::find_all(binary, &decoded, &body);
+        Some(body)
+    }
+
+    fn skim(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Skimmed) -> Interest) {
+        skim::skim(code, address, visit);
+    }
+
+    fn stub_slot(&self, code: &[u8], address: u64) -> Option<u64> {
+        skim::stub_slot(code, address)
+    }
+
+    fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference)) {
+        skim::references(code, address).for_each(visit);
+    }
+
+    fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly> {
+        instructions(code, address).next().as_ref().map(text::disassemble)
+    }
+}
