@@ -56,7 +56,7 @@ fn render(document: &Document) -> String {
         text.extend(
             breaches.iter().map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message)), 2)),
         );
-        text += &format!("\n{}\n", layout::text::render(layout, None, &layout::Options::default()));
+        text += &format!("\n{}\n", layout::text::plain(layout, fieldprof_advice::LINE, None));
     }
     text
 }

@@ -178,6 +178,8 @@ fn check_boundary(analysis: &Analysis, address: u64) -> Result<()> {
 
 fn excerpt(program: &Program, target: &Target) -> Option<String> {
     let layout = program.debug()?.layout(target.ty)?;
-    let options = layout::Options { excerpt: Some(target.member.indexes.to_vec()), ..Default::default() };
-    Some(layout::text::title(&layout, None) + &layout::text::render(&layout, None, &options))
+    Some(
+        layout::text::title(&layout, false)
+            + &layout::text::plain(&layout, fieldprof_advice::LINE, Some(&target.member.indexes)),
+    )
 }

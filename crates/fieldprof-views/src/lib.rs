@@ -16,14 +16,13 @@ pub mod html;
 pub mod info;
 pub mod layout;
 mod loaded;
-mod outline;
 pub mod output;
 mod picture;
 pub mod report;
 pub mod scan;
-mod scope;
 pub mod sharing;
 pub mod sources;
+mod tree;
 pub mod tui;
 
 pub use loaded::Loaded;

@@ -1,6 +1,5 @@
 //! The advised layout beside the current one, both coloured by today's samples.
 
-use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Subject};
 use fieldprof_types::{Layout, LayoutMember};
 use hashbrown::HashMap;
@@ -8,9 +7,9 @@ use serde::Serialize;
 
 use super::data::{ByEvent, Drawings, drawings, pictured_events, shown};
 use crate::advise as text;
-use crate::outline::{Open, Outline};
 use crate::output::text::counted;
 use crate::picture::{Picture, Width};
+use crate::tree::{Open, Tree};
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -37,18 +36,16 @@ struct Captioned {
 }
 
 impl Advice {
-    pub fn new(advice: &fieldprof_advice::Advice, outline: &Outline) -> Self {
-        let rows: Vec<Row> = moved_rows(outline, &advice.layout, &advice.advised_layout);
+    pub fn new(advice: &fieldprof_advice::Advice, tree: &Tree) -> Self {
+        let rows: Vec<Row> = moved_rows(tree, &advice.layout, &advice.advised_layout);
         let rows: Vec<&Row> = rows.iter().collect();
-        let advised =
-            Outline::new(advice.advised_layout.size, Some(&advice.advised_layout), &rows, Open::Hot);
+        let advised = Tree::new(&advice.advised_layout, &rows, Open::Sampled, tree.line_size);
         let places: HashMap<&str, usize> =
-            outline.nodes[1..].iter().map(|node| node.path.as_str()).zip(0..).collect();
-        let side = |title, drawn: &Outline, hot_lines: Option<f64>| {
+            tree.nodes[1..].iter().map(|node| node.path.as_str()).zip(0..).collect();
+        let side = |title, drawn: &Tree, hot_lines: Option<f64>| {
             let links = |node: usize| places.get(drawn.nodes[node].path.as_str()).copied();
             let captioned = |event| {
-                let picture =
-                    Picture { outline: drawn, event, line_size: LINE, width: Width::Half, has_legend: false };
+                let picture = Picture { tree: drawn, event, width: Width::Half, has_legend: false };
                 let hot_lines = hot_lines.filter(|_| !advice.starts.is_empty());
                 let caption = caption(drawn.root().bit_size() / 8, hot_lines, picture.sampled_lines());
                 (
@@ -56,7 +53,7 @@ impl Advice {
                     Captioned { caption, drawings: drawings(picture, &[Width::Half, Width::Phone], &links) },
                 )
             };
-            Side { title, pictures: pictured_events(outline).map(captioned).collect() }
+            Side { title, pictures: pictured_events(tree).map(captioned).collect() }
         };
         let split = advice.split.as_ref().filter(|split| split.is_advised);
         let after = match advice.declaration {
@@ -83,7 +80,7 @@ impl Advice {
             verdict: shown(&advice.verdict),
             gain_percent: advice.gain_percent,
             hot_lines: text::hot_lines(advice).map(|text| text.replace("->", "→")),
-            sides: [side("Now", outline, Some(advice.mean_hot_lines_before)), after],
+            sides: [side("Now", tree, Some(advice.mean_hot_lines_before)), after],
             reasons: moves
                 .chain(padding)
                 .chain(leaving)
@@ -108,7 +105,7 @@ fn caption(size: u64, hot_lines: Option<f64>, sampled_lines: usize) -> String {
 }
 
 /// The type's rows as they would be in another layout. Those of members that leave it are dropped.
-fn moved_rows(outline: &Outline, from: &Layout, to: &Layout) -> Vec<Row> {
+fn moved_rows(tree: &Tree, from: &Layout, to: &Layout) -> Vec<Row> {
     fn key(member: &LayoutMember) -> (&str, Option<u64>) {
         (
             member.label(),
@@ -129,5 +126,5 @@ fn moved_rows(outline: &Outline, from: &Layout, to: &Layout) -> Vec<Row> {
         member.indexes.iter_mut().take(1).for_each(|index| *index = place as u32);
         Some(row)
     };
-    outline.rows_within(0).filter_map(moved).collect()
+    tree.rows_within(0).filter_map(moved).collect()
 }

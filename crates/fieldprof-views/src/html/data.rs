@@ -14,12 +14,12 @@ use super::figures::{Figures, Sites};
 use super::members::{self, Member};
 use super::sharing::Sharing;
 use crate::Loaded;
-use crate::outline::{Node, Open, Outline, rows_by_type};
 use crate::output::side_by_side;
 use crate::output::text::{counted, safe};
 use crate::picture::{self, Picture, Width};
 use crate::report::header;
 use crate::sources::Sources;
+use crate::tree::{Node, Open, Tree, rows_by_type};
 
 /// After this many, to keep the page small, colder types get one picture and only the members in it.
 const MEMBERS_IN_FULL: usize = 20_000;
@@ -89,8 +89,8 @@ pub fn drawings(picture: Picture, widths: &[Width], links: &dyn Fn(usize) -> Opt
 }
 
 /// The events that have samples; or the first, if none has.
-pub fn pictured_events(outline: &Outline) -> impl Iterator<Item = usize> {
-    outline.root().events().chain((!outline.root().is_hot()).then_some(0))
+pub fn pictured_events(tree: &Tree) -> impl Iterator<Item = usize> {
+    tree.root().heat.events().chain((!tree.root().is_hot()).then_some(0))
 }
 
 pub fn shown(text: impl AsRef<str>) -> String {
@@ -122,16 +122,16 @@ impl Page {
         let (mut types, mut boxes, mut members) = (Vec::new(), 0, 0);
         let mut aliases = aliases(loaded, |name| uses.contains_key(name));
         for (ty, rows) in &subjects {
-            let outline = Outline::new(ty.size, ty.layout.as_ref(), rows, Open::Hot);
+            let tree = Tree::of_profiled(ty, rows, Open::Sampled, LINE);
             // Each of the type's events has a picture of its own.
-            boxes += outline.root().events().len() * outline.nodes.len();
+            boxes += tree.root().heat.events().len() * tree.nodes.len();
             side_by_side::check_total(profile.events.len(), boxes)?;
             let advice = advice.iter().find(|advice| advice.layout.identity == ty.identity);
             types.push(Type {
                 id: (uses[&*ty.name] > 1).then(|| format!("{:016x}", ty.identity)),
-                advice: advice.map(|advice| Advice::new(advice, &outline)),
+                advice: advice.map(|advice| Advice::new(advice, &tree)),
                 aliases: aliases.remove(&ty.identity).unwrap_or_default(),
-                ..Type::new(ty, &outline, &mut sites, members < MEMBERS_IN_FULL)
+                ..Type::new(ty, &tree, &mut sites, members < MEMBERS_IN_FULL)
             });
             members += types.last().map_or(0, |ty| ty.members.len());
         }
@@ -230,27 +230,27 @@ fn sums(
 }
 
 impl Type {
-    fn new(ty: &ProfiledType, outline: &Outline, sites: &mut Sites, is_in_full: bool) -> Self {
+    fn new(ty: &ProfiledType, tree: &Tree, sites: &mut Sites, is_in_full: bool) -> Self {
         let widths: &[_] =
             if is_in_full { &[Width::Full, Width::Half, Width::Phone] } else { &[Width::Full] };
         let picture = |event| {
-            let picture = Picture { outline, event, line_size: LINE, width: Width::Full, has_legend: true };
+            let picture = Picture { tree, event, width: Width::Full, has_legend: true };
             (event, drawings(picture, widths, &|node| node.checked_sub(1)))
         };
         let mut figures = |node: &Node| -> ByEvent<Figures> {
-            node.events().filter_map(|event| Some((event, sites.figures(outline, node, event)?))).collect()
+            node.heat.events().filter_map(|event| Some((event, sites.figures(tree, node, event)?))).collect()
         };
-        let mut facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
+        let mut facts = picture::facts(ty.size, ty.layout.as_ref(), tree.line_size);
         let declared_at = ty.layout.as_ref().and_then(|layout| layout.declared_at.as_ref());
         facts.extend(
             declared_at
                 .map(|at| shown(format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line))),
         );
-        let own_figures = figures(outline.root());
+        let own_figures = figures(tree.root());
         let mut members: Vec<_> =
-            outline.nodes[1..].iter().map(|node| Member::new(node, figures(node))).collect();
+            tree.nodes[1..].iter().map(|node| Member::new(node, figures(node))).collect();
         members.extend(
-            ty.layout.iter().filter(|_| is_in_full).flat_map(|layout| members::undrawn(layout, outline)),
+            ty.layout.iter().filter(|_| is_in_full).flat_map(|layout| members::undrawn(layout, tree)),
         );
         Self {
             name: shown(&ty.name),
@@ -259,7 +259,7 @@ impl Type {
             size: ty.size,
             facts,
             figures: own_figures,
-            pictures: pictured_events(outline).map(picture).collect(),
+            pictures: pictured_events(tree).map(picture).collect(),
             members,
             advice: None,
         }

@@ -5,11 +5,11 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use crate::Loaded;
-use crate::outline::{Node, Outline, share};
 use crate::output::text::{safe, shorten, thousands};
 use crate::picture::{palette, percent};
 use crate::report::figures::Notes;
 use crate::sources::Sources;
+use crate::tree::{Node, Tree, share};
 
 /// A member lists no more source lines than this.
 const MOST_SITES: usize = 20;
@@ -92,11 +92,11 @@ impl<'a> Sites<'a> {
         Self { loaded, sources, places: HashMap::new(), texts: Vec::new() }
     }
 
-    pub fn figures(&mut self, outline: &Outline, node: &Node, event: usize) -> Option<Figures> {
+    pub fn figures(&mut self, tree: &Tree, node: &Node, event: usize) -> Option<Figures> {
         let (profile, counts) = (&self.loaded.profile, node.counts(event)?);
         let rows: Vec<&Row> = node.rows.iter().copied().filter(|row| row.event == event).collect();
         let notes = safe(&Notes::of(profile, &rows).joined()).into_owned();
-        let share = outline.share(event, counts);
+        let share = tree.share(event, counts);
         Some(Figures {
             share: share as f32,
             level: palette::level(share),

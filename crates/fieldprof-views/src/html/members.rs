@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::data::{ByEvent, shown};
 use super::figures::Figures;
-use crate::outline::{Kind, Node, Open, Outline};
+use crate::tree::{Node, Open, Tree};
 
 #[derive(Serialize)]
 pub struct Member {
@@ -51,14 +51,14 @@ impl Member {
 }
 
 /// The members of the nested types that have no samples, and so are drawn as one box.
-pub fn undrawn(layout: &Layout, drawn: &Outline) -> Vec<Member> {
+pub fn undrawn(layout: &Layout, drawn: &Tree) -> Vec<Member> {
     let places: HashMap<&str, usize> =
         drawn.nodes[1..].iter().map(|node| node.path.as_str()).zip(0..).collect();
     let (mut members, mut within) = (Vec::new(), None);
-    for node in &Outline::new(layout.size, Some(layout), &[], Open::All).nodes[1..] {
+    for node in &Tree::new(layout, &[], Open::ALL, drawn.line_size).nodes[1..] {
         match places.get(node.path.as_str()) {
             Some(&place) => within = Some(place),
-            None if node.kind == Kind::Gap => {}
+            None if node.is_gap() => {}
             None => members.push(Member { within, ..Member::new(node, ByEvent::new()) }),
         }
     }

@@ -1,12 +1,14 @@
 //! Layouts as JSON and CSV. A type appears once for each event, since events are never summed.
 
 use anyhow::Result;
-use fieldprof_types::{Gap, Language, Layout, Role};
+use fieldprof_profile::{Event, Profile};
+use fieldprof_types::{Language, Layout, LayoutMember, Role};
 use serde::Serialize;
 
-use super::parts::{Part, Placed, parts};
-use super::{Chosen, Heat, Options};
-use crate::output::{csv, json};
+use super::options::{Chosen, Options};
+use crate::output::csv::{self, cells};
+use crate::output::json;
+use crate::tree::{Heat, Kind, Tree, by_site};
 
 #[derive(Serialize)]
 struct TypeData<'a> {
@@ -130,23 +132,19 @@ fn if_any(number: u64) -> Option<u64> {
     Some(number).filter(|&number| number > 0)
 }
 
-impl From<&Gap> for GapData {
-    fn from(&Gap { bit_offset, bit_size, bits, bytes, .. }: &Gap) -> Self {
-        Self { offset: bit_offset / 8, size: bytes, bits, bit_offset, bit_size }
-    }
-}
-
-/// Converts the figures of one event.
-struct Converter<'o> {
+/// Converts a tree, with the figures of one event if there are any events.
+struct Converter<'t, 'a> {
+    tree: &'t Tree<'a>,
+    events: &'a [Event],
     event: usize,
-    options: &'o Options,
+    options: &'t Options,
 }
 
-impl Converter<'_> {
-    fn figures(&self, heat: &Heat) -> Figures {
-        let (event, counts) = (&heat.profile.events[self.event], heat.counts(self.event));
+impl<'a> Converter<'_, 'a> {
+    fn figures(&self, heat: &Heat) -> Option<Figures> {
+        let (event, counts) = (self.events.get(self.event)?, heat.counts(self.event));
         let counters = counts.counters.iter().copied().chain(std::iter::repeat(0));
-        Figures {
+        Some(Figures {
             samples: counts.samples,
             percent: event.percent(&counts),
             loads: counts.loads,
@@ -154,19 +152,19 @@ impl Converter<'_> {
             approximate: if_any(counts.approximate),
             latency: if_any(counts.latency()),
             counters: event.counters.iter().cloned().zip(counters.map(Into::into)).collect(),
-        }
+        })
     }
 
-    fn whole<'a>(&self, layout: &'a Layout, heat: Option<&Heat<'a>>) -> TypeData<'a> {
-        let cachelines = |heat: &Heat| {
-            let lines = heat.split(|member| member.offset / self.options.cacheline).into_iter();
-            let lines =
-                lines.map(|(cacheline, heat)| CachelineData { cacheline, figures: self.figures(&heat) });
-            lines.filter(|line| line.figures.samples > 0).collect()
-        };
+    fn if_sampled(&self, heat: &Heat) -> Option<Figures> {
+        self.figures(heat).filter(|figures| figures.samples > 0)
+    }
+
+    fn whole(&self, layout: &'a Layout) -> TypeData<'a> {
+        let event = self.events.get(self.event);
+        let line = |(cacheline, heat)| Some(CachelineData { cacheline, figures: self.if_sampled(&heat)? });
         TypeData {
             name: &layout.name,
-            event: heat.map(|heat| &*heat.profile.events[self.event].name),
+            event: event.map(|event| &*event.name),
             kind: layout.keyword.text(),
             language: match layout.language {
                 Language::Cpp => "C++",
@@ -179,64 +177,73 @@ impl Converter<'_> {
             run_time_size: layout.has_run_time_size,
             file: layout.declared_at.as_ref().map(|at| &*at.file),
             line: layout.declared_at.as_ref().map(|at| at.line),
-            figures: heat.map(|heat| self.figures(heat)),
-            cacheline_size: self.options.cacheline,
-            cachelines: heat.map(cachelines),
-            inside: self.inside(layout, parts(layout, heat, self.options)),
+            figures: self.figures(&self.tree.root().heat),
+            cacheline_size: self.tree.line_size,
+            cachelines: event.map(|_| self.tree.by_line().into_iter().filter_map(line).collect()),
+            inside: self.inside(0, layout),
         }
     }
 
-    fn inside<'a>(&self, layout: &'a Layout, parts: Vec<Part<'a, 'a>>) -> Inside<'a> {
+    fn inside(&self, parent: usize, layout: &'a Layout) -> Inside<'a> {
         let run_time_members = layout.run_time_members.iter().map(|member| RunTimeMemberData {
             name: member.name.as_deref(),
             type_name: member.type_name(),
             size: (!member.has_run_time_size).then_some(member.size),
         });
-        let mut inside = Inside { run_time_members: run_time_members.collect(), ..Inside::default() };
-        for part in parts {
-            match part {
-                Part::Member(placed) => inside.members.push(self.member(placed)),
-                Part::Gap(gap) if gap.is_padding => inside.padding = Some((&gap).into()),
-                Part::Gap(gap) => inside.holes.push((&gap).into()),
-                Part::Unplaced { field, offset, heat } => {
-                    let unplaced = UnplacedData { field, offset, figures: self.figures(&heat) };
-                    inside.unplaced.extend(Some(unplaced).filter(|unplaced| unplaced.figures.samples > 0));
+        let unplaced = self.tree.unplaced(parent).into_iter().filter_map(|((offset, field), rows)| {
+            Some(UnplacedData { field, offset, figures: self.if_sampled(&Heat::of(rows))? })
+        });
+        let mut inside = Inside {
+            run_time_members: run_time_members.collect(),
+            unplaced: unplaced.collect(),
+            ..Inside::default()
+        };
+        for (child, node) in self.tree.children(parent) {
+            match node.kind {
+                Kind::Member(_, member) => inside.members.push(self.member(child, member)),
+                Kind::Gap(gap) => {
+                    let (offset, bit_offset) = (node.offset(), node.bits.start);
+                    let data = GapData {
+                        offset,
+                        size: gap.bytes,
+                        bits: gap.bits,
+                        bit_offset,
+                        bit_size: gap.bit_size,
+                    };
+                    if gap.is_padding { inside.padding = Some(data) } else { inside.holes.push(data) }
                 }
-                Part::Omitted => {}
+                Kind::Type | Kind::Unclear => {}
             }
         }
         inside
     }
 
-    fn member<'a>(
-        &self,
-        Placed { member, bit_offset, field, heat, inside, .. }: Placed<'a, 'a>,
-    ) -> MemberData<'a> {
-        let lines = |heat: &Heat<'a>| {
-            let lines = heat.by_source().into_iter().map(|(source, function, heat)| LineData {
-                file: source.map(|source| &*source.file),
-                line: source.map(|source| source.line),
-                function,
-                figures: self.figures(&heat),
+    fn member(&self, index: usize, member: &'a LayoutMember) -> MemberData<'a> {
+        let node = &self.tree.nodes[index];
+        let lines = || {
+            let sites = by_site(self.tree.rows_within(index), self.events).into_iter();
+            let lines = sites.filter_map(|((source, function), heat)| {
+                let (file, line) = source.map(|source| (&*source.file, source.line)).unzip();
+                Some(LineData { file, line, function, figures: self.if_sampled(&heat)? })
             });
-            lines.filter(|line| line.figures.samples > 0).collect()
+            lines.collect()
         };
         MemberData {
-            field,
+            field: node.field(),
             name: member.name.as_deref(),
             type_name: member.type_name(),
             role: role_name(member.role),
-            offset: bit_offset / 8,
+            offset: node.offset(),
             size: if member.role == Role::Bitfield { member.size } else { member.bit_size / 8 },
-            bit_offset,
+            bit_offset: node.bits.start,
             bit_size: member.bit_size,
             alignment: member.alignment,
             run_time_size: member.has_run_time_size,
             tag: member.tag_text(),
-            figures: heat.as_ref().map(|heat| self.figures(heat)),
-            covered_samples: heat.as_ref().and_then(|heat| if_any(heat.covered(self.event))),
-            lines: heat.as_ref().filter(|_| self.options.lines).map(lines),
-            inside: inside.map(|(nested, parts)| self.inside(nested, parts)),
+            figures: self.figures(&node.heat),
+            covered_samples: node.covered.get(self.event).map(|counts| counts.samples),
+            lines: (self.options.lines && !self.events.is_empty()).then(lines),
+            inside: node.inside.map(|nested| self.inside(index, nested)),
         }
     }
 }
@@ -253,49 +260,53 @@ fn role_name(role: Role) -> &'static str {
     }
 }
 
-fn convert<'a>(chosen: &'a [Chosen<'a>], options: &'a Options) -> impl Iterator<Item = TypeData<'a>> {
-    chosen.iter().flat_map(move |Chosen { layout, heat }| {
-        let heat = heat.as_ref().filter(|heat| !heat.profile.events.is_empty());
-        let events = heat.map_or(1, |heat| heat.profile.events.len());
-        (0..events).map(move |event| Converter { event, options }.whole(layout, heat))
+fn convert<'a>(
+    chosen: &'a [Chosen],
+    events: &'a [Event],
+    options: &'a Options,
+) -> impl Iterator<Item = TypeData<'a>> {
+    chosen.iter().flat_map(move |ty| {
+        let tree = ty.tree(events, options);
+        (0..events.len().max(1))
+            .map(move |event| Converter { tree: &tree, events, event, options }.whole(&ty.layout))
     })
 }
 
-pub fn print_json(chosen: &[Chosen], options: &Options) -> Result<()> {
-    #[derive(Serialize)]
-    struct Document<'a> {
-        types: Vec<TypeData<'a>>,
-    }
-    json::print(&Document { types: convert(chosen, options).collect() })
+pub fn print_json(chosen: &[Chosen], events: &[Event], options: &Options) -> Result<()> {
+    json::print_list("types", &Vec::from_iter(convert(chosen, events, options)))
 }
 
 /// A row for each member that is not expanded, so that a type's rows add up to its samples.
-pub fn print_csv(chosen: &[Chosen], options: &Options) -> Result<()> {
+pub fn print_csv(chosen: &[Chosen], profile: Option<&Profile>, options: &Options) -> Result<()> {
     let mut header = vec!["type", "field", "role", "member_type", "offset", "size", "bit_offset", "bit_size"];
-    if chosen.iter().any(|ty| ty.heat.is_some()) {
+    if profile.is_some() {
         header.extend(["event", "samples", "percent", "loads", "stores"]);
         header.extend(["file", "line", "function"].iter().filter(|_| options.lines));
     }
     let columns = header.len();
-    let rows = convert(chosen, options).flat_map(|ty| {
+    let rows = convert(chosen, profile.map_or(&[], |profile| &profile.events), options).flat_map(|ty| {
         let mut rows = Vec::new();
         add_rows(&ty, &ty.inside, &mut rows);
-        rows.into_iter().map(move |mut row| {
-            row.resize(columns, String::new());
-            row
-        })
+        rows.iter_mut().for_each(|row| row.resize(columns, String::new()));
+        rows
     });
     csv::print(header, rows)
 }
 
 fn add_rows(ty: &TypeData, inside: &Inside, rows: &mut Vec<Vec<String>>) {
-    let row = |texts: [&str; 3], place: &[u64], figures: Option<&Figures>| {
-        let mut row: Vec<_> = std::iter::once(ty.name).chain(texts).map(str::to_owned).collect();
-        row.extend((0..4).map(|column| place.get(column).map(u64::to_string).unwrap_or_default()));
-        row.extend(ty.event.map(str::to_owned));
-        if let Some(Figures { samples, percent, loads, stores, .. }) = figures {
-            row.extend([samples.to_string(), format!("{percent:.2}"), loads.to_string(), stores.to_string()]);
-        }
+    let row = |[field, role, type_name]: [&str; 3], place: &[u64], figures: Option<&Figures>| {
+        let mut row = cells![
+            ty.name,
+            field,
+            role,
+            type_name,
+            place.first(),
+            place.get(1),
+            place.get(2),
+            place.get(3),
+            ty.event
+        ];
+        row.extend(figures.into_iter().flat_map(|it| cells![it.samples, it.percent, it.loads, it.stores]));
         row
     };
     let gap_row = |role, gap: &GapData| {
@@ -311,27 +322,16 @@ fn add_rows(ty: &TypeData, inside: &Inside, rows: &mut Vec<Vec<String>>) {
         match (&member.inside, member.lines.as_deref()) {
             (Some(inside), _) if !inside.members.is_empty() => add_rows(ty, inside, rows),
             (_, None | Some([])) => rows.push(row(texts, &place, member.figures.as_ref())),
-            (_, Some(lines)) => rows.extend(lines.iter().map(|line| {
-                let source = [
-                    line.file.map(str::to_owned),
-                    line.line.map(|n| n.to_string()),
-                    line.function.map(str::to_owned),
-                ];
-                row(texts, &place, Some(&line.figures))
-                    .into_iter()
-                    .chain(source.map(Option::unwrap_or_default))
-                    .collect()
+            (_, Some(lines)) => rows.extend(lines.iter().map(|it| {
+                [row(texts, &place, Some(&it.figures)), cells![it.file, it.line, it.function]].concat()
             })),
         }
     }
-    rows.extend(
-        inside
-            .run_time_members
-            .iter()
-            .map(|member| row([member.name.unwrap_or_default(), "run_time", &member.type_name], &[], None)),
-    );
+    for member in &inside.run_time_members {
+        rows.push(row([member.name.unwrap_or_default(), "run_time", &member.type_name], &[], None));
+    }
     rows.extend(inside.padding.iter().map(|padding| gap_row("padding", padding)));
     rows.extend(
-        inside.unplaced.iter().map(|u| row([u.field, "unplaced", ""], &[u.offset], Some(&u.figures))),
+        inside.unplaced.iter().map(|it| row([it.field, "unplaced", ""], &[it.offset], Some(&it.figures))),
     );
 }

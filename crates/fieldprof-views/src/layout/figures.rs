@@ -2,9 +2,9 @@
 
 use fieldprof_profile::{Counts, Event, Profile};
 
-use super::Heat;
 use crate::output::terminal::Style;
 use crate::output::text::{safe, thousands, width};
+use crate::tree::Heat;
 
 const GAP: &str = "  ";
 /// Follows a percentage whose samples may as well belong to a neighbouring access.
@@ -16,7 +16,7 @@ pub struct Figures(Vec<(String, Style)>);
 
 /// Which figures a profile has.
 pub struct Columns<'p> {
-    profile: &'p Profile,
+    pub events: &'p [Event],
     /// By event.
     has_latency: Vec<bool>,
 }
@@ -25,13 +25,13 @@ impl<'p> Columns<'p> {
     pub fn of(profile: &'p Profile) -> Self {
         let mut has_latency = vec![false; profile.events.len()];
         profile.rows.iter().for_each(|row| has_latency[row.event] |= row.counts.latency() > 0);
-        Self { profile, has_latency }
+        Self { events: &profile.events, has_latency }
     }
 
     pub fn titles(&self) -> Figures {
         let mut titles = Vec::new();
-        for (event, &has_latency) in self.profile.events.iter().zip(&self.has_latency) {
-            let first = if self.profile.events.len() == 1 { "percent".into() } else { safe(&event.name) };
+        for (event, &has_latency) in self.events.iter().zip(&self.has_latency) {
+            let first = if self.events.len() == 1 { "percent".into() } else { safe(&event.name) };
             titles.extend([format!("{first} "), "samples".into(), "loads".into(), "stores".into()]);
             titles.extend(event.counters.iter().map(|counter| safe(counter).into_owned()));
             titles.extend(has_latency.then(|| "mean latency".to_owned()));
@@ -41,7 +41,7 @@ impl<'p> Columns<'p> {
 
     pub fn figures(&self, heat: &Heat) -> Figures {
         let mut cells = Vec::new();
-        for (index, event) in self.profile.events.iter().enumerate().filter(|_| !heat.rows.is_empty()) {
+        for (index, event) in self.events.iter().enumerate().filter(|_| !heat.is_empty()) {
             let counts = heat.counts(index);
             cells.push(percent(event, &counts));
             let counters =

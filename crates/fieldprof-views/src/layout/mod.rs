@@ -3,20 +3,21 @@
 mod data;
 mod declaration;
 mod figures;
-mod heat;
-mod parts;
+mod options;
 pub(crate) mod text;
 
 use std::io::Write;
 
 use anyhow::Result;
-use fieldprof_types::Layout;
+use fieldprof_profile::Profile;
+use rayon::prelude::*;
 
-pub use self::heat::Heat;
-pub use self::parts::{Expand, Options};
 use crate::output::{self, side_by_side};
 use crate::picture;
 use crate::report::header;
+pub use crate::tree::{Heat, rows_by_type};
+use crate::tree::{Open, Tree};
+pub use options::{Chosen, Options};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -26,43 +27,37 @@ pub enum Format {
     Svg,
 }
 
-/// A type to print.
-pub struct Chosen<'p> {
-    pub layout: Layout,
-    pub heat: Option<Heat<'p>>,
-}
-
-pub fn print(chosen: &[Chosen], options: &Options, format: Format) -> Result<()> {
-    if let Some(heat) = chosen.iter().find_map(|ty| ty.heat.as_ref()).filter(|_| format != Format::Svg) {
-        let lines = |ty: &Chosen| 1 + parts::count(&parts::parts(&ty.layout, ty.heat.as_ref(), options));
-        side_by_side::check(heat.profile.events.len(), chosen.iter().map(lines).sum())?;
+/// Without a profile, the types have no figures.
+pub fn print(chosen: &[Chosen], profile: Option<&Profile>, options: &Options, format: Format) -> Result<()> {
+    let events = profile.map_or(&[][..], |profile| &profile.events);
+    if format != Format::Svg && !events.is_empty() {
+        side_by_side::check(
+            events.len(),
+            chosen.iter().map(|ty| ty.tree(events, options).nodes.len()).sum(),
+        )?;
     }
     match format {
         Format::Text => {
+            let columns = profile.map(figures::Columns::of);
             let render = |ty: &Chosen| {
-                text::title(&ty.layout, ty.heat.as_ref())
-                    + &text::render(&ty.layout, ty.heat.as_ref(), options)
+                let columns = columns.as_ref().filter(|_| !ty.rows.is_empty());
+                let title = text::title(&ty.layout, profile.is_some() && ty.rows.is_empty());
+                title + &text::render(&ty.layout, &ty.tree(events, options), columns, options, None)
             };
-            let heading =
-                chosen.iter().find_map(|ty| ty.heat.as_ref()).map(|heat| header::render(heat.profile));
-            output::page(&heading.into_iter().chain(chosen.iter().map(render)).collect::<Vec<_>>().join("\n"))
+            let mut parts = Vec::from_iter(profile.map(header::render));
+            parts.par_extend(chosen.par_iter().map(render));
+            output::page(&parts.join("\n"))
         }
-        Format::Json => data::print_json(chosen, options),
-        Format::Csv => data::print_csv(chosen, options),
-        Format::Svg => output::stream(|out| out.write_all(svg(chosen, options.cacheline).as_bytes())),
+        Format::Json => data::print_json(chosen, events, options),
+        Format::Csv => data::print_csv(chosen, profile, options),
+        Format::Svg => {
+            // A picture shows one event: the first that has samples in these types.
+            let event = chosen.iter().flat_map(|ty| &ty.rows).map(|row| row.event).min();
+            let trees = chosen
+                .iter()
+                .map(|ty| (&ty.layout, Tree::new(&ty.layout, &ty.rows, Open::Sampled, options.line_size)));
+            let svg = picture::svg(&Vec::from_iter(trees), event.map(|event| (event, &events[event])));
+            output::stream(|out| out.write_all(svg.as_bytes()))
+        }
     }
-}
-
-/// A picture shows one event: the first that has samples in these types.
-fn svg(chosen: &[Chosen], cacheline: u64) -> String {
-    let heats = chosen.iter().filter_map(|ty| ty.heat.as_ref());
-    let events =
-        heats.flat_map(|heat| heat.rows.iter().map(|row| (row.event, &heat.profile.events[row.event])));
-    let subjects: Vec<_> = (chosen.iter())
-        .map(|Chosen { layout, heat }| picture::Subject {
-            layout,
-            rows: heat.as_ref().map_or(&[], |heat| &heat.rows),
-        })
-        .collect();
-    picture::svg(&subjects, events.min_by_key(|&(index, _)| index), cacheline)
 }

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use fieldprof_profile::{Event, Row};
 use fieldprof_types::{Gap, Language, Layout, LayoutMember, Role};
 
+use super::declaration;
 use super::figures::{Columns, Figures};
-use super::parts::{Part, Placed, parts};
-use super::{Heat, Options, declaration};
+use super::options::Options;
 use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, width};
+use crate::tree::{Heat, Kind, Node, Open, Tree, by_site};
 
+/// An excerpt shows this many members on each side.
+const NEIGHBOURS: usize = 1;
 const INDENT: usize = 4;
 /// Stands for an offset or a size that only the running program knows.
 const UNKNOWN: &str = "?";
@@ -18,39 +22,50 @@ const WIDEST_TYPE: usize = 34;
 const WIDEST_DECLARATION: usize = 58;
 
 /// A comment that says where a type is defined, to go above [`render`]'s text.
-pub fn title(layout: &Layout, heat: Option<&Heat>) -> String {
+pub fn title(layout: &Layout, lacks_samples: bool) -> String {
     let place = layout.declared_at.as_ref().map(|at| format!("{}:{}", safe(&at.file), at.line));
-    let cold = heat.filter(|heat| heat.rows.is_empty()).map(|_| "no samples".to_owned());
+    let cold = lacks_samples.then(|| "no samples".to_owned());
     match place.into_iter().chain(cold).collect::<Vec<_>>()[..] {
         [] => String::new(),
         ref remarks => Style::Dim.paint(&format!("/* {} */", remarks.join(", "))) + "\n",
     }
 }
 
-/// The layout, with figures if there is `heat`. Each line ends with a newline.
-pub fn render(layout: &Layout, heat: Option<&Heat>, options: &Options) -> String {
-    let heat = heat.filter(|heat| !heat.rows.is_empty());
-    let is_whole = options.excerpt.is_none();
-    let by_line =
-        heat.filter(|_| is_whole).map(|heat| heat.split(|member| member.offset / options.cacheline));
+/// A layout without figures. An excerpt shows only the member with these indexes and its neighbours.
+pub fn plain(layout: &Layout, line_size: u64, excerpt: Option<&[u32]>) -> String {
+    let tree = Tree::new(layout, &[], excerpt.map_or(Open::Levels(0), Open::Towards), line_size);
+    render(layout, &tree, None, &Options::default(), excerpt)
+}
+
+/// The layout, with figures if there are `columns`. Each line ends with a newline.
+pub(super) fn render(
+    layout: &Layout,
+    tree: &Tree,
+    columns: Option<&Columns>,
+    options: &Options,
+    excerpt: Option<&[u32]>,
+) -> String {
+    let is_whole = excerpt.is_none();
     let mut printer = Printer {
+        tree,
         options,
-        columns: heat.map(|heat| Columns::of(heat.profile)),
+        columns,
+        is_whole,
         lines: Vec::new(),
         cacheline: 0,
-        subtotals: by_line.unwrap_or_default(),
+        subtotals: tree.by_line(),
     };
-    if let Some(columns) = &printer.columns {
+    if let Some(columns) = columns {
         printer.lines.push(Line { figures: columns.titles(), ..Line::default() });
     }
     let (first, last) = declaration::outermost(layout);
-    let figures = printer.figures(heat);
+    let figures = printer.figures(&tree.root().heat);
     printer.lines.push(Line { figures, left: first, style: Style::Bold, ..Line::default() });
-    printer.parts(layout, &parts(layout, heat, options), 1);
+    printer.children(0, layout, excerpt.unwrap_or_default());
     if is_whole {
         printer.subtotals_before(u64::MAX, 1);
         printer.blank();
-        summary(layout, options).into_iter().for_each(|line| printer.comment(1, line, Style::Dim));
+        summary(layout, tree.line_size).into_iter().for_each(|line| printer.comment(1, line, Style::Dim));
     }
     printer.lines.push(Line { left: last, style: Style::Bold, ..Line::default() });
     printer.finish()
@@ -69,19 +84,26 @@ struct Line {
     style: Style,
 }
 
-struct Printer<'o, 'p> {
-    options: &'o Options,
-    columns: Option<Columns<'p>>,
+struct Printer<'t> {
+    tree: &'t Tree<'t>,
+    options: &'t Options,
+    columns: Option<&'t Columns<'t>>,
+    /// Whether this is no excerpt.
+    is_whole: bool,
     lines: Vec<Line>,
     /// The last whose boundary is printed.
     cacheline: u64,
     /// Those that are not yet printed, by cache line.
-    subtotals: BTreeMap<u64, Heat<'p>>,
+    subtotals: BTreeMap<u64, Heat>,
 }
 
-impl Printer<'_, '_> {
-    fn figures(&self, heat: Option<&Heat>) -> Figures {
-        self.columns.as_ref().zip(heat).map(|(columns, heat)| columns.figures(heat)).unwrap_or_default()
+impl<'t> Printer<'t> {
+    fn events(&self) -> &'t [Event] {
+        self.columns.map_or(&[], |columns| columns.events)
+    }
+
+    fn figures(&self, heat: &Heat) -> Figures {
+        self.columns.map(|columns| columns.figures(heat)).unwrap_or_default()
     }
 
     fn comment(&mut self, depth: usize, text: String, style: Style) {
@@ -94,23 +116,39 @@ impl Printer<'_, '_> {
         }
     }
 
-    fn parts(&mut self, layout: &Layout, parts: &[Part], depth: usize) {
-        for part in parts {
-            match part {
-                Part::Member(placed) => self.member(placed, layout.language, depth),
-                Part::Gap(gap) => self.gap(gap, layout, depth),
-                Part::Unplaced { field, offset, heat } => {
-                    let left = format!("/* {field} at {} */", self.number(*offset));
-                    self.lines.push(Line {
-                        figures: self.figures(Some(heat)),
-                        depth,
-                        left,
-                        ..Line::default()
-                    });
-                    self.sources(heat, depth + 1);
+    /// `subject` is the rest of the way to an excerpt's member, if that lies in here.
+    fn children(&mut self, parent: usize, layout: &Layout, subject: &[u32]) {
+        let (tree, depth) = (self.tree, self.tree.nodes[parent].depth + 1);
+        let next = subject.first().map(|&index| index as usize);
+        let is_shown = |index: usize| next.is_none_or(|next| next.abs_diff(index) <= NEIGHBOURS);
+        let mut is_omitting = false;
+        for (child, node) in tree.children(parent) {
+            match node.kind {
+                Kind::Gap(gap) if is_shown(gap.before) => self.gap(&gap, layout, depth),
+                Kind::Member(index, member) if is_shown(index) => {
+                    is_omitting = false;
+                    self.member(
+                        child,
+                        member,
+                        layout.language,
+                        subject.get(1..).filter(|_| next == Some(index)),
+                    );
                 }
-                Part::Omitted => self.lines.push(Line { depth, left: "...".into(), ..Line::default() }),
+                Kind::Member(..) if !std::mem::replace(&mut is_omitting, true) => {
+                    self.lines.push(Line { depth, left: "...".into(), ..Line::default() })
+                }
+                _ => {}
             }
+        }
+        for ((offset, field), rows) in tree.unplaced(parent) {
+            let left = format!("/* {field} at {} */", self.number(offset));
+            self.lines.push(Line {
+                figures: self.figures(&Heat::of(rows.iter().copied())),
+                depth,
+                left,
+                ..Line::default()
+            });
+            self.sources(rows, depth + 1);
         }
         for member in &layout.run_time_members {
             let (left, right) = declaration::collapsed(member, layout.language);
@@ -120,33 +158,36 @@ impl Printer<'_, '_> {
         }
     }
 
-    fn member(&mut self, placed: &Placed, language: Language, depth: usize) {
-        let Placed { member, heat, .. } = placed;
-        self.boundary(placed.bit_offset / 8, depth);
-        let figures = self.figures(heat.as_ref());
-        let style = heat.as_ref().map_or(Style::Plain, |heat| Style::heat(heat.percent()));
-        let (place, note) = (Some(self.place(placed)), notes(placed));
-        match &placed.inside {
-            Some((nested, parts)) if !parts.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
+    fn member(&mut self, index: usize, member: &LayoutMember, language: Language, subject: Option<&[u32]>) {
+        let (tree, node @ &Node { depth, .. }) = (self.tree, &self.tree.nodes[index]);
+        self.boundary(node.offset(), depth);
+        let is_marked = subject.is_some_and(|rest| rest.is_empty() || node.inside.is_none());
+        let (figures, place, note) =
+            (self.figures(&node.heat), Some(self.place(node, member)), notes(node, member, is_marked));
+        match node.inside {
+            Some(nested) if !node.children.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
                 let (first, last) = declaration::expanded(member, nested, language);
                 self.lines.push(Line { figures: figures.dimmed(), depth, left: first, ..Line::default() });
-                self.parts(nested, parts, depth + 1);
+                self.children(index, nested, subject.unwrap_or_default());
                 self.lines.push(Line { depth, left: last, place, note, ..Line::default() });
             }
             _ => {
                 let (left, right) = declaration::collapsed(member, language);
+                let style = Style::heat(node.heat.percent(self.events()));
                 self.lines.push(Line { figures, depth, left, right, place, note, style });
-                heat.iter().for_each(|heat| self.sources(heat, depth + 1));
+                self.sources(tree.rows_within(index), depth + 1);
             }
         }
     }
 
-    fn sources(&mut self, heat: &Heat, depth: usize) {
-        for (source, function, heat) in if self.options.lines { heat.by_source() } else { Vec::new() } {
+    fn sources(&mut self, rows: impl IntoIterator<Item = &'t Row>, depth: usize) {
+        for ((source, function), heat) in
+            by_site(rows.into_iter().filter(|_| self.options.lines), self.events())
+        {
             let source = source.map_or_else(|| "unknown line".to_owned(), |source| source.short());
             let left =
                 format!("// {source}{}", function.map(|name| format!(" in {name}")).unwrap_or_default());
-            let figures = self.figures(Some(&heat)).dimmed();
+            let figures = self.figures(&heat).dimmed();
             self.lines.push(Line { figures, depth, left, style: Style::Dim, ..Line::default() });
         }
     }
@@ -157,7 +198,7 @@ impl Printer<'_, '_> {
             amounts.into_iter().filter(|&(amount, _)| amount > 0).map(|(amount, unit)| counted(amount, unit));
         if gap.is_padding {
             // The outermost type's padding is in its summary.
-            if depth > 1 || self.options.excerpt.is_some() {
+            if depth > 1 || !self.is_whole {
                 self.comment(
                     depth,
                     format!("{} of padding", amounts.collect::<Vec<_>>().join(" and ")),
@@ -177,24 +218,22 @@ impl Printer<'_, '_> {
 
     /// Marks the start of the cache line in which a member starts.
     fn boundary(&mut self, offset: u64, depth: usize) {
-        let (line, ago) = (offset / self.options.cacheline, offset % self.options.cacheline);
+        let (line, ago) = (offset / self.tree.line_size, offset % self.tree.line_size);
         if line <= self.cacheline {
             return;
         }
         self.cacheline = line;
         self.subtotals_before(line, depth);
         let ago = if ago == 0 { String::new() } else { format!(" was {} ago", counted(ago, "byte")) };
-        let start = line * self.options.cacheline;
+        let start = line * self.tree.line_size;
         self.comment(depth, format!("--- cacheline {line} boundary ({start} bytes){ago} ---"), Style::Dim);
     }
 
     fn subtotals_before(&mut self, line: u64, depth: usize) {
         let later = self.subtotals.split_off(&line);
         for (line, heat) in std::mem::replace(&mut self.subtotals, later) {
-            if !heat.rows.is_empty() {
-                let (figures, left) = (self.figures(Some(&heat)), format!("/* cacheline {line} subtotal */"));
-                self.lines.push(Line { figures, depth, left, style: Style::Bold, ..Line::default() });
-            }
+            let (figures, left) = (self.figures(&heat), format!("/* cacheline {line} subtotal */"));
+            self.lines.push(Line { figures, depth, left, style: Style::Bold, ..Line::default() });
         }
     }
 
@@ -203,16 +242,16 @@ impl Printer<'_, '_> {
     }
 
     /// `    8     4`, or for a bitfield its storage unit, the bit in that, and the unit's size.
-    fn place(&self, Placed { member, bit_offset, .. }: &Placed) -> String {
+    fn place(&self, node: &Node, member: &LayoutMember) -> String {
         if member.role == Role::Bitfield {
             let bit = member.bit_offset - member.storage_unit().start;
             return format!(
                 "{:>5}:{bit:>2} {:>2}",
-                self.number((bit_offset - bit) / 8),
+                self.number((node.bits.start - bit) / 8),
                 self.number(member.size)
             );
         }
-        format!("{:>5} {:>5}", self.number(bit_offset / 8), self.size(member))
+        format!("{:>5} {:>5}", self.number(node.offset()), self.size(member))
     }
 
     fn size(&self, member: &LayoutMember) -> String {
@@ -268,30 +307,26 @@ fn inner_padding(member: &LayoutMember) -> u64 {
         .map_or(0, |nested| nested.summary().padding)
 }
 
-fn notes(placed: &Placed) -> String {
-    let Placed { member, heat, inside, .. } = placed;
+fn notes(node: &Node, member: &LayoutMember, is_marked: bool) -> String {
     let mut notes = Vec::new();
     notes.extend(member.tag_text().map(|tag| format!("tag {tag}")));
     if member.is_opaque {
         notes.push("its type is only declared, so this size includes any hole after it".to_owned());
     }
-    if let (None, padding @ 1..) = (inside, inner_padding(member)) {
+    if let (None, padding @ 1..) = (node.inside, inner_padding(member)) {
         notes.push(format!("ends in {} of padding", counted(padding, "byte")));
     }
-    if let (None, Some(heat)) = (inside, heat) {
-        let covered =
-            (0..heat.profile.events.len()).map(|event| heat.covered(event)).find(|&samples| samples > 0);
-        notes.extend(
-            covered
-                .map(|samples| format!("also covered by {} of wider accesses", counted(samples, "sample"))),
-        );
+    if let (None, Some(counts)) =
+        (node.inside, node.covered.events().find_map(|event| node.covered.get(event)))
+    {
+        notes.push(format!("also covered by {} of wider accesses", counted(counts.samples, "sample")));
     }
     let notes = Some(notes.join("; ")).filter(|notes| !notes.is_empty()).map(|notes| format!("// {notes}"));
-    placed.is_marked.then(|| "<--".to_owned()).into_iter().chain(notes).collect::<Vec<_>>().join(" ")
+    is_marked.then(|| "<--".to_owned()).into_iter().chain(notes).collect::<Vec<_>>().join(" ")
 }
 
 /// The closing comments. A figure of 0 is left out.
-fn summary(layout: &Layout, options: &Options) -> Vec<String> {
+fn summary(layout: &Layout, line_size: u64) -> Vec<String> {
     let totals = layout.summary();
     let sum = |numbers: &[u64]| numbers.iter().fold(0, |sum: u64, &number| sum.saturating_add(number));
     let paddings: Vec<u64> = layout.members.iter().map(inner_padding).filter(|&bytes| bytes > 0).collect();
@@ -327,11 +362,7 @@ fn summary(layout: &Layout, options: &Options) -> Vec<String> {
             ("forced holes", forced_holes.len() as u64, ""),
             ("sum forced holes", sum(&forced_holes), ""),
         ],
-        &[(
-            "last cacheline",
-            if layout.has_run_time_size { 0 } else { layout.size % options.cacheline },
-            " bytes",
-        )],
+        &[("last cacheline", if layout.has_run_time_size { 0 } else { layout.size % line_size }, " bytes")],
     ];
     let line = |figures: &[(&str, u64, &str)]| {
         let stated = figures.iter().filter(|(_, number, _)| *number > 0);
@@ -341,7 +372,7 @@ fn summary(layout: &Layout, options: &Options) -> Vec<String> {
     let first = match layout.has_run_time_size {
         true => format!("size: known only at run time, members: {members}"),
         false => {
-            format!("size: {size}, cachelines: {}, members: {members}", size.div_ceil(options.cacheline))
+            format!("size: {size}, cachelines: {}, members: {members}", size.div_ceil(line_size))
         }
     };
     std::iter::once(first).chain(lines.into_iter().map(line).filter(|line| !line.is_empty())).collect()

@@ -4,6 +4,40 @@ use std::io::{self, Write};
 
 use super::text;
 
+/// A row from values of any of the kinds that have a [`Cell`].
+macro_rules! cells {
+    ($($value:expr),* $(,)?) => { vec![$($crate::output::csv::Cell::cell(&$value)),*] };
+}
+pub(crate) use cells;
+
+pub trait Cell {
+    fn cell(&self) -> String;
+}
+
+macro_rules! as_displayed {
+    ($($kind:ty),*) => { $(impl Cell for $kind { fn cell(&self) -> String { self.to_string() } })* };
+}
+as_displayed!(str, String, std::sync::Arc<str>, bool, u32, u64, usize);
+
+/// Percentages.
+impl Cell for f64 {
+    fn cell(&self) -> String {
+        format!("{self:.2}")
+    }
+}
+
+impl<T: Cell + ?Sized> Cell for &T {
+    fn cell(&self) -> String {
+        T::cell(self)
+    }
+}
+
+impl<T: Cell> Cell for Option<T> {
+    fn cell(&self) -> String {
+        self.as_ref().map(T::cell).unwrap_or_default()
+    }
+}
+
 /// Writes one line.
 pub fn write_row<S: AsRef<str>>(out: &mut impl Write, cells: impl IntoIterator<Item = S>) -> io::Result<()> {
     for (place, cell) in cells.into_iter().enumerate() {

@@ -18,6 +18,11 @@ pub fn print(body: &impl Serialize) -> anyhow::Result<()> {
     })
 }
 
+/// Prints an object whose only other key is a list.
+pub fn print_list(key: &str, items: &[impl Serialize + Sync]) -> anyhow::Result<()> {
+    print_ending_with_list(&(), key, items)
+}
+
 /// Like [`print`], with a long list as the last key. One batch of its items is rendered, in parallel,
 /// while the one before is written.
 pub fn print_ending_with_list(
@@ -55,7 +60,7 @@ fn start_document(out: impl Write, body: &impl Serialize) -> serde_json::Result<
         #[serde(flatten)]
         body: T,
     }
-    Document { schema: SCHEMA, body }.serialize(&mut Serializer::with_formatter(out, Outline::default()))
+    Document { schema: SCHEMA, body }.serialize(&mut Serializer::with_formatter(out, LineBreaks::default()))
 }
 
 fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
@@ -63,7 +68,7 @@ fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
     for item in items {
         text.extend_from_slice(b",\n    ");
         let start = text.len();
-        let within_list = Outline { depth: Outline::LEVELS, is_empty: false, is_escaped_later: true };
+        let within_list = LineBreaks { depth: LineBreaks::LEVELS, is_empty: false, is_escaped_later: true };
         item.serialize(&mut Serializer::with_formatter(&mut text, within_list))?;
         // One look at the whole line costs much less than one at each string.
         if !text[start..].is_ascii() {
@@ -86,13 +91,13 @@ impl Serialize for Hex {
 
 /// Breaks lines in the two outermost levels only, and leaves the outermost open.
 #[derive(Default)]
-struct Outline {
+struct LineBreaks {
     depth: usize,
     is_empty: bool,
     is_escaped_later: bool,
 }
 
-impl Outline {
+impl LineBreaks {
     const LEVELS: usize = 2;
 
     fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
@@ -127,7 +132,7 @@ impl Outline {
     }
 }
 
-impl serde_json::ser::Formatter for Outline {
+impl serde_json::ser::Formatter for LineBreaks {
     fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.open(out, b"[")
     }

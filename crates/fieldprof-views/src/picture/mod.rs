@@ -9,8 +9,8 @@ use std::ops::Range;
 use fieldprof_profile::{Counts, Event};
 use fieldprof_types::Layout;
 
-use crate::outline::{Open, Outline};
 use crate::output::text::{self, counted, thousands};
+use crate::tree::Tree;
 use canvas::{Area, CHARACTER, Canvas, escape, round};
 use spans::{Look, Span};
 
@@ -33,10 +33,8 @@ const HATCH: &str = "<defs><pattern id='hatch' width='6' height='6' patternUnits
                      patternTransform='rotate(45)'><path d='M3 0v6' stroke-width='1.3'/></pattern></defs>";
 
 pub struct Picture<'o, 'a> {
-    pub outline: &'o Outline<'a>,
+    pub tree: &'o Tree<'a>,
     pub event: usize,
-    /// Bytes in a row.
-    pub line_size: u64,
     pub width: Width,
     pub has_legend: bool,
 }
@@ -59,28 +57,21 @@ struct Row<'s> {
     counts: Counts,
 }
 
-/// A type to draw, with the rows that name it.
-pub struct Subject<'a> {
-    pub layout: &'a Layout,
-    pub rows: &'a [&'a fieldprof_profile::Row],
-}
-
 /// An SVG file with some types, one below the other, coloured by the samples of one event.
-pub fn svg(types: &[Subject], event: Option<(usize, &Event)>, line_size: u64) -> String {
+pub fn svg(types: &[(&Layout, Tree)], event: Option<(usize, &Event)>) -> String {
     const MARGIN: f64 = 16.0;
     let mut canvas = Canvas::default();
     let (mut y, mut width) = (MARGIN, 0.0);
-    for Subject { layout, rows } in types {
-        let outline = Outline::new(layout.size, Some(layout), rows, Open::Hot);
-        let mut caption = facts(layout.size, Some(layout), line_size);
+    for (layout, tree) in types {
+        let mut caption = facts(layout.size, Some(layout), tree.line_size);
         if let Some((event, counts)) =
-            event.and_then(|(index, event)| Some((event, outline.root().counts(index)?)))
+            event.and_then(|(index, event)| Some((event, tree.root().counts(index)?)))
         {
             caption.push(counted(counts.samples, "sample"));
             caption.push(format!("{} of {}", percent(event.percent(counts)), event.name));
         }
         let event = event.map_or(0, |(index, _)| index);
-        let picture = Picture { outline: &outline, event, line_size, width: Width::Full, has_legend: true };
+        let picture = Picture { tree, event, width: Width::Full, has_legend: true };
         width = picture.width();
         let room = |character: f64| (width / character) as usize;
         canvas.text(0.0, y + 10.0, "start bold title ink", &text::shorten(&layout.name, room(10.3)));
@@ -88,7 +79,7 @@ pub fn svg(types: &[Subject], event: Option<(usize, &Event)>, line_size: u64) ->
         y = picture.draw(&mut canvas, y + 46.0, None) + MARGIN;
     }
     let (width, height) = (width + 2.0 * MARGIN, round(y));
-    let titles: Vec<&str> = types.iter().map(|ty| &*ty.layout.name).collect();
+    let titles: Vec<&str> = types.iter().map(|(layout, _)| &*layout.name).collect();
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' class='picture' width='{width}' height='{height}' \
          viewBox='0 0 {width} {height}' role='img' aria-label='The layout of {}'>\n<style>{}</style>\n{HATCH}\n\
@@ -134,7 +125,7 @@ impl Picture<'_, '_> {
 
     /// How many of its cache lines have samples.
     pub fn sampled_lines(&self) -> usize {
-        self.rows(&spans::of(self.outline, self.event)).iter().filter(|row| row.counts.samples > 0).count()
+        self.rows(&spans::of(self.tree, self.event)).iter().filter(|row| row.counts.samples > 0).count()
     }
 
     /// The margins for line numbers and subtotals, and the width between them.
@@ -153,18 +144,18 @@ impl Picture<'_, '_> {
 
     fn x(&self, bit_in_line: u64) -> f64 {
         let (left, middle, _) = self.columns();
-        left + middle * bit_in_line as f64 / (self.line_size * 8) as f64
+        left + middle * bit_in_line as f64 / (self.tree.line_size * 8) as f64
     }
 
     /// Returns where it ends.
     fn draw(&self, canvas: &mut Canvas, top: f64, links: Option<Links>) -> f64 {
-        let spans = spans::of(self.outline, self.event);
-        for byte in (0..self.line_size).step_by(self.line_size.div_ceil(8) as usize) {
+        let spans = spans::of(self.tree, self.event);
+        for byte in (0..self.tree.line_size).step_by(self.tree.line_size.div_ceil(8) as usize) {
             canvas.text(self.x(byte * 8) + 1.0, top + 7.0, "start small", &format!("+{byte}"));
         }
         let mut y = top + RULER_HEIGHT;
         let rows = self.rows(&spans);
-        let is_long = rows.len() > MANY_ROWS && self.outline.root().is_hot();
+        let is_long = rows.len() > MANY_ROWS && self.tree.root().is_hot();
         for row in rows {
             let is_folded = row.lines.end - row.lines.start > 1;
             let is_cold = is_long && row.counts.samples == 0;
@@ -191,7 +182,7 @@ impl Picture<'_, '_> {
     }
 
     fn rows<'s>(&self, spans: &'s [Span]) -> Vec<Row<'s>> {
-        let line = |bit: u64| bit / (self.line_size * 8);
+        let line = |bit: u64| bit / (self.tree.line_size * 8);
         let edges = |span: &Span| [line(span.bits.start), line(span.bits.end.saturating_sub(1))];
         let mut starts: Vec<u64> = spans.iter().flat_map(edges).flat_map(|line| [line, line + 1]).collect();
         starts.sort_unstable();
@@ -201,11 +192,8 @@ impl Picture<'_, '_> {
         let mut rows: Vec<Row> = starts.windows(2).map(row).collect();
         let last = rows.len().saturating_sub(1);
         let place = |line: u64| starts.partition_point(|&start| start <= line).saturating_sub(1).min(last);
-        for sampled in self.outline.rows_within(0).filter(|row| row.event == self.event) {
-            let line = sampled.hit().map_or(0, |hit| hit.member.offset / self.line_size);
-            if let Some(row) = rows.get_mut(place(line)) {
-                row.counts.add(&sampled.counts);
-            }
+        for (line, heat) in self.tree.by_line() {
+            rows.get_mut(place(line)).into_iter().for_each(|row| row.counts.add(&heat.counts(self.event)));
         }
         let (mut waiting, mut open) = (spans.iter().peekable(), Vec::<&Span>::new());
         for row in &mut rows {
@@ -232,10 +220,10 @@ impl Picture<'_, '_> {
         } else {
             let name = if start < 100 { format!("line {start}") } else { start.to_string() };
             canvas.text(left - 8.0, middle - 6.0, "end ink", &name);
-            canvas.text(left - 8.0, middle + 7.0, "end small", &(start * self.line_size).to_string());
+            canvas.text(left - 8.0, middle + 7.0, "end small", &(start * self.tree.line_size).to_string());
         }
         if row.counts.samples > 0 {
-            let share = percent(self.outline.share(self.event, &row.counts));
+            let share = percent(self.tree.share(self.event, &row.counts));
             canvas.text(self.width() - 4.0, middle, "end bold ink", &share);
         }
     }
@@ -249,7 +237,7 @@ impl Picture<'_, '_> {
         height: f64,
         links: Option<Links>,
     ) {
-        let line_bits = self.line_size * 8;
+        let line_bits = self.tree.line_size * 8;
         let first_bit = row.lines.start * line_bits;
         let x = |bit: u64| self.x(bit.saturating_sub(first_bit).min(line_bits));
         let width = x(span.bits.end) - x(span.bits.start);
@@ -260,10 +248,10 @@ impl Picture<'_, '_> {
             width: (width - 2.0 * inset).max(0.4),
             height: (span.lane.height * height - 1.0).max(0.4),
         };
-        let node = &self.outline.nodes[span.node];
+        let node = &self.tree.nodes[span.node];
         let counts =
             node.counts(self.event).filter(|_| matches!(span.look, Look::Member | Look::OtherElements));
-        let share = counts.map(|counts| self.outline.share(self.event, counts));
+        let share = counts.map(|counts| self.tree.share(self.event, counts));
         let level = share.map_or(0, palette::level);
         let class = match span.look {
             Look::Member => format!("h{level}"),
@@ -308,7 +296,7 @@ impl Picture<'_, '_> {
     }
 
     fn draw_legend(&self, canvas: &mut Canvas, mut y: f64) -> f64 {
-        let has_samples = self.outline.root().counts(self.event).is_some();
+        let has_samples = self.tree.root().counts(self.event).is_some();
         let levels = palette::LEGEND.iter().enumerate().map(|(level, text)| (format!("h{level}"), *text));
         let mut x = self.x(0) + 1.0;
         for (class, text) in [("hole".to_owned(), "hole")].into_iter().chain(levels.filter(|_| has_samples)) {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::outline::{Kind, Node, Outline};
+use crate::tree::{Node, Tree};
 
 /// A union shows no more arms than this, hottest first.
 const MOST_ARMS: usize = 6;
@@ -40,10 +40,10 @@ impl Lane {
 }
 
 /// The spans of a type, covering all its bits, by where they start.
-pub fn of(outline: &Outline, event: usize) -> Vec<Span> {
-    let mut spans = Walk { outline, event }.children(0).spans;
+pub fn of(tree: &Tree, event: usize) -> Vec<Span> {
+    let mut spans = Walk { tree, event }.children(0).spans;
     let hole = |bits| Span { node: 0, look: Look::Hole, bits, lane: Lane::WHOLE };
-    spans.extend(uncovered(&spans, outline.root().bits.clone()).into_iter().map(hole));
+    spans.extend(uncovered(&spans, tree.root().bits.clone()).into_iter().map(hole));
     spans.sort_by_key(|span| span.bits.start);
     spans
 }
@@ -105,32 +105,32 @@ impl Block {
 }
 
 struct Walk<'o, 'a> {
-    outline: &'o Outline<'a>,
+    tree: &'o Tree<'a>,
     event: usize,
 }
 
 impl Walk<'_, '_> {
     fn node(&self, index: usize) -> Block {
-        let (node, is_hot) = (&self.outline.nodes[index], self.is_hot(index));
-        if node.kind == Kind::Gap && !is_hot {
+        let (node, is_hot) = (&self.tree.nodes[index], self.is_hot(index));
+        if node.is_gap() && !is_hot {
             return Block::default();
         }
-        if node.children.is_empty() || node.kind == Kind::Overlay && !is_hot {
+        if node.children.is_empty() || node.is_overlay() && !is_hot {
             return Block::single(index, Look::Member, extent(node));
         }
         let other_elements = first_element(node).end..extent(node).end;
-        let is_array = node.member.is_some_and(|member| member.array.is_some());
+        let is_array = node.member().is_some_and(|member| member.array.is_some());
         let rest = is_array.then(|| Block::single(index, Look::OtherElements, other_elements));
         Block::beside([self.children(index)].into_iter().chain(rest))
     }
 
     fn children(&self, parent: usize) -> Block {
-        let nodes = &self.outline.nodes;
+        let nodes = &self.tree.nodes;
         let (mut unclear, mut members): (Vec<usize>, Vec<usize>) =
-            nodes[parent].children.iter().partition(|&&child| nodes[child].kind == Kind::Unclear);
+            nodes[parent].children.iter().partition(|&&child| nodes[child].is_unclear());
         unclear.retain(|&child| self.is_hot(child));
-        if nodes[parent].kind == Kind::Overlay {
-            members.retain(|&arm| self.is_hot(arm) || parent == 0 && nodes[arm].kind != Kind::Gap);
+        if nodes[parent].is_overlay() {
+            members.retain(|&arm| self.is_hot(arm) || parent == 0 && !nodes[arm].is_gap());
             let arms = self.hottest(members, MOST_ARMS).into_iter().map(|arm| self.node(arm));
             let lanes = self.packed(unclear).into_iter().chain(arms).collect();
             return Block::stacked(lanes, parent, first_element(&nodes[parent]));
@@ -145,7 +145,7 @@ impl Walk<'_, '_> {
         });
         Block::beside(runs.map(|run| {
             let (unclear, members): (Vec<usize>, Vec<usize>) =
-                run.iter().partition(|&&child| nodes[child].kind == Kind::Unclear);
+                run.iter().partition(|&&child| nodes[child].is_unclear());
             let members = Block::beside(members.into_iter().map(|member| self.node(member)));
             if unclear.is_empty() {
                 return members;
@@ -162,7 +162,7 @@ impl Walk<'_, '_> {
         let mut lanes: Vec<Block> =
             (0..MOST_UNCLEAR_LANES).map(|_| Block { spans: Vec::new(), lanes: 1 }).collect();
         for node in nodes {
-            let bits = &self.outline.nodes[node].bits;
+            let bits = &self.tree.nodes[node].bits;
             let is_apart = |span: &Span| span.bits.end <= bits.start || bits.end <= span.bits.start;
             if let Some(lane) = lanes.iter_mut().find(|lane| lane.spans.iter().all(is_apart)) {
                 lane.spans.extend(self.node(node).spans);
@@ -173,11 +173,11 @@ impl Walk<'_, '_> {
     }
 
     fn is_hot(&self, node: usize) -> bool {
-        self.outline.nodes[node].counts(self.event).is_some()
+        self.tree.nodes[node].counts(self.event).is_some()
     }
 
     fn coldness(&self, node: usize) -> impl Ord {
-        Reverse(self.outline.nodes[node].counts(self.event).map(|counts| counts.heat()))
+        Reverse(self.tree.nodes[node].counts(self.event).map(|counts| counts.heat()))
     }
 
     /// The hottest few, in their own order.
@@ -191,7 +191,7 @@ impl Walk<'_, '_> {
 
 /// All of a node that is no array.
 fn first_element(node: &Node) -> Range<u64> {
-    match node.member.and_then(|member| member.array) {
+    match node.member().and_then(|member| member.array) {
         Some(array) => node.bits.start..node.bits.start.saturating_add(array.stride.saturating_mul(8)),
         None => node.bits.clone(),
     }

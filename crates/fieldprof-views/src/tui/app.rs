@@ -8,7 +8,7 @@ use super::members::Members;
 use super::types::Types;
 use super::uses::Uses;
 use crate::Loaded;
-use crate::outline::rows_by_type;
+use crate::tree::rows_by_type;
 
 pub struct App<'a> {
     pub data: Data<'a>,

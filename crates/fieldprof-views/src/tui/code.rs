@@ -5,9 +5,9 @@ use fieldprof_profile::{Counts, Row};
 use super::list::{Data, Fold, Item, Link, List, Order, Piece, Screen, Tone, line};
 use super::uses::function_name;
 use crate::annotate::Listing;
-use crate::outline::share;
 use crate::output::text::without_keyword;
 use crate::sources::text_or_reason;
+use crate::tree::share;
 
 pub struct Code<'a> {
     name: String,

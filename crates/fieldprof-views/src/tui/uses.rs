@@ -3,10 +3,10 @@
 use fieldprof_profile::{Counts, Group, Row};
 
 use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
-use crate::outline::share;
 use crate::output::text::counted;
 use crate::report::figures::Notes;
 use crate::sources::text_or_reason;
+use crate::tree::share;
 
 pub struct Uses<'a> {
     name: String,

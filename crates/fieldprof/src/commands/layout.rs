@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use fieldprof_advice::LINE;
-use fieldprof_profile::Detail;
-use fieldprof_views::layout::{self, Chosen, Expand, Format, Heat, Options};
+use fieldprof_profile::{Detail, Profile};
+use fieldprof_views::layout::{self, Chosen, Format, Options};
 
 use crate::exit::Usage;
 use crate::input::Input;
@@ -69,13 +69,10 @@ fn line_size(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Args {
-    fn options(&self) -> Options {
-        let expand = match self.depth {
-            _ if self.expand => Expand::Levels(usize::MAX),
-            Some(levels) => Expand::Levels(levels),
-            None => Expand::Hot,
-        };
-        Options { expand, hex: self.hex, lines: self.lines, cacheline: self.cacheline, excerpt: None }
+    fn print(&self, chosen: &[Chosen], profile: Option<&Profile>) -> Result<()> {
+        let levels = if self.expand { Some(usize::MAX) } else { self.depth };
+        let options = Options { levels, hex: self.hex, lines: self.lines, line_size: self.cacheline };
+        layout::print(chosen, profile, &options, self.format)
     }
 }
 
@@ -87,8 +84,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             return Err(Usage(format!("--lines needs a recording; {remedy}")).into());
         }
         let chosen: Vec<_> =
-            from_binary(path)?.into_iter().map(|layout| Chosen { layout, heat: None }).collect();
-        return layout::print(&chosen, &args.options(), args.format).map(|()| ExitCode::SUCCESS);
+            from_binary(path)?.into_iter().map(|layout| Chosen { layout, rows: Vec::new() }).collect();
+        return args.print(&chosen, None).map(|()| ExitCode::SUCCESS);
     }
     ensure!(
         args.input.is_available(),
@@ -98,14 +95,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     detail.sources = args.lines;
     let mut loaded = args.input.load(detail)?;
     let count = if args.all { usize::MAX } else { args.top.map_or(1, |top| top as usize) };
+    if args.binary.is_none() && !recorded::are_sampled(&loaded.profile, &args.types) {
+        loaded.find_programs(|build| args.input.search.find(build));
+    }
+    let recorded = recorded::Recorded::new(&loaded);
     let chosen = match &args.binary {
-        _ if args.types.is_empty() => recorded::hottest(&loaded.profile, count)?,
-        Some(path) => {
-            from_binary(path)?.into_iter().map(|l| recorded::with_samples(&loaded.profile, l)).collect()
-        }
-        None => recorded::named(&mut loaded, &args.types, &args.input.search)?,
+        _ if args.types.is_empty() => recorded.hottest(count)?,
+        Some(path) => from_binary(path)?.into_iter().map(|layout| recorded.with_samples(layout)).collect(),
+        None => recorded.named(&args.types)?,
     };
-    layout::print(&chosen, &args.options(), args.format)?;
+    args.print(&chosen, Some(&loaded.profile))?;
     loaded.abandon();
     Ok(ExitCode::SUCCESS)
 }

@@ -1,69 +1,84 @@
 //! Types from a recording or a saved profile.
 
-use anyhow::{Result, bail};
-use fieldprof_profile::Profile;
+use anyhow::{Result, ensure};
+use fieldprof_profile::{Group, Profile, Row};
 use fieldprof_types::{DebugInfo, Layout, TypePattern};
+use fieldprof_views::Loaded;
+use fieldprof_views::layout::{Chosen, Heat, rows_by_type};
 
 use super::binary::not_found;
-use super::{Chosen, Heat};
-use crate::input::{Loaded, Search};
 
-/// The aggregates that have samples, hottest first.
-pub fn hottest(profile: &Profile, count: usize) -> Result<Vec<Chosen<'_>>> {
-    let mut groups =
-        profile.group(|row| Some(row.hit()?.ty).filter(|&ty| profile.types[ty].layout.is_some()));
-    groups.sort_by(|a, b| {
-        let percent = |event: usize, counts| profile.events[event].percent(counts);
-        percent(b.event, &b.counts).total_cmp(&percent(a.event, &a.counts))
-    });
-    let mut seen = hashbrown::HashSet::new();
-    let types = groups.iter().map(|group| group.key).filter(|&ty| seen.insert(ty)).take(count);
-    let chosen: Vec<_> = types.filter_map(|ty| sampled(profile, ty)).collect();
-    if chosen.is_empty() {
-        bail!("no samples are in a struct, class or union; `fieldprof report` says where they are, and why");
+pub struct Recorded<'p> {
+    loaded: &'p Loaded,
+    profile: &'p Profile,
+    rows_by_type: Vec<Vec<&'p Row>>,
+}
+
+fn aggregates(profile: &Profile) -> impl Iterator<Item = (usize, &str)> {
+    profile
+        .types
+        .iter()
+        .enumerate()
+        .filter(|(_, ty)| ty.layout.is_some())
+        .map(|(place, ty)| (place, &*ty.name))
+}
+
+/// Whether the profile has a type for each name, so that no binary is needed.
+pub fn are_sampled(profile: &Profile, names: &[String]) -> bool {
+    names.iter().all(|name| !TypePattern::new(name).best(aggregates(profile)).is_empty())
+}
+
+impl<'p> Recorded<'p> {
+    pub fn new(loaded: &'p Loaded) -> Self {
+        Self { loaded, profile: &loaded.profile, rows_by_type: rows_by_type(&loaded.profile) }
     }
-    Ok(chosen)
-}
 
-fn sampled(profile: &Profile, ty: usize) -> Option<Chosen<'_>> {
-    Some(Chosen { layout: profile.types[ty].layout.clone()?, heat: Some(Heat::of_type(profile, ty)) })
-}
-
-/// A layout with the samples of the profile's type that has the same name and structure.
-pub fn with_samples(profile: &Profile, layout: Layout) -> Chosen<'_> {
-    let ty = profile.types.iter().position(|ty| ty.identity == layout.identity);
-    Chosen { layout, heat: Some(ty.map_or_else(|| Heat::none(profile), |ty| Heat::of_type(profile, ty))) }
-}
-
-/// The positions of the sampled aggregates that fit a name best.
-fn fitting(profile: &Profile, name: &str) -> Vec<usize> {
-    let aggregates = profile.types.iter().enumerate().filter(|(_, ty)| ty.layout.is_some());
-    TypePattern::new(name).best(aggregates.map(|(place, ty)| (place, &*ty.name)))
-}
-
-/// The types that some names mean. Those without samples, and typedefs, come from the binaries.
-pub fn named<'p>(loaded: &'p mut Loaded, names: &[String], search: &Search) -> Result<Vec<Chosen<'p>>> {
-    if names.iter().any(|name| fitting(&loaded.profile, name).is_empty()) {
-        loaded.find_programs(|build| search.find(build));
+    /// The aggregates that have samples, hottest first.
+    pub fn hottest(&self, count: usize) -> Result<Vec<Chosen<'p>>> {
+        let profile = self.profile;
+        let mut groups = profile.group(|row| Some(row.hit()?.ty));
+        let percent = |group: &Group<usize>| profile.events[group.event].percent(&group.counts);
+        groups.sort_by(|a, b| percent(b).total_cmp(&percent(a)));
+        let mut seen = hashbrown::HashSet::new();
+        let types = groups.iter().map(|group| group.key).filter(|&ty| seen.insert(ty));
+        let chosen: Vec<_> = types.filter_map(|ty| self.sampled(ty)).take(count).collect();
+        ensure!(
+            !chosen.is_empty(),
+            "no samples are in a struct, class or union; `fieldprof report` says where they are, and why"
+        );
+        Ok(chosen)
     }
-    let (loaded, mut chosen) = (&*loaded, Vec::new());
-    let profile = &loaded.profile;
-    let builds = profile.group(|row| row.build);
-    let binaries = || builds.iter().filter_map(|build| loaded.program(build.key)?.debug());
-    for name in names {
-        let mut found: Vec<_> =
-            fitting(profile, name).into_iter().filter_map(|ty| sampled(profile, ty)).collect();
-        let mut others = binaries();
-        while found.is_empty() {
-            let Some(types) = others.next() else { return Err(mistyped(name, profile, binaries())) };
-            let layouts = types.types_named(name).into_iter().filter_map(|id| types.layout(id));
-            found.extend(layouts.map(|layout| with_samples(profile, layout)));
+
+    fn sampled(&self, ty: usize) -> Option<Chosen<'p>> {
+        Some(Chosen { layout: self.profile.types[ty].layout.clone()?, rows: self.rows_by_type[ty].clone() })
+    }
+
+    /// A layout with the samples of the profile's type that has the same name and structure.
+    pub fn with_samples(&self, layout: Layout) -> Chosen<'p> {
+        let ty = self.profile.types.iter().position(|ty| ty.identity == layout.identity);
+        Chosen { layout, rows: ty.map(|ty| self.rows_by_type[ty].clone()).unwrap_or_default() }
+    }
+
+    /// The types that some names mean. Those without samples, and typedefs, come from the binaries.
+    pub fn named(&self, names: &[String]) -> Result<Vec<Chosen<'p>>> {
+        let (profile, mut chosen) = (self.profile, Vec::new());
+        let builds = profile.group(|row| row.build);
+        let binaries = || builds.iter().filter_map(|build| self.loaded.program(build.key)?.debug());
+        for name in names {
+            let fitting = TypePattern::new(name).best(aggregates(profile));
+            let mut found: Vec<_> = fitting.into_iter().filter_map(|ty| self.sampled(ty)).collect();
+            let mut others = binaries();
+            while found.is_empty() {
+                let Some(types) = others.next() else { return Err(mistyped(name, profile, binaries())) };
+                let layouts = types.types_named(name).into_iter().filter_map(|id| types.layout(id));
+                found.extend(layouts.map(|layout| self.with_samples(layout)));
+            }
+            let percent = |ty: &Chosen| Heat::of(ty.rows.iter().copied()).percent(&profile.events);
+            found.sort_by(|a, b| percent(b).total_cmp(&percent(a)));
+            chosen.extend(found);
         }
-        let percent = |ty: &Chosen| ty.heat.as_ref().map_or(0.0, Heat::percent);
-        found.sort_by(|a, b| percent(b).total_cmp(&percent(a)));
-        chosen.extend(found);
+        Ok(chosen)
     }
-    Ok(chosen)
 }
 
 fn mistyped<'t>(
@@ -71,7 +86,7 @@ fn mistyped<'t>(
     profile: &Profile,
     mut binaries: impl Iterator<Item = &'t DebugInfo>,
 ) -> anyhow::Error {
-    let sampled = profile.types.iter().filter(|ty| ty.layout.is_some()).map(|ty| &*ty.name);
+    let sampled = aggregates(profile).map(|(_, name)| name);
     match &TypePattern::new(name).nearest(sampled)[..] {
         [] => {
             let near =
