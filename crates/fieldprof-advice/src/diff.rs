@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fieldprof_profile::{Counts, Event, Profile, Row};
-use fieldprof_types::{Layout, without_indexes};
+use fieldprof_profile::{CacheLine, Counts, Event, Profile, Row};
+use fieldprof_types::{Layout, Steps};
 use serde::Serialize;
 
-use crate::lines::LINE;
 use crate::members::{Named, visible};
 
 /// A change of fewer standard deviations is noise. With two, one row in twenty would pass by chance.
@@ -160,7 +159,7 @@ impl Change {
 pub fn diff(before: &Profile, after: &Profile) -> Result<Vec<EventDiff>, NoCommonEvent> {
     let pairs = pairs(&before.events, &after.events);
     let diffs: Vec<_> = pairs.into_iter().map(|events| compare([before, after], events)).collect();
-    let names = |profile: &Profile| crate::text::list(profile.events.iter().map(|event| &event.name));
+    let names = |profile: &Profile| crate::words::list(profile.events.iter().map(|event| &event.name));
     if diffs.is_empty() {
         Err(NoCommonEvent { before: names(before), after: names(after) })
     } else {
@@ -200,7 +199,7 @@ fn split_modifiers(event: &str) -> (&str, &str) {
 #[derive(Default)]
 struct Tally<'p> {
     counts: [Counts; 2],
-    fields: BTreeMap<String, [Counts; 2]>,
+    fields: BTreeMap<Steps, [Counts; 2]>,
     /// The period of each type by this name.
     versions: [BTreeMap<usize, u64>; 2],
     rows: [Vec<&'p Row>; 2],
@@ -219,14 +218,14 @@ fn compare(profiles: [&Profile; 2], indexes: [usize; 2]) -> EventDiff {
             let period = tally.versions[side].entry(hit.ty).or_default();
             *period = period.saturating_add(row.counts.period);
             tally.rows[side].push(row);
-            if !hit.member.field.is_empty() {
-                tally.fields.entry(without_indexes(&hit.member.field)).or_default()[side].add(&row.counts);
+            if !hit.member.steps.is_empty() {
+                tally.fields.entry(hit.member.steps.in_any_element()).or_default()[side].add(&row.counts);
             }
         }
     }
     let type_diff = |(name, tally): (Option<&str>, Tally)| {
-        let field = |(field, counts): (&String, _)| FieldDiff {
-            field: field.clone(),
+        let field = |(field, counts): (&Steps, _)| FieldDiff {
+            field: field.to_string(),
             change: Change::new(counts, events),
         };
         let mut fields: Vec<_> = tally.fields.iter().map(field).collect();
@@ -237,8 +236,9 @@ fn compare(profiles: [&Profile; 2], indexes: [usize; 2]) -> EventDiff {
             let ty = hottest.map(|ty| &types[ty]).or_else(|| types.iter().find(|ty| Some(&*ty.name) == name));
             ty?.layout.as_ref()
         };
-        let layout =
-            layout(0).zip(layout(1)).and_then(|(before, after)| layout_diff([before, after], &tally));
+        let layout = layout(0).zip(layout(1)).and_then(|(before, after)| {
+            layout_diff([before, after], &tally, profiles.map(|it| it.cache_line))
+        });
         TypeDiff {
             type_name: name.map(str::to_owned),
             change: Change::new(&tally.counts, events),
@@ -256,7 +256,7 @@ fn compare(profiles: [&Profile; 2], indexes: [usize; 2]) -> EventDiff {
     }
 }
 
-fn layout_diff(layouts: [&Layout; 2], tally: &Tally) -> Option<LayoutDiff> {
+fn layout_diff(layouts: [&Layout; 2], tally: &Tally, sizes: [CacheLine; 2]) -> Option<LayoutDiff> {
     let mut members = layouts.map(|layout| visible(layout, 0));
     members.iter_mut().for_each(|side| side.sort_by_key(|named| named.bit_offset));
     // Of members with one name, in different base classes, the first stands for all.
@@ -282,10 +282,9 @@ fn layout_diff(layouts: [&Layout; 2], tally: &Tally) -> Option<LayoutDiff> {
     let mut sampled: BTreeMap<&str, f64> = BTreeMap::new();
     for side in 0..2 {
         for row in &tally.rows[side] {
-            let path =
-                row.hit().map_or("", |hit| hit.member.field.split(['.', '[']).next().unwrap_or_default());
+            let Some(name) = row.hit().and_then(|hit| hit.member.steps.names().next()) else { continue };
             let share = row.counts.samples as f64 / tally.counts[side].samples.max(1) as f64;
-            *sampled.entry(path.rsplit("::").next().unwrap_or(path)).or_default() += share;
+            *sampled.entry(name).or_default() += share;
         }
     }
     let lines = |side: usize| {
@@ -293,7 +292,7 @@ fn layout_diff(layouts: [&Layout; 2], tally: &Tally) -> Option<LayoutDiff> {
             .iter()
             .filter(|&(_, &share)| share >= 0.01)
             .filter_map(|(name, _)| places[side].get(name));
-        hot.map(|named| named.bytes().start / LINE).collect::<BTreeSet<_>>().len()
+        hot.map(|named| sizes[side].holding(named.bytes().start)).collect::<BTreeSet<_>>().len()
     };
     let [before, after] = layouts;
     let is_same = changed.is_empty() && (before.size, before.alignment) == (after.size, after.alignment);

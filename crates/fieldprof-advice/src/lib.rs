@@ -12,18 +12,27 @@
 mod advise;
 mod check;
 mod diff;
-mod levels;
 mod library;
 mod lines;
 mod members;
+mod nesting;
 mod region;
 mod sharing;
-mod text;
 mod watch;
+mod words;
 
-pub use advise::{Advice, Advised, Group, Move, Padding, Split, Straddle, UnknownType, advise};
+pub use advise::{Advice, Advised, UnknownType, advise};
 pub use check::{Breach, CheckFile, FileError, TypeRules, UnknownMember};
-pub use diff::{Change, Cost, EventDiff, FieldDiff, LayoutDiff, MemberDiff, NoCommonEvent, TypeDiff, diff};
-pub use lines::LINE;
-pub use sharing::{Cause, Finding, SharedAccess, SharingKind, Thread, sharing};
+pub use diff::{EventDiff, NoCommonEvent, diff};
+pub use sharing::{Finding, sharing};
 pub use watch::Watch;
+#[doc(hidden)]
+pub use {
+    advise::{Group, Move, Padding, Split, Straddle},
+    diff::{Change, Cost, FieldDiff, LayoutDiff, MemberDiff, TypeDiff},
+    sharing::{Cause, SharedAccess, SharingKind, Thread},
+    words::{Aligned, Caution, Fault, Fix, Library, Motive, UsedIn, Verdict},
+};
+
+/// Until the views take it from the profile.
+pub const LINE: u64 = 64;

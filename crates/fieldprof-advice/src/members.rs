@@ -46,3 +46,14 @@ pub(crate) fn visible(layout: &Layout, bit_offset: u64) -> Vec<Named<'_>> {
     let inner = nameless.filter_map(|member| Some(visible(member.nested.as_deref()?, at(member))));
     own.chain(inner.flatten()).collect()
 }
+
+/// A member's name. An anonymous union is `{a|b}` and an anonymous struct `{a,b}`.
+pub(crate) fn member_name(member: &LayoutMember) -> String {
+    match &member.nested {
+        Some(inner) if member.name.is_none() && !member.is_base() => {
+            let names: Vec<_> = inner.members.iter().map(member_name).collect();
+            format!("{{{}}}", names.join(if inner.overlaps() { "|" } else { "," }))
+        }
+        _ => member.label().to_owned(),
+    }
+}

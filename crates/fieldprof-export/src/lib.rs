@@ -14,7 +14,6 @@
 
 mod folded;
 mod frames;
-mod merge;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pprof;
@@ -26,9 +25,9 @@ mod width;
 
 #[cfg(feature = "parquet")]
 pub use self::parquet::write_parquet;
+pub use fieldprof_profile::{compact, merge};
 pub use folded::{Weight, write_folded};
 pub use frames::Frame;
-pub use merge::{compact, merge};
 pub use pprof::write_pprof;
 pub use recognise::{is_folded, is_parquet, is_pprof};
 pub use saved::{Error, from_bytes, is_profile, read, write};

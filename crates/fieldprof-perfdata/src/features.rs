@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use crate::abi::misc;
 use crate::attr::Attr;
 use crate::bytes::{Frame, Input, Output};
+use crate::cache::Cache;
 use crate::contents::Contents;
 use crate::header::{BuildId, BuildIdEntry, Group, Header};
 use crate::sample::CpuMode;
@@ -22,13 +23,15 @@ const COMMAND_LINE: u64 = 11;
 const EVENT_NAMES: u64 = 12;
 const PMUS: u64 = 16;
 const GROUPS: u64 = 17;
+const CACHES: u64 = 20;
+const CACHES_VERSION: u32 = 1;
 pub const DIRECTORY: u64 = 24;
 /// Ours. perf counts up from the other end, and skips the sections after the last that it knows.
 const CONTENTS: u64 = 63;
 
 /// Whether [`parse`] has a use for the feature; others can be large and are never loaded.
 pub fn is_known(feature: u64) -> bool {
-    matches!(feature, BUILD_ID..=CPU_ID | COMMAND_LINE | EVENT_NAMES | PMUS | GROUPS | CONTENTS)
+    matches!(feature, BUILD_ID..=CPU_ID | COMMAND_LINE | EVENT_NAMES | PMUS | GROUPS | CACHES | CONTENTS)
 }
 
 /// Adds one section to `header`; `None` if it is malformed.
@@ -50,6 +53,7 @@ pub fn parse(header: &mut Header, feature: u64, mut input: Input) -> Option<()> 
             groups.truncate(header.events.len());
             header.groups = groups;
         }
+        CACHES if input.u32()? == CACHES_VERSION => header.caches = list(&mut input, parse_cache)?,
         CONTENTS => header.contents.extend(std::iter::from_fn(|| Contents::parse(&mut input))),
         EVENT_NAMES => parse_event_names(header, input)?,
         BUILD_ID => {
@@ -71,6 +75,19 @@ fn list<'a, T>(input: &mut Input<'a>, item: impl Fn(&mut Input<'a>) -> Option<T>
 fn parse_group(input: &mut Input) -> Option<Group> {
     input.string()?;
     Some(Group { leader: input.u32()? as usize, size: input.u32()? as usize })
+}
+
+fn parse_cache(input: &mut Input) -> Option<Cache> {
+    let (level, line, sets, ways) = (input.u32()?, input.u32()?, input.u32()?, input.u32()?);
+    Some(Cache {
+        level,
+        line,
+        sets,
+        ways,
+        kind: input.string()?,
+        size: input.string()?,
+        cpus: input.string()?,
+    })
 }
 
 fn parse_event_names(header: &mut Header, mut input: Input) -> Option<()> {
@@ -120,7 +137,7 @@ pub fn encode(header: &Header) -> Vec<(u64, Vec<u8>)> {
         encode_section(header, feature, &mut out)?;
         (!out.bytes.is_empty()).then_some((feature, out.bytes))
     };
-    (BUILD_ID..=GROUPS).chain([CONTENTS]).filter_map(section).collect()
+    (BUILD_ID..=CACHES).chain([CONTENTS]).filter_map(section).collect()
 }
 
 fn encode_section(header: &Header, feature: u64, out: &mut Output) -> Option<()> {
@@ -154,6 +171,12 @@ fn encode_section(header: &Header, feature: u64, out: &mut Output) -> Option<()>
             out.u32(count(header.groups.len())?);
             for group in &header.groups {
                 out.string("{anon_group}").u32(group.leader as u32).u32(group.size as u32);
+            }
+        }
+        CACHES => {
+            out.u32(CACHES_VERSION).u32(count(header.caches.len())?);
+            for Cache { level, line, sets, ways, kind, size, cpus } in &header.caches {
+                out.u32(*level).u32(*line).u32(*sets).u32(*ways).string(kind).string(size).string(cpus);
             }
         }
         _ => {}

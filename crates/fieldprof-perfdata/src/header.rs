@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::bytes::ByteOrder;
+use crate::cache::Cache;
 use crate::contents::Contents;
 use crate::event::Event;
 use crate::sample::CpuMode;
@@ -108,6 +109,8 @@ pub struct Header {
     pub cpus_online: Option<u32>,
     /// How many CPUs there could have been.
     pub cpus_available: Option<u32>,
+    /// The processor's caches.
+    pub caches: Vec<Cache>,
     /// The recorder's command line.
     pub command_line: Vec<String>,
     /// Each PMU's number and name.

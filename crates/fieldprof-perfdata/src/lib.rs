@@ -24,6 +24,7 @@
 pub mod abi;
 mod attr;
 mod bytes;
+mod cache;
 mod container;
 mod contents;
 mod counters;
@@ -47,6 +48,7 @@ mod writer;
 
 pub use attr::Attr;
 pub use bytes::{ByteOrder, Words};
+pub use cache::Cache;
 pub use contents::Contents;
 pub use counters::Counter;
 pub use data_source::{DataSource, Level, Operation, Snoop, Tlb};

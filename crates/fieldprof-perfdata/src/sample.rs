@@ -48,8 +48,10 @@ pub struct Weight {
 /// Sampled registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers<'a> {
-    mask: u64,
-    values: Words<'a>,
+    /// A bit for each register's number.
+    pub mask: u64,
+    /// In the order of their numbers.
+    pub values: Words<'a>,
     /// Whether the task ran 32-bit code.
     pub is_32_bit: bool,
 }

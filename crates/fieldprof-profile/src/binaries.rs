@@ -9,11 +9,11 @@ use fieldprof_perfdata::Header;
 use fieldprof_program::Program;
 
 use crate::Build;
-use crate::cause::Cause;
+use crate::untyped::Untyped;
 
 /// Why a mapped file has no image.
 pub(crate) struct Failure {
-    pub cause: Cause,
+    pub cause: Untyped,
     /// Names the file and the fix; `None` if nothing is amiss, as for generated code.
     pub message: Option<String>,
 }
@@ -62,7 +62,7 @@ impl Binary {
     }
 
     /// The program and link-time address of an offset in the mapped file.
-    pub fn locate(&self, offset: u64) -> Result<(&Arc<Program>, u64), Cause> {
+    pub fn locate(&self, offset: u64) -> Result<(&Arc<Program>, u64), Untyped> {
         let program = self.program().map_err(|failure| failure.cause)?;
         Ok((program, program.image().address_of_offset(offset).ok_or(Reason::NoFunction)?))
     }
@@ -79,8 +79,8 @@ impl Finder {
     fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>, Failure> {
         let silent = |cause| Err(Failure { cause, message: None });
         match (mapped.backing, &self.foreign_architecture) {
-            (Backing::Bpf, _) => return silent(Cause::Bpf),
-            (backing, _) if !backing.has_binary() => return silent(Cause::GeneratedCode),
+            (Backing::Bpf, _) => return silent(Untyped::Bpf),
+            (backing, _) if !backing.has_binary() => return silent(Untyped::GeneratedCode),
             (_, Some(architecture)) => {
                 let message = format!("the recording is of {architecture} code, and only x86-64 is decoded");
                 return Err(Failure {
@@ -98,7 +98,7 @@ impl Finder {
         match &self.foreign_host {
             // The same path on two machines is seldom the same build.
             Some(host) if !is_identified && mapped.backing == Backing::File => Err(Failure {
-                cause: Cause::BuildUnverified,
+                cause: Untyped::BuildUnverified,
                 message: Some(format!(
                     "{} was recorded on {host} without a build id, so the file here may be another build; \
                      name a copy of that machine's files with --symfs (`--symfs /` trusts this machine's)",

@@ -7,10 +7,10 @@ use fieldprof_flow::{Access, Analysis, Blame, Operand, Reason, Skid, Target};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Precision;
 use fieldprof_program::{Program, Readings};
-use fieldprof_types::{Kind, TypeGraph};
+use fieldprof_types::{Kind, Step, TypeGraph};
 
-use crate::cause::Cause;
-use crate::fold::{Datum, Fold, Key, Place, Side, SiteId};
+use crate::fold::{Datum, Fold, Key, Side, SiteId, Spot};
+use crate::untyped::Untyped;
 
 /// The access that samples are charged to.
 pub(crate) struct Charge<'a> {
@@ -18,7 +18,7 @@ pub(crate) struct Charge<'a> {
     pub file: Option<FileId>,
     /// The instruction's link-time address, or its offset if the binary is not at hand.
     pub address: u64,
-    pub access: Result<Cow<'a, Access>, Cause>,
+    pub access: Result<Cow<'a, Access>, Untyped>,
     /// The routine that the instruction calls, and in which the samples fell.
     pub via: Option<&'static str>,
     pub is_approximate: bool,
@@ -39,7 +39,7 @@ pub(crate) struct Answer<'a> {
 }
 
 impl<'a> Charge<'a> {
-    fn new(file: Option<FileId>, address: u64, access: Result<Cow<'a, Access>, Cause>) -> Self {
+    fn new(file: Option<FileId>, address: u64, access: Result<Cow<'a, Access>, Untyped>) -> Self {
         Self {
             file,
             address,
@@ -53,12 +53,12 @@ impl<'a> Charge<'a> {
 
     /// `analysis` is that of the sampled function, if its binary is at hand.
     pub fn of(fold: &Fold, key: &Key, analysis: Option<Result<&'a Analysis, Reason>>) -> Self {
-        let own = match fold.sites.place(key.site) {
-            Place::Nowhere(cause) => return Self::new(None, 0, Err(cause)),
-            Place::In(file, offset) => match (fold.binaries.get(file).locate(offset), analysis) {
+        let own = match fold.sites.spot(key.site) {
+            Spot::Nowhere(cause) => return Self::new(None, 0, Err(cause)),
+            Spot::In(file, offset) => match (fold.binaries.get(file).locate(offset), analysis) {
                 (Err(cause), _) => Self::new(Some(file), offset, Err(cause)),
                 (Ok((_, address)), _) if key.side == Side::Fetched => {
-                    return Self::new(Some(file), address, Err(Cause::InstructionFetch));
+                    return Self::new(Some(file), address, Err(Untyped::InstructionFetch));
                 }
                 (Ok((_, address)), Some(Ok(analysis))) => Self::within(fold, key, file, address, analysis),
                 (Ok((_, address)), Some(Err(reason))) => Self::new(Some(file), address, Err(reason.into())),
@@ -99,10 +99,10 @@ impl<'a> Charge<'a> {
         let callees = std::iter::once(&key.site).chain(callers.sites());
         let calls = callers.sites().iter().zip(callees).filter_map(|(&site, &callee)| {
             let caller @ Caller { program, return_address, .. } = Caller::at(fold, site)?;
-            let tail_call = || match fold.sites.place(callee) {
+            let tail_call = || match fold.sites.spot(callee) {
                 // A chain that may skip a frame cannot tell a tail call from a call.
                 _ if callers.immediate().is_none() => None,
-                Place::In(file, offset) if file == caller.file => {
+                Spot::In(file, offset) if file == caller.file => {
                     let running = program.image().address_of_offset(offset)?;
                     program.tail_routine_returning_to(return_address, Some(running))
                 }
@@ -125,10 +125,10 @@ impl<'a> Charge<'a> {
     }
 
     /// Whether the samples count as stores, and their member. `None` if there is no access.
-    pub fn answer<'s>(&'s self, fold: &'s Fold, key: &Key) -> (Option<bool>, Result<Answer<'s>, Cause>) {
+    pub fn answer<'s>(&'s self, fold: &'s Fold, key: &Key) -> (Option<bool>, Result<Answer<'s>, Untyped>) {
         let (access, file) = match (&self.access, self.file) {
             (Ok(access), Some(file)) => (access, file),
-            (access, _) => return (None, Err(access.as_ref().err().copied().unwrap_or(Cause::NoMapping))),
+            (access, _) => return (None, Err(access.as_ref().err().copied().unwrap_or(Untyped::NoMapping))),
         };
         let (destination, source) =
             (access.target.as_ref().map_err(|&reason| reason), access.source.as_deref());
@@ -159,7 +159,7 @@ impl<'a> Charge<'a> {
                 Ok(Answer { variable: datum.target.variable.as_ref(), ..answer(file, target, None) })
             }
             (_, Some(datum)) => Ok(answer(datum.file, &datum.target, datum.element)),
-            (target, None) => target.map(|target| answer(file, target, None)).map_err(Cause::from),
+            (target, None) => target.map(|target| answer(file, target, None)).map_err(Untyped::from),
         };
         (Some(access.is_store && !takes_source), answer)
     }
@@ -170,9 +170,10 @@ impl<'a> Charge<'a> {
 fn is_overlay(fold: &Fold, known: &Target, datum: &Datum) -> bool {
     let found = &datum.target;
     if known.ty == found.ty {
-        return known.member.offset == found.member.offset && found.member.text.contains('|');
+        return known.member.offset == found.member.offset && found.member.steps.arms().len() > 1;
     }
-    let is_plain_storage = found.member.text.is_empty() || found.member.text.ends_with([']', '}']);
+    let is_plain_storage =
+        matches!(found.member.steps.last(), None | Some(Step::Element(_) | Step::OneOf { .. }));
     is_plain_storage && has_members(fold, datum.file, known) && !is_same_type(fold, known, datum)
 }
 
@@ -189,7 +190,7 @@ fn has_members(fold: &Fold, file: FileId, target: &Target) -> bool {
 /// What the sampled function, which has this entry, was running as.
 pub(crate) fn readings(fold: &Fold, key: &Key, program: &Program, entry: u64) -> Readings {
     let callers = fold.callers.get(key.callers);
-    let file = fold.sites.place(key.site).file();
+    let file = fold.sites.spot(key.site).file();
     let sites = callers.sites().iter().take_while(|_| callers.immediate().is_some());
     let in_binary =
         sites.map_while(|&site| Caller::at(fold, site).filter(|caller| Some(caller.file) == file));
@@ -218,7 +219,7 @@ struct Caller<'f> {
 
 impl<'f> Caller<'f> {
     fn at(fold: &'f Fold, site: SiteId) -> Option<Self> {
-        let Place::In(file, offset) = fold.sites.place(site) else { return None };
+        let Spot::In(file, offset) = fold.sites.spot(site) else { return None };
         let (program, address) = fold.binaries.get(file).locate(offset).ok()?;
         Some(Self { file, program, return_address: address.wrapping_add(1) })
     }

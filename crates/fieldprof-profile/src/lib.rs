@@ -18,22 +18,27 @@
 //! ```
 
 mod binaries;
-mod cause;
 mod charge;
 mod fold;
 mod model;
 mod names;
 mod observe;
-mod options;
 mod profiler;
 mod rows;
+mod untyped;
 mod warnings;
+mod words;
 
 pub use model::{
-    Build, Context, Counts, EarlierStore, Event, Group, Hit, Level, Member, Memory, Origin, Profile,
-    ProfiledType, Row, Source, Storage, Subject, Unknown,
+    Build, CacheLine, Context, Counts, EarlierStore, Event, Filter, Group, Hit, Level, Member, Memory,
+    Profile, ProfiledType, Row, Source, Split, Storage, Subject, Unknown, compact, merge,
 };
-pub use names::{is_function_named, source_at, without_parameters};
-pub use observe::Resolved;
-pub use options::{Detail, Filter, Split};
-pub use profiler::{Profiled, Profiler, Stage};
+pub use profiler::{Detail, Profiled, Profiler, Stage};
+#[doc(hidden)]
+pub use {
+    fold::Actor,
+    model::{NotKept, Origin},
+    names::{is_function_named, without_parameters},
+    observe::{Charged, Observed, Resolved},
+    rows::source_at,
+};

@@ -1,126 +1,134 @@
-//! Shows samples one by one with the access that each is charged to.
+//! Shows samples one by one, once the access that each is charged to is known.
 
+use std::io;
 use std::sync::Arc;
 
-use fieldprof_flow::{Access, Operand, Origin, Target};
+use fieldprof_flow::{Access, Operand, Origin};
 use fieldprof_image::Location;
 use fieldprof_perfdata::abi::x86;
-use fieldprof_perfdata::{CpuMode, Sample};
+use fieldprof_perfdata::{Event, Snoop};
 use fieldprof_program::Program;
 
-use crate::Filter;
+use crate::CacheLine;
 use crate::charge::{self, Charge};
-use crate::fold::{Fold, Machine, Place};
+use crate::fold::{Actor, Fold, Spool, Spooled, Spot};
 
 /// A sample and the access that it is charged to.
 #[non_exhaustive]
 pub struct Resolved<'a> {
-    /// The sample as it was recorded.
-    pub sample: &'a Sample<'a>,
-    /// The name of its thread.
-    pub comm: Option<&'a Arc<str>>,
+    /// The recording's cache line and threads.
+    pub recording: &'a Observed,
+    /// Whether it is the first of the recording.
+    pub is_first: bool,
+    /// The access.
+    pub charged: &'a Charged,
+    /// The event that took it.
+    pub event: &'a Event,
+    /// The position of its thread in [`Observed::actors`].
+    pub actor: usize,
+    /// Nanoseconds on the recording's clock.
+    pub time: Option<u64>,
+    /// The processor.
+    pub cpu: Option<u32>,
+    /// How many events it stands for.
+    pub period: u64,
+    /// Whether the data came from another core, if the hardware says. If not, it is a miss.
+    pub snoop: Option<Snoop>,
     /// Equal for samples of one address space; 0 for the kernel's addresses.
     pub space: u64,
-    /// The binary that holds the access.
-    pub program: &'a Arc<Program>,
-    /// The access. For a sample in a routine such as `memcpy`, it is the call.
-    pub access: &'a Access,
-    /// The member that the sample counts for, with what its data address adds.
-    pub target: Option<&'a Target>,
-    /// Whether it counts as a store.
-    pub is_store: bool,
     /// The run-time address of the data: as sampled, or rebuilt from a timer's registers.
     pub data_address: Option<u64>,
+    /// Where that is in a shared mapping. All mappings of one file, and no others, have the same id.
+    pub shared: Option<Location>,
     /// What to subtract from a run-time address in the sampled binary to get its link-time address.
     /// `None` if the access lies in another binary than the sample.
     pub load_bias: Option<u64>,
-    machine: &'a Machine,
 }
 
-impl Resolved<'_> {
-    /// What the sampled process has mapped at an address, if the recording says. All shared
-    /// mappings of one file, and no others, have the same id.
-    pub fn locate(&self, address: u64) -> Option<Location> {
-        self.machine.lookup(CpuMode::User, self.sample.pid, address)
-    }
+/// What the samples of a recording have in common.
+#[allow(missing_docs)]
+pub struct Observed {
+    pub cache_line: CacheLine,
+    pub actors: Vec<Actor>,
+    pub has_threads: bool,
 }
 
-/// What the samples of one tally have in common.
-struct Known {
-    program: Arc<Program>,
-    access: Access,
-    target: Option<Target>,
-    is_store: bool,
+/// An access, as some samples are charged to it.
+pub struct Charged {
+    /// Small, and its own within the recording.
+    pub number: usize,
+    /// The binary that holds the access.
+    pub program: Arc<Program>,
+    /// For samples in a routine such as `memcpy`, it is the call.
+    pub access: Access,
+    /// Whether they count as stores.
+    pub is_store: bool,
+    event: usize,
     operand: Option<Operand>,
     /// The link-time address that was sampled.
     sampled: Option<u64>,
     is_in_sampled_binary: bool,
 }
 
-pub(crate) struct Observer<'f> {
-    filter: &'f Filter,
-    by_tally: Vec<Option<Box<Known>>>,
-}
-
-impl<'f> Observer<'f> {
-    pub fn new(filter: &'f Filter) -> Self {
-        Self { filter, by_tally: Vec::new() }
-    }
-
-    pub fn show(&mut self, fold: &Fold, sample: &Sample, tally: usize, visit: &mut impl FnMut(&Resolved)) {
-        if tally == self.by_tally.len() {
-            self.by_tally.push(self.resolve(fold, tally).map(Box::new));
-        }
-        let Some(known) = &self.by_tally[tally] else { return };
-        let load_bias = known.sampled.map(|address| sample.ip.wrapping_sub(address));
-        let rebuilt = || rebuild(known.operand.filter(|_| sample.event.is_timer())?, sample, load_bias?);
-        let data_address = sample.data_address.or_else(rebuilt);
-        let is_kernel = data_address.map_or(sample.mode == CpuMode::Kernel, |address| address >> 63 == 1);
-        visit(&Resolved {
-            sample,
-            space: if is_kernel { 0 } else { fold.machine.space(sample.pid) },
-            program: &known.program,
-            access: &known.access,
-            target: known.target.as_ref(),
-            is_store: known.is_store,
-            data_address,
-            comm: fold.machine.comm(sample),
-            machine: &fold.machine,
-            load_bias: load_bias.filter(|_| known.is_in_sampled_binary),
-        });
-    }
-
-    fn resolve(&self, fold: &Fold, tally: usize) -> Option<Known> {
+impl Charged {
+    pub(crate) fn new(fold: &Fold, tally: usize, charge: &Charge) -> Option<Self> {
         let key = &fold.tallies[tally].0;
-        let Place::In(file, offset) = fold.sites.place(key.site) else { return None };
-        let located = fold.binaries.get(file).locate(offset).ok();
-        let analysis = located.map(|(program, address)| {
-            let entry = program.function_at(address).map_or(address, |code| code.entry);
-            program.analyse_as(entry, &charge::readings(fold, key, program, entry))
-        });
-        let charge =
-            Charge::of(fold, key, analysis.as_ref().map(|analysis| analysis.as_deref().map_err(|&why| why)));
-        let (is_store, answer) = charge.answer(fold, key);
-        let program = charge::program(fold, charge.file?)?;
-        let function = program.function_at(charge.address).map(|code| code.name);
-        if !self.filter.accepts_code(Some(&fold.binaries.get(charge.file?).build()), function.as_deref()) {
-            return None;
-        }
-        Some(Known {
-            program: program.clone(),
+        let Spot::In(file, offset) = fold.sites.spot(key.site) else { return None };
+        Some(Self {
+            number: tally,
+            program: charge::program(fold, charge.file?)?.clone(),
             access: Access::clone(charge.access.as_ref().ok()?),
-            target: answer.ok().map(|answer| answer.target.clone()),
-            is_store: is_store?,
+            is_store: charge.answer(fold, key).0?,
+            event: key.event as usize,
             operand: charge.operand,
-            sampled: located.map(|(_, address)| address),
+            sampled: fold.binaries.get(file).locate(offset).ok().map(|(_, address)| address),
             is_in_sampled_binary: charge.file == Some(file),
         })
     }
 }
 
-fn rebuild(operand: Operand, sample: &Sample, load_bias: u64) -> Option<u64> {
+/// `charged` is by tally.
+pub(crate) fn show(
+    spool: Spool,
+    charged: &[Option<Box<Charged>>],
+    events: &[Event],
+    cache_line: CacheLine,
+    mut visit: impl FnMut(&Resolved),
+) -> io::Result<()> {
+    let actors = spool.actors();
+    let has_threads = actors.iter().any(|actor| (actor.pid, actor.tid) != (actors[0].pid, actors[0].tid));
+    let (recording, mut is_first) = (Observed { cache_line, actors, has_threads }, true);
+    spool.replay(|sample, shared| {
+        let Some(Some(charged)) = charged.get(sample.tally) else { return };
+        let Spooled { actor, time, cpu, period, snoop, .. } = sample;
+        let load_bias = charged.sampled.map(|address| sample.ip.wrapping_sub(address));
+        let event = &events[charged.event];
+        let rebuilt = || rebuild(charged.operand.filter(|_| event.is_timer())?, &sample, load_bias?);
+        let data_address = sample.data_address.or_else(rebuilt);
+        let is_kernel = data_address.map_or(sample.is_kernel, |address| address >> 63 == 1);
+        let Actor { pid, space, .. } = recording.actors[actor];
+        visit(&Resolved {
+            recording: &recording,
+            is_first: std::mem::take(&mut is_first),
+            charged,
+            event,
+            actor,
+            time,
+            cpu,
+            period,
+            snoop,
+            space: if is_kernel { 0 } else { space },
+            data_address,
+            shared: data_address.and_then(|address| shared.at(pid, address)),
+            load_bias: load_bias.filter(|_| charged.is_in_sampled_binary),
+        });
+    })
+}
+
+#[inline]
+fn rebuild(operand: Operand, sample: &Spooled, load_bias: u64) -> Option<u64> {
     let value = |register: Option<u8>| match register {
-        Some(register) => sample.registers()?.get(*x86::FROM_DWARF.get(usize::from(register))?),
+        Some(register) => sample.register(*x86::FROM_DWARF.get(usize::from(register))?),
         None => Some(0),
     };
     let origin = match operand.origin {

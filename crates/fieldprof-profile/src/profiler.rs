@@ -3,13 +3,39 @@
 use std::sync::Arc;
 
 use fieldprof_image::LocatorOptions;
-use fieldprof_perfdata::{Error, Reader, Record, Sample};
+use fieldprof_perfdata::{Error, Reader, Record};
 use fieldprof_program::Program;
 
 use crate::binaries::Binaries;
-use crate::fold::Fold;
-use crate::observe::{Observer, Resolved};
-use crate::{Detail, Filter, Origin, Profile, rows, warnings};
+use crate::fold::{Fold, Spool};
+use crate::observe::{self, Resolved};
+use crate::{CacheLine, Filter, Origin, Profile, Split, rows, warnings};
+
+/// The parts of a profile that cost time, and that not every view needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Detail {
+    /// Each type's layout.
+    pub layouts: bool,
+    /// Each row's source line.
+    pub sources: bool,
+    /// Each row's instruction as text.
+    pub instructions: bool,
+    /// What else tells rows apart.
+    pub split: Split,
+}
+
+impl Detail {
+    /// Layouts, source lines and instructions.
+    pub fn all() -> Self {
+        Self { layouts: true, sources: true, instructions: true, split: Split::default() }
+    }
+
+    /// Layouts alone.
+    pub fn layouts() -> Self {
+        Self { layouts: true, ..Self::default() }
+    }
+}
 
 /// What a [`Profiler`] is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +58,8 @@ pub struct Profiler {
     pub filter: Filter,
     /// What the profile holds.
     pub detail: Detail,
+    /// Overrides the size that the recording, or else this machine, gives.
+    pub cache_line: Option<CacheLine>,
     /// Told of progress, from any thread.
     pub progress: Box<dyn Fn(Stage) + Send + Sync>,
 }
@@ -49,38 +77,35 @@ impl Profiler {
     /// A profiler that counts every sample and adds no [`Detail`].
     pub fn new(search: LocatorOptions) -> Self {
         let (filter, detail) = (Filter::default(), Detail::default());
-        Self { search, filter, detail, progress: Box::new(|_| {}) }
+        Self { search, filter, detail, cache_line: None, progress: Box::new(|_| {}) }
     }
 
     /// Reads a recording to its end.
     pub fn run(&self, reader: Reader) -> Result<Profiled, Error> {
-        self.fold(
-            reader,
-            #[inline(always)]
-            |fold, sample| fold.count(sample),
-        )
+        self.profile(reader, None)
     }
 
-    /// Like [`Self::run`], and shows each sample that is charged to an access, in time order.
+    /// Like [`Self::run`], and then shows each sample that is charged to an access, in time order.
+    /// The samples of a large recording wait in a temporary file meanwhile.
     pub fn observe(&self, reader: Reader, mut visit: impl FnMut(&Resolved)) -> Result<Profiled, Error> {
-        let mut observer = Observer::new(&self.filter);
-        self.fold(reader, |fold, sample| {
-            if let Some(tally) = fold.count_now(sample) {
-                observer.show(fold, sample, tally, &mut visit);
-            }
-        })
+        self.profile(reader, Some(&mut visit))
     }
 
-    fn fold(&self, mut reader: Reader, mut count: impl FnMut(&mut Fold, &Sample)) -> Result<Profiled, Error> {
+    fn profile(
+        &self,
+        mut reader: Reader,
+        visit: Option<&mut dyn FnMut(&Resolved)>,
+    ) -> Result<Profiled, Error> {
         const SAMPLES_PER_REPORT: u64 = 1 << 18;
         let binaries = Binaries::new(self.search.clone(), reader.header());
         let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail.split);
+        fold.spool = visit.is_some().then(Spool::new);
         let mut samples = 0;
         let summary = reader.read(
             #[inline(always)]
             |record| match record {
                 Record::Sample(sample) => {
-                    count(&mut fold, sample);
+                    fold.count(sample);
                     samples += 1;
                     if samples % SAMPLES_PER_REPORT == 0 {
                         (self.progress)(Stage::Reading(samples));
@@ -95,6 +120,16 @@ impl Profiler {
         fold.open_programs();
         let made = rows::make(&fold, reader.header(), self);
         let mut profile = made.profile;
+        profile.cache_line = self.cache_line.unwrap_or_else(|| CacheLine::of(&reader.header().caches));
+        if let Some((spool, visit)) = fold.spool.take().zip(visit) {
+            observe::show(spool, &made.charged, &reader.header().events, profile.cache_line, visit).map_err(
+                |error| {
+                    let folder = std::env::temp_dir();
+                    let what = format!("cannot set its samples aside in {}: {error}", folder.display());
+                    std::io::Error::other(format!("{what}; name another folder in TMPDIR"))
+                },
+            )?;
+        }
         profile.filtered = samples - profile.samples();
         (profile.lost, profile.throttled) = (summary.lost, summary.throttles);
         if let Some(time) = summary.cpu_time {

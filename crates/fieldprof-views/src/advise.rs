@@ -46,7 +46,7 @@ fn print_csv(advised: &Advised) -> Result<()> {
         let mut row = vec![advice.type_name.clone(), is_advised.to_string()];
         row.extend([advice.percent, advice.gain_percent].map(|percent| format!("{percent:.2}")));
         row.extend(figures.map(|figure| figure.to_string()));
-        row.extend([advice.order.join(" "), advice.verdict.clone()]);
+        row.extend([advice.order.join(" "), advice.verdict.to_string()]);
         row
     };
     let unchanged = advised.unchanged.iter().map(|advice| row(advice, false));
@@ -68,7 +68,11 @@ fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {
     if !advised.unchanged.is_empty() {
         let mut table = Table::new([Column::number("share"), Column::text("type"), Column::text("why")]);
         for advice in advised.unchanged.iter().take(MOST_UNCHANGED) {
-            table.push([Cell::percent(advice.percent), (&advice.type_name).into(), (&advice.verdict).into()]);
+            table.push([
+                Cell::percent(advice.percent),
+                (&advice.type_name).into(),
+                advice.verdict.to_string().into(),
+            ]);
         }
         let notes = advised.unchanged.iter().take(MOST_UNCHANGED).flat_map(|advice| {
             straddles(advice).map(|note| wrap(&format!("In {}, {note}", safe(&advice.type_name)), 2))
@@ -92,7 +96,7 @@ fn ranking(advice: &[Advice], has_hot_types: bool) -> String {
     let mut table = Table::new(titles);
     for advice in advice {
         let (gain, share) = (Cell::percent(advice.gain_percent), Cell::percent(advice.percent));
-        table.push([gain, share, (&advice.type_name).into(), (&advice.verdict).into()]);
+        table.push([gain, share, (&advice.type_name).into(), advice.verdict.to_string().into()]);
     }
     section("Types by the most that there is to gain, as a share of the samples", &table)
 }
@@ -127,7 +131,8 @@ fn in_full(advice: &Advice, is_advised: bool) -> String {
         .as_ref()
         .map(|at| format!(" ({}:{})", safe(at.file.rsplit('/').next().unwrap_or_default()), at.line));
     let verdict = if is_advised { "" } else { "nothing is worth changing; " };
-    let title = format!("{name}{}: {verdict}{}", place.unwrap_or_default(), safe(&advice.verdict));
+    let title =
+        format!("{name}{}: {verdict}{}", place.unwrap_or_default(), safe(&advice.verdict.to_string()));
     let mut text = wrap(&title, 0).replacen(&*name, &Style::Bold.paint(&name), 1);
     text += &figures(advice);
     text.extend(straddles(advice).map(|note| wrap(&note, 2)));
@@ -143,7 +148,7 @@ fn in_full(advice: &Advice, is_advised: bool) -> String {
     }
     if !advice.warnings.is_empty() {
         text += &format!("\n{}\n", Style::Warm.paint("Take care"));
-        text.extend(advice.warnings.iter().map(|warning| wrap(&safe(warning), 2)));
+        text.extend(advice.warnings.iter().map(|warning| wrap(&safe(&warning.to_string()), 2)));
     }
     text
 }
@@ -211,7 +216,7 @@ fn groups(advice: &Advice) -> String {
 fn moves(advice: &Advice) -> String {
     let mut rows = Vec::new();
     for step in &advice.moves {
-        rows.push((&*step.member, format!("{:>4} -> {:<4}", step.from, step.to), step.reason.clone()));
+        rows.push((&*step.member, format!("{:>4} -> {:<4}", step.from, step.to), step.reason.to_string()));
     }
     for padding in &advice.padding {
         let place =

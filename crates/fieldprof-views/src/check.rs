@@ -41,7 +41,7 @@ fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {
     outcome
         .breaches
         .iter()
-        .map(|breach| vec![outcome.type_name.clone(), breach.rule.clone(), breach.message.clone()])
+        .map(|breach| vec![outcome.type_name.clone(), breach.rule.clone(), breach.message.to_string()])
 }
 
 fn render(document: &Document) -> String {
@@ -54,7 +54,9 @@ fn render(document: &Document) -> String {
         }
         text += &format!("{}  {name} breaks {} of {rules}\n", Style::Hot.paint("FAILED"), breaches.len());
         text.extend(
-            breaches.iter().map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message)), 2)),
+            breaches
+                .iter()
+                .map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message.to_string())), 2)),
         );
         text += &format!("\n{}\n", layout::text::plain(layout, fieldprof_advice::LINE, None));
     }

@@ -78,7 +78,7 @@ fn print_csv(findings: &[Finding]) -> Result<()> {
             finding.threads.len().to_string(),
             finding.samples.to_string(),
             format!("{:.2}", finding.percent),
-            finding.fix.clone(),
+            finding.fix.to_string(),
         ]
     };
     let header = ["kind", "type", "fields", "variables", "threads", "samples", "percent", "fix"];
@@ -155,7 +155,7 @@ fn describe(finding: &Finding, input_options: &str) -> String {
             0,
         );
     }
-    text += &wrap(&format!("Fix: {}", safe(&finding.fix)), 0);
+    text += &wrap(&format!("Fix: {}", safe(&finding.fix.to_string())), 0);
     if let Some(name) = finding.type_name.as_deref().filter(|_| finding.cause == Cause::Members) {
         text += &format!("For a declaration: {}\n", super::advise::command(input_options, name));
     }

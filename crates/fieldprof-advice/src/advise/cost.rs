@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::shape::{Plan, Shape};
-use crate::lines::{LINE, Starts, lines_of, overlap};
+use crate::lines::{Starts, overlap};
 
 /// A member is hot if it is used at least this often, compared with the most used one.
 pub(super) const HOT: f64 = 0.15;
@@ -43,13 +43,13 @@ pub(super) struct Demand {
 
 impl Demand {
     /// The lines that one pass can be expected to use.
-    pub fn lines(&self, plan: &Plan, starts: &Starts) -> f64 {
+    pub fn lines(&self, plan: &Plan, starts: Starts) -> f64 {
         let mut seen = Vec::with_capacity(8);
         starts.mean(|start| {
             seen.clear();
             let mut sum = 0.0;
             for touch in &self.touches {
-                for line in lines_of(&touch.place(plan), start) {
+                for line in starts.line.spanned_by(&touch.place(plan), start) {
                     if !seen.contains(&line) {
                         seen.push(line);
                         sum += touch.chance;
@@ -94,7 +94,7 @@ impl<'a> Model<'a> {
             // Code that uses much of an object makes fewer passes for its samples.
             let bytes: f64 =
                 demand.touches.iter().map(|t| t.chance * (t.bytes.end - t.bytes.start) as f64).sum();
-            let passes = demand.weight / (bytes / LINE as f64).max(1.0);
+            let passes = demand.weight / (bytes / shape.line.bytes() as f64).max(1.0);
             let mut counted = vec![false; shape.parts.len()];
             for Touch { part, bytes, chance, is_indexed, .. } in &demand.touches {
                 let whole = 0..(shape.parts[*part].bit_size() / 8).max(bytes.end);
@@ -120,7 +120,7 @@ impl<'a> Model<'a> {
         let mut model = Self { shape, workload, lines_today: Vec::new(), heat, used, hot };
         let today = shape.today();
         model.lines_today =
-            workload.demands.iter().map(|d| model.fetched(d, &today, &workload.starts)).collect();
+            workload.demands.iter().map(|d| model.fetched(d, &today, workload.starts)).collect();
         model
     }
 
@@ -132,18 +132,22 @@ impl<'a> Model<'a> {
         self.workload.starts.resized(self.shape.size, plan.size, plan.alignment)
     }
 
-    fn fetched(&self, demand: &Demand, plan: &Plan, starts: &Starts) -> f64 {
+    fn fetched(&self, demand: &Demand, plan: &Plan, starts: Starts) -> f64 {
         let lines = demand.lines(plan, starts);
-        let lines = if self.workload.is_walked { lines.min(plan.size as f64 / LINE as f64) } else { lines };
+        let lines = if self.workload.is_walked {
+            lines.min(plan.size as f64 / starts.line.bytes() as f64)
+        } else {
+            lines
+        };
         lines.max(f64::EPSILON)
     }
 
     /// The lines that are fetched, as a share of today's, with each demand counting by its samples.
     pub fn traffic(&self, plan: &Plan) -> f64 {
-        self.traffic_at(plan, &self.starts(plan))
+        self.traffic_at(plan, self.starts(plan))
     }
 
-    pub fn traffic_at(&self, plan: &Plan, starts: &Starts) -> f64 {
+    pub fn traffic_at(&self, plan: &Plan, starts: Starts) -> f64 {
         let demands = self.workload.demands.iter().zip(&self.lines_today);
         let (sum, weight) = demands.fold((0.0, 0.0), |(sum, weight), (demand, today)| {
             (sum + demand.weight * self.fetched(demand, plan, starts) / today, weight + demand.weight)
@@ -153,7 +157,7 @@ impl<'a> Model<'a> {
 
     /// The lines that hold hot members, as a mean over the objects.
     pub fn hot_lines(&self, plan: &Plan) -> f64 {
-        self.hot.lines(plan, &self.starts(plan))
+        self.hot.lines(plan, self.starts(plan))
     }
 
     /// The bytes of a part that are used; all of them if none is known to be.
@@ -163,14 +167,16 @@ impl<'a> Model<'a> {
         used.map_or(whole.clone(), |used| whole.start + used.start..whole.start + used.end)
     }
 
-    pub fn share_a_line(&self, plan: &Plan, starts: &Starts, (a, b): (usize, usize)) -> bool {
+    pub fn share_a_line(&self, plan: &Plan, starts: Starts, (a, b): (usize, usize)) -> bool {
         let (a, b) = (self.used_bytes(plan, a), self.used_bytes(plan, b));
-        starts.offsets().any(|start| overlap(&lines_of(&a, start), &lines_of(&b, start)))
+        starts
+            .offsets()
+            .any(|start| overlap(&starts.line.spanned_by(&a, start), &starts.line.spanned_by(&b, start)))
     }
 
     /// The conflicts whose members can share a line.
     pub fn clashes(&self, plan: &Plan) -> usize {
         let starts = self.starts(plan);
-        self.workload.conflicts.iter().filter(|&&pair| self.share_a_line(plan, &starts, pair)).count()
+        self.workload.conflicts.iter().filter(|&&pair| self.share_a_line(plan, starts, pair)).count()
     }
 }

@@ -4,27 +4,16 @@ use fieldprof_profile::{source_at, without_parameters};
 use fieldprof_types::{Layout, LayoutMember};
 
 use super::cost::Model;
+use super::result::{Group, Move, Straddle};
 use super::rules::is_declared;
 use super::shape::Plan;
 use super::workload::Weighed;
-use super::{Group, Move, Straddle};
-use crate::lines::{LINE, lines_of};
-use crate::text::list;
+use crate::members::member_name;
+use crate::words::{Motive, UsedIn};
 
 /// Groups with less than this share of the type's samples are not shown.
 const LEAST_SHOWN: f64 = 0.02;
 const MOST_SHOWN: usize = 8;
-
-/// A member's name. An anonymous union is `{a|b}` and an anonymous struct `{a,b}`.
-pub(crate) fn member_name(member: &LayoutMember) -> String {
-    match &member.nested {
-        Some(inner) if member.name.is_none() && !member.is_base() => {
-            let names: Vec<_> = inner.members.iter().map(member_name).collect();
-            format!("{{{}}}", names.join(if inner.overlaps() { "|" } else { "," }))
-        }
-        _ => member.label().to_owned(),
-    }
-}
 
 /// The path to a member, as far as it means something to the type's author.
 fn path_name(layout: &Layout, indexes: &[u32]) -> String {
@@ -71,8 +60,8 @@ pub(super) fn groups(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Wei
                 percent: group.percent,
                 reads,
                 writes,
-                lines_before: demand.lines(&model.shape.today(), &model.workload.starts),
-                lines_after: demand.lines(plan, &model.starts(plan)),
+                lines_before: demand.lines(&model.shape.today(), model.workload.starts),
+                lines_after: demand.lines(plan, model.starts(plan)),
             }),
         }
     }
@@ -84,17 +73,17 @@ pub(super) fn groups(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Wei
 
 /// The hot members that would fit on a line but lie on two.
 pub(super) fn straddles(layout: &Layout, model: &Model, are_starts_sampled: bool) -> Vec<Straddle> {
-    let (today, starts) = (model.shape.today(), &model.workload.starts);
+    let (today, starts) = (model.shape.today(), model.workload.starts);
     let straddle = |(part, member): (usize, &LayoutMember)| {
         let bytes = model.used_bytes(&today, part);
-        let crosses = |start| lines_of(&bytes, start).count() > 1;
+        let crosses = |start| starts.line.spanned_by(&bytes, start).count() > 1;
         let share = starts.mean(|start| f64::from(crosses(start)));
         let is_scalar = member.nested.is_none() && member.array.is_none();
         // Some start splits nearly any struct or array, so that alone is no news.
         let is_news = share >= 0.5
             || (is_scalar && share > 0.0)
             || (crosses(0) && (!are_starts_sampled || share > 0.0));
-        (model.is_hot(part) && bytes.end - bytes.start <= LINE && is_news).then(|| Straddle {
+        (model.is_hot(part) && bytes.end - bytes.start <= starts.line.bytes() && is_news).then(|| Straddle {
             member: member_name(member),
             offset: bytes.start,
             size: bytes.end - bytes.start,
@@ -109,7 +98,7 @@ pub(super) fn moves(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weig
     let staying = staying(model, plan);
     let today = model.shape.today();
     let is_parted = |&part: &usize| {
-        let clashes = |&&pair: &&(usize, usize)| model.share_a_line(&today, &model.workload.starts, pair);
+        let clashes = |&&pair: &&(usize, usize)| model.share_a_line(&today, model.workload.starts, pair);
         model.workload.conflicts.iter().filter(clashes).any(|&(a, b)| a == part || b == part)
     };
     let moved = plan.order.iter().copied().filter(|&part| is_declared(&layout.members[part]));
@@ -144,16 +133,15 @@ fn staying(model: &Model, plan: &Plan) -> Vec<bool> {
     staying
 }
 
-fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part: usize) -> String {
+fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part: usize) -> Motive {
     let name = |part: usize| member_name(&layout.members[part]);
     let conflicts = &model.workload.conflicts;
     let uses =
         |each: &&Weighed| each.demand.touches.iter().any(|touch| touch.part == part && touch.is_likely());
     if let Some(Weighed { group, demand, .. }) = weighed.iter().find(uses) {
-        let is_written =
+        let writes =
             demand.touches.iter().any(|touch| touch.part == part && touch.writes && touch.is_likely());
-        let verb = if is_written { "written" } else { "read" };
-        let function = group.function.as_deref().map_or("hot code", without_parameters);
+        let used = UsedIn { function: group.function.clone(), writes };
         let rivals: Vec<_> = conflicts
             .iter()
             .filter(|&&(a, b)| a == part || b == part)
@@ -164,17 +152,10 @@ fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part
         mates.sort_unstable();
         mates.dedup();
         return match (rivals.is_empty(), mates.is_empty()) {
-            (false, _) if is_written => {
-                format!("written in {function} while other threads use {}", list(rivals))
-            }
-            (false, _) => format!("read in {function} while other threads write {}", list(rivals)),
-            (true, _) if !model.is_hot(part) => format!("seldom used, in {function}"),
-            (true, false) => {
-                format!("{verb} in {function}, which also uses {}", list(mates.into_iter().map(name)))
-            }
-            (true, true) => {
-                format!("{verb} in {function}; joins the other hot members")
-            }
+            (false, _) => Motive::Rivals(used, rivals),
+            (true, _) if !model.is_hot(part) => Motive::Seldom(used),
+            (true, false) => Motive::Mates(used, mates.into_iter().map(name).collect()),
+            (true, true) => Motive::Hot(used),
         };
     }
     let bytes = plan.bytes(model.shape, part);
@@ -187,14 +168,14 @@ fn reason(layout: &Layout, model: &Model, plan: &Plan, weighed: &[Weighed], part
         |&next: &usize| bytes.start.next_multiple_of(model.shape.parts[next].alignment) >= bytes.end;
     let unit = model.shape.units.iter().find(|unit| unit.contains(&part));
     if let Some(hot) = unit.and_then(|unit| unit.clone().find(|&other| model.is_hot(other))) {
-        format!("stays in one run of bitfields with {}", name(hot))
+        Motive::BitfieldRun(name(hot))
     } else if let Some(&(a, b)) = around.min_by_key(|&&(a, b)| offset(a).abs_diff(offset(b))) {
-        format!("cold; keeps {} and {} apart", name(a), name(b))
+        Motive::Separates(name(a), name(b))
     } else if let Some(&next) = later.clone().take(3).find(|next| is_in_hole(next)) {
-        format!("fills the hole before {}", name(next))
+        Motive::FillsHole(name(next))
     } else if later.clone().any(|&other| model.is_hot(other)) {
-        "cold; goes first so that the hot members lie well".to_owned()
+        Motive::LeadsIn
     } else {
-        "cold; makes room for the hot members".to_owned()
+        Motive::MakesRoom
     }
 }

@@ -1,17 +1,20 @@
 //! Decides whether one type is worth changing, and writes the advice.
 
+use fieldprof_profile::CacheLine;
 use fieldprof_types::{Language, Layout};
 
 use super::cost::Model;
-use super::explain::{self, member_name};
+use super::result::{Advice, Padding};
 use super::shape::Plan;
 use super::usage::Usage;
 use super::workload::{self, Contention};
-use super::{Advice, Padding, declare, rules, search, split};
-use crate::lines::{LINE, Starts};
+use super::{declare, explain, rules, search, split};
+use crate::check::TypeRules;
+use crate::lines::Starts;
+use crate::members::member_name;
 use crate::sharing::{Contender, Finding};
-use crate::watch::Objects;
-use crate::{TypeRules, Watch};
+use crate::watch::{Objects, Watch};
+use crate::words::{Caution, Motive, Verdict};
 
 /// Fewer samples than this say too little of how a type is used.
 const LEAST_SAMPLES: u64 = 10;
@@ -21,6 +24,7 @@ const WORTHWHILE: f64 = 0.2;
 pub(super) struct Case<'a> {
     pub usage: &'a Usage,
     pub layout: &'a Layout,
+    pub line: CacheLine,
     pub others: &'a [Usage],
     pub watch: &'a Watch,
     pub findings: &'a [(Finding, Vec<Contender<'a>>)],
@@ -32,7 +36,7 @@ pub(super) struct Case<'a> {
 struct Change {
     plan: Plan,
     gain_percent: f64,
-    verdict: String,
+    verdict: Verdict,
 }
 
 impl Case<'_> {
@@ -40,18 +44,18 @@ impl Case<'_> {
     pub fn judge(&self) -> (Advice, bool) {
         let Self { usage, layout, watch, .. } = *self;
         let mut advice = self.as_it_is();
-        let too_few = format!("it has too few samples to judge by ({})", advice.samples);
-        if let Some(why) = rules::obstacle(layout).or((advice.samples < LEAST_SAMPLES).then_some(&too_few)) {
-            advice.verdict = why.to_owned();
+        let too_few = (advice.samples < LEAST_SAMPLES).then_some(Verdict::TooFewSamples(advice.samples));
+        if let Some(why) = rules::obstacle(layout).or(too_few) {
+            advice.verdict = why;
             return (advice, false);
         }
         let header = rules::header(usage, layout, self.others);
         let pinned =
             if rules::is_tuple(layout) { layout.members.len() } else { header.as_ref().map_or(0, |it| it.0) };
-        let shape = rules::shape(layout, pinned);
+        let shape = rules::shape(layout, pinned, self.line);
         let objects = watch.objects.get(&usage.identity).filter(|objects| objects.is_telling());
-        let contention = Contention::of(usage.identity, self.findings);
-        let weighed = workload::weigh(usage, layout, watch);
+        let contention = Contention::of(usage.identity, self.findings, self.line);
+        let weighed = workload::weigh(usage, layout, watch, self.line);
         let workload = workload::workload(&shape, &weighed, objects, contention, watch);
         let model = Model::new(&shape, &workload);
 
@@ -105,12 +109,17 @@ impl Case<'_> {
             size_after: layout.size,
             layout: layout.clone(),
             advised_layout: layout.clone(),
-            rules: TypeRules {
-                name: layout.name.to_string(),
-                max_size: self.is_named.then_some(layout.size),
-                ..TypeRules::default()
-            },
+            rules: self.size_rule(self.is_named.then_some(layout.size)),
             ..Advice::default()
+        }
+    }
+
+    fn size_rule(&self, max_size: Option<u64>) -> TypeRules {
+        TypeRules {
+            name: self.layout.name.to_string(),
+            max_size,
+            cache_line: self.line,
+            ..TypeRules::default()
         }
     }
 
@@ -120,56 +129,45 @@ impl Case<'_> {
         model: &Model,
         contention: Contention,
         objects: Option<&Objects>,
-    ) -> Result<Change, String> {
+    ) -> Result<Change, Verdict> {
         if let Some(header) = rules::foreign_header(self.layout).filter(|_| !self.is_named) {
-            return Err(format!("it belongs to {header}"));
+            return Err(Verdict::Foreign(header));
         }
         let (today, mut plan) = (model.shape.today(), search::best(model));
         let saved = 1.0 - model.traffic(&plan);
         let shrunk = 1.0 - plan.size as f64 / today.size.max(1) as f64;
         let lines_saved = model.hot_lines(&today) - model.hot_lines(&plan);
-        let could_align = today.size.is_multiple_of(LINE) || LINE.is_multiple_of(today.size);
-        let if_aligned = 1.0 - model.traffic_at(&today, &Starts::at(0));
+        let line = self.line.bytes();
+        let could_align = today.size.is_multiple_of(line) || line.is_multiple_of(today.size);
+        let if_aligned = 1.0 - model.traffic_at(&today, Starts::at(0, model.shape.line));
         let few = objects.and_then(Objects::few);
         let percent = self.usage.percent();
         let parts_members = model.clashes(&plan) < model.clashes(&today);
         let parts_objects =
-            contention.between_objects > 0.0 && today.alignment < LINE && !self.layout.is_packed;
+            contention.between_objects > 0.0 && today.alignment < line && !self.layout.is_packed;
         let (gain_percent, verdict) = if parts_members || parts_objects {
             if !parts_members {
                 plan = today;
             }
             if parts_objects {
-                (plan.alignment, plan.size) = (LINE, plan.size.next_multiple_of(LINE));
+                (plan.alignment, plan.size) = (line, plan.size.next_multiple_of(line));
             }
-            let what = if parts_members { "its members" } else { "neighbouring objects" };
             let gain = (contention.between_members + contention.between_objects).min(percent);
-            (gain, format!("end the false sharing between {what}"))
+            (gain, if parts_members { Verdict::PartMembers } else { Verdict::PartObjects })
         } else if few.is_some()
             && (contention.is_true || contention.between_members + contention.between_objects > 0.0)
         {
-            return Err("no order ends the contention for it; see `fieldprof sharing`".to_owned());
+            return Err(Verdict::Contended);
         } else if let Some(count) = few.filter(|_| !self.is_named) {
-            return Err(stay_in_cache(count));
+            return Err(Verdict::FewObjects(count));
         } else if saved >= WORTHWHILE || (self.is_named && saved >= WORTHWHILE / 2.0 && lines_saved >= 0.5) {
-            (
-                if few.is_some() { 0.0 } else { percent * saved },
-                "put what is used together on fewer lines".to_owned(),
-            )
+            (if few.is_some() { 0.0 } else { percent * saved }, Verdict::Gather)
         } else if shrunk >= WORTHWHILE && saved >= 0.0 && (few.is_none() || self.is_named) {
-            (percent * saved.max(shrunk / 2.0), "fill its holes".to_owned())
+            (percent * saved.max(shrunk / 2.0), Verdict::FillHoles)
         } else if could_align && objects.is_some() && if_aligned >= WORTHWHILE {
-            return Err(format!(
-                "no order helps, but objects allocated on 64-byte boundaries would use {:.0}% fewer lines",
-                100.0 * if_aligned
-            ));
-        } else if saved >= 0.05 {
-            return Err(format!(
-                "the best order would save only {:.0}% of the cache lines that it uses",
-                100.0 * saved
-            ));
+            return Err(Verdict::Misaligned { line, saved: if_aligned });
         } else {
-            return Err("no order puts what is used together on fewer cache lines".to_owned());
+            return Err(if saved >= 0.05 { Verdict::SmallGain(saved) } else { Verdict::NoGain });
         };
         Ok(Change { plan, gain_percent, verdict })
     }
@@ -182,10 +180,7 @@ impl Case<'_> {
         let padding = |&(before, bytes): &(Option<usize>, u64)| Padding {
             before: before.map(|part| member_name(&members[part])),
             bytes,
-            reason: match before {
-                Some(_) => "keeps what follows off the line of what other threads use".to_owned(),
-                None => "keeps the size, so that an array's elements start where they do today".to_owned(),
-            },
+            reason: if before.is_some() { Motive::PadsApart } else { Motive::KeepsSize },
         };
         advice.padding = plan.padding.iter().map(padding).collect();
         advice.align = (plan.alignment > self.layout.alignment).then_some(plan.alignment);
@@ -194,49 +189,33 @@ impl Case<'_> {
         (advice.size_after, advice.gain_percent, advice.verdict) = (plan.size, gain_percent, verdict);
     }
 
-    fn placement_cautions(&self, model: &Model, plan: &Plan, objects: Option<&Objects>) -> Vec<String> {
-        let mut cautions = Vec::new();
+    fn placement_cautions(&self, model: &Model, plan: &Plan, objects: Option<&Objects>) -> Vec<Caution> {
         let is_aligned = plan.alignment > self.layout.alignment;
-        if is_aligned && self.layout.language == Language::C {
-            cautions.push(
-                "On the heap it needs aligned_alloc(64, …): malloc aligns to 16 bytes only.".to_owned(),
-            );
-        }
-        let at_line_start = model.traffic_at(plan, &Starts::at(0));
-        if let Some(start) = model.starts(plan).only().filter(|_| at_line_start > 1.1 * model.traffic(plan)) {
-            cautions.push(format!(
-                "The order relies on objects starting {start} bytes into a cache line, as they do now."
-            ));
-        }
-        if let Some(count) =
-            objects.and_then(Objects::few).filter(|_| !is_aligned && model.workload.conflicts.is_empty())
-        {
-            cautions.push(format!("Expect little gain: {}.", stay_in_cache(count)));
-        }
-        if self.layout.name.ends_with('>') {
-            cautions.push(
-                "This is one instance of a generic type; make the change in its definition.".to_owned(),
-            );
-        }
-        cautions
+        let relies_on_start = model.traffic_at(plan, Starts::at(0, self.line)) > 1.1 * model.traffic(plan);
+        let few =
+            objects.and_then(Objects::few).filter(|_| !is_aligned && model.workload.conflicts.is_empty());
+        let cautions = [
+            (is_aligned && self.layout.language == Language::C)
+                .then_some(Caution::HeapAlignment(plan.alignment)),
+            model.starts(plan).only().filter(|_| relies_on_start).map(Caution::ReliesOnStart),
+            few.map(Caution::FewObjects),
+            self.layout.name.ends_with('>').then_some(Caution::Generic),
+        ];
+        cautions.into_iter().flatten().collect()
     }
 
     fn consider_split(&self, advice: &mut Advice, model: &Model, plan: &Plan) {
         let Some((mut split, hot)) = split::split(self.layout, model) else { return };
         // In a walk through an array, a small object shares its line with the next ones.
-        let share = hot.size as f64 / LINE as f64 / model.hot_lines(plan).max(1.0);
+        let share = hot.size as f64 / self.line.bytes() as f64 / model.hot_lines(plan).max(1.0);
         split.is_advised = model.workload.is_walked && share <= 1.0 - WORTHWHILE;
         if split.is_advised {
             advice.gain_percent = advice.percent * (1.0 - share * model.traffic(plan));
-            advice.rules = TypeRules {
-                name: advice.type_name.clone(),
-                max_size: Some(hot.size),
-                ..TypeRules::default()
-            };
+            advice.rules = self.size_rule(Some(hot.size));
             if advice.declaration.is_none() {
                 advice.advised_layout = hot;
             }
-            advice.verdict = "move its cold members out".to_owned();
+            advice.verdict = Verdict::Split;
         }
         advice.split = Some(split);
     }
@@ -247,27 +226,21 @@ fn rounded(lines: f64) -> u64 {
     (lines - 0.01).round() as u64
 }
 
-fn stay_in_cache(objects: usize) -> String {
-    match objects {
-        1 => "one object takes nearly all its samples, and stays in the cache".to_owned(),
-        _ => format!("{objects} objects take nearly all its samples, and stay in the cache"),
-    }
-}
-
 /// The rules that keep what is good in the advised layout.
 fn guards(advice: &Advice, model: &Model, plan: &Plan) -> TypeRules {
-    let layout = &advice.advised_layout;
+    let (layout, line) = (&advice.advised_layout, model.shape.line.bytes());
     let name = |part: usize| advice.layout.members[part].name.as_deref().map(str::to_owned);
     let together = advice.groups.iter().map(|group| [&group.reads[..], &group.writes].concat());
     let apart = model.workload.conflicts.iter().filter_map(|&(a, b)| Some(vec![name(a)?, name(b)?]));
     let mut rules = TypeRules {
         name: advice.type_name.clone(),
         max_size: Some(layout.size),
-        min_align: (layout.alignment >= LINE).then_some(LINE),
+        min_align: (layout.alignment >= line).then_some(line),
         no_holes: layout.summary().holes == 0,
         starts: model.starts(plan).only().filter(|&start| start != 0).into_iter().collect(),
         same_line: together.filter(|names| names.len() > 1).collect(),
         different_lines: apart.collect(),
+        cache_line: model.shape.line,
     };
     rules.keep_what_holds(layout);
     rules

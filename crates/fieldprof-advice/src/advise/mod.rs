@@ -21,18 +21,14 @@ use fieldprof_profile::Profile;
 use fieldprof_program::Program;
 use fieldprof_types::{TypeGraph, TypePattern, did_you_mean};
 
-pub(crate) use explain::member_name;
 pub use result::{Advice, Advised, Group, Move, Padding, Split, Straddle};
 
-use crate::Watch;
+use crate::watch::Watch;
 use judge::Case;
 use usage::Usage;
 
 /// Types that are not asked for by name need this share of the samples, in percent.
 const LEAST_PERCENT: f64 = 1.0;
-
-/// The program of each of a profile's builds, if it is at hand.
-type Programs<'a> = &'a dyn Fn(usize) -> Option<Arc<Program>>;
 
 /// No sampled binary has a type by the name that was asked for.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -73,7 +69,15 @@ pub fn advise(
     for usage in chosen.into_iter().map(|index| &usages[index]) {
         let Some(layout) = usage.program.debug().and_then(|types| types.layout(usage.ty)) else { continue };
         let is_named = !names.is_empty();
-        let case = Case { usage, layout: &layout, others: &usages, watch, findings: &findings, is_named };
+        let case = Case {
+            usage,
+            layout: &layout,
+            line: profile.cache_line,
+            others: &usages,
+            watch,
+            findings: &findings,
+            is_named,
+        };
         match case.judge() {
             // A nameless part of another type has no declaration of its own to change.
             _ if !is_named && !usage.is_outermost && layout.name.ends_with('}') => {}

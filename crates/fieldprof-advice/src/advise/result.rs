@@ -4,7 +4,8 @@ use fieldprof_profile::Source;
 use fieldprof_types::Layout;
 use serde::Serialize;
 
-use crate::TypeRules;
+use crate::check::TypeRules;
+use crate::words::{Caution, Motive, Verdict};
 
 /// The types that were looked at.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -30,7 +31,7 @@ pub struct Advice {
     /// The share of the period that would go if time went with cache lines: an upper bound.
     pub gain_percent: f64,
     /// What the change does, or why none is worth making.
-    pub verdict: String,
+    pub verdict: Verdict,
     /// The members that the source declares, in the advised order. Base classes and the vtable
     /// pointer cannot move, and are left out. An anonymous union is `{a|b}`, a struct `{a,b}`.
     pub order: Vec<String>,
@@ -67,7 +68,7 @@ pub struct Advice {
     /// Hot members that lie on two lines today.
     pub straddles: Vec<Straddle>,
     /// What to check before making the change.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Caution>,
     /// Today's layout.
     #[serde(skip)]
     pub layout: Layout,
@@ -113,7 +114,7 @@ pub struct Move {
     /// Its advised offset.
     pub to: u64,
     /// Why.
-    pub reason: String,
+    pub reason: Motive,
 }
 
 /// Bytes that only take up room.
@@ -125,7 +126,7 @@ pub struct Padding {
     /// How many.
     pub bytes: u64,
     /// Why.
-    pub reason: String,
+    pub reason: Motive,
 }
 
 /// A type in two parts, of which the hot one points to the cold one.

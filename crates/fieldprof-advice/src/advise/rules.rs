@@ -1,12 +1,13 @@
 //! The rules of C, C++ and Rust that bind an order, and the signs that other code relies on it.
 
+use fieldprof_profile::CacheLine;
 use fieldprof_types::{Keyword, Language, Layout, LayoutMember, Role};
 
 use super::shape::{Part, Placer, Plan, Shape};
 use super::usage::Usage;
-use crate::levels::aggregate;
-use crate::lines::line_step;
-use crate::text::list;
+use crate::lines::alignment_of;
+use crate::nesting::aggregate;
+use crate::words::{Caution, Library, Verdict};
 
 /// Larger types, or types with more members, get no advice.
 const LARGEST: u64 = 1 << 40;
@@ -15,7 +16,7 @@ const MOST_MEMBERS: usize = 4096;
 const LONGEST_HEADER: u64 = 48;
 
 /// Why a type's members have no order to choose, if they have none.
-pub(super) fn obstacle(layout: &Layout) -> Option<&'static str> {
+pub(super) fn obstacle(layout: &Layout) -> Option<Verdict> {
     let is_sane = |member: &LayoutMember| {
         member.end() <= layout.size
             && member.size <= LARGEST
@@ -23,18 +24,18 @@ pub(super) fn obstacle(layout: &Layout) -> Option<&'static str> {
             && member.alignment <= 1 << 20
     };
     if layout.keyword == Keyword::Union {
-        Some("a union's members all start at offset 0")
+        Some(Verdict::Union)
     } else if layout.keyword == Keyword::Enum {
-        Some("an enum's variants lie on top of each other")
+        Some(Verdict::Enum)
     } else if layout.has_run_time_size {
-        Some("its size and the offsets in it are known only at run time")
+        Some(Verdict::RunTimeSize)
     } else if layout.size > LARGEST || layout.members.len() > MOST_MEMBERS {
-        Some("it is beyond the limits of 1 TiB and 4,096 members")
+        Some(Verdict::TooLarge)
     } else if !layout.members.iter().all(is_sane)
         || !layout.alignment.is_power_of_two()
         || layout.alignment > 1 << 20
     {
-        Some("its debug info contradicts itself")
+        Some(Verdict::Contradictory)
     } else {
         None
     }
@@ -65,7 +66,7 @@ pub(super) fn part(member: &LayoutMember, packing: Option<u64>) -> Part {
     let alignment = match packing {
         Some(1) => member.forced_alignment.unwrap_or(1),
         Some(pack) => member.alignment.min(pack),
-        None if member.is_opaque => line_step(member.offset() | member.size | 8),
+        None if member.is_opaque => alignment_of(member.offset() | member.size | 8),
         None => member.alignment,
     };
     Part {
@@ -82,7 +83,7 @@ pub(super) fn is_declared(member: &LayoutMember) -> bool {
 }
 
 /// The shape in which the first `pinned` members stay, and whatever the language fixes.
-pub(super) fn shape(layout: &Layout, pinned: usize) -> Shape {
+pub(super) fn shape(layout: &Layout, pinned: usize, line: CacheLine) -> Shape {
     let members = &layout.members;
     let packing = packing(layout);
     let first_own = members.iter().position(|m| is_declared(m) && m.bit_size > 0).unwrap_or(members.len());
@@ -103,7 +104,7 @@ pub(super) fn shape(layout: &Layout, pinned: usize) -> Shape {
         tail -= 1;
     }
     let parts = members.iter().map(|member| part(member, packing)).collect();
-    let mut shape = Shape::new(parts, head, tail, layout.size, layout.alignment);
+    let mut shape = Shape::new(parts, head, tail, layout.size, layout.alignment, line);
     if let Some(base) = last_base(layout, head) {
         shape.floor = 8 * if lends_padding(base, members.get(head)) == Some(true) {
             data_end(base)
@@ -208,12 +209,12 @@ fn padding(name: &str, offset: u64, bytes: u64, language: Language) -> LayoutMem
 }
 
 /// The header of a library or of the system that declares the type, if one does.
-pub(super) fn foreign_header(layout: &Layout) -> Option<String> {
+pub(super) fn foreign_header(layout: &Layout) -> Option<Library> {
     crate::library::origin(&layout.name, layout.language, layout.declared_at.as_ref())
 }
 
 /// The members at the front that code may reach through a cast, and why it is thought so.
-pub(super) fn header(usage: &Usage, layout: &Layout, others: &[Usage]) -> Option<(usize, String)> {
+pub(super) fn header(usage: &Usage, layout: &Layout, others: &[Usage]) -> Option<(usize, Caution)> {
     let first = layout
         .members
         .first()
@@ -233,78 +234,43 @@ pub(super) fn header(usage: &Usage, layout: &Layout, others: &[Usage]) -> Option
     // Two types may begin alike by chance, but hardly three, or one with the whole of another.
     let whole = kin.iter().filter(|(_, is_whole, _)| *is_whole).max();
     if let Some((count, _, name)) = whole.or_else(|| kin.iter().min().filter(|_| kin.len() > 1)) {
-        let names = list(layout.members[..*count].iter().map(LayoutMember::label));
-        return Some((
-            *count,
-            format!("{names} stay first: {name} begins the same way, so code may cast between the two."),
-        ));
+        let members = labels(&layout.members[..*count], |_| true);
+        return Some((*count, Caution::CommonStart { members, other: name.clone() }));
     }
     let inner = first
         .nested
         .as_ref()
         .filter(|inner| first.array.is_none() && !first.is_inline && !inner.overlaps())?;
     let is_cast = layout.language == Language::C || foreign_header(inner).is_none();
-    is_cast.then(|| {
-        (
-            1,
-            format!(
-                "{} stays first: code may cast between a pointer to it and one to {}.",
-                first.label(),
-                layout.name
-            ),
-        )
-    })
+    is_cast
+        .then(|| (1, Caution::FirstMember { member: first.label().to_owned(), outer: layout.name.clone() }))
+}
+
+fn labels(members: &[LayoutMember], is_wanted: fn(&LayoutMember) -> bool) -> Vec<String> {
+    members.iter().filter(|member| is_wanted(member)).map(|member| member.label().to_owned()).collect()
 }
 
 /// What to check before changing the order.
-pub(super) fn cautions(layout: &Layout, shape: &Shape, plan: &Plan) -> Vec<String> {
-    let mut cautions = Vec::new();
-    if let Some(header) = foreign_header(layout) {
-        cautions.push(format!(
-            "It is declared in {header}: its order is a contract with code that you do not rebuild."
-        ));
-    }
-    if layout.is_packed {
-        cautions.push(
-            "It is packed, which often means that a file format or protocol fixes its order.".to_owned(),
-        );
-    }
-    let inner = &layout.members[..shape.tail().start];
-    let markers: Vec<_> =
-        inner.iter().filter(|m| m.array.is_some() && m.bit_size == 0).map(LayoutMember::label).collect();
-    if !markers.is_empty() && layout.language != Language::Rust {
-        cautions.push(format!("Code may rely on what lies between the empty arrays {}.", list(markers)));
-    }
-    let opaque: Vec<_> = layout.members.iter().filter(|m| m.is_opaque).map(LayoutMember::label).collect();
-    if !opaque.is_empty() {
-        cautions.push(format!(
-            "The size of {} is a guess; build with -fstandalone-debug to be sure.",
-            list(opaque)
-        ));
-    }
-    if let Some(last) =
-        layout.members.last().filter(|last| last.array.is_some() && layout.language != Language::Rust)
-        && plan.order.last() != Some(&(layout.members.len() - 1))
-    {
-        cautions.push(format!(
-            "{} is no longer last: make sure that no object has room for more of its elements.",
-            last.label()
-        ));
-    }
+pub(super) fn cautions(layout: &Layout, shape: &Shape, plan: &Plan) -> impl Iterator<Item = Caution> {
+    let (members, is_c) = (&layout.members, layout.language != Language::Rust);
+    let markers = labels(&members[..shape.tail().start], |it| it.array.is_some() && it.bit_size == 0);
+    let opaque = labels(members, |member| member.is_opaque);
+    let has_moved = |_: &&LayoutMember| plan.order.last() != Some(&(members.len() - 1));
+    let last_array = members.last().filter(|last| is_c && last.array.is_some()).filter(has_moved);
     let mut placer = Placer::new(shape);
     shape.units.iter().for_each(|unit| placer.push(unit));
-    if layout.language != Language::Rust && placer.finish(0).size != layout.size {
-        cautions.push("It has gaps that debug info does not explain, such as unnamed bitfields; they may be a contract.".to_owned());
-    }
-    match layout.language {
-        Language::Rust => {
-            cautions.push("It needs #[repr(C)]: without that, rustc chooses the order.".to_owned())
-        }
-        Language::Cpp => cautions.push(
-            "Members are constructed in their new order; check initialisers that use other members."
-                .to_owned(),
-        ),
-        _ => cautions.push("Check any initialiser that lists the members by position.".to_owned()),
-    }
-    cautions
+    let cautions = [
+        foreign_header(layout).map(Caution::Foreign),
+        layout.is_packed.then_some(Caution::Packed),
+        (is_c && !markers.is_empty()).then_some(Caution::Markers(markers)),
+        (!opaque.is_empty()).then_some(Caution::GuessedSizes(opaque)),
+        last_array.map(|last| Caution::NoLongerLast(last.label().to_owned())),
+        (is_c && placer.finish(0).size != layout.size).then_some(Caution::UnexplainedGaps),
+        Some(match layout.language {
+            Language::Rust => Caution::NeedsRepr,
+            Language::Cpp => Caution::ConstructionOrder,
+            _ => Caution::Positional,
+        }),
+    ];
+    cautions.into_iter().flatten()
 }

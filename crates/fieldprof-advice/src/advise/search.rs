@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use super::cost::Model;
 use super::shape::{Placer, Plan, Unit};
-use crate::lines::{LINE, Starts};
+use crate::lines::Starts;
 
 /// Touches and members that the search may price, in all. It bounds the time for a huge type.
 const EFFORT: usize = 4_000_000;
@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
             rivals[a].push(b);
             rivals[b].push(a);
         }
-        let anywhere = Starts::aligned(shape.alignment.max(8));
+        let anywhere = Starts::aligned(shape.alignment.max(8), shape.line);
         let touches: usize = model.workload.demands.iter().map(|demand| demand.touches.len()).sum();
         let starts = model.workload.starts.offsets().count() + anywhere.offsets().count();
         let per_try = 4 * shape.parts.len() + (touches + model.workload.conflicts.len()) * starts;
@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
             let is_mine = |part: usize| shape.units[unit].contains(&part) && self.model.is_hot(part);
             let first =
                 heaviest.iter().position(|d| d.touches.iter().any(|t| t.is_likely() && is_mine(t.part)));
-            let is_bulky = shape.unit_bytes(unit) > LINE / 2;
+            let is_bulky = shape.unit_bytes(unit) > shape.line.bytes() / 2;
             first.map_or((usize::MAX, is_bulky, Reverse(0), 0), |first| {
                 (first, is_bulky, Reverse(shape.unit_alignment(unit)), unit)
             })
@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
         let mut lead_ins = vec![0];
         if let Some(start) = self.model.workload.starts.only() {
             let floor = shape.floor.div_ceil(8);
-            lead_ins.push((start + floor).next_multiple_of(LINE) - start);
+            lead_ins.push((start + floor).next_multiple_of(shape.line.bytes()) - start);
         }
         let mut orders: Vec<_> = lead_ins.into_iter().map(|lead_in| (used.clone(), lead_in)).collect();
         if shape.tail().any(|part| self.model.heat[part] > 0.0) {
@@ -268,8 +268,8 @@ impl<'a> Search<'a> {
             + price::SWAP * swaps.count() as f64
             + price::CLASH * model.clashes(plan) as f64
             + if growth > 0.0 { price::GROWING * growth.ln_1p() } else { price::SHRINKING * growth }
-            + price::OTHER_STARTS * model.traffic_at(plan, &self.anywhere)
-            + price::ALIGNED_START * model.traffic_at(plan, &Starts::at(0))
+            + price::OTHER_STARTS * model.traffic_at(plan, self.anywhere)
+            + price::ALIGNED_START * model.traffic_at(plan, Starts::at(0, model.shape.line))
             + price::HOT_LINE * model.hot_lines(plan)
             + price::PADDING * plan.padding.len() as f64
             + price::JOINED_RUNS * joined.count() as f64
@@ -299,10 +299,11 @@ mod tests {
             is_bitfield: false,
         };
         let parts = (0..PAIRS).flat_map(|pair| [part(16 * pair, bytes, 1), part(16 * pair + 8, 8, 8)]);
-        let shape = Shape::new(parts.collect(), 0, 2 * PAIRS as usize, 16 * PAIRS, 8);
+        let shape = Shape::new(parts.collect(), 0, 2 * PAIRS as usize, 16 * PAIRS, 8, Default::default());
         let touch = |part| Touch { part, bytes: 0..8, chance: 1.0, writes: false, is_indexed: false };
         let demands = vec![Demand { weight: 1.0, touches: [3, 1001].map(touch).into() }];
-        let workload = Workload { demands, conflicts: Vec::new(), starts: Starts::at(0), is_walked: false };
+        let workload =
+            Workload { demands, conflicts: Vec::new(), starts: Starts::at(0, shape.line), is_walked: false };
         let model = Model::new(&shape, &workload);
 
         let search = Search::new(&model);

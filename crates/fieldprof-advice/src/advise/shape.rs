@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::lines::LINE;
+use fieldprof_profile::CacheLine;
 
 /// A direct member, as far as placing it goes.
 #[derive(Clone, Debug)]
@@ -47,6 +47,7 @@ pub(super) struct Shape {
     pub floor: u64,
     /// What can move, in today's order. The parts after the last unit stay last.
     pub units: Vec<Unit>,
+    pub line: CacheLine,
     pub size: u64,
     pub alignment: u64,
 }
@@ -73,7 +74,14 @@ impl Plan {
 
 impl Shape {
     /// The parts between `head` and `tail` can move.
-    pub fn new(parts: Vec<Part>, head: usize, tail: usize, size: u64, alignment: u64) -> Self {
+    pub fn new(
+        parts: Vec<Part>,
+        head: usize,
+        tail: usize,
+        size: u64,
+        alignment: u64,
+        line: CacheLine,
+    ) -> Self {
         let mut units: Vec<Unit> = Vec::new();
         for index in head..tail {
             match units.last_mut() {
@@ -82,7 +90,7 @@ impl Shape {
             }
         }
         let floor = parts[..head].iter().map(|part| part.bits.end).max().unwrap_or(0);
-        Self { parts, head, floor, units, size, alignment }
+        Self { parts, head, floor, units, line, size, alignment }
     }
 
     /// The parts that stay last.
@@ -110,8 +118,8 @@ impl Shape {
 
     /// The first offset that shares no line with the byte before `end`, wherever the object starts.
     pub fn clear_of(&self, end: u64) -> u64 {
-        let step = self.alignment.min(LINE);
-        end.next_multiple_of(step) + LINE - step
+        let step = self.alignment.min(self.line.bytes());
+        end.next_multiple_of(step) + self.line.bytes() - step
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
+use fieldprof_profile::CacheLine;
 use fieldprof_types::{Language, Layout, LayoutMember};
 
-use super::Split;
 use super::cost::Model;
 use super::declare::{declaration, own_name};
-use super::explain::member_name;
+use super::result::Split;
 use super::rules::{self, is_declared};
 use super::shape::Placer;
-use crate::lines::LINE;
+use crate::members::member_name;
 
 /// A member that is used less often than this, compared with the most used one, is cold.
 const COLD: f64 = 0.05;
@@ -20,7 +20,7 @@ pub(super) fn split(layout: &Layout, model: &Model) -> Option<(Split, Layout)> {
     let shape = model.shape;
     let cold_units = shape.units.iter().filter(|&unit| unit.clone().all(|part| model.heat[part] < COLD));
     let cold_parts: Vec<usize> = cold_units.cloned().flatten().collect();
-    if layout.size <= LINE || cold_parts.is_empty() || rules::is_tuple(layout) {
+    if layout.size <= shape.line.bytes() || cold_parts.is_empty() || rules::is_tuple(layout) {
         return None;
     }
     let plain = own_name(&layout.name).split('<').next().filter(|name| !name.starts_with('{'))?;
@@ -32,7 +32,7 @@ pub(super) fn split(layout: &Layout, model: &Model) -> Option<(Split, Layout)> {
     (cold.name, cold.language) = (cold_name.as_str().into(), layout.language);
     cold.members = cold_parts.iter().map(|&part| layout.members[part].clone()).collect();
     cold.alignment = cold.members.iter().map(|member| member.alignment).max()?;
-    let cold = compact(&cold, 0);
+    let cold = compact(&cold, 0, shape.line);
 
     let mut hot = layout.clone();
     let kept = (0..layout.members.len()).filter(|part| !cold_parts.contains(part));
@@ -48,7 +48,7 @@ pub(super) fn split(layout: &Layout, model: &Model) -> Option<(Split, Layout)> {
         hot.alignment =
             hot.members.iter().map(|member| member.alignment).chain(hot.forced_alignment).max()?;
     }
-    let hot = compact(&hot, shape.head);
+    let hot = compact(&hot, shape.head, shape.line);
 
     let cold_text = declaration(&cold);
     let split = Split {
@@ -80,8 +80,8 @@ fn pointer(layout: &Layout, target: &str) -> LayoutMember {
 }
 
 /// The members by falling alignment, which leaves no holes.
-fn compact(layout: &Layout, pinned: usize) -> Layout {
-    let shape = rules::shape(layout, pinned);
+fn compact(layout: &Layout, pinned: usize, line: CacheLine) -> Layout {
+    let shape = rules::shape(layout, pinned, line);
     let mut units: Vec<_> = (0..shape.units.len()).collect();
     units.sort_by_key(|&unit| Reverse(shape.unit_alignment(unit)));
     let mut placer = Placer::new(&shape);

@@ -10,8 +10,7 @@ use fieldprof_program::Program;
 use fieldprof_types::{DebugInfo, Role, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
 
-use super::Programs;
-use crate::levels::{Level, aggregate, levels};
+use crate::nesting::{Nesting, aggregate, nestings};
 use crate::region::{Region, is_inside, loop_of};
 
 /// The chance that is given to code in a hot loop that has no samples at all.
@@ -88,7 +87,7 @@ struct Object {
 }
 
 /// Every type that the sampled functions use, hottest first. Some have no samples of their own.
-pub(super) fn usages(profile: &Profile, programs: Programs) -> Vec<Usage> {
+pub(super) fn usages(profile: &Profile, programs: &dyn Fn(usize) -> Option<Arc<Program>>) -> Vec<Usage> {
     let mut functions: BTreeMap<(usize, u64), Vec<&Row>> = BTreeMap::new();
     for row in profile.rows.iter().filter(|row| row.function.is_some()) {
         functions.entry((row.build.unwrap_or(usize::MAX), row.function_entry)).or_default().push(row);
@@ -194,7 +193,7 @@ impl Function<'_> {
         let end = target.member.offset.saturating_add(u64::from(access.width).min(WIDEST));
         let mut found = Vec::new();
         for path in std::iter::once(&target.member).chain(&target.also) {
-            let levels = levels(self.types, target.ty, path);
+            let levels = nestings(self.types, target.ty, path);
             for (depth, level) in levels.iter().enumerate() {
                 // A variant of a Rust enum is no type of its own.
                 if depth.checked_sub(1).is_some_and(|outer| self.is_variant(&levels[outer])) {
@@ -215,7 +214,7 @@ impl Function<'_> {
         found
     }
 
-    fn is_variant(&self, level: &Level) -> bool {
+    fn is_variant(&self, level: &Nesting) -> bool {
         aggregate(self.types, level.ty)
             .is_some_and(|it| matches!(it.members[level.member].role, Role::Variant { .. }))
     }

@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fieldprof_profile::CacheLine;
 use fieldprof_types::Layout;
 
 use super::cost::{Demand, Model, Touch, Workload};
 use super::shape::Shape;
 use super::usage::{Reach, Together, Usage};
-use crate::Watch;
-use crate::lines::{LINE, Starts};
+use crate::lines::Starts;
 use crate::sharing::{Contender, Finding, SharingKind};
-use crate::watch::{Objects, SiteId, ThreadId};
+use crate::watch::{Objects, SiteId, ThreadId, Watch};
 
 /// The hottest this many groups of a type are weighed.
 const MOST_GROUPS: usize = 48;
 /// And this many are tried for being steps of one job.
 const MOST_LINKED: usize = 12;
+/// An unknown width is a string's or a lock's, which seldom reach further than this.
+const USUAL_WIDTH: u64 = 16;
 
 /// The sharing that a type has a part in, in percent of the samples.
 #[derive(Clone, Copy, Default)]
@@ -27,14 +29,14 @@ pub(super) struct Contention {
 }
 
 impl Contention {
-    pub fn of(identity: u64, findings: &[(Finding, Vec<Contender>)]) -> Self {
+    pub fn of(identity: u64, findings: &[(Finding, Vec<Contender>)], line: CacheLine) -> Self {
         let mut contention = Self::default();
         for (finding, contenders) in findings {
             let mut starts_by_line: BTreeMap<u64, BTreeSet<u64>> = BTreeMap::new();
             for Contender { site, party, .. } in contenders {
                 let starts = site.offsets_in(identity).map(|offset| party.address.wrapping_sub(offset));
                 starts.for_each(|start| {
-                    _ = starts_by_line.entry(party.address / LINE).or_default().insert(start)
+                    _ = starts_by_line.entry(line.holding(party.address)).or_default().insert(start)
                 });
             }
             match starts_by_line.values().map(BTreeSet::len).max() {
@@ -56,9 +58,15 @@ pub(super) struct Weighed<'u> {
     threads: BTreeSet<ThreadId>,
 }
 
-pub(super) fn weigh<'u>(usage: &'u Usage, layout: &Layout, watch: &Watch) -> Vec<Weighed<'u>> {
+pub(super) fn weigh<'u>(
+    usage: &'u Usage,
+    layout: &Layout,
+    watch: &Watch,
+    line: CacheLine,
+) -> Vec<Weighed<'u>> {
     let weigh = |group: &'u Together| {
-        let mut touches: Vec<_> = group.reaches.iter().filter_map(|reach| touch(reach, layout)).collect();
+        let mut touches: Vec<_> =
+            group.reaches.iter().filter_map(|reach| touch(reach, layout, line)).collect();
         touches.sort_by(|a, b| {
             let key = |touch: &Touch| (touch.part, touch.bytes.start, touch.bytes.end, touch.writes);
             key(a).cmp(&key(b)).then(b.chance.total_cmp(&a.chance))
@@ -67,7 +75,7 @@ pub(super) fn weigh<'u>(usage: &'u Usage, layout: &Layout, watch: &Watch) -> Vec
         touches.sort_by(|a, b| b.chance.total_cmp(&a.chance));
         let sites: Vec<_> =
             group.addresses.iter().filter_map(|&at| watch.sites.find(&group.program, at)).collect();
-        let threads = sites.iter().flat_map(|&site| watch.sites.get(site).threads.keys().copied()).collect();
+        let threads = sites.iter().flat_map(|&site| watch.sites.get(site).threads.iter().copied()).collect();
         Weighed { group, demand: Demand { weight: group.percent, touches }, sites, threads }
     };
     let mut weighed: Vec<_> = usage.groups.iter().take(MOST_GROUPS).map(weigh).collect();
@@ -86,14 +94,13 @@ pub(super) fn weigh<'u>(usage: &'u Usage, layout: &Layout, watch: &Watch) -> Vec
     weighed
 }
 
-fn touch(reach: &Reach, layout: &Layout) -> Option<Touch> {
+fn touch(reach: &Reach, layout: &Layout, line: CacheLine) -> Option<Touch> {
     let part = *reach.indexes.first()? as usize;
     let member = layout.members.get(part)?;
     let size = member.end() - member.offset();
     let start = reach.bytes.start.saturating_sub(member.offset());
-    // An unknown width is a string's or a lock's, which seldom reach far.
     let end = if reach.bytes.is_empty() {
-        start + LINE / 4
+        start + USUAL_WIDTH
     } else {
         reach.bytes.end.saturating_sub(member.offset())
     };
@@ -102,7 +109,7 @@ fn touch(reach: &Reach, layout: &Layout) -> Option<Touch> {
         (false, _) => (start.min(size - 1)..end.clamp(start.min(size - 1) + 1, size), reach.chance),
         // A flexible array is often short.
         (true, 0) => (0..1, reach.chance / 2.0),
-        (true, ..=LINE) => (0..size, reach.chance),
+        (true, _) if size <= line.bytes() => (0..size, reach.chance),
         // Any element of a large array is on a line of its own, wherever the array is.
         (true, _) => (size / 2..size / 2 + 1, reach.chance),
     };
@@ -119,16 +126,18 @@ pub(super) fn workload(
     let mut workload = Workload {
         demands: demands(weighed, watch),
         conflicts: Vec::new(),
-        starts: objects.and_then(Objects::starts).unwrap_or_else(|| Starts::aligned(shape.alignment)),
+        starts: objects
+            .and_then(|it| it.starts(shape.line))
+            .unwrap_or(Starts::aligned(shape.alignment, shape.line)),
         is_walked: objects.is_some_and(Objects::are_walked),
     };
     let is_contended = contention.between_members > 0.0;
     if is_contended || objects.is_none_or(Objects::are_shared) {
         let model = Model::new(shape, &workload);
         // Without a finding, what shares a line does no harm that shows; what is apart stays apart.
-        let is_apart = |&pair: &_| !model.share_a_line(&shape.today(), &workload.starts, pair);
+        let is_apart = |&pair: &_| !model.share_a_line(&shape.today(), workload.starts, pair);
         workload.conflicts =
-            conflicts(weighed).into_iter().filter(|pair| is_contended || is_apart(pair)).collect();
+            conflicts(weighed, watch).into_iter().filter(|pair| is_contended || is_apart(pair)).collect();
     }
     workload
 }
@@ -175,7 +184,7 @@ fn alternate(a: &Weighed, b: &Weighed, watch: &Watch) -> bool {
 }
 
 /// The pairs of members of which one thread writes the first while another uses the second.
-fn conflicts(weighed: &[Weighed]) -> BTreeSet<(usize, usize)> {
+fn conflicts(weighed: &[Weighed], watch: &Watch) -> BTreeSet<(usize, usize)> {
     let total: f64 = weighed.iter().map(|each| each.demand.weight).sum();
     let mut writers: BTreeMap<usize, BTreeSet<ThreadId>> = BTreeMap::new();
     let mut users = writers.clone();
@@ -191,7 +200,8 @@ fn conflicts(weighed: &[Weighed]) -> BTreeSet<(usize, usize)> {
             }
         }
     }
-    let are_rivals = |one: &ThreadId, other: &ThreadId| one != other && one.recording == other.recording;
+    let recording = |thread: &ThreadId| watch.threads.get_index(*thread as usize).map(|(key, _)| key.0);
+    let are_rivals = |one: &ThreadId, other: &ThreadId| one != other && recording(one) == recording(other);
     let pairs = writers.iter().flat_map(|written| users.iter().map(move |used| (written, used)));
     let clash = |&((&a, writers), (&b, users)): &((&usize, &BTreeSet<_>), (&usize, &BTreeSet<_>))| {
         !written_together.contains(&(a, b))

@@ -1,10 +1,10 @@
 //! The check file: TOML with a version, and a table of rules for each type.
 
+use fieldprof_profile::CacheLine;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::TypeRules;
-use crate::lines::LINE;
+use super::rules::TypeRules;
 
 const VERSION: u32 = 1;
 
@@ -48,6 +48,8 @@ struct Stored {
     #[serde(rename = "version")]
     _version: Option<u32>,
     binary: Option<String>,
+    #[serde(default)]
+    cache_line: CacheLine,
     #[serde(default, rename = "type")]
     types: Vec<StoredType>,
 }
@@ -72,15 +74,10 @@ struct StoredType {
 impl CheckFile {
     /// Reads a file's bytes: UTF-8, or UTF-16 after a byte order mark.
     pub fn parse(bytes: &[u8]) -> Result<Self, FileError> {
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line_at = |offset: usize| 1 + breaks.partition_point(|&at| at < offset);
         let error = |offset: usize, cause: &str| FileError { line: line_at(offset), cause: cause.to_owned() };
-        if let Some(offset) =
-            text.find(['\0', char::REPLACEMENT_CHARACTER]).filter(|_| is_damaged || text.contains('\0'))
-        {
-            return Err(error(offset, "this is not UTF-8 text; save the file as UTF-8"));
-        }
         let from_toml = |fault: toml::de::Error| {
             error(fault.span().map_or(0, |span| span.start), &explain(&fault, &text))
         };
@@ -105,7 +102,10 @@ impl CheckFile {
             (line_at(ty.name.span().start), members.collect())
         };
         let lines = stored.types.iter().map(lines_of).collect();
-        let types = stored.types.into_iter().map(|ty| ty.validated().map_err(|(at, cause)| error(at, cause)));
+        let types = stored
+            .types
+            .into_iter()
+            .map(|ty| ty.validated(stored.cache_line).map_err(|(at, cause)| error(at, &cause)));
         Ok(Self { binary: stored.binary, types: types.collect::<Result<_, _>>()?, lines })
     }
 
@@ -120,6 +120,8 @@ impl CheckFile {
         let quoted = |text: &String| toml::Value::from(text.as_str()).to_string();
         let mut text = format!("# Layout rules for `fieldprof check`.\nversion = {VERSION}\n");
         text.extend(self.binary.iter().map(|binary| format!("binary = {}\n", quoted(binary))));
+        let line = self.types.first().map(|ty| ty.cache_line).filter(|&line| line != CacheLine::default());
+        text.extend(line.map(|line| format!("cache_line = {}\n", line.bytes())));
         for ty in &self.types {
             text += &format!("\n[[type]]\nname = {}\n", quoted(&ty.name));
             text.extend(ty.max_size.map(|size| format!("max_size = {size}\n")));
@@ -166,20 +168,25 @@ fn explain(fault: &toml::de::Error, text: &str) -> String {
 }
 
 impl StoredType {
-    fn validated(self) -> Result<TypeRules, (usize, &'static str)> {
+    fn validated(self, cache_line: CacheLine) -> Result<TypeRules, (usize, String)> {
         let named_at = self.name.span().start;
         for set in self.same_line.iter().chain(&self.different_lines) {
             if set.get_ref().is_empty() || set.get_ref().iter().any(|name| name.trim().is_empty()) {
-                return Err((set.span().start, "a set or one of its names is empty"));
+                return Err((set.span().start, "a set or one of its names is empty".into()));
             }
         }
         if let Some(set) = self.different_lines.iter().find(|set| set.get_ref().len() < 2) {
-            return Err((set.span().start, "a set in different_lines needs two members or more"));
+            return Err((set.span().start, "a set in different_lines needs two members or more".into()));
         }
-        if let Some(starts) =
-            self.starts.as_ref().filter(|starts| starts.get_ref().iter().any(|&start| start >= LINE))
+        if let Some(starts) = self
+            .starts
+            .as_ref()
+            .filter(|starts| starts.get_ref().iter().any(|&start| start >= cache_line.bytes()))
         {
-            return Err((starts.span().start, "starts are offsets within a cache line, from 0 to 63"));
+            return Err((
+                starts.span().start,
+                format!("starts are offsets within a cache line, from 0 to {}", cache_line.bytes() - 1),
+            ));
         }
         let sets = |sets: Sets| sets.into_iter().map(Spanned::into_inner).collect();
         let rules = TypeRules {
@@ -191,12 +198,14 @@ impl StoredType {
             starts: self.starts.map(Spanned::into_inner).unwrap_or_default(),
             same_line: sets(self.same_line),
             different_lines: sets(self.different_lines),
+            cache_line,
         };
         match rules.count() {
-            _ if rules.name.trim().is_empty() => Err((named_at, "the name is empty")),
+            _ if rules.name.trim().is_empty() => Err((named_at, "the name is empty".into())),
             0 => Err((
                 named_at,
-                "this type has no rule; add max_size, min_align, no_holes, same_line or different_lines",
+                "this type has no rule; add max_size, min_align, no_holes, same_line or different_lines"
+                    .into(),
             )),
             _ => Ok(rules),
         }

@@ -6,13 +6,29 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::Cause;
 use super::label::Contender;
 use crate::lines::overlap;
 use crate::watch::ThreadId;
 
 /// Beside the other kind of sharing, a kind needs one in this many of the line's samples.
 const MINOR: u64 = 10;
+
+/// What has put the data on one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// Different members of one object.
+    Members,
+    /// Neighbouring elements of an array, or neighbouring objects of one type.
+    Elements,
+    /// Neighbouring global variables.
+    Globals,
+    /// Neighbouring objects of different or unknown types.
+    Neighbours,
+    /// One member or variable.
+    SameData,
+}
 
 /// The uses of one line that contend for one reason.
 pub(super) struct Clash<'w> {
@@ -81,7 +97,10 @@ pub(super) fn clashes<'w>(
     let clash = |((cause, type_name), members): ((Cause, Option<&String>), BTreeSet<usize>)| Clash {
         cause,
         type_name: type_name.cloned(),
-        contenders: members.into_iter().map(|index| all[index].told_by(cause)).collect(),
+        contenders: members
+            .into_iter()
+            .map(|index| if cause == Cause::Globals { all[index].by_variable() } else { all[index].clone() })
+            .collect(),
     };
     groups.into_iter().map(clash).collect()
 }
@@ -92,7 +111,7 @@ fn cause<'c>(a: &'c Contender, b: &Contender) -> (Cause, Option<&'c String>) {
         (Cause::Globals, None)
     } else if common.is_none() {
         (Cause::Neighbours, None)
-    } else if a.field == b.field || a.object.zip(b.object).is_some_and(|(a, b)| a != b) {
+    } else if a.datum == b.datum || a.object.zip(b.object).is_some_and(|(a, b)| a != b) {
         (Cause::Elements, common)
     } else {
         (Cause::Members, common)

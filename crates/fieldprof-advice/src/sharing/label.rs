@@ -3,24 +3,38 @@
 use std::ops::Range;
 
 use fieldprof_flow::{Storage, Target, member_of_global};
-use fieldprof_types::{DebugInfo, Global, Language, TypeGraph, TypeId, without_indexes};
+use fieldprof_profile::CacheLine;
+use fieldprof_types::{DebugInfo, Global, Language, Step, Steps, TypeGraph, TypeId, without_indexes};
 
-use crate::levels::{Level, aggregate, levels};
-use crate::library;
-use crate::lines::LINE;
+use crate::nesting::{Nesting, aggregate, nestings};
 use crate::watch::{Line, Party, Site, Sites};
+use crate::{library, words};
+
+/// What some bytes are known as.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Datum {
+    /// A member of one of the program's own types.
+    Member(Steps),
+    /// The same, in a global variable.
+    MemberOf(String, Steps),
+    Global(String),
+    /// What a variable points to.
+    Pointee(String),
+    /// A member of a library's type.
+    Foreign(Steps),
+    /// A position in the line.
+    Byte(u64),
+}
 
 /// A use of a line, with the name of its data.
 #[derive(Clone)]
 pub(crate) struct Contender<'w> {
-    pub party: &'w Party,
+    pub party: Party,
     pub site: &'w Site,
     /// The addresses that it touches.
     pub bytes: Range<u64>,
     pub type_name: Option<String>,
-    /// A member's path, or else a variable, or else the place in the line.
-    pub field: String,
-    pub is_member: bool,
+    pub(super) datum: Datum,
     pub global: Option<String>,
     /// Where the object of that type starts.
     pub object: Option<u64>,
@@ -28,12 +42,20 @@ pub(crate) struct Contender<'w> {
 }
 
 impl Contender<'_> {
+    pub(super) fn field(&self) -> String {
+        match &self.datum {
+            Datum::Member(path) | Datum::Foreign(path) => path.to_string(),
+            Datum::MemberOf(variable, path) => format!("{variable}.{path}"),
+            Datum::Global(variable) => variable.clone(),
+            Datum::Pointee(variable) => format!("*{variable}"),
+            Datum::Byte(byte) => words::unnamed(*byte),
+        }
+    }
+
     /// Among neighbouring globals, a member goes by its variable too.
-    pub(super) fn told_by(&self, cause: super::Cause) -> Self {
-        let variable = self.global.as_ref().filter(|_| self.is_member && cause == super::Cause::Globals);
-        let field =
-            variable.map_or_else(|| self.field.clone(), |variable| format!("{variable}.{}", self.field));
-        Self { field, ..self.clone() }
+    pub(super) fn by_variable(&self) -> Self {
+        let (Some(variable), Datum::Member(path)) = (&self.global, &self.datum) else { return self.clone() };
+        Self { datum: Datum::MemberOf(variable.clone(), path.clone()), ..self.clone() }
     }
 }
 
@@ -45,11 +67,10 @@ struct Object<'w> {
 }
 
 /// By address.
-pub(super) fn contenders<'w>(sites: &'w Sites, line: &'w Line) -> Vec<Contender<'w>> {
-    let mut parties = line.contenders();
-    parties.sort_by_key(|party| (party.address, party.thread));
+pub(super) fn contenders<'w>(sites: &'w Sites, line: &Line, size: CacheLine) -> Vec<Contender<'w>> {
+    let parties = line.contenders();
     let objects: Vec<_> = parties.iter().filter_map(|party| object(sites.get(party.site), party)).collect();
-    parties.into_iter().map(|party| contender(sites.get(party.site), party, &objects)).collect()
+    parties.into_iter().map(|party| contender(sites.get(party.site), party, &objects, size)).collect()
 }
 
 fn object<'w>(site: &'w Site, party: &Party) -> Option<Object<'w>> {
@@ -59,55 +80,42 @@ fn object<'w>(site: &'w Site, party: &Party) -> Option<Object<'w>> {
     Some(Object { types, ty: target.ty, bytes: start..start.saturating_add(types.get(target.ty).size) })
 }
 
-fn contender<'w>(site: &'w Site, party: &'w Party, objects: &[Object<'w>]) -> Contender<'w> {
-    let width = site.access.width.max(1);
-    let mut contender = Contender {
-        party,
-        site,
-        bytes: party.address..party.address.saturating_add(width.into()),
-        type_name: None,
-        field: format!("(byte {} of the line)", party.address % LINE),
-        is_member: false,
-        global: None,
-        object: None,
-        is_rust: false,
+fn contender<'w>(site: &'w Site, party: Party, objects: &[Object<'w>], line: CacheLine) -> Contender<'w> {
+    let bytes = party.address..party.address.saturating_add(site.access.width.max(1).into());
+    let unnamed = Datum::Byte(line.offset_of(party.address));
+    let Some((types, target, is_global)) = best_target(site, &party, objects) else {
+        let (type_name, global, object, is_rust) = Default::default();
+        return Contender { party, site, bytes, type_name, datum: unnamed, global, object, is_rust };
     };
-    let Some((types, target, is_global)) = best_target(site, party, objects) else { return contender };
-    contender.type_name = Some(types.name(target.ty).to_string());
-    contender.global = target.variable.as_deref().filter(|_| is_global).map(without_array);
-    contender.object = party.address.checked_sub(target.member.offset).filter(|_| !target.is_indexed);
-    contender.is_rust = aggregate(types, target.ty).is_some_and(|it| it.language == Language::Rust);
-    let path = own_path(types, &target);
-    contender.is_member = path.is_some();
-    if let Some(path) = path {
-        contender.field = path;
-    } else if let Some(variable) = &contender.global {
-        contender.field.clone_from(variable);
-    } else if let Some(variable) = &target.variable {
-        contender.field = format!("*{variable}");
-    } else if !target.member.text.is_empty() {
-        contender.field = without_indexes(&target.member.text);
-    }
-    contender
+    let global = target.variable.as_deref().filter(|_| is_global).map(without_array);
+    let datum = match (own_path(types, &target), &global, &target.variable) {
+        (Some(path), ..) => Datum::Member(path),
+        (_, Some(global), _) => Datum::Global(global.clone()),
+        (.., Some(variable)) => Datum::Pointee(variable.to_string()),
+        _ if target.member.steps.is_empty() => unnamed,
+        _ => Datum::Foreign(target.member.steps.in_any_element()),
+    };
+    let type_name = Some(types.name(target.ty).to_string());
+    let object = party.address.checked_sub(target.member.offset).filter(|_| !target.is_indexed);
+    let is_rust = aggregate(types, target.ty).is_some_and(|it| it.language == Language::Rust);
+    Contender { party, site, bytes, type_name, datum, global, object, is_rust }
 }
 
 /// The path as far as it is in the program's own types: `sent`, not `sent._M_i`.
-fn own_path(types: &DebugInfo, target: &Target) -> Option<String> {
-    let is_own = |level: &&Level| {
+fn own_path(types: &DebugInfo, target: &Target) -> Option<Steps> {
+    let is_own = |level: &&Nesting| {
         let language = aggregate(types, level.ty).map_or(Language::C, |it| it.language);
         library::origin(&types.name(level.ty), language, types.declared_at(level.ty).as_ref()).is_none()
     };
-    let (path, levels) = (without_indexes(&target.member.text), levels(types, target.ty, &target.member));
+    let (path, levels) = (target.member.steps.in_any_element(), nestings(types, target.ty, &target.member));
     if levels.last().is_none_or(|last| is_own(&last)) {
         return Some(path).filter(|path| !path.is_empty());
     }
     let last = levels.iter().rfind(is_own)?;
     let name = aggregate(types, last.ty)?.members[last.member].name.as_deref();
-    let steps: Vec<_> = path.split('.').collect();
-    let is_last = |step: &&str| step.trim_end_matches("[]").rsplit("::").next() == name;
-    let Some(end) = steps.iter().position(is_last) else { return Some(path) };
-    let has_index = steps[end + 1..].iter().any(|step| step.contains('['));
-    Some(steps[..=end].join(".") + if has_index { "[]" } else { "" })
+    let Some((mut own, rest)) = name.and_then(|name| path.split_after(name)) else { return Some(path) };
+    own.0.extend(rest.has_elements().then_some(Step::Element(None)));
+    Some(own)
 }
 
 /// A global says most. A pointer to a mere `long` or mutex gets its name from the largest object

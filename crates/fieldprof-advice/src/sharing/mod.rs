@@ -6,13 +6,15 @@ mod label;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fieldprof_profile::{Profile, Source, source_at};
+use indexmap::IndexSet;
 use serde::Serialize;
 
-use crate::Watch;
-use crate::text::list;
-use crate::watch::{Place, Space, ThreadId};
+use crate::watch::{Space, Spot, ThreadId, Watch};
+use crate::words::{Aligned, Fix};
+pub use classify::Cause;
 use classify::Clash;
 pub(crate) use label::Contender;
+use label::Datum;
 
 /// A finding needs this share of an event's samples, in percent.
 const LEAST_PERCENT: f64 = 0.5;
@@ -25,23 +27,6 @@ pub enum SharingKind {
     False,
     /// They use the same bytes.
     True,
-}
-
-/// What has put the data on one line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Cause {
-    /// Different members of one object.
-    Members,
-    /// Neighbouring elements of an array, or neighbouring objects of one type.
-    Elements,
-    /// Neighbouring global variables.
-    Globals,
-    /// Neighbouring objects of different or unknown types.
-    Neighbours,
-    /// One member or variable.
-    SameData,
 }
 
 /// Cache lines that threads use at once, at least one of them writing, all for the same reason.
@@ -78,8 +63,8 @@ pub struct Finding {
     pub threads: Vec<Thread>,
     /// By field, costliest first within each.
     pub accesses: Vec<SharedAccess>,
-    /// What to change, as a sentence.
-    pub fix: String,
+    /// What to change.
+    pub fix: Fix,
 }
 
 /// A thread that contends.
@@ -121,7 +106,7 @@ pub fn sharing(watch: &Watch, profile: &Profile) -> Vec<Finding> {
 pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Finding, Vec<Contender<'w>>)> {
     let mut alike: BTreeMap<_, Vec<Case>> = BTreeMap::new();
     for (place, line) in watch.traffic.contended() {
-        let contenders = label::contenders(&watch.sites, line);
+        let contenders = label::contenders(&watch.sites, line, watch.traffic.line);
         for clash in classify::clashes(&contenders, |one, other| watch.traffic.may_coincide(line, one, other))
         {
             let variables: BTreeSet<_> =
@@ -142,7 +127,7 @@ pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Findin
 
 /// A clash on one line.
 struct Case<'w> {
-    place: Place,
+    place: Spot,
     clash: Clash<'w>,
     is_simultaneous: bool,
 }
@@ -156,14 +141,11 @@ fn describe<'w>(
     let Case { place, clash: costliest, .. } =
         clashes.iter().max_by_key(|case| samples(&case.clash.contenders))?;
     let all: Vec<_> = clashes.iter().flat_map(|case| case.clash.contenders.iter().cloned()).collect();
-    let mut fields: Vec<String> = Vec::new();
-    for each in &all {
-        if !fields.contains(&each.field) {
-            fields.push(each.field.clone());
-        }
-    }
+    let fields = Vec::from_iter(all.iter().map(Contender::field).collect::<IndexSet<_>>());
     let variables: BTreeSet<_> = all.iter().filter_map(|each| each.global.clone()).collect();
     let threads: BTreeSet<_> = all.iter().map(|each| each.party.thread).collect();
+    let mut threads: Vec<_> = threads.into_iter().filter_map(|thread| named(watch, thread)).collect();
+    threads.sort_by_key(|thread| (thread.pid, thread.tid));
     let finding = Finding {
         kind: if costliest.cause == Cause::SameData { SharingKind::True } else { SharingKind::False },
         cause: costliest.cause,
@@ -176,9 +158,9 @@ fn describe<'w>(
         samples: samples(&all),
         percent: percent(watch, profile, &all),
         snoop_samples: all.iter().map(|each| each.party.snoops).sum(),
-        threads: threads.into_iter().map(|thread| named(watch, thread)).collect(),
-        accesses: accesses(&fields, &all),
-        fix: fix(costliest, &all),
+        threads,
+        accesses: accesses(watch, &fields, &all),
+        fix: fix(costliest, &all, watch.traffic.line.bytes()),
         fields,
     };
     Some((finding, all))
@@ -187,7 +169,8 @@ fn describe<'w>(
 fn percent(watch: &Watch, profile: &Profile, contenders: &[Contender]) -> f64 {
     let share = |event: &fieldprof_profile::Event| {
         let mut counts = fieldprof_profile::Counts::default();
-        for party in contenders.iter().map(|each| each.party).filter(|p| watch.events[p.event] == event.name)
+        for party in
+            contenders.iter().map(|each| each.party).filter(|p| watch.events[p.event as usize] == event.name)
         {
             counts.samples += party.samples;
             counts.period = counts.period.saturating_add(party.period);
@@ -197,62 +180,45 @@ fn percent(watch: &Watch, profile: &Profile, contenders: &[Contender]) -> f64 {
     profile.events.iter().map(share).fold(0.0, f64::max)
 }
 
-fn named(watch: &Watch, thread: ThreadId) -> Thread {
-    Thread { pid: thread.pid, tid: thread.tid, name: watch.names.get(&thread).map(|name| name.to_string()) }
+fn named(watch: &Watch, thread: ThreadId) -> Option<Thread> {
+    let (&(_, pid, tid), watched) = watch.threads.get_index(thread as usize)?;
+    Some(Thread { pid, tid, name: watched.name.as_deref().map(str::to_owned) })
 }
 
-fn accesses(fields: &[String], contenders: &[Contender]) -> Vec<SharedAccess> {
-    let mut merged: BTreeMap<_, (BTreeSet<i32>, u64)> = BTreeMap::new();
-    for Contender { party, site, field, .. } in contenders {
-        let function = site.program.function_at(site.access.address).map(|code| code.name.to_string());
-        let source = source_at(&site.program, site.access.address);
-        let (threads, samples) = merged.entry((field, party.writes, function, source)).or_default();
-        threads.insert(party.thread.tid);
+fn accesses(watch: &Watch, fields: &[String], contenders: &[Contender]) -> Vec<SharedAccess> {
+    let (mut merged, mut code) = (BTreeMap::<_, (BTreeSet<i32>, u64)>::new(), BTreeMap::new());
+    for each @ Contender { party, site, .. } in contenders {
+        let (function, source) = code.entry(party.site).or_insert_with(|| {
+            let function = site.program.function_at(site.access.address).map(|code| code.name.to_string());
+            (function, source_at(&site.program, site.access.address))
+        });
+        let (threads, samples) =
+            merged.entry((each.field(), party.writes, function.clone(), source.clone())).or_default();
+        threads.extend(named(watch, party.thread).map(|thread| thread.tid));
         *samples += party.samples;
     }
-    let access =
-        |((field, writes, function, source), (threads, samples)): ((&String, _, _, _), (BTreeSet<_>, _))| {
-            SharedAccess {
-                field: field.clone(),
-                writes,
-                function,
-                source,
-                threads: Vec::from_iter(threads),
-                samples,
-            }
-        };
-    let mut accesses: Vec<_> = merged.into_iter().map(access).collect();
+    let accesses = merged.into_iter().map(|((field, writes, function, source), (threads, samples))| {
+        SharedAccess { field, writes, function, source, threads: Vec::from_iter(threads), samples }
+    });
+    let mut accesses: Vec<_> = accesses.collect();
     accesses.sort_by_key(|each| (fields.iter().position(|field| *field == each.field), !each.samples));
     accesses
 }
 
-fn fix(clash: &Clash, all: &[Contender]) -> String {
-    let written: BTreeSet<_> = all.iter().filter(|each| each.party.writes).map(|each| &each.field).collect();
-    let ty = clash.type_name.as_deref().unwrap_or("the type");
-    let is_rust = all.iter().any(|each| each.is_rust);
-    let align = if is_rust { "a #[repr(align(64))] wrapper" } else { "alignas(64)" };
-    let lines = if written.len() > 1 { "a cache line each" } else { "a cache line of its own" };
-    let quoted = if written.is_empty() { "what is written".to_owned() } else { list(&written) };
-    match clash.cause {
-        Cause::SameData => {
-            "No layout helps: keep a copy for each thread and combine them when needed, or write less often."
-                .to_owned()
-        }
-        Cause::Members => format!("Give {quoted} {lines}, with padding or {align}."),
-        Cause::Elements if all.iter().all(|each| each.is_member && !each.field.contains('[')) => {
-            let align = if is_rust { "#[repr(align(64))]" } else { "__attribute__((aligned(64)))" };
-            format!("Give each {ty} a cache line of its own: declare the type {align}.")
-        }
-        Cause::Elements => {
-            format!(
-                "Give each thread's element of {quoted} a cache line of its own: pad the elements to 64 bytes."
-            )
-        }
-        Cause::Globals => {
-            let written = all.iter().filter(|each| each.party.writes).filter_map(|each| each.global.as_ref());
-            let names = list(written.collect::<BTreeSet<_>>());
-            format!("Keep {names} off the others' line: declare each of these variables with {align}.")
-        }
-        Cause::Neighbours => format!("Allocate {quoted} on a 64-byte boundary, in a multiple of 64 bytes."),
+fn fix(clash: &Clash, all: &[Contender], line: u64) -> Fix {
+    let of_writers = |name: fn(&Contender) -> Option<String>| {
+        Vec::from_iter(all.iter().filter(|each| each.party.writes).filter_map(name).collect::<BTreeSet<_>>())
+    };
+    let written = of_writers(|each| Some(each.field()));
+    let aligned = if all.iter().any(|each| each.is_rust) { Aligned::Rust(line) } else { Aligned::C(line) };
+    let is_plain_member =
+        |each: &Contender| matches!(&each.datum, Datum::Member(path) if !path.has_elements());
+    match (clash.cause, &clash.type_name) {
+        (Cause::SameData, _) => Fix::CopyPerThread,
+        (Cause::Members, _) => Fix::PartMembers(written, aligned),
+        (Cause::Elements, Some(ty)) if all.iter().all(is_plain_member) => Fix::AlignType(ty.clone(), aligned),
+        (Cause::Elements, _) => Fix::PadElements(written, line),
+        (Cause::Globals, _) => Fix::AlignVariables(of_writers(|each| each.global.clone()), aligned),
+        (Cause::Neighbours, _) => Fix::AlignAllocation(written, line),
     }
 }

@@ -1,21 +1,25 @@
 //! What only the single samples tell: where objects lie, and which threads use a line at once.
 
-mod meetings;
+mod line;
 mod objects;
 mod sites;
+mod spot;
 mod traffic;
 
 use std::sync::Arc;
 
-use fieldprof_profile::Resolved;
-use hashbrown::HashMap;
+use fieldprof_profile::{Actor, Resolved};
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::{IndexMap, IndexSet};
 
+pub(crate) use line::{Line, Party};
 pub(crate) use objects::Objects;
 pub(crate) use sites::{Site, SiteId, Sites};
-pub(crate) use traffic::{Line, Party, Place, Space, ThreadId};
+pub(crate) use spot::{Space, Spot, ThreadId};
 
+use line::Touch;
 use sites::Reach;
-use traffic::{Touch, Traffic};
+use traffic::Traffic;
 
 /// Pairs of consecutive sites that are counted. Those that matter turn up early.
 const MOST_TRANSITIONS: usize = 1 << 16;
@@ -27,80 +31,121 @@ pub struct Watch {
     pub(crate) sites: Sites,
     pub(crate) traffic: Traffic,
     /// By the identity of their type.
-    pub(crate) objects: HashMap<u64, Objects>,
+    pub(crate) objects: IndexMap<u64, Objects, DefaultHashBuilder>,
     /// How often a thread's sample at one site was followed by one at another, or at the same.
     pub(crate) transitions: HashMap<(SiteId, SiteId), u64>,
     /// The events' names.
-    pub(crate) events: Vec<String>,
-    /// Each thread's latest name.
-    pub(crate) names: HashMap<ThreadId, Arc<str>>,
-    last_site: HashMap<ThreadId, SiteId>,
+    pub(crate) events: IndexSet<String, DefaultHashBuilder>,
+    /// By recording, process and id.
+    pub(crate) threads: IndexMap<(u32, i32, i32), Watched, DefaultHashBuilder>,
+    /// By the numbers that the present recording gives them.
+    actors: Vec<Option<ThreadId>>,
+    charges: Vec<Option<Charge>>,
     accesses: u64,
     located: u64,
     touches: Vec<Touch>,
 }
 
+#[derive(Default)]
+pub(crate) struct Watched {
+    /// Its latest.
+    pub name: Option<Arc<str>>,
+    last_site: Option<SiteId>,
+}
+
+/// What the samples that are charged to one access have in common.
+struct Charge {
+    site: SiteId,
+    event: u32,
+    /// The objects around the access: position in [`Watch::objects`], and how far into each it lies.
+    objects: Vec<(usize, u64)>,
+    last_thread: Option<ThreadId>,
+}
+
+fn slot<T>(list: &mut Vec<Option<T>>, index: usize) -> &mut Option<T> {
+    if list.len() <= index {
+        list.resize_with(index + 1, || None);
+    }
+    &mut list[index]
+}
+
 impl Watch {
     /// Takes in a sample. Samples of different recordings never contend.
-    pub fn observe(&mut self, recording: usize, resolved: &Resolved) {
-        let sample = resolved.sample;
-        let thread = ThreadId { recording: recording as u32, pid: sample.pid, tid: sample.tid };
-        if let Some(name) =
-            resolved.comm.filter(|&name| self.names.get(&thread).is_none_or(|known| known != name))
-        {
-            self.names.insert(thread, name.clone());
+    pub fn observe(&mut self, recording: usize, sample: &Resolved) {
+        let (recording, charged) = (recording as u32, sample.charged);
+        if sample.is_first {
+            if self.accesses == 0 {
+                self.traffic.line = sample.recording.cache_line;
+            }
+            (self.actors, self.charges) = Default::default();
         }
-        let id = self.sites.sampled(resolved);
-        *self.sites.get_mut(id).threads.entry(thread).or_default() += 1;
-        if let Some(last) = self.last_site.insert(thread, id)
+        let thread = *slot(&mut self.actors, sample.actor).get_or_insert_with(|| {
+            let Actor { pid, tid, ref comm, .. } = sample.recording.actors[sample.actor];
+            let entry = self.threads.entry((recording, pid, tid));
+            let (id, name) = (entry.index(), &mut entry.or_default().name);
+            *name = comm.clone().or(name.take());
+            id as ThreadId
+        });
+        let charge = slot(&mut self.charges, charged.number).get_or_insert_with(|| {
+            let site = self.sites.sampled(&charged.program, &charged.access);
+            let objects = self.sites.get(site).objects.iter().map(|&(identity, offset, size)| {
+                let entry = self.objects.entry(identity);
+                let position = entry.index();
+                entry.or_insert_with(|| Objects::new(size, self.traffic.line));
+                (position, offset)
+            });
+            let event = self.events.insert_full(sample.event.name.clone()).0 as u32;
+            Charge { site, event, objects: objects.collect(), last_thread: None }
+        });
+        let id = charge.site;
+        if charge.last_thread.replace(thread) != Some(thread) {
+            self.sites.get_mut(id).threads.insert(thread);
+        }
+        if let Some(last) = self.threads[thread as usize].last_site.replace(id)
             && (self.transitions.len() < MOST_TRANSITIONS || self.transitions.contains_key(&(last, id)))
         {
             *self.transitions.entry((last, id)).or_default() += 1;
         }
 
-        let place = place_of(thread.recording, resolved);
-        self.accesses += 1;
-        self.located += u64::from(place.is_some());
-        let site = self.sites.get(id);
-        if let Some(place) = place {
-            for &(identity, offset, size) in &site.objects {
-                self.objects.entry(identity).or_default().see(place.moved(-(offset as i64)), size, thread);
+        let private = |address| Spot { space: Space::Private(recording, sample.space), address };
+        let spot = match sample.shared {
+            Some(at) => {
+                Some(Spot { space: Space::File(recording, at.file.index() as u64), address: at.offset })
             }
+            None => sample.data_address.map(private),
+        };
+        self.accesses += 1;
+        if let Some(spot) = spot {
+            self.located += 1;
+            for &(objects, offset) in &charge.objects {
+                self.objects[objects].see(spot.moved((offset as i64).wrapping_neg()), thread);
+            }
+        }
+        if !sample.recording.has_threads {
+            return;
         }
 
         self.touches.clear();
-        let link_address =
-            resolved.data_address.zip(resolved.load_bias).map(|(at, bias)| at.wrapping_sub(bias));
-        let (writes, width) = (resolved.is_store, resolved.access.width);
-        let sampled = |place| Touch { place, width, site: id, writes, link_address, is_sampled: true };
-        self.touches.extend(place.map(sampled));
-        for &(other, reach) in site.companions.iter().flatten() {
-            let found = match reach {
-                Reach::Beside(distance) => place.map(|place| {
-                    (place.moved(distance), link_address.map(|at| at.wrapping_add_signed(distance)))
+        let link_address = sample.data_address.zip(sample.load_bias).map(|(at, bias)| at.wrapping_sub(bias));
+        let (writes, width) = (charged.is_store, charged.access.width);
+        self.touches.extend(spot.map(|spot| Touch { spot, width, site: id, writes, link_address }));
+        for companion in self.sites.get(id).companions.iter().flatten() {
+            let found = match companion.reach {
+                Reach::Beside(distance) => spot.map(|spot| {
+                    (spot.moved(distance), link_address.map(|at| at.wrapping_add_signed(distance)))
                 }),
-                Reach::Static(address) => resolved.load_bias.map(|bias| {
-                    let space = Space::Private(thread.recording, resolved.space);
-                    (Place { space, address: address.wrapping_add(bias) }, Some(address))
-                }),
+                Reach::Static(at) => sample.load_bias.map(|bias| (private(at.wrapping_add(bias)), Some(at))),
             };
-            let fieldprof_flow::Access { is_store: writes, width, .. } = self.sites.get(other).access;
-            let touch = |(place, link_address)| Touch {
-                place,
+            let sites::Companion { site, width, writes, .. } = *companion;
+            self.touches.extend(found.map(|(spot, link_address)| Touch {
+                spot,
                 width,
-                site: other,
+                site,
                 writes,
                 link_address,
-                is_sampled: false,
-            };
-            self.touches.extend(found.map(touch));
+            }));
         }
-
-        let event = self.events.iter().position(|name| *name == sample.event.name).unwrap_or_else(|| {
-            self.events.push(sample.event.name.to_string());
-            self.events.len() - 1
-        });
-        self.traffic.see(thread, sample, event, &mut self.touches);
+        self.traffic.see(thread, id, charge.event, sample, &mut self.touches);
     }
 
     /// The samples that were charged to an access.
@@ -120,16 +165,6 @@ impl Watch {
 
     /// The threads that made them.
     pub fn threads(&self) -> usize {
-        self.last_site.len()
+        self.threads.len()
     }
-}
-
-fn place_of(recording: u32, resolved: &Resolved) -> Option<Place> {
-    let address = resolved.data_address?;
-    Some(match resolved.locate(address).filter(|location| location.shared) {
-        Some(location) => {
-            Place { space: Space::File(recording, location.file.index()), address: location.offset }
-        }
-        None => Place { space: Space::Private(recording, resolved.space), address },
-    })
 }

@@ -2,10 +2,11 @@
 
 use std::f64::consts::TAU;
 
+use fieldprof_profile::CacheLine;
 use hashbrown::HashMap;
 
-use super::{Place, ThreadId};
-use crate::lines::{LINE, Starts};
+use super::spot::{Spot, ThreadId};
+use crate::lines::Starts;
 
 /// Objects are told apart up to this many.
 const FEW: usize = 64;
@@ -13,11 +14,16 @@ const FEW: usize = 64;
 const LEAST_SAMPLES: u64 = 16;
 const MOST_STEPS: usize = 4096;
 
+#[derive(Default)]
 pub(crate) struct Objects {
+    /// Bytes of each.
+    size: u64,
+    line: CacheLine,
     samples: u64,
-    starts: [u64; LINE as usize],
+    /// Samples by how far into a line their object starts.
+    starts: Vec<u64>,
     /// The last thread to use each of the first objects.
-    known: HashMap<Place, ThreadId>,
+    known: HashMap<Spot, ThreadId>,
     /// Samples of those objects.
     known_samples: u64,
     /// Samples of an object that another thread had used last.
@@ -29,25 +35,20 @@ pub(crate) struct Objects {
     extent: (u64, u64, u64),
 }
 
-impl Default for Objects {
-    fn default() -> Self {
+impl Objects {
+    pub(super) fn new(size: u64, line: CacheLine) -> Self {
         Self {
-            samples: 0,
-            starts: [0; LINE as usize],
-            known: HashMap::new(),
-            known_samples: 0,
-            handovers: 0,
-            last: HashMap::new(),
-            steps: Vec::new(),
+            size,
+            line,
+            starts: vec![0; line.bytes() as usize],
             extent: (u64::MAX, 0, 0),
+            ..Self::default()
         }
     }
-}
 
-impl Objects {
-    pub(super) fn see(&mut self, object: Place, size: u64, thread: ThreadId) {
+    pub(super) fn see(&mut self, object: Spot, thread: ThreadId) {
         self.samples += 1;
-        self.starts[(object.address % LINE) as usize] += 1;
+        self.starts[self.line.offset_of(object.address) as usize] += 1;
         if self.known.len() < FEW || self.known.contains_key(&object) {
             self.known_samples += 1;
             self.handovers += u64::from(self.known.insert(object, thread).is_some_and(|last| last != thread));
@@ -55,7 +56,7 @@ impl Objects {
         if self.steps.len() < MOST_STEPS
             && let Some(last) = self.last.insert(thread, object.address)
         {
-            let (distance, size) = (object.address.wrapping_sub(last) as i64, (size as i64).max(1));
+            let (distance, size) = (object.address.wrapping_sub(last) as i64, (self.size as i64).max(1));
             self.steps.push((distance % size == 0).then(|| distance / size));
             let (lowest, highest) = (self.extent.0.min(object.address), self.extent.1.max(object.address));
             self.extent = (lowest, highest, (highest - lowest) / size as u64 + 1);
@@ -66,8 +67,8 @@ impl Objects {
         self.samples >= LEAST_SAMPLES
     }
 
-    pub fn starts(&self) -> Option<Starts> {
-        Starts::sampled(&self.starts)
+    pub fn starts(&self, line: CacheLine) -> Option<Starts> {
+        Starts::sampled(&self.starts, line)
     }
 
     /// The number of objects, if so few take nearly all the samples that they stay in the cache.
@@ -102,14 +103,14 @@ impl Objects {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::watch::Space;
+    use crate::watch::spot::Space;
 
     fn seen(index: impl Fn(u64) -> u64) -> Objects {
-        let mut objects = Objects::default();
+        let mut objects = Objects::new(256, CacheLine::default());
         for sample in 0..500 {
             let place =
-                Place { space: Space::Private(0, 1), address: 0x1_0010 + 256 * (index(sample) % 100_000) };
-            objects.see(place, 256, ThreadId::default());
+                Spot { space: Space::Private(0, 1), address: 0x1_0010 + 256 * (index(sample) % 100_000) };
+            objects.see(place, ThreadId::default());
         }
         objects
     }
@@ -121,6 +122,6 @@ mod tests {
         assert!(seen(|sample| sample * 50_311).are_walked());
         assert!(!seen(random).are_walked());
         assert_eq!((seen(random).few(), seen(|sample| sample % 3).few()), (None, Some(3)));
-        assert_eq!(seen(random).starts(), Some(Starts::at(16)));
+        assert_eq!(seen(random).starts(CacheLine::default()).and_then(Starts::only), Some(16));
     }
 }

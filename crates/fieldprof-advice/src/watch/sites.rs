@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use fieldprof_flow::{Access, Analysis, Operand, Origin};
-use fieldprof_profile::Resolved;
 use fieldprof_program::Program;
 use fieldprof_types::TypeGraph;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
-use super::ThreadId;
-use crate::levels::levels;
+use super::spot::ThreadId;
+use crate::nesting::nestings;
 use crate::region::{Region, loop_of};
 
 /// The nearest this many accesses that run with a sampled one are followed.
@@ -26,17 +25,25 @@ pub(super) enum Reach {
     Static(u64),
 }
 
+/// An access that runs whenever a sampled one does.
+pub(super) struct Companion {
+    pub site: SiteId,
+    pub reach: Reach,
+    pub width: u32,
+    pub writes: bool,
+}
+
 /// One instruction's access.
 pub(crate) struct Site {
     pub program: Arc<Program>,
     pub access: Access,
-    /// Its samples by thread.
-    pub threads: HashMap<ThreadId, u64>,
+    /// Those that it was sampled in.
+    pub threads: HashSet<ThreadId>,
     /// The objects whose start follows from its address: type's identity, offset and size.
     pub(super) objects: Vec<(u64, u64, u64)>,
     /// The accesses that run whenever it does. A cheap store gets few samples, yet takes the line
     /// from other cores all the same. `None` until the site is sampled.
-    pub(super) companions: Option<Vec<(SiteId, Reach)>>,
+    pub(super) companions: Option<Vec<Companion>>,
 }
 
 impl Site {
@@ -51,8 +58,6 @@ pub(crate) struct Sites {
     all: Vec<Site>,
     /// One of each build. Every recording opens its own copy.
     builds: Vec<Arc<Program>>,
-    /// The number of each copy's build, by the copy's address. The copy is kept, so that stays its own.
-    copies: HashMap<usize, (usize, Arc<Program>)>,
     ids: HashMap<(usize, u64), SiteId>,
     /// By the address of the function's first block, and the loop.
     regions: HashMap<(usize, u64, Option<u32>), Region>,
@@ -71,45 +76,33 @@ impl Sites {
         self.ids.get(&(self.known_build(program)?, address)).copied()
     }
 
+    /// Paths tell builds apart where ids do not: the cache keeps each under a name of its own.
     fn known_build(&self, program: &Program) -> Option<usize> {
-        let image = program.image();
-        let is_same = |other: &Arc<Program>| {
-            (other.image().path(), other.image().build_id()) == (image.path(), image.build_id())
-        };
-        self.builds.iter().position(is_same)
+        let (path, id) = (program.image().path(), program.image().build_id());
+        self.builds.iter().position(|other| other.image().build_id() == id && other.image().path() == path)
     }
 
-    fn build(&mut self, program: &Arc<Program>) -> usize {
-        let copy = Arc::as_ptr(program).addr();
-        if let Some(&(build, _)) = self.copies.get(&copy) {
-            return build;
-        }
+    pub(super) fn sampled(&mut self, program: &Arc<Program>, access: &Access) -> SiteId {
         let build = self.known_build(program).unwrap_or_else(|| {
             self.builds.push(program.clone());
             self.builds.len() - 1
         });
-        self.copies.insert(copy, (build, program.clone()));
-        build
-    }
-
-    pub fn sampled(&mut self, resolved: &Resolved) -> SiteId {
-        let (program, access) = (resolved.program, resolved.access);
-        let id = self.intern(program, access);
+        let id = self.intern(build, access);
         if self.get(id).companions.is_none() {
             let found =
-                program.analyse(access.address).map(|analysis| self.companions(program, &analysis, access));
+                program.analyse(access.address).map(|analysis| self.companions(build, &analysis, access));
             self.get_mut(id).companions = Some(found.unwrap_or_default());
         }
         id
     }
 
-    fn intern(&mut self, program: &Arc<Program>, access: &Access) -> SiteId {
-        let build = self.build(program);
+    fn intern(&mut self, build: usize, access: &Access) -> SiteId {
+        let program = &self.builds[build];
         *self.ids.entry((build, access.address)).or_insert_with(|| {
             self.all.push(Site {
                 program: program.clone(),
                 access: access.clone(),
-                threads: HashMap::new(),
+                threads: HashSet::new(),
                 objects: objects_of(program, access).unwrap_or_default(),
                 companions: None,
             });
@@ -117,15 +110,9 @@ impl Sites {
         })
     }
 
-    fn companions(
-        &mut self,
-        program: &Arc<Program>,
-        analysis: &Analysis,
-        sampled: &Access,
-    ) -> Vec<(SiteId, Reach)> {
+    fn companions(&mut self, build: usize, analysis: &Analysis, sampled: &Access) -> Vec<Companion> {
         let header = loop_of(analysis, sampled.block);
         let function = analysis.blocks.first().map_or(0, |block| block.range.start);
-        let build = self.build(program);
         let region = self.regions.entry((build, function, header));
         let certain = region.or_insert_with(|| Region::new(analysis, header)).certain_with(sampled.block);
         let calls = analysis.routine_calls.iter().map(|call| &call.access);
@@ -134,11 +121,14 @@ impl Sites {
             others.filter(|other| other.address != sampled.address && certain.contains(&other.block));
         let mut found: Vec<_> = others.filter_map(|other| Some((other, reach(sampled, other)?))).collect();
         found.sort_by_key(|(other, _)| other.address.abs_diff(sampled.address));
-        found
-            .into_iter()
-            .take(MOST_COMPANIONS)
-            .map(|(other, reach)| (self.intern(program, other), reach))
-            .collect()
+        found.truncate(MOST_COMPANIONS);
+        let companion = |(other, reach): (&Access, _)| Companion {
+            site: self.intern(build, other),
+            reach,
+            width: other.width,
+            writes: other.is_store,
+        };
+        found.into_iter().map(companion).collect()
     }
 }
 
@@ -163,7 +153,7 @@ fn reach(sampled: &Access, other: &Access) -> Option<Reach> {
 
 fn objects_of(program: &Program, access: &Access) -> Option<Vec<(u64, u64, u64)>> {
     let (types, target) = (program.debug()?, access.target.as_ref().ok().filter(|_| !access.is_repeated)?);
-    let placed = levels(types, target.ty, &target.member).into_iter();
+    let placed = nestings(types, target.ty, &target.member).into_iter();
     let placed = placed.filter(|level| !(level.has_array && target.is_indexed));
     Some(placed.map(|level| (types.identity(level.ty), level.offset, types.get(level.ty).size)).collect())
 }

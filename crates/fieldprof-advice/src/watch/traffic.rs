@@ -1,270 +1,199 @@
-//! Which threads take turns on a cache line.
+//! Which cache lines threads take turns on, within a fixed amount of memory.
+//!
+//! Most lines are seen once. So once many are being followed, a new one is only glimpsed, in a table
+//! of fixed size, until it changes hands quickly.
 
 use std::ops::Range;
 
-use fieldprof_perfdata::{Sample, Snoop};
+use fieldprof_perfdata::Snoop;
+use fieldprof_profile::{CacheLine, Resolved};
 use hashbrown::HashMap;
 
-use super::SiteId;
-use super::meetings::{Bytes, Meetings, Progress};
-use crate::lines::LINE;
+use super::line::{Arrival, Handover, Line, Progress, Touch};
+use super::sites::SiteId;
+use super::spot::{Space, Spot, ThreadId};
 
 /// Timer samples further apart than this many periods do not use a line in the same period of time.
 const SAME_PERIOD: u64 = 100;
 /// A thread that was sampled within this many periods has been running all along.
 const STILL_RUNNING: u64 = 4;
-/// A line with fewer turns than this may have them by chance.
-const LEAST_TURNS: u64 = 4;
-/// One in this many of the rarer side's uses must be a turn. Threads that hand a line over now and
-/// then have fewer.
-const USES_PER_TURN: u64 = 30;
 /// A scheduler lets a thread run for about this many nanoseconds at a time. Threads that change
 /// places so often are both at work, and would run at once if the machine were less busy.
 const TIME_SLICE: u64 = 6_000_000;
 /// Without a timer, samples this many nanoseconds apart count as simultaneous.
 const MOMENT: u64 = 2_000_000;
-const LEAST_SLICES: u64 = 6;
-/// Lines without turns are forgotten once this many samples have passed them by.
+/// This many lines are followed from their first sample on.
+const ROOM: usize = 1024;
+const GLIMPSES: usize = 1 << 14;
+/// Lines that show no contention are forgotten each time this many samples have passed.
 const MEMORY: u64 = 1 << 16;
-const MOST_PARTIES: usize = 1024;
+/// The most [`Line::weight`] in all. A unit is about 60 bytes.
+const MOST_WEIGHT: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ThreadId {
-    pub recording: u32,
-    pub pid: i32,
-    pub tid: i32,
-}
-
-/// What an address counts in. The first number is the recording's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Space {
-    /// One address space. Equal addresses of forked processes are different memory.
-    Private(u32, u64),
-    /// A file that is mapped shared, wherever each process has it.
-    File(u32, usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Place {
-    pub space: Space,
-    pub address: u64,
-}
-
-impl Place {
-    pub fn moved(self, distance: i64) -> Self {
-        Self { address: self.address.wrapping_add_signed(distance), ..self }
-    }
-
-    fn line(self) -> Self {
-        Self { address: self.address - self.address % LINE, ..self }
-    }
-}
-
-/// An access that a sample shows to be running.
-pub(super) struct Touch {
-    pub place: Place,
-    pub width: u32,
-    pub site: SiteId,
-    pub writes: bool,
-    /// The address in the site's binary, should the data be a global.
-    pub link_address: Option<u64>,
-    pub is_sampled: bool,
-}
-
-/// One thread's use of some bytes of a line, by one instruction.
-#[derive(Clone, Debug)]
-pub(crate) struct Party {
-    pub thread: ThreadId,
-    pub site: SiteId,
-    pub address: u64,
-    pub link_address: Option<u64>,
-    pub writes: bool,
-    pub event: usize,
-    /// The turns that it had a part in.
-    pub turns: u64,
-    pub samples: u64,
-    pub period: u64,
-    /// Samples whose data came from another core's cache.
-    pub snoops: u64,
-}
-
-/// One sample's use of a line.
-#[derive(Default)]
+/// A line's latest use.
+#[derive(Clone, Copy)]
 struct Use {
     thread: ThreadId,
+    /// Whether it writes, or the hardware says that another core has.
+    is_dirty: bool,
     time: u64,
     /// When the thread's unbroken run of uses began.
     since: u64,
-    /// The sample's number.
-    serial: u64,
-    /// Whether it writes, or the hardware says that another core has.
-    is_dirty: bool,
-    parties: Vec<usize>,
-}
-
-#[derive(Default)]
-pub(crate) struct Line {
-    parties: Vec<Party>,
-    last: Option<Use>,
-    /// How often the line went from one running thread to another, with one of them writing.
-    turns: u64,
-    /// How often it went to another thread after no more than a time slice, though not at once.
-    slices: u64,
-    /// How often it went to another thread after longer.
-    handovers: u64,
-    /// Uses by thread, in order of appearance.
-    uses: Vec<(ThreadId, u64)>,
-    /// Samples for which the hardware says whether another core had the line.
-    snoop_reports: u64,
-    meetings: Meetings,
-}
-
-/// Those of some addresses that lie in the line of the first.
-fn bytes_of(addresses: &Range<u64>) -> Bytes {
-    let (start, length) = (addresses.start % LINE, addresses.end.saturating_sub(addresses.start));
-    Bytes::MAX >> (u64::from(Bytes::BITS) - length.clamp(1, LINE - start)) << start
-}
-
-impl Line {
-    /// Whether its threads were seen to run at the same instant.
-    pub fn is_simultaneous(&self) -> bool {
-        let uses = self.uses.iter().map(|&(_, uses)| uses);
-        let rarer = uses.clone().sum::<u64>() - uses.max().unwrap_or(0);
-        self.turns >= LEAST_TURNS && self.turns * USES_PER_TURN >= rarer
-    }
-
-    fn is_contended(&self, has_cores: bool) -> bool {
-        let is_sliced =
-            has_cores && self.slices >= LEAST_SLICES && self.slices + self.turns >= self.handovers;
-        let is_disproved = self.snoop_reports > 0 && self.parties.iter().all(|party| party.snoops == 0);
-        (self.is_simultaneous() || is_sliced) && !is_disproved
-    }
-
-    /// Those with a part in more than the odd turn. That leaves out the code that set things up.
-    pub fn contenders(&self) -> Vec<&Party> {
-        let threads = self.uses.len().max(2) as u64;
-        self.parties
-            .iter()
-            .filter(|party| party.turns > 1 + (self.turns + self.slices) / (100 * threads))
-            .collect()
-    }
-
-    fn party(&mut self, thread: ThreadId, event: usize, touch: &Touch) -> Option<usize> {
-        let Touch { site, writes, link_address, place: Place { address, .. }, .. } = *touch;
-        let key = (thread, site, address, writes, event);
-        let found = self.parties.iter().position(|p| (p.thread, p.site, p.address, p.writes, p.event) == key);
-        found.or_else(|| {
-            let (turns, samples, period, snoops) = Default::default();
-            let party =
-                Party { thread, site, address, link_address, writes, event, turns, samples, period, snoops };
-            (self.parties.len() < MOST_PARTIES).then(|| self.parties.push(party))?;
-            Some(self.parties.len() - 1)
-        })
-    }
 }
 
 #[derive(Default)]
 pub(crate) struct Traffic {
-    lines: HashMap<Place, Line>,
+    pub line: CacheLine,
+    /// Each with its latest use, and the number of that sample.
+    lines: HashMap<Spot, (Use, u64, Box<Line>)>,
+    glimpses: Vec<Option<(Spot, Use)>>,
     first_cpu: Option<u32>,
     /// Whether samples come from several processors. On one, no thread takes a line from another.
     has_cores: bool,
-    threads: HashMap<ThreadId, Progress>,
+    threads: Vec<Progress>,
+    previous_visits: Vec<(Spot, u32)>,
     serial: u64,
 }
 
 impl Traffic {
     pub fn is_confined(&self) -> bool {
-        self.first_cpu.is_some() && !self.has_cores && self.lines.values().any(|line| line.is_contended(true))
+        self.first_cpu.is_some()
+            && !self.has_cores
+            && self.lines.values().any(|(.., line)| line.is_contended(true))
     }
 
     /// False if no thread uses one range of a line's addresses while another thread uses the other.
     pub fn may_coincide(&self, line: &Line, one: &Range<u64>, other: &Range<u64>) -> bool {
-        line.meetings.may_coincide(bytes_of(one), bytes_of(other), &self.threads)
+        line.may_coincide(one, other, &self.threads)
     }
 
     /// In order.
-    pub fn contended(&self) -> Vec<(Place, &Line)> {
-        let is_contended = |line: &Line| {
-            line.is_contended(self.has_cores) && self.may_coincide(line, &(0..LINE), &(0..LINE))
-        };
-        let lines = self.lines.iter().filter(|(_, line)| is_contended(line));
-        let mut lines: Vec<_> = lines.map(|(&place, line)| (place, line)).collect();
-        lines.sort_by_key(|&(place, _)| place);
+    pub fn contended(&self) -> Vec<(Spot, &Line)> {
+        let whole = 0..self.line.bytes();
+        let mut lines: Vec<_> = self.lines.iter().map(|(&spot, (.., line))| (spot, &**line)).collect();
+        lines
+            .retain(|(_, line)| line.is_contended(self.has_cores) && self.may_coincide(line, &whole, &whole));
+        lines.sort_by_key(|&(spot, _)| spot);
         lines
     }
 
-    pub(super) fn see(&mut self, thread: ThreadId, sample: &Sample, event: usize, touches: &mut [Touch]) {
+    pub(super) fn see(
+        &mut self,
+        thread: ThreadId,
+        site: SiteId,
+        event: u32,
+        sample: &Resolved,
+        touches: &mut [Touch],
+    ) {
         self.serial += 1;
         if self.serial.is_multiple_of(MEMORY) {
-            let is_recent = |last: &Use| last.serial + MEMORY > self.serial;
-            self.lines.retain(|_, line| {
-                line.turns + line.slices >= LEAST_TURNS || line.last.as_ref().is_some_and(is_recent)
-            });
+            self.forget();
         }
         self.has_cores |= sample.cpu.is_some_and(|cpu| *self.first_cpu.get_or_insert(cpu) != cpu);
-        let time = sample.time.unwrap_or(0);
-        let progress = self.threads.entry(thread).or_default();
-        let previous = (progress.samples > 0).then_some(progress.time);
-        *progress = Progress { samples: progress.samples + 1, time };
+        self.threads.resize_with(self.threads.len().max(thread as usize + 1), Progress::default);
+        let (time, progress) = (sample.time.unwrap_or(0), &mut self.threads[thread as usize]);
+        let previous_time = (progress.samples > 0).then_some(progress.time);
+        (progress.samples, progress.time) = (progress.samples + 1, time);
+        std::mem::swap(&mut progress.visits, &mut self.previous_visits);
+        progress.visits.clear();
         // Only a timer's period is a time. Other events have to do with the order of their samples.
         let period = (sample.event.is_timer() && sample.time.is_some()).then_some(sample.period);
-        let ran_at_once = |other: &Use| {
-            let is_recent = |then: u64, periods: u64| {
-                period.is_none_or(|period| time.saturating_sub(then) <= period.saturating_mul(periods))
-            };
-            let overlaps = |mine| is_recent(mine, STILL_RUNNING) && self.threads[&other.thread].time >= mine;
-            period.is_none() || (is_recent(other.time, SAME_PERIOD) && previous.is_some_and(overlaps))
-        };
-        let snoop = sample.data_source.and_then(|source| source.snoop());
-        let is_snooped = matches!(snoop, Some(Snoop::HitModified | Snoop::Peer));
+        let running_since = time.saturating_sub(period.map_or(MOMENT, |period| period.saturating_mul(2)));
 
-        touches.sort_by_key(|touch| touch.place.line());
-        for touches in touches.chunk_by(|a, b| a.place.line() == b.place.line()) {
-            let line = self.lines.entry(touches[0].place.line()).or_default();
-            let touched = |touch: &Touch| touch.place.address..touch.place.moved(touch.width.into()).address;
-            let bytes = touches.iter().fold(0, |bytes, touch| bytes | bytes_of(&touched(touch)));
-            let moment = period.map_or(MOMENT, |period| period.saturating_mul(2));
-            line.meetings.see(thread, bytes, &self.threads, time.saturating_sub(moment));
-            let since =
-                line.last.as_ref().filter(|last| last.thread == thread).map_or(time, |last| last.since);
-            let mut this = Use { thread, time, since, serial: self.serial, ..Use::default() };
-            for touch in touches {
-                let Some(index) = line.party(thread, event, touch) else { continue };
-                this.parties.push(index);
-                this.is_dirty |= touch.writes;
-                if touch.is_sampled {
-                    let party = &mut line.parties[index];
-                    party.samples += 1;
-                    party.period = party.period.saturating_add(sample.period);
-                    party.snoops += u64::from(is_snooped);
-                    line.snoop_reports += u64::from(snoop.is_some() && !touch.writes);
-                    this.is_dirty |= snoop == Some(Snoop::HitModified);
+        let size = self.line;
+        let line_of = |&Touch { spot, .. }: &Touch| Spot {
+            address: spot.address - size.offset_of(spot.address),
+            ..spot
+        };
+        touches.sort_by_key(line_of);
+        for touches in touches.chunk_by(|a, b| line_of(a) == line_of(b)) {
+            let is_modified = |touch: &Touch| touch.site == site && sample.snoop == Some(Snoop::HitModified);
+            let is_dirty = touches.iter().any(|touch| touch.writes || is_modified(touch));
+            let (spot, this) = (line_of(&touches[0]), Use { thread, is_dirty, time, since: time });
+            let (last, serial, line) = match self.lines.get_mut(&spot) {
+                Some(followed) => followed,
+                None => {
+                    if self.lines.len() >= ROOM {
+                        self.glimpses.resize(GLIMPSES, None);
+                        let glimpse = &mut self.glimpses[glimpse_of(spot)];
+                        let (_, last) =
+                            glimpse.insert(glimpse.filter(|known| known.0 == spot).unwrap_or((spot, this)));
+                        let handover = last.pass_to(this, period, previous_time, &self.threads);
+                        if handover.is_none_or(|handover| handover == Handover::Slow) {
+                            continue;
+                        }
+                    }
+                    self.lines.entry(spot).or_insert((this, 0, Box::new(Line::new(size))))
                 }
-            }
-            match line.uses.iter().position(|&(user, _)| user == thread) {
-                Some(known) => line.uses[known].1 += 1,
-                None if line.uses.len() < MOST_PARTIES => line.uses.push((thread, 1)),
-                None => {}
-            }
-            if let Some(last) = &line.last
-                && last.thread != thread
-                && (last.is_dirty || this.is_dirty)
-            {
-                let was_brief = last.time.saturating_sub(last.since) <= TIME_SLICE
-                    && time.saturating_sub(last.time) <= 8 * TIME_SLICE;
-                let (count, contends) = match ran_at_once(last) {
-                    true => (&mut line.turns, true),
-                    false if was_brief => (&mut line.slices, true),
-                    false => (&mut line.handovers, false),
-                };
-                *count += 1;
-                last.parties
-                    .iter()
-                    .chain(&this.parties)
-                    .for_each(|&party| line.parties[party].turns += u64::from(contends));
-            }
-            line.last = Some(this);
+            };
+            *serial = self.serial;
+            let handover = last.pass_to(this, period, previous_time, &self.threads);
+            let previous = self.previous_visits.iter().find(|visit| visit.0 == spot).map(|visit| visit.1);
+            let (period, snoop) = (sample.period, sample.snoop);
+            let arrival = Arrival { thread, site, event, period, snoop, touches, previous, running_since };
+            let visit = line.see(&arrival, handover, &self.threads);
+            self.threads[thread as usize].visits.extend(visit.map(|visit| (spot, visit)));
         }
+    }
+
+    fn forget(&mut self) {
+        if self.lines.len() >= ROOM {
+            let is_recent = |serial: u64| serial + MEMORY > self.serial;
+            self.lines.retain(|_, (_, serial, line)| {
+                line.is_contended(true) || (is_recent(*serial) && line.is_promising())
+            });
+        }
+        let mut lines: Vec<_> =
+            self.lines.iter().map(|(&spot, (.., line))| (line.turns(), spot, line.weight())).collect();
+        let mut weight: usize = lines.iter().map(|line| line.2).sum();
+        if weight > MOST_WEIGHT {
+            lines.sort_unstable();
+        }
+        for (_, spot, own) in lines {
+            if weight <= MOST_WEIGHT {
+                break;
+            }
+            self.lines.remove(&spot);
+            weight -= own;
+        }
+    }
+}
+
+/// The hash is a fixed one, so that every run gives the same findings.
+fn glimpse_of(spot: Spot) -> usize {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    let (Space::Private(_, number) | Space::File(_, number)) = spot.space;
+    ((spot.address ^ number << 40).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - GLIMPSES.ilog2())) as usize
+}
+
+impl Use {
+    /// Becomes the next use, and says how the line changed hands if it did with a write.
+    #[inline]
+    fn pass_to(
+        &mut self,
+        next: Self,
+        period: Option<u64>,
+        previous_time: Option<u64>,
+        threads: &[Progress],
+    ) -> Option<Handover> {
+        let last = std::mem::replace(self, next);
+        if last.thread == next.thread {
+            self.since = last.since;
+            return None;
+        }
+        let ran_at_once = period.is_none_or(|period| {
+            let is_within =
+                |periods: u64, then: u64| next.time.saturating_sub(then) <= period.saturating_mul(periods);
+            let overlaps =
+                |mine| is_within(STILL_RUNNING, mine) && threads[last.thread as usize].time >= mine;
+            is_within(SAME_PERIOD, last.time) && previous_time.is_some_and(overlaps)
+        });
+        let was_brief = last.time.saturating_sub(last.since) <= TIME_SLICE
+            && next.time.saturating_sub(last.time) <= 8 * TIME_SLICE;
+        (last.is_dirty || next.is_dirty).then_some(match (ran_at_once, was_brief) {
+            (true, _) => Handover::Turn,
+            (false, true) => Handover::Slice,
+            (false, false) => Handover::Slow,
+        })
     }
 }

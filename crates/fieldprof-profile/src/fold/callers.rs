@@ -4,8 +4,8 @@ use fieldprof_image::FrameRule;
 use fieldprof_perfdata::abi::x86;
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
 
-use super::sites::Facts;
-use super::{Fold, Place, SiteId};
+use super::sites::Landmarks;
+use super::{Fold, SiteId, Spot};
 
 /// A lock's slow path lies at most this many calls below the caller that names the lock.
 const DEPTH: usize = 5;
@@ -73,23 +73,23 @@ struct Purpose {
 
 impl Purpose {
     /// Whether the callers of a site can matter.
-    fn goes_past(self, facts: Option<Facts>) -> bool {
-        (self.routine && facts.is_none_or(|facts| facts.may_be_in_routine))
-            || (self.shared_code && facts.is_some_and(|facts| facts.may_be_shared))
+    fn goes_past(self, landmarks: Option<Landmarks>) -> bool {
+        (self.routine && landmarks.is_none_or(|landmarks| landmarks.may_be_in_routine))
+            || (self.shared_code && landmarks.is_some_and(|landmarks| landmarks.may_be_shared))
     }
 }
 
 impl Fold<'_> {
     /// The number of a sample's [`Callers`]; 0 if they cannot matter or cannot be known.
     pub(super) fn callers_of(&mut self, sample: &Sample, site: SiteId) -> u32 {
-        let facts = self.facts(site);
+        let landmarks = self.landmarks(site);
         let purpose = Purpose {
-            routine: facts.is_none_or(|facts| facts.may_be_in_routine),
-            shared_code: facts.is_some_and(|facts| facts.may_be_shared),
+            routine: landmarks.is_none_or(|landmarks| landmarks.may_be_in_routine),
+            shared_code: landmarks.is_some_and(|landmarks| landmarks.may_be_shared),
         };
-        let may_follow_call =
-            facts.is_some_and(|facts| facts.is_near_entry) && sample.precision != Precision::Exact;
-        if self.sites.place(site).file().is_none() || !(purpose.goes_past(facts) || may_follow_call) {
+        let may_follow_call = landmarks.is_some_and(|landmarks| landmarks.is_near_entry)
+            && sample.precision != Precision::Exact;
+        if self.sites.spot(site).file().is_none() || !(purpose.goes_past(landmarks) || may_follow_call) {
             return 0;
         }
         let frames = sample.callchain.frames().skip_while(|&(mode, _)| mode != sample.mode);
@@ -126,12 +126,13 @@ impl Fold<'_> {
     fn is_in_same_function(&mut self, site: SiteId, other: SiteId) -> bool {
         /// Bytes. Without the binary, addresses this close are taken to be in one function.
         const NEARBY: u64 = 64;
-        let (Place::In(file, offset), Place::In(other_file, other_offset)) =
-            (self.sites.place(site), self.sites.place(other))
+        let (Spot::In(file, offset), Spot::In(other_file, other_offset)) =
+            (self.sites.spot(site), self.sites.spot(other))
         else {
             return false;
         };
-        let [entry, other_entry] = [site, other].map(|site| self.facts(site).and_then(|facts| facts.entry));
+        let [entry, other_entry] =
+            [site, other].map(|site| self.landmarks(site).and_then(|landmarks| landmarks.entry));
         file == other_file
             && entry == other_entry
             && (entry.is_some() || offset.abs_diff(other_offset) <= NEARBY)
@@ -145,14 +146,14 @@ impl Fold<'_> {
         let after = self.site(sample.mode, sample.pid, sample.ip.wrapping_add(PUSH));
         let after = Some(after)
             .filter(|&after| sample.precision == Precision::Exact && self.is_in_same_function(site, after));
-        let mut frame = |site| self.facts(site)?.rule.map(|rule| (rule.cfa_register, rule.cfa_offset));
+        let mut frame = |site| self.landmarks(site)?.rule.map(|rule| (rule.cfa_register, rule.cfa_offset));
         let own = frame(site);
         after.into_iter().chain(late_site).all(|other| frame(other) == own)
     }
 
     /// Whether the kernel walks its stack by ORC tables, which know every instruction's frame.
     fn has_unwind_tables(&self, site: SiteId) -> bool {
-        let image = self.sites.place(site).file().and_then(|file| self.binaries.get(file).image().ok());
+        let image = self.sites.spot(site).file().and_then(|file| self.binaries.get(file).image().ok());
         image.is_some_and(|image| image.section(".orc_unwind").is_some())
     }
 
@@ -176,11 +177,12 @@ impl Fold<'_> {
             .map(|ip| self.site(sample.mode, sample.pid, ip));
         let site =
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
-        let mut facts = self.facts(site).filter(|facts| facts.rule.is_some() || facts.is_near_entry)?;
+        let mut landmarks =
+            self.landmarks(site).filter(|landmarks| landmarks.rule.is_some() || landmarks.is_near_entry)?;
         let mut frame = Frame { rsp: top, rbp: registers.get(x86::BP) };
         for _ in 0..DEPTH {
-            let caller = self.push_caller(sample, frame.leave(facts.rule, read)?, purpose, callers)?;
-            facts = self.facts(caller).filter(|facts| facts.rule.is_some())?;
+            let caller = self.push_caller(sample, frame.leave(landmarks.rule, read)?, purpose, callers)?;
+            landmarks = self.landmarks(caller).filter(|landmarks| landmarks.rule.is_some())?;
         }
         Some(())
     }
@@ -194,9 +196,9 @@ impl Fold<'_> {
         callers: &mut Callers,
     ) -> Option<SiteId> {
         let site = self.site(sample.mode, sample.pid, return_address.wrapping_sub(1));
-        self.sites.place(site).file()?;
+        self.sites.spot(site).file()?;
         callers.sites[usize::from(callers.count)] = site;
         callers.count += 1;
-        purpose.goes_past(self.facts(site)).then_some(site)
+        purpose.goes_past(self.landmarks(site)).then_some(site)
     }
 }

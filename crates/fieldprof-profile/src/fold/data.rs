@@ -85,11 +85,11 @@ impl Data {
     }
 
     fn id(&mut self, site: SiteId, mut datum: Datum, debug: &DebugInfo) -> u32 {
-        let member = in_any_element(&datum.target, debug);
+        let member = datum.target.member.in_any_element(debug, datum.target.ty);
         let key = (site, datum.target.ty, datum.target.variable.clone(), member);
         datum.general = *self.general.entry(key).or_insert_with_key(|(.., member)| {
             let mut target = datum.target.clone();
-            if target.member.text != member.text {
+            if target.member.steps != member.steps {
                 target.also.clear();
                 target.is_indexed = true;
             }
@@ -115,26 +115,6 @@ impl Data {
     }
 }
 
-/// `slots[].key` at the first element's offset, for `slots[3].key`.
-fn in_any_element(target: &Target, types: &DebugInfo) -> MemberPath {
-    let mut member = target.member.clone();
-    if !member.text.contains('[') {
-        return member;
-    }
-    member.text = types::without_indexes(&member.text);
-    member.offset = 0;
-    let mut ty = target.ty;
-    for &index in &target.member.indexes {
-        let types::Kind::Aggregate(aggregate) = &types.get(types::innermost_element(types, ty)).kind else {
-            break;
-        };
-        let Some(part) = aggregate.members.get(index as usize) else { break };
-        member.offset = member.offset.saturating_add(part.offset());
-        ty = part.ty;
-    }
-    member
-}
-
 impl Fold<'_> {
     /// The number of the global at a sample's data address; 0 if there is none.
     pub(super) fn datum_at(&mut self, address: u64, sample: &Sample, site: SiteId) -> u32 {
@@ -145,7 +125,7 @@ impl Fold<'_> {
         if sample.precision == Precision::UnknownSkid {
             return None;
         }
-        let (file, code) = (self.sites.place(site).file()?, self.facts(site)?.address);
+        let (file, code) = (self.sites.spot(site).file()?, self.landmarks(site)?.address);
         let binary = self.binaries.get(file);
         // A module's data is not loaded at a fixed distance from its code.
         let image = binary.image().ok().filter(|image| image.kind() != Kind::Module)?;

@@ -2,9 +2,10 @@
 
 mod callers;
 mod data;
-mod machine;
 mod plain;
+mod processes;
 mod sites;
+mod spool;
 mod tally;
 
 use fieldprof_perfdata::{Header, Precision, Record, Sample};
@@ -13,8 +14,10 @@ use rayon::prelude::*;
 
 pub(crate) use callers::Callers;
 pub(crate) use data::{Datum, Side};
-pub(crate) use machine::Machine;
-pub(crate) use sites::{Place, SiteId};
+pub(crate) use processes::Processes;
+pub(crate) use sites::{SiteId, Spot};
+pub use spool::Actor;
+pub(crate) use spool::{Spool, Spooled};
 pub(crate) use tally::Interner;
 
 use crate::binaries::Binaries;
@@ -33,7 +36,7 @@ pub(crate) struct Key {
 }
 
 pub(crate) struct Fold<'f> {
-    pub machine: Machine,
+    pub processes: Processes,
     pub binaries: Binaries,
     pub sites: sites::Sites,
     pub callers: Interner<Callers>,
@@ -42,6 +45,8 @@ pub(crate) struct Fold<'f> {
     pub tallies: Vec<(Key, Counts)>,
     /// For each event, the events whose counters its samples carry.
     pub counters: Vec<Vec<usize>>,
+    /// Present if the samples are to be shown one by one.
+    pub spool: Option<Spool>,
     later_tallies: HashMap<Key, u32>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,
@@ -51,7 +56,7 @@ pub(crate) struct Fold<'f> {
 impl<'f> Fold<'f> {
     pub fn new(header: &Header, binaries: Binaries, filter: &'f Filter, split: Split) -> Self {
         Self {
-            machine: Machine::new(header),
+            processes: Processes::new(header),
             binaries,
             sites: Default::default(),
             callers: Default::default(),
@@ -59,6 +64,7 @@ impl<'f> Fold<'f> {
             contexts: Default::default(),
             tallies: Vec::new(),
             counters: Vec::new(),
+            spool: None,
             later_tallies: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
@@ -70,7 +76,9 @@ impl<'f> Fold<'f> {
     #[inline(never)]
     pub fn follow(&mut self, record: &Record) {
         self.settle();
-        self.machine.follow(record);
+        if let (Some(remap), Some(spool)) = (self.processes.follow(record), &mut self.spool) {
+            spool.remap(remap);
+        }
         if matches!(record, Record::Contents(_)) {
             self.seek_missing_binaries();
         }
@@ -82,16 +90,17 @@ impl<'f> Fold<'f> {
         let has_data = sample.data_address.is_some() || sample.data_source.is_some();
         let is_plain = !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none();
         match u16::try_from(sample.event_index) {
-            Ok(event) if is_plain && self.filter.is_none() => self.count_plain(sample, event),
-            _ => drop(self.count_now(sample)),
+            Ok(event) if is_plain && self.filter.is_none() && self.spool.is_none() => {
+                self.count_plain(sample, event)
+            }
+            _ => self.count_now(sample),
         }
     }
 
-    /// Counts a sample and gives the position of its tally, unless the filter leaves it out.
     #[inline(never)]
-    pub fn count_now(&mut self, sample: &Sample) -> Option<usize> {
+    fn count_now(&mut self, sample: &Sample) {
         if self.filter.is_some_and(|filter| !self.accepts(filter, sample)) {
-            return None;
+            return;
         }
         let place = self.tally_of(sample);
         let counts = &mut self.tallies[place].1;
@@ -99,7 +108,9 @@ impl<'f> Fold<'f> {
         if !sample.counters.is_empty() {
             tally::add_counters(counts, sample, &mut self.counters);
         }
-        Some(place)
+        if let Some(spool) = &mut self.spool {
+            spool.add(sample, place, &self.processes);
+        }
     }
 
     fn tally_of(&mut self, sample: &Sample) -> usize {
@@ -111,7 +122,7 @@ impl<'f> Fold<'f> {
             datum: sample.data_address.map_or(0, |address| self.datum_at(address, sample, site)),
             context: self
                 .split
-                .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.machine))),
+                .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.processes))),
             precision: sample.precision,
             side: Side::of(sample),
         };
@@ -132,7 +143,8 @@ impl<'f> Fold<'f> {
     }
 
     fn accepts(&self, filter: &Filter, sample: &Sample) -> bool {
-        let comm = if filter.comms.is_empty() { None } else { self.machine.comm(sample).map(|comm| &**comm) };
+        let comm =
+            if filter.comms.is_empty() { None } else { self.processes.comm(sample).map(|comm| &**comm) };
         (!filter.exact_only || sample.precision == Precision::Exact)
             && filter.accepts_event(&sample.event.name)
             && filter.accepts_thread(comm, sample.pid.try_into().ok(), sample.tid.try_into().ok(), sample.cpu)
@@ -144,9 +156,9 @@ impl<'f> Fold<'f> {
         let sites = self.tallies.iter().flat_map(|(key, _)| {
             std::iter::once(key.site).chain(self.callers.get(key.callers).sites().iter().copied())
         });
-        let files: HashSet<_> = sites.filter_map(|site| self.sites.place(site).file()).collect();
+        let files: HashSet<_> = sites.filter_map(|site| self.sites.spot(site).file()).collect();
         let binaries: Vec<_> =
-            files.into_iter().map(|file| self.binaries.enter(file, &self.machine.spaces).clone()).collect();
+            files.into_iter().map(|file| self.binaries.enter(file, &self.processes.spaces).clone()).collect();
         binaries.par_iter().for_each(|binary| binary.open());
     }
 }

@@ -6,7 +6,7 @@ use fieldprof_perfdata::CpuMode;
 use hashbrown::HashMap;
 
 use super::Fold;
-use crate::cause::Cause;
+use crate::untyped::Untyped;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct SiteId(u32);
@@ -18,13 +18,13 @@ impl SiteId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Place {
+pub(crate) enum Spot {
     /// An offset in a mapped file.
     In(FileId, u64),
-    Nowhere(Cause),
+    Nowhere(Untyped),
 }
 
-impl Place {
+impl Spot {
     pub fn file(self) -> Option<FileId> {
         match self {
             Self::In(file, _) => Some(file),
@@ -35,7 +35,7 @@ impl Place {
 
 /// What a binary says of a site without any analysis.
 #[derive(Clone, Copy)]
-pub(super) struct Facts {
+pub(super) struct Landmarks {
     /// The link-time address.
     pub address: u64,
     /// Where its function starts.
@@ -49,7 +49,7 @@ pub(super) struct Facts {
     pub may_be_shared: bool,
 }
 
-impl Facts {
+impl Landmarks {
     fn new(image: &Image, offset: u64) -> Option<Self> {
         const ENTRY_BYTES: u64 = 9;
         let address = image.address_of_offset(offset)?;
@@ -85,9 +85,9 @@ struct Recent {
 }
 
 pub(crate) struct Sites {
-    places: Vec<Place>,
-    ids: HashMap<Place, SiteId>,
-    facts: Vec<Option<Option<Facts>>>,
+    spots: Vec<Spot>,
+    ids: HashMap<Spot, SiteId>,
+    landmarks: Vec<Option<Option<Landmarks>>>,
     /// For each site, the position of its first tally.
     pub(super) first_tally: Vec<Option<u32>>,
     recent: Box<[Recent]>,
@@ -103,14 +103,14 @@ fn recent_slot(address: u64, pid: i32) -> usize {
 
 impl Default for Sites {
     fn default() -> Self {
-        let (places, ids, facts, first_tally) = Default::default();
-        Self { places, ids, facts, first_tally, recent: vec![Recent::default(); 1 << RECENT_BITS].into() }
+        let (spots, ids, landmarks, first_tally) = Default::default();
+        Self { spots, ids, landmarks, first_tally, recent: vec![Recent::default(); 1 << RECENT_BITS].into() }
     }
 }
 
 impl Sites {
-    pub fn place(&self, site: SiteId) -> Place {
-        self.places[site.index()]
+    pub fn spot(&self, site: SiteId) -> Spot {
+        self.spots[site.index()]
     }
 
     /// Makes room for so many in all.
@@ -123,7 +123,7 @@ impl Fold<'_> {
     #[inline]
     pub(super) fn site(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
         let slot = recent_slot(address, pid);
-        let owner = (pid, mode as u8 + 1, self.machine.generation);
+        let owner = (pid, mode as u8 + 1, self.processes.generation);
         let recent = self.sites.recent[slot];
         if recent.address == address && recent.owner == owner {
             return recent.site;
@@ -134,43 +134,43 @@ impl Fold<'_> {
     }
 
     fn look_up(&mut self, mode: CpuMode, pid: i32, address: u64) -> SiteId {
-        let spaces = &self.machine.spaces;
-        let place = match mode {
-            CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => Place::Nowhere(Cause::Guest),
-            _ => match self.machine.lookup(mode, pid, address) {
-                Some(at) if spaces.file(at.file).backing.has_binary() => Place::In(at.file, at.offset),
+        let spaces = &self.processes.spaces;
+        let spot = match mode {
+            CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => Spot::Nowhere(Untyped::Guest),
+            _ => match self.processes.lookup(mode, pid, address) {
+                Some(at) if spaces.file(at.file).backing.has_binary() => Spot::In(at.file, at.offset),
                 // Generated code has no end of addresses, and nothing tells them apart.
-                Some(at) => Place::In(at.file, 0),
-                None => Place::Nowhere(Cause::NoMapping),
+                Some(at) => Spot::In(at.file, 0),
+                None => Spot::Nowhere(Untyped::NoMapping),
             },
         };
-        *self.sites.ids.entry(place).or_insert_with(|| {
-            if let Some(file) = place.file() {
+        *self.sites.ids.entry(spot).or_insert_with(|| {
+            if let Some(file) = spot.file() {
                 self.binaries.enter(file, spaces).open_in_background();
             }
-            self.sites.places.push(place);
+            self.sites.spots.push(spot);
             self.sites.first_tally.push(None);
-            SiteId(self.sites.places.len() as u32 - 1)
+            SiteId(self.sites.spots.len() as u32 - 1)
         })
     }
 
     /// A pipe says what a binary held only after its first samples, and a copy may then be found.
     pub(super) fn seek_missing_binaries(&mut self) {
-        for (facts, place) in self.sites.facts.iter_mut().zip(&self.sites.places) {
-            if let (Some(None), Some(file)) = (&facts, place.file()) {
-                self.binaries.enter(file, &self.machine.spaces);
-                *facts = None;
+        for (landmarks, spot) in self.sites.landmarks.iter_mut().zip(&self.sites.spots) {
+            if let (Some(None), Some(file)) = (&landmarks, spot.file()) {
+                self.binaries.enter(file, &self.processes.spaces);
+                *landmarks = None;
             }
         }
     }
 
     /// `None` if the site's binary is not at hand.
-    pub(super) fn facts(&mut self, site: SiteId) -> Option<Facts> {
-        let Place::In(file, offset) = self.sites.place(site) else { return None };
-        if self.sites.facts.len() <= site.index() {
-            self.sites.facts.resize(self.sites.places.len(), None);
+    pub(super) fn landmarks(&mut self, site: SiteId) -> Option<Landmarks> {
+        let Spot::In(file, offset) = self.sites.spot(site) else { return None };
+        if self.sites.landmarks.len() <= site.index() {
+            self.sites.landmarks.resize(self.sites.spots.len(), None);
         }
-        *self.sites.facts[site.index()]
-            .get_or_insert_with(|| Facts::new(self.binaries.get(file).image().ok()?, offset))
+        *self.sites.landmarks[site.index()]
+            .get_or_insert_with(|| Landmarks::new(self.binaries.get(file).image().ok()?, offset))
     }
 }

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use fieldprof_perfdata::{self as perfdata, DataSource, Precision, Sample, Snoop, Tlb};
 use hashbrown::HashMap;
 
-use super::Machine;
+use super::Processes;
 use crate::model::grow;
 use crate::{Context, Counts, Level, Memory, Split};
 
@@ -127,10 +127,10 @@ pub(super) fn add_counters(counts: &mut Counts, sample: &Sample, columns: &mut V
     }
 }
 
-pub(super) fn context(split: Split, sample: &Sample, machine: &Machine) -> Context {
+pub(super) fn context(split: Split, sample: &Sample, processes: &Processes) -> Context {
     let source = sample.data_source.filter(|&source| split.data_source && says_anything(source));
     Context {
-        comm: if split.comm { machine.comm(sample).cloned() } else { None },
+        comm: if split.comm { processes.comm(sample).cloned() } else { None },
         pid: sample.pid.try_into().ok().filter(|_| split.pid),
         tid: sample.tid.try_into().ok().filter(|_| split.tid),
         cpu: sample.cpu.filter(|_| split.cpu),

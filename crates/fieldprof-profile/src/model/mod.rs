@@ -1,10 +1,13 @@
 //! The profile that every view renders.
 
 mod counts;
+mod filter;
+mod line;
+mod merge;
+mod narrow;
 mod origin;
 mod row;
 
-use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
@@ -14,6 +17,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use counts::grow;
 pub use counts::{Counts, Level, Memory};
+pub use filter::{Filter, Split};
+pub use line::CacheLine;
+pub(crate) use merge::combined;
+pub use merge::{compact, merge};
+pub use narrow::NotKept;
 pub use origin::Origin;
 pub use row::{Context, EarlierStore, Hit, Member, Row, Source, Storage, Subject};
 
@@ -32,6 +40,8 @@ pub struct Profile {
     pub reasons: Vec<Unknown>,
     /// In an order that depends on the samples alone.
     pub rows: Vec<Row>,
+    /// That of the recorded machine.
+    pub cache_line: CacheLine,
     /// Samples that the kernel dropped.
     pub lost: u64,
     /// How often the kernel paused sampling because it took too long.
@@ -216,20 +226,6 @@ impl Profile {
     /// The binary that holds a row's instruction.
     pub fn build_of(&self, row: &Row) -> Option<&Build> {
         self.builds.get(row.build?)
-    }
-
-    /// Keeps the rows that `keep` accepts and their events, and counts the other samples as filtered.
-    pub fn retain(&mut self, keep: impl Fn(&Self, &Row) -> bool) {
-        let before = self.samples();
-        let mut rows = std::mem::take(&mut self.rows);
-        rows.retain(|row| keep(self, row));
-        let kept: BTreeSet<usize> = rows.iter().map(|row| row.event).collect();
-        let kept: Vec<usize> = kept.into_iter().collect();
-        rows.iter_mut().for_each(|row| row.event = kept.partition_point(|&event| event < row.event));
-        self.events = kept.iter().filter_map(|&event| self.events.get(event).cloned()).collect();
-        self.rows = rows;
-        self.recount();
-        self.filtered = self.filtered.saturating_add(before.saturating_sub(self.samples()));
     }
 
     /// Sets each event's figures to the sums of its rows'.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Filter;
+use super::Filter;
 
 /// The samples of one recording that passed some filters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ impl Origin {
     }
 
     /// Notes that a filter was applied.
-    pub fn narrow(&mut self, filter: &Filter) {
+    pub(crate) fn narrow(&mut self, filter: &Filter) {
         self.filters.extend(Some(filter.clone()).filter(|filter| *filter != Filter::default()));
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fieldprof_types::Steps;
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Level, is_default};
@@ -21,6 +22,9 @@ pub struct Row {
     /// The function that holds the instruction, demangled.
     #[serde(skip_serializing_if = "is_default")]
     pub function: Option<Arc<str>>,
+    /// If several functions share the code and `function` lists them, the name of each.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared_by: Option<Arc<[Arc<str>]>>,
     /// That function's link-time address.
     pub function_entry: u64,
     /// In AT&T syntax; with [`Detail::instructions`](crate::Detail::instructions).
@@ -45,6 +49,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// The names that its function goes by.
+    pub fn function_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.function.iter().chain(self.shared_by.as_deref().unwrap_or_default()).map(|name| &**name)
+    }
+
     /// The member, if one is known.
     pub fn hit(&self) -> Option<&Hit> {
         match &self.subject {
@@ -103,7 +112,7 @@ pub struct Hit {
 
 /// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "StoredMember")]
 #[non_exhaustive]
 pub struct Member {
     /// Bytes from the start of the outermost type.
@@ -112,6 +121,24 @@ pub struct Member {
     pub field: String,
     /// Its position among the members at each level, passing through arrays.
     pub indexes: Vec<u32>,
+    /// What `field` is written from.
+    #[serde(skip)]
+    pub steps: Steps,
+}
+
+/// A saved profile has a path as text only, which is parsed once, here.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredMember {
+    offset: u64,
+    field: String,
+    indexes: Vec<u32>,
+}
+
+impl From<StoredMember> for Member {
+    fn from(StoredMember { offset, field, indexes }: StoredMember) -> Self {
+        Self { offset, steps: Steps::parse(&field), field, indexes }
+    }
 }
 
 /// Where an object lives.

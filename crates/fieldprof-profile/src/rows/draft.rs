@@ -7,20 +7,22 @@ use fieldprof_image::FileId;
 use fieldprof_perfdata::{Header, Precision};
 use fieldprof_types::{DebugInfo, MemberPath, TypeGraph, TypeId};
 
-use crate::cause::Cause;
 use crate::charge::{self, Answer, Charge};
 use crate::fold::{Fold, Key};
+use crate::observe::Charged;
+use crate::untyped::Untyped;
 use crate::{Context, Counts, EarlierStore, Hit, Member, Row, Storage, Subject};
 
 pub(super) struct Draft {
     /// Its event is the recording's.
     pub row: Row,
     pub file: Option<FileId>,
-    pub subject: Result<(FileId, TypeId), Cause>,
+    pub subject: Result<(FileId, TypeId), Untyped>,
     /// What shared code may have been working on.
     pub candidates: Option<Arc<str>>,
     /// Whether its function holds a `rep` string instruction.
     pub has_repeat: bool,
+    pub charged: Option<Box<Charged>>,
 }
 
 pub(super) struct Drafter<'a> {
@@ -62,16 +64,16 @@ impl<'a> Drafter<'a> {
             ..Row::default()
         };
         let subject = answer.map(|answer| (answer.file, answer.target.ty));
-        Draft { row, file: charge.file, subject, candidates: None, has_repeat: false }
+        Draft { row, file: charge.file, subject, candidates: None, has_repeat: false, charged: None }
     }
 }
 
 fn hit(answer: &Answer, width: u32, debug: Option<&DebugInfo>) -> Hit {
     let target = answer.target;
-    let counterpart = |other: &Target| match (other.ty == target.ty, &*other.member.text) {
-        (_, "") => None,
-        (true, field) => Some(field.into()),
-        (false, field) => Some(format!("{}.{field}", debug?.name(other.ty)).into()),
+    let counterpart = |other: &Target| match other.ty == target.ty {
+        _ if other.member.steps.is_empty() => None,
+        true => Some(other.member.text.as_str().into()),
+        false => Some(format!("{}.{}", debug?.name(other.ty), other.member.text).into()),
     };
     Hit {
         ty: 0,
@@ -97,7 +99,12 @@ fn earlier_store(store: &Access, debug: Option<&DebugInfo>) -> EarlierStore {
 
 impl From<&MemberPath> for Member {
     fn from(path: &MemberPath) -> Self {
-        Self { offset: path.offset, field: path.text.clone(), indexes: path.indexes.to_vec() }
+        Self {
+            offset: path.offset,
+            field: path.text.clone(),
+            indexes: path.indexes.to_vec(),
+            steps: path.steps.clone(),
+        }
     }
 }
 

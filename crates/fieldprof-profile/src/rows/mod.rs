@@ -1,6 +1,7 @@
 //! Turns tallies into a profile's rows, one sampled function at a time.
 
 mod draft;
+mod source;
 mod tables;
 
 use std::cmp::Reverse;
@@ -17,9 +18,11 @@ use rayon::prelude::*;
 
 use crate::binaries::Binary;
 use crate::charge::{self, Charge};
-use crate::fold::{Fold, Place};
-use crate::{Detail, Filter, Profile, Profiler, Row, Stage, source_at};
+use crate::fold::{Fold, Spot};
+use crate::observe::Charged;
+use crate::{Detail, Filter, Profile, Profiler, Row, Stage};
 use draft::{Draft, Drafter};
+pub use source::source_at;
 
 /// Bytes of code.
 const LARGE_FUNCTION: u64 = 8 << 10;
@@ -33,23 +36,25 @@ pub(crate) struct Made {
     pub samples_loads: Vec<bool>,
     /// The build and entry of the functions that hold a `rep` string instruction, in order.
     pub repeats: Vec<(usize, u64)>,
+    /// What each tally is charged to, if the samples are to be shown one by one.
+    pub charged: Vec<Option<Box<Charged>>>,
 }
 
 /// A tally, and the function that it was sampled in.
 struct Sampled {
     tally: usize,
-    place: Place,
+    spot: Spot,
     code: Option<Arc<Code>>,
 }
 
 impl Sampled {
     fn function(&self) -> (Option<FileId>, Option<u64>) {
-        (self.place.file(), self.code.as_ref().map(|code| code.entry))
+        (self.spot.file(), self.code.as_ref().map(|code| code.entry))
     }
 
-    /// Outside any function, each place may have a reason of its own.
+    /// Outside any function, each spot may have a reason of its own.
     fn shares_analysis(&self, other: &Self) -> bool {
-        self.function() == other.function() && (self.code.is_some() || self.place == other.place)
+        self.function() == other.function() && (self.code.is_some() || self.spot == other.spot)
     }
 
     fn code_size(&self) -> u64 {
@@ -80,17 +85,17 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
 /// The tallies that the filter may keep, with those of one function next to each other.
 fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
     const CHUNK: usize = 512;
-    let place = |(tally, (key, _)): (usize, &(crate::fold::Key, _))| Sampled {
+    let spot = |(tally, (key, _)): (usize, &(crate::fold::Key, _))| Sampled {
         tally,
-        place: fold.sites.place(key.site),
+        spot: fold.sites.spot(key.site),
         code: None,
     };
-    let mut sampled: Vec<_> = fold.tallies.iter().enumerate().map(place).collect();
-    sampled.par_sort_unstable_by_key(|sampled| (sampled.place, sampled.tally));
+    let mut sampled: Vec<_> = fold.tallies.iter().enumerate().map(spot).collect();
+    sampled.par_sort_unstable_by_key(|sampled| (sampled.spot, sampled.tally));
     sampled.par_chunks_mut(CHUNK).for_each(|chunk| {
         let mut last: Option<(FileId, Arc<Code>)> = None;
         for sampled in chunk {
-            let Place::In(file, offset) = sampled.place else { continue };
+            let Spot::In(file, offset) = sampled.spot else { continue };
             let Ok((program, address)) = fold.binaries.get(file).locate(offset) else { continue };
             let holds = |code: &Code| code.ranges.iter().any(|range| range.contains(&address));
             if !last.as_ref().is_some_and(|(known, code)| *known == file && holds(code)) {
@@ -99,12 +104,13 @@ fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
             sampled.code = last.as_ref().map(|(_, code)| code.clone());
         }
     });
-    if !filter.binaries.is_empty() || !filter.functions.is_empty() {
+    if filter.goes_by_code() {
         // A sample with callers may yet be charged to one of them.
         sampled.retain(|sampled| {
-            let build = sampled.place.file().map(|file| fold.binaries.get(file).build());
+            let build = sampled.spot.file().map(|file| fold.binaries.get(file).build());
             let function = sampled.code.as_ref().map(|code| &*code.name);
-            fold.tallies[sampled.tally].0.callers != 0 || filter.accepts_code(build.as_ref(), function)
+            fold.tallies[sampled.tally].0.callers != 0
+                || filter.accepts_code(build.as_ref(), function.into_iter())
         });
     }
     sampled.par_sort_by_key(Sampled::function);
@@ -112,7 +118,7 @@ fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
 }
 
 fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler: &Profiler) -> Vec<Draft> {
-    let program = function[0].place.file().and_then(|file| charge::program(fold, file));
+    let program = function[0].spot.file().and_then(|file| charge::program(fold, file));
     let mut by_readings: IndexMap<Readings, Vec<&Sampled>, hashbrown::DefaultHashBuilder> =
         IndexMap::default();
     let mut by_callers = HashMap::new();
@@ -139,27 +145,30 @@ fn draft_as(
     readings: &Readings,
     profiler: &Profiler,
 ) -> Vec<Draft> {
-    let (file, code) = (function[0].place.file(), function[0].code.as_deref());
+    let (file, code) = (function[0].spot.file(), function[0].code.as_deref());
     let program = file.and_then(|file| charge::program(fold, file));
     // Keeping every analysis would cost more memory than all the rows do.
     let analysis = program.map(|program| {
         let sample = |sampled: &&Sampled| {
-            let Place::In(_, offset) = sampled.place else { return None };
+            let Spot::In(_, offset) = sampled.spot else { return None };
             Some((program.image().address_of_offset(offset)?, charge::skid(&fold.tallies[sampled.tally].0)))
         };
         let samples: Vec<_> = function.iter().filter_map(sample).collect();
         let address = code.map(|code| code.entry).or(samples.first().map(|sample| sample.0));
-        program.analyse_for(address.ok_or(Reason::NoFunction)?, readings, &samples)
+        let address = address.ok_or(Reason::NoFunction)?;
+        match fold.spool {
+            Some(_) => program.analyse_as(address, readings),
+            None => program.analyse_for(address, readings, &samples).map(Arc::new),
+        }
     });
     let shared = code.zip(program.and_then(|program| program.debug())).filter(|_| !readings.is_described());
     let shared: Option<[Arc<str>; 2]> = shared.map(|(code, debug)| {
         [readings.function(&code.name), readings.candidates(&code.name, debug)].map(Arc::from)
     });
-    let analysis = analysis.as_ref().map(|analysis| analysis.as_ref().map_err(|&reason| reason));
+    let analysis = analysis.as_ref().map(|analysis| analysis.as_deref().map_err(|&reason| reason));
     let has_repeat =
         matches!(analysis, Some(Ok(found)) if found.accesses.iter().any(|access| access.is_repeated));
     let filter = &profiler.filter;
-    let is_filtered = !filter.binaries.is_empty() || !filter.functions.is_empty();
 
     let mut drafts = Vec::with_capacity(function.len());
     for sampled in function {
@@ -184,11 +193,14 @@ fn draft_as(
         }
         draft.has_repeat = has_repeat && own.is_some();
         let build = || charge.file.map(|file| fold.binaries.get(file).build());
-        if !is_filtered || filter.accepts_code(build().as_ref(), draft.row.function.as_deref()) {
+        if !filter.goes_by_code() || filter.accepts_code(build().as_ref(), draft.row.function_names()) {
             if let Some(program) = charge.file.and_then(|file| charge::program(fold, file)) {
                 // The line table describes only one of the functions that share some code.
                 let sources = profiler.detail.sources && shared.is_none();
                 describe(&mut draft.row, program, Detail { sources, ..profiler.detail });
+            }
+            if fold.spool.is_some() {
+                draft.charged = Charged::new(fold, sampled.tally, &charge).map(Box::new);
             }
             drafts.push(draft);
         }

@@ -12,9 +12,10 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Draft, Made};
-use crate::cause::Cause;
 use crate::fold::Fold;
-use crate::{Detail, Event, Profile, ProfiledType, Row, Subject, Unknown, charge};
+use crate::model::combined;
+use crate::untyped::Untyped;
+use crate::{Detail, Event, Profile, ProfiledType, Subject, Unknown, charge};
 
 /// Numbers keys by the order of their names. Keys with equal names share a number.
 struct Numbering<K> {
@@ -52,9 +53,13 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
 
-    let mut repeats = Vec::new();
-    let mut rows = Vec::with_capacity(drafts.iter().map(Vec::len).sum());
+    let (mut repeats, mut charged) = (Vec::new(), Vec::new());
     for draft in drafts.iter_mut().flatten() {
+        if let Some(access) = draft.charged.take() {
+            charged.resize_with(fold.tallies.len(), || None);
+            let tally = access.number;
+            charged[tally] = Some(access);
+        }
         let reason = reason(draft).and_then(|reason| reasons.binary_search(&reason).ok());
         let &mut Draft { ref mut row, file, subject, has_repeat, .. } = draft;
         row.event = events.numbers[&row.event];
@@ -64,7 +69,6 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
             _ => row.subject = Subject::Unknown(reason.unwrap_or(0)),
         }
         repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
-        rows.push(((row.build, row.address), row));
     }
     repeats.sort_unstable();
     repeats.dedup();
@@ -76,43 +80,17 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
         builds: binaries.iter().map(|binary| binary.build()).collect(),
         types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
         reasons: reasons.into_iter().map(|(cause, candidates)| unknown(cause, candidates)).collect(),
-        rows: merged(rows),
+        rows: combined(drafts.iter_mut().flatten().map(|draft| &mut draft.row)),
         ..Profile::default()
     };
     let samples_loads = events.keys.iter().map(|&index| samples_loads(&header.events[index])).collect();
-    Made { profile, binaries, samples_loads, repeats }
+    Made { profile, binaries, samples_loads, repeats, charged }
 }
 
-fn unknown(cause: Cause, candidates: Option<Arc<str>>) -> Unknown {
+fn unknown(cause: Untyped, candidates: Option<Arc<str>>) -> Unknown {
     let mut unknown = Unknown::from(cause);
     unknown.label.extend(candidates.map(|candidates| format!(": {candidates}")));
     unknown
-}
-
-/// Sums the rows that differ only in their figures, as those of samples either side of a branch do.
-/// Rows are large, so they are sorted by reference, each beside its place, and moved once.
-fn merged(mut rows: Vec<((Option<usize>, u64), &mut Row)>) -> Vec<Row> {
-    fn identity(row: &Row) -> impl Ord {
-        (
-            row.build,
-            row.address,
-            row.event,
-            &row.context,
-            &row.via,
-            &row.subject,
-            &row.earlier_stores,
-            &row.function,
-        )
-    }
-    rows.par_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| identity(a.1).cmp(&identity(b.1))));
-    rows.dedup_by(|(place, row), (kept_place, kept)| {
-        let is_same = place == kept_place && identity(kept) == identity(row);
-        if is_same {
-            kept.counts.add(&row.counts);
-        }
-        is_same
-    });
-    rows.into_par_iter().map(|(_, row)| std::mem::take(row)).collect()
 }
 
 fn event(fold: &Fold, header: &Header, index: usize) -> Event {

@@ -17,7 +17,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use fieldprof_perfdata::{CpuMode, Header, Summary};
+use fieldprof_perfdata::{Cache, CpuMode, Header, Summary};
 
 use self::counters::{Counters, Total};
 use self::destination::Claim;
@@ -155,6 +155,7 @@ fn header(machine: &Machine, counters: &Counters) -> Header {
     header.cpus_online = Some(machine.online.0.len() as u32);
     header.cpus_available = machine.online.0.last().map(|last| last + 1);
     header.command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    header.caches = Cache::of_this_machine();
     header.pmus = machine.pmus.iter().map(|pmu| (pmu.number, pmu.name.clone())).collect();
     header
 }

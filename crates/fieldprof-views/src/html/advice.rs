@@ -77,7 +77,7 @@ impl Advice {
             .flat_map(|text| text.lines().chain([""]))
             .map(|line| shown(line.replace('\t', "    ")));
         Self {
-            verdict: shown(&advice.verdict),
+            verdict: shown(advice.verdict.to_string()),
             gain_percent: advice.gain_percent,
             hot_lines: text::hot_lines(advice).map(|text| text.replace("->", "→")),
             sides: [side("Now", tree, Some(advice.mean_hot_lines_before)), after],
@@ -86,7 +86,7 @@ impl Advice {
                 .chain(leaving)
                 .map(|(member, text)| (shown(member), shown(text)))
                 .collect(),
-            warnings: advice.warnings.iter().map(shown).collect(),
+            warnings: advice.warnings.iter().map(|it| shown(it.to_string())).collect(),
             declaration: lines.collect::<Vec<_>>().join("\n").trim_end().to_owned(),
         }
     }

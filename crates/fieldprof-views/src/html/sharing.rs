@@ -77,7 +77,7 @@ impl Card {
             fields: finding.fields.iter().map(shown).collect(),
             facts,
             accesses: finding.accesses.iter().take(MOST_ACCESSES).map(Access::new).collect(),
-            fix: shown(&finding.fix),
+            fix: shown(finding.fix.to_string()),
         }
     }
 }

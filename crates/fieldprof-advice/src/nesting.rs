@@ -4,7 +4,7 @@ use fieldprof_types::{Aggregate, Kind, MemberPath, TypeGraph, TypeId, innermost_
 
 /// One aggregate on the way from the outermost type to a member.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Level {
+pub(crate) struct Nesting {
     pub ty: TypeId,
     /// The direct member that the path goes through.
     pub member: usize,
@@ -15,14 +15,14 @@ pub(crate) struct Level {
 }
 
 /// Outermost first.
-pub(crate) fn levels(types: &dyn TypeGraph, outermost: TypeId, path: &MemberPath) -> Vec<Level> {
-    let mut levels: Vec<Level> = Vec::new();
+pub(crate) fn nestings(types: &dyn TypeGraph, outermost: TypeId, path: &MemberPath) -> Vec<Nesting> {
+    let mut levels: Vec<Nesting> = Vec::new();
     let (mut ty, mut offset) = (types.resolve(outermost), path.offset);
     for &index in &path.indexes {
         let Some(member) = aggregate(types, ty).and_then(|outer| outer.members.get(index as usize)) else {
             break;
         };
-        levels.push(Level { ty, member: index as usize, offset, has_array: false });
+        levels.push(Nesting { ty, member: index as usize, offset, has_array: false });
         (ty, offset) = (innermost_element(types, member.ty), offset.saturating_sub(member.offset()));
         if ty != types.resolve(member.ty) {
             levels.iter_mut().for_each(|level| level.has_array = true);

@@ -1,34 +1,9 @@
-//! What to put in a profile.
+//! Which samples count, and what tells them apart.
 
 use std::ops::RangeInclusive;
 
-use crate::{Build, is_function_named};
-
-/// The parts of a profile that cost time, and that not every view needs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Detail {
-    /// Each type's layout.
-    pub layouts: bool,
-    /// Each row's source line.
-    pub sources: bool,
-    /// Each row's instruction as text.
-    pub instructions: bool,
-    /// What else tells rows apart.
-    pub split: Split,
-}
-
-impl Detail {
-    /// Layouts, source lines and instructions.
-    pub fn all() -> Self {
-        Self { layouts: true, sources: true, instructions: true, split: Split::default() }
-    }
-
-    /// Layouts alone.
-    pub fn layouts() -> Self {
-        Self { layouts: true, ..Self::default() }
-    }
-}
+use super::Build;
+use crate::names::is_function_named;
 
 /// The parts of [`Context`](crate::Context) that tell rows apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,15 +54,19 @@ impl Filter {
         })
     }
 
-    /// Whether the samples that are charged to a function of a binary count.
-    pub fn accepts_code(&self, build: Option<&Build>, function: Option<&str>) -> bool {
+    /// Whether the samples that are charged to code of a binary count. Shared code has several names.
+    pub(crate) fn accepts_code<'n>(
+        &self,
+        build: Option<&Build>,
+        names: impl Iterator<Item = &'n str> + Clone,
+    ) -> bool {
         allows(&self.binaries, |wanted| {
             build.is_some_and(|build| build.path == *wanted || build.name() == wanted)
-        }) && allows(&self.functions, |wanted| function.is_some_and(|name| is_function_named(name, wanted)))
+        }) && allows(&self.functions, |wanted| names.clone().any(|name| is_function_named(name, wanted)))
     }
 
     /// Whether the samples of a thread on a processor count.
-    pub fn accepts_thread(
+    pub(crate) fn accepts_thread(
         &self,
         comm: Option<&str>,
         pid: Option<u32>,
@@ -98,6 +77,10 @@ impl Filter {
             && allows(&self.pids, |&wanted| pid == Some(wanted))
             && allows(&self.tids, |&wanted| tid == Some(wanted))
             && allows(&self.cpus, |wanted| cpu.is_some_and(|cpu| wanted.contains(&cpu)))
+    }
+
+    pub(crate) fn goes_by_code(&self) -> bool {
+        !self.binaries.is_empty() || !self.functions.is_empty()
     }
 
     pub(crate) fn accepts_time(&self, time: Option<u64>) -> bool {

@@ -1,6 +1,7 @@
 //! The recorded machine's processes and mappings, as the recording unfolds.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -9,33 +10,47 @@ use fieldprof_image::{AddressSpaces, Fingerprint, Inode, Location, Mapping, Stam
 use fieldprof_perfdata::{BuildIdEntry, Contents, CpuMode, Header, Ksymbol, Mmap, Record, Sample};
 use hashbrown::HashMap;
 
+/// A change to some addresses of a process.
+pub(crate) struct Remap {
+    pub pid: u32,
+    pub range: Range<u64>,
+    /// The process whose mappings it inherits.
+    pub parent: Option<u32>,
+    /// The number of the file that is mapped there, if that is shared.
+    pub shared_file: Option<u64>,
+    pub offset: u64,
+}
+
 #[derive(Default)]
-pub(crate) struct Machine {
+pub(crate) struct Processes {
     pub spaces: AddressSpaces,
     /// Grows whenever an address may come to mean something else.
     pub generation: u64,
+    /// Grows whenever a thread may get another name or address space.
+    pub task_generation: u64,
     comms: HashMap<i32, Arc<str>>,
     /// The generation in which each process got its address space.
     births: HashMap<i32, u64>,
 }
 
-impl Machine {
+impl Processes {
     pub fn new(header: &Header) -> Self {
-        let mut machine = Self::default();
-        machine.comms.insert(0, "swapper".into());
-        header.build_ids.iter().for_each(|entry| machine.identify(entry));
-        header.contents.iter().for_each(|contents| machine.learn(contents));
-        machine
+        let mut processes = Self::default();
+        processes.comms.insert(0, "swapper".into());
+        header.build_ids.iter().for_each(|entry| processes.identify(entry));
+        header.contents.iter().for_each(|contents| processes.learn(contents));
+        processes
     }
 
-    pub fn follow(&mut self, record: &Record) {
+    pub fn follow(&mut self, record: &Record) -> Option<Remap> {
+        self.task_generation += u64::from(matches!(record, Record::Comm(_) | Record::Fork(_)));
         match record {
-            Record::Mmap(mmap) => self.map(mmap),
+            Record::Mmap(mmap) => return self.map(mmap),
             Record::Comm(comm) => {
                 self.comms.insert(comm.tid, comm.name.as_ref().into());
                 if comm.exec {
                     self.spaces.exec(comm.pid as u32);
-                    self.begin_space(comm.pid);
+                    return Some(self.begin_space(comm.pid, None));
                 }
             }
             Record::Fork(task) if !task.preexisting => {
@@ -44,7 +59,7 @@ impl Machine {
                 }
                 if task.pid != task.parent_pid {
                     self.spaces.fork(task.parent_pid as u32, task.pid as u32);
-                    self.begin_space(task.pid);
+                    return Some(self.begin_space(task.pid, Some(task.parent_pid as u32)));
                 }
             }
             Record::Ksymbol(symbol) => self.generate(symbol),
@@ -52,6 +67,7 @@ impl Machine {
             Record::Contents(contents) => self.learn(contents),
             _ => {}
         }
+        None
     }
 
     /// What lies at an address. Old recordings may not say which half a sample is in.
@@ -73,9 +89,10 @@ impl Machine {
         self.births.get(&pid).map_or(0, |birth| birth << 32) | u64::from(pid as u32)
     }
 
-    fn begin_space(&mut self, pid: i32) {
+    fn begin_space(&mut self, pid: i32, parent: Option<u32>) -> Remap {
         self.generation += 1;
         self.births.insert(pid, self.generation);
+        Remap { pid: pid as u32, range: 0..u64::MAX, parent, shared_file: None, offset: 0 }
     }
 
     fn identify(&mut self, entry: &BuildIdEntry) {
@@ -93,7 +110,7 @@ impl Machine {
         );
     }
 
-    fn map(&mut self, mmap: &Mmap) {
+    fn map(&mut self, mmap: &Mmap) -> Option<Remap> {
         let mut name = Cow::from(mmap.path.as_os_str().as_bytes());
         // Every anonymous shared mapping has the same name; only the inode tells them apart.
         if let Some(inode) = mmap.inode.filter(|_| mmap.shared && !mmap.executable) {
@@ -109,13 +126,16 @@ impl Machine {
             number: inode.number,
             generation: inode.generation as u32,
         });
-        match mmap.mode {
-            CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor => return,
-            CpuMode::Kernel => self.spaces.map_kernel(&mapping),
-            _ if mmap.pid == -1 => self.spaces.map_kernel(&mapping),
-            _ => self.spaces.map(mmap.pid as u32, &mapping),
-        };
         self.generation += 1;
+        if matches!(mmap.mode, CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor) {
+            return None;
+        } else if mmap.mode == CpuMode::Kernel || mmap.pid == -1 {
+            self.spaces.map_kernel(&mapping);
+            return None;
+        }
+        let (pid, range) = (mmap.pid as u32, mmap.start..mmap.start.saturating_add(mmap.length));
+        let shared_file = Some(self.spaces.map(pid, &mapping).index() as u64).filter(|_| mmap.shared);
+        Some(Remap { pid, range, parent: None, shared_file, offset: mmap.file_offset })
     }
 
     fn generate(&mut self, symbol: &Ksymbol) {

@@ -1,0 +1,51 @@
+//! The words that a saved profile stores for each reason.
+
+use fieldprof_flow::Reason;
+
+use crate::Unknown;
+use crate::untyped::Untyped;
+
+impl From<Reason> for Unknown {
+    fn from(reason: Reason) -> Self {
+        let remedy = Some(reason.remedy().to_owned());
+        Self { key: reason.key().to_owned(), label: reason.label().to_owned(), remedy }
+    }
+}
+
+impl From<Untyped> for Unknown {
+    fn from(cause: Untyped) -> Self {
+        const SUPPLY: &str = "name a folder that holds the recorded build with --symfs or --debug-dir, or a kernel with --vmlinux";
+        let (key, label, remedy) = match cause {
+            Untyped::Analysis(reason) => return reason.into(),
+            Untyped::InstructionFetch => ("instruction_fetch", "instruction fetch", None),
+            Untyped::NoMapping => (
+                "no_mapping",
+                "address not mapped",
+                Some("the recording does not say what was loaded there; for the kernel, record as root"),
+            ),
+            Untyped::Guest => ("guest", "guest or hypervisor", Some("record inside the guest")),
+            Untyped::GeneratedCode => ("generated_code", "generated code", None),
+            Untyped::Bpf => ("bpf", "BPF program", None),
+            Untyped::MissingBinary => ("missing_binary", "binary not found", Some(SUPPLY)),
+            Untyped::BuildDiffers => (
+                "build_id_differs",
+                "binary was rebuilt",
+                Some(
+                    "record again, or name a folder that holds the recorded build with --symfs or --debug-dir",
+                ),
+            ),
+            Untyped::BuildUnverified => (
+                "build_unverified",
+                "binary may be another build",
+                Some("record again, or name a folder that holds the recorded build with --symfs"),
+            ),
+            Untyped::UnreadableBinary => ("unreadable_binary", "binary cannot be read", Some(SUPPLY)),
+            Untyped::KernelAddressHidden => (
+                "kernel_address_hidden",
+                "kernel address hidden",
+                Some("record as root or after `sysctl kernel.kptr_restrict=0`"),
+            ),
+        };
+        Self { key: key.to_owned(), label: label.to_owned(), remedy: remedy.map(str::to_owned) }
+    }
+}
