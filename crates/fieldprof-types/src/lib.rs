@@ -6,6 +6,8 @@
 mod aliases;
 mod btf;
 mod debug_info;
+#[doc(hidden)]
+pub mod declaration;
 mod dwarf;
 mod function;
 mod graph;

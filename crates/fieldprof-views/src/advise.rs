@@ -3,9 +3,10 @@
 use anyhow::Result;
 use fieldprof_advice::{Advice, Advised, Split};
 
+use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{safe, shell_word, shorten, thousands, width, without_keyword, wrap};
+use crate::output::text::{safe, shorten, thousands, type_word, width, wrap};
 use crate::output::{self, Format};
 
 /// In a ranking, this many types are shown in full.
@@ -24,33 +25,18 @@ pub fn print(advised: &Advised, are_named: bool, input_options: &str, format: Fo
 
 /// The command that gives the advice on a type.
 pub fn command(input_options: &str, type_name: &str) -> String {
-    format!("fieldprof advise{input_options} {}", shell_word(without_keyword(type_name)))
+    format!("fieldprof advise{input_options} {}", type_word(type_name))
 }
 
 fn print_csv(advised: &Advised) -> Result<()> {
-    let header = [
-        "type",
-        "advised",
-        "percent",
-        "gain_percent",
-        "size_before",
-        "size_after",
-        "hot_lines_before",
-        "hot_lines_after",
-        "order",
-        "verdict",
-    ];
-    let row = |advice: &Advice, is_advised: bool| {
-        let figures =
-            [advice.size_before, advice.size_after, advice.hot_lines_before, advice.hot_lines_after];
-        let mut row = vec![advice.type_name.clone(), is_advised.to_string()];
-        row.extend([advice.percent, advice.gain_percent].map(|percent| format!("{percent:.2}")));
-        row.extend(figures.map(|figure| figure.to_string()));
-        row.extend([advice.order.join(" "), advice.verdict.to_string()]);
-        row
+    let titles = "type,advised,percent,gain_percent,size_before,size_after,hot_lines_before,hot_lines_after,order,verdict";
+    let row = |it: &Advice, is_advised: bool| {
+        let figures = cells![it.size_before, it.size_after, it.hot_lines_before, it.hot_lines_after];
+        let change = cells![it.order.join(" "), it.verdict.to_string()];
+        [cells![it.type_name, is_advised, it.percent, it.gain_percent], figures, change].concat()
     };
     let unchanged = advised.unchanged.iter().map(|advice| row(advice, false));
-    output::csv::print(header, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
+    output::csv::print_under(titles, advised.advice.iter().map(|advice| row(advice, true)).chain(unchanged))
 }
 
 fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {

@@ -6,6 +6,7 @@ use fieldprof_advice::Breach;
 use fieldprof_types::Layout;
 
 use crate::layout;
+use crate::output::csv::cells;
 use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, wrap};
 use crate::output::{self, Format};
@@ -38,10 +39,7 @@ pub fn print(passed: bool, types: Vec<Outcome>, format: Format) -> anyhow::Resul
 }
 
 fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {
-    outcome
-        .breaches
-        .iter()
-        .map(|breach| vec![outcome.type_name.clone(), breach.rule.clone(), breach.message.to_string()])
+    outcome.breaches.iter().map(|it| cells![outcome.type_name, it.rule, it.message.to_string()])
 }
 
 fn render(document: &Document) -> String {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use fieldprof_advice::{Change, EventDiff, LayoutDiff, TypeDiff};
 
+use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, thousands, wrap};
@@ -12,47 +13,30 @@ use crate::output::{self, Format};
 const LEAST_PERCENT: f64 = 0.5;
 const MOST_MOVES: usize = 16;
 
-#[derive(serde::Serialize)]
-struct Document {
-    events: Vec<EventDiff>,
-}
-
 pub fn print(events: Vec<EventDiff>, shows_all: bool, format: Format) -> Result<()> {
     match format {
         Format::Text => {
             let parts: Vec<_> = events.iter().map(|event| render(event, shows_all)).collect();
-            output::page(&parts.join("\n"))?;
+            output::page(&parts.join("\n"))
         }
-        Format::Json => output::json::print(&Document { events })?,
-        Format::Csv => print_csv(&events)?,
+        Format::Json => output::json::print_list("events", &events),
+        Format::Csv => print_csv(&events),
     }
-    Ok(())
 }
 
 fn print_csv(events: &[EventDiff]) -> Result<()> {
     let mut rows = Vec::new();
     for (event, ty) in events.iter().flat_map(|event| event.types.iter().map(move |ty| (event, ty))) {
         let fields = ty.fields.iter().map(|field| (field.field.as_str(), &field.change));
-        for (field, Change { before, after, within_noise, .. }) in
-            [("", &ty.change)].into_iter().chain(fields)
-        {
-            let mut row =
-                vec![event.event.clone(), ty.type_name.clone().unwrap_or_default(), field.to_owned()];
-            row.extend(
-                [before.samples, after.samples, before.period, after.period].map(|figure| figure.to_string()),
-            );
-            row.extend([
-                format!("{:.2}", before.percent),
-                format!("{:.2}", after.percent),
-                within_noise.to_string(),
-            ]);
-            rows.push(row);
+        for (field, change) in [("", &ty.change)].into_iter().chain(fields) {
+            let Change { before, after, .. } = change;
+            let names = cells![event.event, ty.type_name, field];
+            let costs = cells![before.samples, after.samples, before.period, after.period];
+            rows.push([names, costs, cells![before.percent, after.percent, change.within_noise]].concat());
         }
     }
-    let figures = ["samples", "period", "percent"]
-        .map(|figure| [format!("{figure}_before"), format!("{figure}_after")]);
-    let header = ["event", "type", "field"].map(String::from).into_iter().chain(figures.concat());
-    output::csv::print(header.chain(["within_noise".to_owned()]), rows)
+    let costs = "samples_before,samples_after,period_before,period_after,percent_before,percent_after";
+    output::csv::print_under(&format!("event,type,field,{costs},within_noise"), rows)
 }
 
 fn cost(period: u64, is_timer: bool) -> String {

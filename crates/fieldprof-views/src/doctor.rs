@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fieldprof_record::{Capability, Diagnosis};
 use serde::Serialize;
 
+use crate::output::csv::cells;
 use crate::output::{self, Format, text};
 
 #[derive(Serialize)]
@@ -45,17 +46,13 @@ pub fn print(diagnosis: &Diagnosis, format: Format) -> anyhow::Result<()> {
         events: &diagnosis.events,
     };
     match format {
-        Format::Text => output::page(&render(&findings))?,
-        Format::Json => output::json::print(&findings)?,
-        Format::Csv => output::csv::print(
-            ["name", "available", "command", "obstacle"],
-            findings.capabilities.into_iter().map(|row| {
-                let obstacle = row.obstacle.unwrap_or_default().into();
-                vec![row.name.into(), row.available.to_string(), row.command.unwrap_or_default(), obstacle]
-            }),
-        )?,
+        Format::Text => output::page(&render(&findings)),
+        Format::Json => output::json::print(&findings),
+        Format::Csv => output::csv::print_under(
+            "name,available,command,obstacle",
+            findings.capabilities.iter().map(|it| cells![it.name, it.available, it.command, it.obstacle]),
+        ),
     }
-    Ok(())
 }
 
 fn render(findings: &Findings) -> String {

@@ -9,6 +9,7 @@ use fieldprof_profile::{Build, Profile};
 use hashbrown::HashSet;
 use serde::Serialize;
 
+use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{self, Format, text};
 
@@ -109,21 +110,13 @@ impl Tally {
 pub fn print(info: Info, format: Format) -> anyhow::Result<()> {
     info.warnings.iter().for_each(output::warn);
     match format {
-        Format::Text => output::page(&render(&info))?,
-        Format::Json => output::json::print(&info)?,
-        Format::Csv => output::csv::print(
-            ["name", "samples", "exact_samples", "count"],
-            info.events.into_iter().map(|event| {
-                vec![
-                    event.name,
-                    event.samples.to_string(),
-                    event.exact_samples.to_string(),
-                    event.count.to_string(),
-                ]
-            }),
-        )?,
+        Format::Text => output::page(&render(&info)),
+        Format::Json => output::json::print(&info),
+        Format::Csv => output::csv::print_under(
+            "name,samples,exact_samples,count",
+            info.events.iter().map(|it| cells![it.name, it.samples, it.exact_samples, it.count]),
+        ),
     }
-    Ok(())
 }
 
 pub fn of_recording(path: &Path) -> anyhow::Result<Info> {

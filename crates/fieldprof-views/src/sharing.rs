@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use fieldprof_advice::{Cause, Finding, SharingKind, Thread, Watch};
 use fieldprof_profile::Profile;
 
+use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, thousands, wrap};
+use crate::output::text::{counted, safe, short_source, thousands, wrap};
 use crate::output::{self, Format};
 
 const NEEDS_RECORDING: &str =
@@ -61,28 +62,31 @@ pub fn print(profile: &Profile, watch: &Watch, input_options: &str, format: Form
     let (samples, samples_with_address) = (profile.samples(), watch.located());
     let document = Document { samples, samples_with_address, unknown_because, findings: &findings };
     match format {
-        Format::Text => output::page(&render(&document, watch.threads(), input_options))?,
-        Format::Json => output::json::print(&document)?,
-        Format::Csv => print_csv(&findings)?,
+        Format::Text => output::page(&render(&document, watch.threads(), input_options)),
+        Format::Json => output::json::print(&document),
+        Format::Csv => print_csv(&findings),
     }
-    Ok(())
 }
 
 fn print_csv(findings: &[Finding]) -> Result<()> {
-    let row = |finding: &Finding| {
-        vec![
-            if finding.kind == SharingKind::True { "true" } else { "false" }.to_owned(),
-            finding.type_name.clone().unwrap_or_default(),
-            finding.fields.join(" "),
-            finding.variables.join(" "),
-            finding.threads.len().to_string(),
-            finding.samples.to_string(),
-            format!("{:.2}", finding.percent),
-            finding.fix.to_string(),
+    let row = |it: &Finding| {
+        let (is_true, fields, variables) =
+            (it.kind == SharingKind::True, it.fields.join(" "), it.variables.join(" "));
+        cells![
+            is_true,
+            it.type_name,
+            fields,
+            variables,
+            it.threads.len(),
+            it.samples,
+            it.percent,
+            it.fix.to_string()
         ]
     };
-    let header = ["kind", "type", "fields", "variables", "threads", "samples", "percent", "fix"];
-    output::csv::print(header, findings.iter().map(row))
+    output::csv::print_under(
+        "kind,type,fields,variables,threads,samples,percent,fix",
+        findings.iter().map(row),
+    )
 }
 
 fn render(document: &Document, threads: usize, input_options: &str) -> String {
@@ -123,8 +127,9 @@ fn describe(finding: &Finding, input_options: &str) -> String {
         count => format!(", {} of them HITM or peer snoops", thousands(count)),
     };
     push("cost", format!("{:.1}% ({}{snoops})", finding.percent, counted(finding.samples, "sample")));
-    let place = if finding.shared_mapping { "offset {} of a shared mapping" } else { "{}" }
-        .replace("{}", &finding.address);
+    let address = &finding.address;
+    let place =
+        if finding.shared_mapping { &format!("offset {address} of a shared mapping") } else { address };
     let others = if finding.lines > 1 { format!(", and {} more", finding.lines - 1) } else { String::new() };
     let is_named = finding.variables.is_empty() || finding.cause == Cause::Globals;
     let variables = if is_named { String::new() } else { format!(", in {}", finding.variables.join(", ")) };
@@ -140,7 +145,7 @@ fn describe(finding: &Finding, input_options: &str) -> String {
             Cell::styled(&access.field, Style::Accent),
             if access.writes { "write" } else { "read" }.into(),
             some(access.threads.iter().map(i32::to_string)).into(),
-            access.source.as_ref().map(|source| source.short()).unwrap_or_default().into(),
+            short_source(&access.source).into(),
             fieldprof_profile::without_parameters(access.function.as_deref().unwrap_or_default()).into(),
         ]);
     }

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use fieldprof_profile::{Counts, Event};
 use serde::Serialize;
 
-use super::{Line, Listing};
+use super::listing::{Line, Listing};
 use crate::access::Description;
-use crate::output::csv;
+use crate::output::csv::{self, cells};
 use crate::output::json::{self, Hex};
 use crate::output::terminal::{self, Style};
 use crate::output::text::{self, safe, shorten, thousands};
@@ -158,18 +158,8 @@ pub fn print_csv(listings: &[Listing], events: &[Event]) -> anyhow::Result<()> {
     let header =
         ["function", "address", "instruction", "file", "line"].into_iter().chain(Description::COLUMNS);
     let cells = |(listing, line): (&Listing, &Line)| {
-        let (file, number) = line
-            .source
-            .as_ref()
-            .map(|source| (source.file.to_string(), source.line.to_string()))
-            .unwrap_or_default();
-        let mut cells = vec![
-            listing.function.to_string(),
-            format!("{:#x}", line.address),
-            line.instruction.clone(),
-            file,
-            number,
-        ];
+        let (file, number) = line.source.as_ref().map(|source| (&source.file, source.line)).unzip();
+        let mut cells = cells![listing.function, Hex(line.address), line.instruction, file, number];
         cells.extend(line.access.as_ref().map(Description::cells).unwrap_or_default());
         cells.extend(line.counts.iter().map(|counts| counts.samples.to_string()));
         cells

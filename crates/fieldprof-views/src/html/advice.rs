@@ -5,7 +5,7 @@ use fieldprof_types::{Layout, LayoutMember};
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use super::data::{ByEvent, Drawings, drawings, pictured_events, shown};
+use super::parts::{ByEvent, Drawings, drawings, pictured_events, shown};
 use crate::advise as text;
 use crate::output::text::counted;
 use crate::picture::{Picture, Width};

@@ -12,10 +12,11 @@ use serde::Serialize;
 use super::advice::Advice;
 use super::figures::{Figures, Sites};
 use super::members::{self, Member};
+use super::parts::{ByEvent, Drawings, drawings, pictured_events, shown};
 use super::sharing::Sharing;
 use crate::Loaded;
 use crate::output::side_by_side;
-use crate::output::text::{counted, safe};
+use crate::output::text::counted;
 use crate::picture::{self, Picture, Width};
 use crate::report::header;
 use crate::sources::Sources;
@@ -39,9 +40,6 @@ pub struct Page {
     sharing: Sharing,
     texts: Vec<String>,
 }
-
-/// For the events that have samples.
-pub type ByEvent<T> = BTreeMap<usize, T>;
 
 #[derive(Serialize)]
 struct Event {
@@ -78,23 +76,6 @@ struct Type {
     /// Those in the picture, depth first; then the others.
     members: Vec<Member>,
     advice: Option<Advice>,
-}
-
-/// One picture in several widths, widest first: its pixels and its markup.
-pub type Drawings = Vec<(f64, String)>;
-
-pub fn drawings(picture: Picture, widths: &[Width], links: &dyn Fn(usize) -> Option<usize>) -> Drawings {
-    let pictures = widths.iter().map(|&width| Picture { width, ..picture });
-    pictures.map(|picture| (picture.width(), picture.element(links))).collect()
-}
-
-/// The events that have samples; or the first, if none has.
-pub fn pictured_events(tree: &Tree) -> impl Iterator<Item = usize> {
-    tree.root().heat.events().chain((!tree.root().is_hot()).then_some(0))
-}
-
-pub fn shown(text: impl AsRef<str>) -> String {
-    safe(text.as_ref()).into_owned()
 }
 
 impl Page {

@@ -9,7 +9,7 @@ use crate::output::text::{safe, shorten, thousands};
 use crate::picture::{palette, percent};
 use crate::report::figures::Notes;
 use crate::sources::Sources;
-use crate::tree::{Node, Tree, share};
+use crate::tree::{Node, Tree, mean_latency, share};
 
 /// A member lists no more source lines than this.
 const MOST_SITES: usize = 20;
@@ -54,10 +54,6 @@ impl Figures {
             ..Self::default()
         }
     }
-}
-
-fn mean_latency(counts: &Counts) -> Option<u64> {
-    Some(counts.memory.as_ref()?.mean_latency()?.round() as u64)
 }
 
 fn memory_facts(memory: &Memory) -> Vec<(String, String)> {

@@ -4,8 +4,8 @@ use fieldprof_types::Layout;
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use super::data::{ByEvent, shown};
 use super::figures::Figures;
+use super::parts::{ByEvent, shown};
 use crate::tree::{Node, Open, Tree};
 
 #[derive(Serialize)]

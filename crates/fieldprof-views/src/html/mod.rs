@@ -4,6 +4,7 @@ mod advice;
 mod data;
 mod figures;
 mod members;
+mod parts;
 mod sharing;
 
 use anyhow::Result;

@@ -4,8 +4,8 @@ use fieldprof_advice::{Finding, SharedAccess, SharingKind, Watch};
 use fieldprof_profile::Profile;
 use serde::Serialize;
 
-use super::data::shown;
-use crate::output::text::counted;
+use super::parts::shown;
+use crate::output::text::{counted, short_source};
 use crate::picture::percent;
 use crate::sharing::blind_spot;
 
@@ -91,7 +91,7 @@ impl Access {
             writes: access.writes,
             threads: threads.join(", "),
             samples: access.samples,
-            source: shown(access.source.as_ref().map(|source| source.short()).unwrap_or_default()),
+            source: shown(short_source(&access.source)),
             function: shown(fieldprof_profile::without_parameters(
                 access.function.as_deref().unwrap_or_default(),
             )),

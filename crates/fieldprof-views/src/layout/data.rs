@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::options::{Chosen, Options};
 use crate::output::csv::{self, cells};
 use crate::output::json;
-use crate::tree::{Heat, Kind, Tree, by_site};
+use crate::tree::{Heat, Kind, Tree, by_site, counters};
 
 #[derive(Serialize)]
 struct TypeData<'a> {
@@ -143,7 +143,6 @@ struct Converter<'t, 'a> {
 impl<'a> Converter<'_, 'a> {
     fn figures(&self, heat: &Heat) -> Option<Figures> {
         let (event, counts) = (self.events.get(self.event)?, heat.counts(self.event));
-        let counters = counts.counters.iter().copied().chain(std::iter::repeat(0));
         Some(Figures {
             samples: counts.samples,
             percent: event.percent(&counts),
@@ -151,7 +150,7 @@ impl<'a> Converter<'_, 'a> {
             stores: counts.stores,
             approximate: if_any(counts.approximate),
             latency: if_any(counts.latency()),
-            counters: event.counters.iter().cloned().zip(counters.map(Into::into)).collect(),
+            counters: event.counters.iter().cloned().zip(counters(event, &counts).map(Into::into)).collect(),
         })
     }
 

@@ -1,7 +1,6 @@
 //! A type's members, holes and cache lines, with the samples of each.
 
 mod data;
-mod declaration;
 mod figures;
 mod options;
 pub(crate) mod text;

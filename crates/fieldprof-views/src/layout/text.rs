@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use fieldprof_profile::{Event, Row};
-use fieldprof_types::{Gap, Language, Layout, LayoutMember, Role};
+use fieldprof_types::declaration::Form;
+use fieldprof_types::{Gap, Layout, LayoutMember, Role};
 
-use super::declaration;
 use super::figures::{Columns, Figures};
 use super::options::Options;
 use crate::output::terminal::Style;
@@ -58,7 +58,7 @@ pub(super) fn render(
     if let Some(columns) = columns {
         printer.lines.push(Line { figures: columns.titles(), ..Line::default() });
     }
-    let (first, last) = declaration::outermost(layout);
+    let (first, last) = Form::Listing.outermost(layout);
     let figures = printer.figures(&tree.root().heat);
     printer.lines.push(Line { figures, left: first, style: Style::Bold, ..Line::default() });
     printer.children(0, layout, excerpt.unwrap_or_default());
@@ -127,12 +127,7 @@ impl<'t> Printer<'t> {
                 Kind::Gap(gap) if is_shown(gap.before) => self.gap(&gap, layout, depth),
                 Kind::Member(index, member) if is_shown(index) => {
                     is_omitting = false;
-                    self.member(
-                        child,
-                        member,
-                        layout.language,
-                        subject.get(1..).filter(|_| next == Some(index)),
-                    );
+                    self.member(child, member, layout, subject.get(1..).filter(|_| next == Some(index)));
                 }
                 Kind::Member(..) if !std::mem::replace(&mut is_omitting, true) => {
                     self.lines.push(Line { depth, left: "...".into(), ..Line::default() })
@@ -151,14 +146,14 @@ impl<'t> Printer<'t> {
             self.sources(rows, depth + 1);
         }
         for member in &layout.run_time_members {
-            let (left, right) = declaration::collapsed(member, layout.language);
+            let (left, right) = Form::Listing.member(member, layout);
             let place = Some(format!("{UNKNOWN:>5} {:>5}", self.size(member)));
             let note = "// its offset is known only at run time".to_owned();
             self.lines.push(Line { depth, left, right, place, note, ..Line::default() });
         }
     }
 
-    fn member(&mut self, index: usize, member: &LayoutMember, language: Language, subject: Option<&[u32]>) {
+    fn member(&mut self, index: usize, member: &LayoutMember, outer: &Layout, subject: Option<&[u32]>) {
         let (tree, node @ &Node { depth, .. }) = (self.tree, &self.tree.nodes[index]);
         self.boundary(node.offset(), depth);
         let is_marked = subject.is_some_and(|rest| rest.is_empty() || node.inside.is_none());
@@ -166,13 +161,13 @@ impl<'t> Printer<'t> {
             (self.figures(&node.heat), Some(self.place(node, member)), notes(node, member, is_marked));
         match node.inside {
             Some(nested) if !node.children.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
-                let (first, last) = declaration::expanded(member, nested, language);
+                let (first, last) = Form::Listing.opened(member, nested, outer);
                 self.lines.push(Line { figures: figures.dimmed(), depth, left: first, ..Line::default() });
                 self.children(index, nested, subject.unwrap_or_default());
                 self.lines.push(Line { depth, left: last, place, note, ..Line::default() });
             }
             _ => {
-                let (left, right) = declaration::collapsed(member, language);
+                let (left, right) = Form::Listing.member(member, outer);
                 let style = Style::heat(node.heat.percent(self.events()));
                 self.lines.push(Line { figures, depth, left, right, place, note, style });
                 self.sources(tree.rows_within(index), depth + 1);
@@ -283,7 +278,7 @@ impl<'t> Printer<'t> {
             text += format!("{figures}{} {note}", line.style.paint(&code)).trim_end();
             text.push('\n');
         }
-        if self.lines.iter().any(|line| line.figures.is_approximate()) {
+        if self.lines.iter().any(|line| line.figures.is_approximate) {
             text += &Style::Dim.paint(
                 "~ approximate: a neighbouring access may be the cause; `fieldprof report` names them",
             );

@@ -17,7 +17,7 @@ pub trait Cell {
 macro_rules! as_displayed {
     ($($kind:ty),*) => { $(impl Cell for $kind { fn cell(&self) -> String { self.to_string() } })* };
 }
-as_displayed!(str, String, std::sync::Arc<str>, bool, u32, u64, usize);
+as_displayed!(str, String, std::sync::Arc<str>, bool, u32, u64, usize, super::json::Hex);
 
 /// Percentages.
 impl Cell for f64 {
@@ -49,12 +49,17 @@ pub fn write_row<S: AsRef<str>>(out: &mut impl Write, cells: impl IntoIterator<I
     out.write_all(b"\n")
 }
 
+/// Prints rows under titles that are separated by commas.
+pub fn print_under(titles: &str, rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
+    print(titles.split(','), rows)
+}
+
 /// Prints a header and its rows.
 pub fn print<H: AsRef<str>>(
     header: impl IntoIterator<Item = H>,
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> anyhow::Result<()> {
-    super::stream(|out| {
+    super::stdout::stream(|out| {
         write_row(out, header)?;
         rows.into_iter().try_for_each(|row| write_row(out, row))
     })

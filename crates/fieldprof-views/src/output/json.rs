@@ -1,5 +1,6 @@
 //! JSON output: one object with the schema's version, and a line for each item of its lists.
 
+use std::fmt;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
@@ -12,7 +13,7 @@ const SCHEMA: u32 = 1;
 
 /// Prints a struct or map, with `"schema"` as its first key.
 pub fn print(body: &impl Serialize) -> anyhow::Result<()> {
-    super::stream(|out| {
+    super::stdout::stream(|out| {
         start_document(&mut *out, body)?;
         out.write_all(b"\n}\n")
     })
@@ -32,7 +33,7 @@ pub fn print_ending_with_list(
 ) -> anyhow::Result<()> {
     const BATCH: usize = 1024;
     const CHUNK: usize = 64;
-    super::stream(|out| {
+    super::stdout::stream(|out| {
         start_document(&mut *out, head)?;
         write!(out, ",\n  \"{key}\": [")?;
         let mut rendered: Vec<Vec<u8>> = Vec::new();
@@ -80,12 +81,18 @@ fn render_items(items: &[impl Serialize]) -> serde_json::Result<Vec<u8>> {
 }
 
 /// An address as `"0x…"`, since JSON's numbers cannot hold one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Hex(pub u64);
+
+impl fmt::Display for Hex {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:#x}", self.0)
+    }
+}
 
 impl Serialize for Hex {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:#x}", self.0))
+        serializer.collect_str(self)
     }
 }
 

@@ -6,14 +6,16 @@ pub mod json;
 mod pager;
 pub mod progress;
 pub mod side_by_side;
+mod stdout;
 pub mod table;
 pub mod terminal;
 pub mod text;
 
 use std::fmt;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, Write};
 
 pub use pager::{page, page_stream};
+pub use stdout::stream;
 
 /// The value of `--format`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -22,16 +24,6 @@ pub enum Format {
     Text,
     Json,
     Csv,
-}
-
-pub type Stdout = BufWriter<StdoutLock<'static>>;
-
-/// Writes to standard output, without a pager.
-pub fn stream(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    write(&mut out)
-        .and_then(|()| out.flush())
-        .map_err(|error| anyhow::Error::new(error).context("cannot write the output"))
 }
 
 /// Prints a warning on standard error.
@@ -44,7 +36,6 @@ pub fn note(message: impl fmt::Display) {
     let message = message.to_string();
     // Later lines are indented, so that a newline in a name cannot start a message of its own.
     let lines: Vec<_> = message.lines().map(text::safe).collect();
-    progress::erase();
     // With standard error gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "fieldprof: {}", lines.join("\n  "));
+    let _ = progress::suspend(|| writeln!(io::stderr(), "fieldprof: {}", lines.join("\n  ")));
 }

@@ -3,7 +3,8 @@
 use std::io::{self, BufWriter, Write};
 use std::process::{Child, Command, Stdio};
 
-use super::{stream, terminal};
+use super::stdout::stream;
+use super::terminal;
 
 /// Prints text whose names are already [safe](super::text::safe).
 pub fn page(text: &str) -> anyhow::Result<()> {

@@ -1,76 +1,56 @@
 //! A line on standard error that says what a slow command is doing.
 
-use std::io::{IsTerminal, Write, stderr};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{terminal, text};
 
 const SILENCE: Duration = Duration::from_millis(500);
 const REFRESH: Duration = Duration::from_millis(100);
 
-struct Line {
-    message: String,
-    is_drawn: bool,
-}
-
-/// There is one standard error, so there is one line.
-static LINE: Mutex<Line> = Mutex::new(Line { message: String::new(), is_drawn: false });
-
-fn line() -> MutexGuard<'static, Line> {
-    LINE.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// There is one standard error, so only the latest line is on show.
+static LATEST: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Appears after half a second, on a terminal only, and is erased when dropped.
-pub struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn start(message: impl Into<String>) -> Self {
-        if !stderr().is_terminal() || terminal::is_dumb() {
-            return Self(None);
+    pub fn start(message: impl AsRef<str>) -> Self {
+        let style = ProgressStyle::with_template("{elapsed:>3} {wide_msg}").expect("the template is valid");
+        let bar = ProgressBar::hidden().with_style(style);
+        if !ProgressDrawTarget::stderr().is_hidden() && !terminal::is_dumb() {
+            let later = bar.clone();
+            *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.clone());
+            say(message);
+            // Without a thread there is no progress, which is no reason to fail.
+            let _ = std::thread::Builder::new().spawn(move || {
+                std::thread::sleep(SILENCE);
+                later.set_draw_target(ProgressDrawTarget::stderr());
+                later.enable_steady_tick(REFRESH);
+            });
         }
-        say(message);
-        let (stop, stopped) = mpsc::channel();
-        let start = Instant::now();
-        let thread = std::thread::Builder::new().spawn(move || {
-            let mut wait = SILENCE;
-            while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                draw(start.elapsed());
-                wait = REFRESH;
-            }
-        });
-        Self(thread.ok().map(|thread| (stop, thread)))
+        Self(bar)
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            let _ = thread.join();
-            erase();
-        }
+        self.0.finish_and_clear();
     }
+}
+
+fn running() -> Option<ProgressBar> {
+    LATEST.lock().unwrap_or_else(PoisonError::into_inner).clone().filter(|bar| !bar.is_finished())
 }
 
 /// Changes what a running [`Progress`] says.
-pub fn say(message: impl Into<String>) {
-    line().message = message.into();
+pub fn say(message: impl AsRef<str>) {
+    running().inspect(|bar| bar.set_message(text::safe(message.as_ref()).into_owned()));
 }
 
-fn draw(elapsed: Duration) {
-    let mut line = line();
-    let width = terminal_size::terminal_size_of(stderr()).map_or(80, |(width, _)| usize::from(width.0));
-    let shown = format!("{} ({:.1} s)", text::safe(&line.message), elapsed.as_secs_f64());
-    let _ = write!(stderr(), "\r{}\x1b[K", text::shorten(&shown, width.saturating_sub(1)));
-    line.is_drawn = true;
-}
-
-/// Makes room for another message.
-pub(super) fn erase() {
-    if std::mem::take(&mut line().is_drawn) {
-        let _ = write!(stderr(), "\r\x1b[K");
-    }
+/// Makes room for another message while `write` runs.
+pub(super) fn suspend<T>(write: impl FnOnce() -> T) -> T {
+    running().unwrap_or_else(ProgressBar::hidden).suspend(write)
 }

@@ -58,7 +58,7 @@ impl Cell {
 
     /// With separators; blank for 0.
     pub fn count(count: u64) -> Self {
-        if count == 0 { Self::default() } else { text::thousands(count).into() }
+        text::figure(count).into()
     }
 }
 

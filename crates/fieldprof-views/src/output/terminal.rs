@@ -47,7 +47,7 @@ fn terminal() -> &'static Terminal {
     TERMINAL.get_or_init(|| Settings::default().detect())
 }
 
-pub(super) fn is_dumb() -> bool {
+pub fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 pub use fieldprof_export::text::{is_active, safe};
+use fieldprof_profile::Source;
+use fieldprof_types::declaration::without_keyword;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// The columns that text takes.
@@ -46,15 +48,12 @@ pub fn wrap(text: &str, indent: usize) -> String {
 
 /// `1,234,567`
 pub fn thousands(number: u64) -> String {
-    let digits = number.to_string();
-    let mut text = String::with_capacity(digits.len() + 6);
-    for (place, digit) in digits.chars().enumerate() {
-        if place > 0 && (digits.len() - place).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
+    indicatif::HumanCount(number).to_string()
+}
+
+/// Like [`thousands`], but nothing for 0.
+pub fn figure(number: u64) -> String {
+    if number == 0 { String::new() } else { thousands(number) }
 }
 
 /// `1 sample`, `2,000 samples`
@@ -71,10 +70,18 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", safe(word).replace('\'', r"'\''"))
 }
 
-/// `conn` for `struct conn`. It is for a suggested command, so it never looks like an option.
-pub fn without_keyword(type_name: &str) -> &str {
-    let bare = ["struct ", "union ", "class "].iter().find_map(|keyword| type_name.strip_prefix(keyword));
-    bare.filter(|name| !name.starts_with('-')).unwrap_or(type_name.trim_start_matches('-'))
+/// A type's name for a command that a reader may paste. It never looks like an option.
+pub fn type_word(name: &str) -> String {
+    shell_word(
+        Some(without_keyword(name))
+            .filter(|bare| !bare.starts_with('-'))
+            .unwrap_or(name.trim_start_matches('-')),
+    )
+}
+
+/// `name.c:12`, or nothing.
+pub fn short_source(source: &Option<Source>) -> String {
+    source.as_ref().map(Source::short).unwrap_or_default()
 }
 
 #[cfg(test)]

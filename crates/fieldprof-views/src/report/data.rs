@@ -5,10 +5,11 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::header::EventData;
-use super::keys::{Field, Value};
+use super::keys::Field;
 use super::lines::{Marks, Sum, View};
 use crate::output::csv;
 use crate::output::json::{self, Hex};
+use crate::tree::counters;
 
 const MEMBER: [Field; 2] = [Field::Offset, Field::Member];
 
@@ -86,8 +87,10 @@ impl Serialize for Entry<'_, '_> {
             map.serialize_entry("memory", &MemoryData(memory))?;
         }
         if !event.counters.is_empty() {
-            let values = counts.counters.iter().copied().chain(std::iter::repeat(0));
-            map.serialize_entry("counters", &Pairs(event.counters.iter().zip(values).collect()))?;
+            map.serialize_entry(
+                "counters",
+                &Pairs(event.counters.iter().zip(counters(event, counts)).collect()),
+            )?;
         }
         if self.is_nested {
             let hottest = Group::all(sum.rows.iter().copied(), |row| row.source.as_ref());
@@ -155,17 +158,6 @@ impl Entry<'_, '_> {
             map.serialize_entry("variable", &variable)?;
         }
         Ok(())
-    }
-}
-
-impl Serialize for Value<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match *self {
-            Self::Missing => serializer.serialize_none(),
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::Number(number) => serializer.serialize_u64(number),
-            Self::Address(address) => Hex(address).serialize(serializer),
-        }
     }
 }
 

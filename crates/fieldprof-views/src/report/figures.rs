@@ -1,9 +1,11 @@
 //! The columns of figures in a text report, and the notes that qualify them.
 
 use fieldprof_profile::{Counts, EarlierStore, Memory, Profile, Row};
+use fieldprof_types::declaration::without_keyword;
 
 use super::lines::{Line, Marks};
 use crate::output::table::{Cell, Column};
+use crate::tree::{counters, mean_latency};
 
 /// Each event's figures, side by side.
 pub struct Figures<'a> {
@@ -53,12 +55,11 @@ impl Figures<'_> {
             cells.push(sum.map(|sum| Cell::percent(sum.percent)).unwrap_or_default());
             let plain = [counts.samples, counts.loads, counts.stores];
             cells.extend(plain.into_iter().take(self.plain_titles().len()).map(Cell::count));
-            let counters = counts.counters.iter().copied().chain(std::iter::repeat(0));
-            cells.extend(counters.take(event.counters.len()).map(Cell::count));
+            cells.extend(counters(event, counts).map(Cell::count));
             let memory = counts.memory.as_deref().unwrap_or(&no_memory);
             cells.extend([
                 Cell::count(memory.latency),
-                Cell::count(memory.mean_latency().unwrap_or(0.0).round() as u64),
+                Cell::count(mean_latency(counts).unwrap_or(0)),
                 levels(memory).into(),
             ]);
             cells.extend(
@@ -81,12 +82,19 @@ fn levels(memory: &Memory) -> String {
     levels.iter().take(2).map(part).collect::<Vec<_>>().join(" ")
 }
 
+/// A routine that has this percentage of a member's samples is named without a figure.
+const NEARLY_ALL: u128 = 90;
+
 /// What qualifies a member's figures, as short phrases.
 pub struct Notes {
     /// `via memcpy`, or `13% via strchr`
     pub via: Option<String>,
     /// The routine in which most of the samples fell.
     pub main_routine: Option<String>,
+    /// Whether `via` says more than that routine's name.
+    pub is_via_mixed: bool,
+    /// Whether `doubt` names stores.
+    pub follows_stores: bool,
     /// `also b, c`
     pub also: Option<String>,
     /// `approximate: after stores to a, b`
@@ -109,13 +117,15 @@ impl Notes {
             None => format!("unknown data at {:#x}", store.address),
             Some(name) if store.member.field.is_empty() => name.to_string(),
             Some(name) if Some(name) == own_type => store.member.field.clone(),
-            Some(name) => format!("{}.{}", name.trim_start_matches("struct "), store.member.field),
+            Some(name) => format!("{}.{}", without_keyword(name), store.member.field),
         };
         let mut routines = Marks::of(rows).via;
         routines.retain(|&(_, samples)| u128::from(samples) * 10 >= total);
         routines.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
-        let via = |&(name, samples): &(&str, u64)| match 100 * u128::from(samples) / total.max(1) {
-            90.. => format!("via {name}"),
+        let doubt = marked(|row| row.counts.approximate > 0);
+        let percent = |samples: u64| 100 * u128::from(samples) / total.max(1);
+        let via = |&(name, samples): &(&str, u64)| match percent(samples) {
+            NEARLY_ALL.. => format!("via {name}"),
             percent => format!("{percent}% via {name}"),
         };
         Self {
@@ -128,7 +138,9 @@ impl Notes {
                 row.hit().is_some_and(|hit| !hit.also.is_empty() || hit.counterpart.is_some())
             })
             .map(|marks| format!("also {}", few(marks.also.iter().map(|field| field.to_string())))),
-            doubt: marked(|row| row.counts.approximate > 0).map(|marks| match marks.earlier_stores[..] {
+            is_via_mixed: routines.len() > 1 || routines.first().is_some_and(|it| percent(it.1) < NEARLY_ALL),
+            follows_stores: doubt.as_ref().is_some_and(|marks| !marks.earlier_stores.is_empty()),
+            doubt: doubt.map(|marks| match marks.earlier_stores[..] {
                 [] => "approximate".to_owned(),
                 ref stores => format!("approximate: follows stores to {}", few(stores.iter().map(store))),
             }),

@@ -3,6 +3,8 @@
 use fieldprof_advice::LINE;
 use fieldprof_profile::{Context, Profile, Row};
 
+use crate::output::json::Hex;
+
 /// A value of `--by`. The aliases are perf's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Key {
@@ -37,10 +39,12 @@ pub enum Key {
 }
 
 /// One column that says what a row is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Field {
     Type,
     Offset,
+    #[strum(serialize = "field")]
     Member,
     Cacheline,
     Variable,
@@ -103,12 +107,13 @@ pub fn fields(levels: &[Vec<Key>]) -> Vec<Vec<Field>> {
     columns
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(untagged)]
 pub enum Value<'a> {
     Missing,
     Text(&'a str),
     Number(u64),
-    Address(u64),
+    Address(Hex),
 }
 
 impl<'a> From<Option<&'a str>> for Value<'a> {
@@ -131,7 +136,7 @@ impl Value<'_> {
             Self::Missing => String::new(),
             Self::Text(text) => text.to_owned(),
             Self::Number(number) => number.to_string(),
-            Self::Address(address) => format!("{address:#x}"),
+            Self::Address(address) => address.to_string(),
         }
     }
 }
@@ -139,28 +144,7 @@ impl Value<'_> {
 impl Field {
     /// Its key in JSON and its title in CSV.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Type => "type",
-            Self::Offset => "offset",
-            Self::Member => "field",
-            Self::Cacheline => "cacheline",
-            Self::Variable => "variable",
-            Self::Element => "element",
-            Self::Address => "address",
-            Self::Function => "function",
-            Self::Instruction => "instruction",
-            Self::File => "file",
-            Self::Line => "line",
-            Self::Binary => "binary",
-            Self::Comm => "comm",
-            Self::Pid => "pid",
-            Self::Tid => "tid",
-            Self::Cpu => "cpu",
-            Self::Level => "level",
-            Self::Snoop => "snoop",
-            Self::Tlb => "tlb",
-            Self::Lock => "lock",
-        }
+        self.into()
     }
 
     pub fn value<'a>(self, profile: &'a Profile, row: &'a Row) -> Value<'a> {
@@ -173,7 +157,7 @@ impl Field {
             Self::Cacheline => Value::number(row.hit().map(|hit| hit.member.offset / LINE)),
             Self::Variable => row.hit().and_then(|hit| hit.variable.as_deref()).into(),
             Self::Element => Value::number(row.hit().and_then(|hit| hit.element)),
-            Self::Address => Value::Address(row.address),
+            Self::Address => Value::Address(Hex(row.address)),
             Self::Function => row.function.as_deref().into(),
             Self::Instruction => row.instruction.as_deref().into(),
             Self::File => row.source.as_ref().map(|source| &*source.file).into(),

@@ -146,7 +146,7 @@ impl Identity<'_, '_> {
             // Equal names may be different types, and equal addresses may lie in different builds.
             (Field::Type, Subject::Hit(hit)) => Some((Some(hit.ty), Value::Number(0))),
             (Field::Type, Subject::Unknown(reason)) => Some((Some(*reason), Value::Missing)),
-            (Field::Address, _) => Some((self.row.build, Value::Address(self.row.address))),
+            (Field::Address, _) => Some((self.row.build, Value::Number(self.row.address))),
             (Field::Function | Field::Instruction | Field::Binary, _) if has_address => None,
             _ => Some((None, field.value(self.profile, self.row))),
         })

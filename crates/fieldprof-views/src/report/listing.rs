@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fieldprof_advice::LINE;
-use fieldprof_profile::{Row, Source};
+use fieldprof_profile::Row;
 
 use super::figures::{Figures, Notes};
 use super::header;
@@ -11,7 +11,7 @@ use super::lines::{Line, View};
 use crate::output::side_by_side;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::counted;
+use crate::output::text::{counted, short_source};
 
 pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], levels: &[Vec<Field>]) -> Result<String> {
     let figures = Figures { profile: view.profile, is_full: true };
@@ -116,7 +116,7 @@ impl<'a> Listing<'_, 'a> {
                 let line = offset / LINE;
                 format!("{line} (+{:#x})", line * LINE)
             }),
-            Field::File => row.source.as_ref().map(Source::short).unwrap_or_default(),
+            Field::File => short_source(&row.source),
             Field::Function if row.function.is_none() => "(unknown)".to_owned(),
             _ => field.value(self.view.profile, row).text(),
         }

@@ -9,7 +9,7 @@ use super::keys::Field;
 use super::lines::{Line, View};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, shell_word, wrap};
+use crate::output::text::{counted, safe, type_word, wrap};
 
 const TYPES: usize = 5;
 const MEMBERS: usize = 10;
@@ -25,10 +25,16 @@ pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> Str
     let figures = Figures { profile: view.profile, is_full: false };
     let mut columns = figures.columns();
     columns.extend(["type and member", "access", "where"].map(Column::text));
-    let mut summary = Summary { view, figures, table: Table::new(columns), remarks: Vec::new() };
+    let mut summary =
+        Summary { view, figures, table: Table::new(columns), remarks: Vec::new(), has_doubts: false };
     let (typed, unknown): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.hit().is_some());
     summary.add_types(&typed);
     summary.add_reasons(&unknown);
+    if summary.has_doubts {
+        summary
+            .remarks
+            .insert(0, "~ is approximate: a neighbouring access or branch may be what stalled".to_owned());
+    }
 
     let mut text = format!("{}\n{}", header::render(view.profile), summary.table.render());
     let next = next_step(view, &typed, input_options);
@@ -45,6 +51,8 @@ struct Summary<'v, 'a> {
     figures: Figures<'a>,
     table: Table,
     remarks: Vec<String>,
+    /// Whether some line is marked as approximate.
+    has_doubts: bool,
 }
 
 impl<'a> Summary<'_, 'a> {
@@ -115,15 +123,14 @@ impl<'a> Summary<'_, 'a> {
         let access = format!("{}{mark}", routine.as_deref().unwrap_or(kind));
         self.push(line, [label, access.into(), place(&line.0[0].rows).into()]);
 
-        let remark = Notes { via: notes.via.filter(|via| Some(via) != routine.as_ref()), ..notes }.joined();
-        if line.percent() >= WORTH_A_REMARK && !remark.is_empty() && remark != "approximate" {
+        self.has_doubts |= notes.doubt.is_some();
+        if line.percent() >= WORTH_A_REMARK
+            && (notes.is_via_mixed || notes.also.is_some() || notes.follows_stores)
+        {
+            let remark = Notes { via: notes.via.filter(|_| notes.is_via_mixed), ..notes }.joined();
             let field = Field::Member.value(self.view.profile, line.hottest()).text();
             let name = if field.is_empty() { self.view.subject(line.hottest()) } else { field };
             self.remarks.push(format!("{name}: {remark}"));
-        }
-        let legend = "~ is approximate: a neighbouring access or branch may be what stalled";
-        if !mark.is_empty() && self.remarks.first().is_none_or(|first| first != legend) {
-            self.remarks.insert(0, legend.to_owned());
         }
     }
 
@@ -168,7 +175,7 @@ fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Opt
     let types = view.lines(typed, &[Field::Type]);
     let ty =
         types.iter().filter_map(|line| view.profile.type_of(line.hottest())).find(|ty| ty.is_aggregate)?;
-    let name = shell_word(crate::output::text::without_keyword(&ty.name));
+    let name = type_word(&ty.name);
     let command = |verb| Style::Bold.paint(&format!("fieldprof {verb} {name}{input_options}"));
     Some(format!("Next: {}\n      {}\n", command("layout"), command("advise")))
 }

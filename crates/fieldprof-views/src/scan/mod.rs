@@ -16,7 +16,7 @@ use crate::access::Description;
 use crate::output::progress::Progress;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::{self, Style};
-use crate::output::text::{counted, safe, shorten};
+use crate::output::text::{counted, safe, short_source, shorten};
 use crate::output::{self, Format, csv, json};
 pub use query::{Query, Selection};
 use totals::Totals;
@@ -95,7 +95,7 @@ fn table(found: &[Found]) -> String {
             found.access.access.into(),
             Cell::styled(found.access.to_string(), Style::Accent),
             (&found.function).into(),
-            found.source.as_ref().map(|source| source.short()).unwrap_or_default().into(),
+            short_source(&found.source).into(),
             (&found.instruction).into(),
         ]);
     }

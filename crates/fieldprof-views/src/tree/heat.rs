@@ -59,3 +59,13 @@ pub fn share(part: &Counts, whole: &Counts) -> f64 {
         period => 100.0 * part.period as f64 / period as f64,
     }
 }
+
+/// In cycles; `None` if the samples have no latency.
+pub fn mean_latency(counts: &Counts) -> Option<u64> {
+    Some(counts.memory.as_ref()?.mean_latency()?.round() as u64)
+}
+
+/// How far each of an event's other counters advanced.
+pub fn counters(event: &Event, counts: &Counts) -> impl Iterator<Item = u64> {
+    counts.counters.iter().copied().chain(std::iter::repeat(0)).take(event.counters.len())
+}

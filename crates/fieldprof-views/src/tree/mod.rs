@@ -11,7 +11,7 @@ use fieldprof_profile::{Counts, Event, Profile, ProfiledType, Row, Source};
 use fieldprof_types::Layout;
 
 pub use build::Open;
-pub use heat::{Heat, share};
+pub use heat::{Heat, counters, mean_latency, share};
 pub use node::{Kind, Node};
 
 /// Each of the type's rows is in exactly one node.

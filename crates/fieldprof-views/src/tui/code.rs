@@ -1,11 +1,12 @@
 //! A function's source and disassembly, with its samples and the member of each access.
 
 use fieldprof_profile::{Counts, Row};
+use fieldprof_types::declaration::without_keyword;
 
-use super::list::{Data, Fold, Item, Link, List, Order, Piece, Screen, Tone, line};
+use super::list::{Data, Fold, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
 use super::uses::function_name;
 use crate::annotate::Listing;
-use crate::output::text::without_keyword;
+use crate::output::text::short_source;
 use crate::sources::text_or_reason;
 use crate::tree::share;
 
@@ -96,7 +97,7 @@ impl<'a> Code<'a> {
             Instruction {
                 address: rows[0].address,
                 text: rows[0].instruction.as_deref().unwrap_or_default().to_owned(),
-                source: rows[0].source.as_ref().map(|source| source.short()).unwrap_or_default(),
+                source: short_source(&rows[0].source),
                 member: rows.iter().find_map(member).unwrap_or_default(),
                 ..Instruction::default()
             }
@@ -175,8 +176,8 @@ impl<'a> Screen<'a> for Code<'a> {
         ]
     }
 
-    fn keys(&self) -> &'static [&'static str] {
-        &["Enter layout", "Tab next hot", "Space source", "/ search"]
+    fn keys(&self) -> &'static [Hint<'static>] {
+        &[("Enter", "layout"), ("Tab", "next hot"), ("Space", "source"), SEARCH]
     }
 
     fn fold(&mut self, id: u64, how: Fold) -> Option<u64> {

@@ -3,34 +3,18 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::{Color, Modifier, Style};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Paragraph, Wrap};
 
 use super::app::{App, Mode, Page};
 use super::help;
-use super::list::{Piece, Tone};
+use super::list::{Hint, Piece, SEARCH, Tone};
+use super::style::span;
 use super::table::{self, Table};
-use crate::output::terminal::has_colour;
 use crate::output::text::{self, counted, thousands};
 
 /// Items that stay on show beyond the chosen one.
 const CONTEXT: usize = 2;
-/// Colours of the 256 that can be read on a light terminal and on a dark one.
-const HEAT: [u8; 6] = [244, 67, 136, 172, 202, 197];
-
-/// The one way for text to reach the screen, so that a name cannot act on the terminal.
-pub fn span(text: &str, tone: Tone) -> Span<'static> {
-    let coloured = |colour| if has_colour() { Style::new().fg(colour) } else { Style::new() };
-    let style = match tone {
-        Tone::Plain => Style::new(),
-        Tone::Strong => Style::new().bold(),
-        Tone::Quiet => Style::new().dim(),
-        Tone::Accent => coloured(Color::Cyan),
-        Tone::Heat(level @ 4..) => coloured(Color::Indexed(HEAT[level])).bold(),
-        Tone::Heat(level) => coloured(Color::Indexed(HEAT[level])),
-    };
-    Span::styled(text::safe(text).into_owned(), style)
-}
 
 pub fn screen(frame: &mut Frame, app: &mut App) {
     let page = &app.page;
@@ -141,19 +125,17 @@ fn draw_footer(frame: &mut Frame, area: Rect, app: &App) {
     if let Some(message) = app.message {
         return frame.render_widget(span(&format!(" {message}"), Tone::Strong), area);
     }
-    let shown_search = format!("/{} Esc clears", text::shorten(search, 16).replace(' ', "␣"));
+    let shown_search = format!("/{}", text::shorten(search, 16).replace(' ', "␣"));
     let mut keys = app.page.screen.keys().to_vec();
     if !search.is_empty() {
-        keys.retain(|key| !key.starts_with('/'));
-        keys.insert(0, &shown_search);
+        keys.retain(|&hint| hint != SEARCH);
+        keys.insert(0, (&shown_search, "Esc clears"));
     }
-    keys.extend((app.data.profile.events.len() > 1).then_some("e event"));
-    let always = [if app.behind.is_empty() { "q quit" } else { "Esc back" }, "? help"];
-    while keys.iter().chain(&always).map(|key| key.len() + 2).sum::<usize>() > area.width.into()
-        && keys.pop().is_some()
-    {}
-    let key = |hint: &&str| {
-        let (key, action) = hint.split_once(' ').unwrap_or_default();
+    keys.extend((app.data.profile.events.len() > 1).then_some(("e", "event")));
+    let always = [if app.behind.is_empty() { ("q", "quit") } else { ("Esc", "back") }, ("?", "help")];
+    let length = |(key, action): &Hint| key.len() + action.len() + 3;
+    while keys.iter().chain(&always).map(length).sum::<usize>() > area.width.into() && keys.pop().is_some() {}
+    let key = |(key, action): &Hint| {
         [span(&format!(" {key}"), Tone::Accent), span(&format!(" {action} "), Tone::Plain)]
     };
     frame.render_widget(keys.iter().chain(&always).flat_map(key).collect::<Line>(), area);

@@ -5,8 +5,8 @@ use ratatui::layout::Constraint;
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Wrap};
 
-use super::draw::span;
 use super::list::Tone;
+use super::style::span;
 
 const KEYS: [(&str, &str); 14] = [
     ("Enter  →  l", "Open: type, member, instruction, code"),

@@ -28,6 +28,10 @@ pub enum Link<'a> {
     Code(&'a Row),
 }
 
+/// A key, and what it does.
+pub type Hint<'h> = (&'h str, &'h str);
+pub const SEARCH: Hint = ("/", "search");
+
 pub trait Screen<'a> {
     /// Its step in the title.
     fn name(&self) -> String;
@@ -44,8 +48,8 @@ pub trait Screen<'a> {
     /// More about an item, in a few lines.
     fn describe(&self, data: &Data<'a>, id: u64) -> Vec<Vec<Piece>>;
 
-    /// The keys that matter most here, as in `Enter open`.
-    fn keys(&self) -> &'static [&'static str];
+    /// The keys that matter most here.
+    fn keys(&self) -> &'static [Hint<'static>];
 
     /// Folds or unfolds, and gives the item to move to. `None` if there is nothing to do.
     fn fold(&mut self, _id: u64, _how: Fold) -> Option<u64> {

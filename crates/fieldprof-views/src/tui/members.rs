@@ -3,7 +3,7 @@
 use fieldprof_advice::LINE;
 use fieldprof_profile::{Counts, Row};
 
-use super::list::{Data, Fold, Item, Link, List, Order, Piece, Screen, Tone, line};
+use super::list::{Data, Fold, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
 use crate::output::text::counted;
 use crate::picture::{self, palette};
 use crate::report::figures::Notes;
@@ -196,8 +196,8 @@ impl<'a> Screen<'a> for Members<'a> {
         vec![strip, mark, vec![name, Piece(facts.join(" · "), Tone::Quiet)]]
     }
 
-    fn keys(&self) -> &'static [&'static str] {
-        &["Enter code", "Space fold", "Tab next hot", "/ search", "s sort"]
+    fn keys(&self) -> &'static [Hint<'static>] {
+        &[("Enter", "code"), ("Space", "fold"), ("Tab", "next hot"), SEARCH, ("s", "sort")]
     }
 
     fn fold(&mut self, id: u64, how: Fold) -> Option<u64> {

@@ -7,6 +7,7 @@ mod help;
 mod list;
 mod members;
 mod session;
+mod style;
 mod table;
 mod types;
 mod uses;

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use ratatui::text::{Line, Span};
 
-use super::draw::span;
 use super::list::{Item, List, Piece, Tone};
+use super::style::span;
 use crate::output::text::{self, thousands};
 use crate::picture::{palette, percent};
+use crate::tree::mean_latency;
 
 /// From this width there is room for everything.
 const WIDE: usize = 100;
@@ -27,14 +28,6 @@ struct Figure {
     value: Box<dyn Fn(&Item) -> String>,
 }
 
-fn count(number: u64) -> String {
-    if number == 0 { String::new() } else { thousands(number) }
-}
-
-fn mean_latency(item: &Item) -> u64 {
-    item.counts.memory.as_ref().and_then(|memory| memory.mean_latency()).unwrap_or(0.0).round() as u64
-}
-
 impl<'l> Table<'l> {
     pub fn new(list: &'l List, width: usize) -> Self {
         let mut figures = Vec::new();
@@ -42,14 +35,18 @@ impl<'l> Table<'l> {
             let most = list.items.iter().map(figure).max().unwrap_or(0);
             if most > 0 {
                 let width = thousands(most).len().max(title.len());
-                figures.push(Figure { title, width, value: Box::new(move |item| count(figure(item))) });
+                figures.push(Figure {
+                    title,
+                    width,
+                    value: Box::new(move |item| text::figure(figure(item))),
+                });
             }
         };
         add_count("samples", |item| item.counts.samples);
         if width >= WIDE || width >= 80 && !list.needs_room {
             add_count("loads", |item| item.counts.loads);
             add_count("stores", |item| item.counts.stores);
-            add_count("latency", mean_latency);
+            add_count("latency", |item| mean_latency(&item.counts).unwrap_or(0));
         }
         for (place, &title) in list.number_titles.iter().enumerate() {
             let widths = list.items.iter().filter_map(|item| item.numbers.get(place)).map(String::len);

@@ -2,9 +2,9 @@
 
 use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Subject};
+use fieldprof_types::declaration::without_keyword;
 
-use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
-use crate::output::text::without_keyword;
+use super::list::{Data, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
 use crate::picture;
 use crate::report::header;
 
@@ -98,7 +98,7 @@ impl<'a> Screen<'a> for Types {
         vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
     }
 
-    fn keys(&self) -> &'static [&'static str] {
-        &["Enter layout", "/ search", "s sort"]
+    fn keys(&self) -> &'static [Hint<'static>] {
+        &[("Enter", "layout"), SEARCH, ("s", "sort")]
     }
 }

@@ -2,8 +2,8 @@
 
 use fieldprof_profile::{Counts, Group, Row};
 
-use super::list::{Data, Item, Link, List, Order, Piece, Screen, Tone, line};
-use crate::output::text::counted;
+use super::list::{Data, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
+use crate::output::text::{counted, short_source};
 use crate::report::figures::Notes;
 use crate::sources::text_or_reason;
 use crate::tree::share;
@@ -52,7 +52,7 @@ impl<'a> Screen<'a> for Uses<'a> {
             let row = sum.rows[0];
             let texts = vec![
                 Piece(function_name(data, row), Tone::Plain),
-                Piece(row.source.as_ref().map(|source| source.short()).unwrap_or_default(), Tone::Accent),
+                Piece(short_source(&row.source), Tone::Accent),
                 Piece(
                     row.instruction.as_deref().map_or_else(|| format!("{:#x}", row.address), str::to_owned),
                     Tone::Quiet,
@@ -93,7 +93,7 @@ impl<'a> Screen<'a> for Uses<'a> {
         vec![line(code, Tone::Strong), line(format!("{binary} {:#x}  {notes}", row.address), Tone::Quiet)]
     }
 
-    fn keys(&self) -> &'static [&'static str] {
-        &["Enter annotate", "/ search", "s sort"]
+    fn keys(&self) -> &'static [Hint<'static>] {
+        &[("Enter", "annotate"), SEARCH, ("s", "sort")]
     }
 }

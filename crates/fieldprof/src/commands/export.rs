@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use fieldprof_export::Labels;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fieldprof_export::{Frame, Labels, Weight};
 use fieldprof_profile::{Detail, Profile};
 use fieldprof_views::output;
 use fieldprof_views::output::progress::Progress;
@@ -42,10 +43,10 @@ pub struct Args {
     labels: Vec<(String, String)>,
     /// The levels of a stack, from the root [default: type,field for pprof; type,field,function
     /// for folded]
-    #[arg(long, value_name = "FRAME,…", value_delimiter = ',')]
+    #[arg(long, value_name = "FRAME,…", value_delimiter = ',', value_parser = one_of(FRAMES))]
     frames: Vec<Frame>,
     /// What folded stacks count [default: samples]
-    #[arg(long, value_name = "FIGURE")]
+    #[arg(long, value_name = "FIGURE", value_parser = one_of(WEIGHTS))]
     weight: Option<Weight>,
     /// Make a saved profile smaller by not telling processes, threads and CPUs apart
     #[arg(long)]
@@ -66,22 +67,20 @@ enum Format {
     Parquet,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Frame {
-    Type,
-    Field,
-    Function,
-    Source,
-    Binary,
-}
-
+const FRAMES: &[(&str, Frame)] = &[
+    ("type", Frame::Type),
+    ("field", Frame::Field),
+    ("function", Frame::Function),
+    ("source", Frame::Source),
+    ("binary", Frame::Binary),
+];
 const FOLDED_FRAMES: &[Frame] = &[Frame::Type, Frame::Field, Frame::Function];
+const WEIGHTS: &[(&str, Weight)] =
+    &[("samples", Weight::Samples), ("period", Weight::Period), ("latency", Weight::Latency)];
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Weight {
-    Samples,
-    Period,
-    Latency,
+fn one_of<T: Copy + Send + Sync>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+    let chosen = |name: String| choices.iter().find(|choice| choice.0 == name).expect("it was offered").1;
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).map(chosen)
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
@@ -155,15 +154,8 @@ impl Args {
         Ok(labels)
     }
 
-    fn frames(&self, usual: &[Frame]) -> Vec<fieldprof_export::Frame> {
-        let frame = |frame: &Frame| match frame {
-            Frame::Type => fieldprof_export::Frame::Type,
-            Frame::Field => fieldprof_export::Frame::Field,
-            Frame::Function => fieldprof_export::Frame::Function,
-            Frame::Source => fieldprof_export::Frame::Source,
-            Frame::Binary => fieldprof_export::Frame::Binary,
-        };
-        (if self.frames.is_empty() { usual } else { &self.frames }).iter().map(frame).collect()
+    fn frames<'a>(&'a self, usual: &'a [Frame]) -> &'a [Frame] {
+        if self.frames.is_empty() { usual } else { &self.frames }
     }
 
     fn detail(&self, format: Format) -> Detail {
@@ -179,14 +171,12 @@ impl Args {
     }
 
     fn write_folded(&self, profile: &Profile, out: impl std::io::Write) -> Result<()> {
-        let weight = match self.weight.unwrap_or(Weight::Samples) {
-            Weight::Samples => fieldprof_export::Weight::Samples,
-            Weight::Period => fieldprof_export::Weight::Period,
-            Weight::Latency if profile.rows.iter().all(|row| row.event != 0 || row.counts.latency() == 0) => {
-                bail!(Usage("these samples have no latency; use --weight samples or period".to_owned()))
-            }
-            Weight::Latency => fieldprof_export::Weight::Latency,
-        };
+        let weight = self.weight.unwrap_or(Weight::Samples);
+        if weight == Weight::Latency
+            && profile.rows.iter().all(|row| row.event != 0 || row.counts.latency() == 0)
+        {
+            bail!(Usage("these samples have no latency; use --weight samples or period".to_owned()))
+        }
         if let [first, second, ..] = &profile.events[..] {
             output::warn(format_args!(
                 "folded stacks hold one event, here {}; choose another as in --event {}",
@@ -194,7 +184,7 @@ impl Args {
                 shell_word(&second.name)
             ));
         }
-        Ok(fieldprof_export::write_folded(profile, 0, &self.frames(FOLDED_FRAMES), weight, out)?)
+        Ok(fieldprof_export::write_folded(profile, 0, self.frames(FOLDED_FRAMES), weight, out)?)
     }
 }
 
@@ -212,7 +202,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let recognises = |path: &Path| match format {
         Format::Profile => fieldprof_export::is_profile(path),
         Format::Pprof => fieldprof_export::is_pprof(path),
-        Format::Folded => fieldprof_export::is_folded(path, &profile, &args.frames(FOLDED_FRAMES)),
+        Format::Folded => fieldprof_export::is_folded(path, &profile, args.frames(FOLDED_FRAMES)),
         Format::Parquet => fieldprof_export::is_parquet(path),
     };
     let mut output =
@@ -229,7 +219,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Profile => Ok(fieldprof_export::write(&profile, out)?),
         Format::Pprof => {
             let frames = args.frames(&[Frame::Type, Frame::Field]);
-            Ok(fieldprof_export::write_pprof(&profile, &frames, &labels, out)?)
+            Ok(fieldprof_export::write_pprof(&profile, frames, &labels, out)?)
         }
         Format::Folded => args.write_folded(&profile, out),
         Format::Parquet => Ok(fieldprof_export::write_parquet(&profile, &labels, out)?),

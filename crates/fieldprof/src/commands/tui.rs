@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use fieldprof_profile::Detail;
+use fieldprof_views::output::terminal;
 
 use crate::exit::Usage;
 use crate::input::{self, Input};
@@ -30,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if !std::io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+    if !std::io::stdout().is_terminal() || terminal::is_dumb() {
         let message =
             "tui needs a terminal; for text use `fieldprof report`, and for a page `fieldprof html`";
         return Err(Usage(message.to_owned()).into());
