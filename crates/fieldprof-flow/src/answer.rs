@@ -26,6 +26,31 @@ pub struct Analysis {
     pub tail_routine: Option<RoutineCall>,
 }
 
+impl Analysis {
+    /// The access of the instruction at an address.
+    pub fn access_at(&self, address: u64) -> Option<&Access> {
+        self.accesses
+            .binary_search_by_key(&address, |access| access.address)
+            .ok()
+            .map(|at| &self.accesses[at])
+    }
+
+    /// The load of the function pointer by the call that returns to an address.
+    pub fn call_returning_to(&self, return_address: u64) -> Option<&Access> {
+        let call = self.instructions
+            [..self.instructions.partition_point(|call| call.address < return_address)]
+            .last()?;
+        self.access_at(call.address)
+            .filter(|_| call.traits.is_call && call.address + u64::from(call.length) == return_address)
+    }
+
+    /// The call to a known routine that returns to an address.
+    pub fn routine_returning_to(&self, return_address: u64) -> Option<&RoutineCall> {
+        let found = self.routine_calls.binary_search_by_key(&return_address, |call| call.return_address);
+        found.ok().map(|at| &self.routine_calls[at])
+    }
+}
+
 /// One machine instruction.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -63,7 +88,7 @@ pub struct Access {
     pub block: u32,
     /// Whether it writes. A read-modify-write does, and so does a copy.
     pub is_store: bool,
-    /// Whether it is a `rep` string instruction.
+    /// Whether the instruction repeats itself over a run of memory.
     pub is_repeated: bool,
     /// Bytes; 0 if not known.
     pub width: u32,
@@ -217,61 +242,4 @@ pub enum Reason {
     TooLarge,
     /// The code is for a processor that is not decoded.
     UnsupportedArchitecture,
-}
-
-/// How a sample's address relates to the instruction that caused it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Skid {
-    /// It is that instruction.
-    Exact,
-    /// It is the instruction executed next.
-    OneInstruction,
-    /// An interrupt took the sample once the stalled instruction was done.
-    Interrupt,
-}
-
-/// What a sample is charged to.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Blame<'a> {
-    /// An access of this function.
-    #[non_exhaustive]
-    Access {
-        /// The access.
-        access: &'a Access,
-        /// Whether the cause may as well be one of `earlier_stores`, or another way here.
-        is_approximate: bool,
-        /// The stores just before a blamed store, nearest first.
-        earlier_stores: Vec<&'a Access>,
-        /// Whether the sampled registers still give the access's address.
-        registers_hold: bool,
-    },
-    /// The call that led here: ask [`Analysis::call_returning_to`] of the caller.
-    Caller,
-    /// No access.
-    #[non_exhaustive]
-    Nothing {
-        /// The instruction to list the sample under.
-        address: u64,
-        /// Why.
-        reason: Reason,
-    },
-}
-
-/// One link in the chain of evidence for an access.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Step {
-    /// The instruction at which it holds.
-    pub address: u64,
-    /// What is learnt there, as a sentence without its full stop.
-    pub text: String,
-}
-
-impl Step {
-    /// What is learnt at an instruction.
-    pub fn new(address: u64, text: String) -> Self {
-        Self { address, text }
-    }
 }

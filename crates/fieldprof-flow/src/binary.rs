@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fieldprof_isa::{Architecture, CodeSource, RegisterSet};
 use fieldprof_types::{Function, Global, Prototype, TypeGraph, TypeId};
 
-use crate::Skid;
+use crate::answer::Reason;
 use crate::known::kernel::Kernel;
 
 /// What the analysis asks of a binary. Addresses are link-time ones. `from` is an address in the
@@ -84,7 +84,7 @@ pub enum Slot<'a> {
 /// The function to analyse.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Subject<'a> {
+pub struct FunctionCode<'a> {
     /// Where calls enter it.
     pub entry: u64,
     /// Its code, cold parts included.
@@ -94,14 +94,13 @@ pub struct Subject<'a> {
     /// If given, the code runs as a function that the debug info does not describe, whose argument
     /// registers (DWARF numbers) point to these types.
     pub stand_in: Option<&'a [(u8, TypeId)]>,
-    /// If given, the result has only the `rep` instructions' accesses, and those that
-    /// [`Analysis::blame`](crate::Analysis::blame) needs for samples at these addresses.
-    pub samples: Option<&'a [(u64, Skid)]>,
+    /// What to say of an access that gets no type, if the debug info is to blame.
+    pub lack: Option<Reason>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> FunctionCode<'a> {
     /// The function with this entry and code.
     pub fn new(entry: u64, ranges: &'a [Range<u64>], debug: Option<&'a Function>) -> Self {
-        Self { entry, ranges, debug, stand_in: None, samples: None }
+        Self { entry, ranges, debug, stand_in: None, lack: None }
     }
 }

@@ -2,11 +2,52 @@
 
 use fieldprof_isa::RegisterSet;
 
-use crate::{Access, Analysis, Blame, Code, Instruction, Reason, RoutineCall, Skid};
+use crate::answer::{Access, Instruction, Reason};
+use crate::facts::Facts;
 
 /// How many instructions before a blamed store are searched for other stores.
 const STORE_WINDOW: usize = 16;
 const MOST_EARLIER_STORES: usize = 4;
+
+/// How a sample's address relates to the instruction that caused it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Skid {
+    /// It is that instruction.
+    Exact,
+    /// It is the instruction executed next.
+    OneInstruction,
+    /// An interrupt took the sample once the stalled instruction was done.
+    Interrupt,
+}
+
+/// What a sample is charged to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Blame<'a> {
+    /// An access of this function.
+    #[non_exhaustive]
+    Access {
+        /// The access.
+        access: &'a Access,
+        /// Whether the cause may as well be one of `earlier_stores`, or another way here.
+        is_approximate: bool,
+        /// The stores just before a blamed store, nearest first.
+        earlier_stores: Vec<&'a Access>,
+        /// Whether the sampled registers still give the access's address.
+        registers_hold: bool,
+    },
+    /// The call that led here: ask [`Analysis::call_returning_to`](crate::Analysis::call_returning_to) of the caller.
+    Caller,
+    /// No access.
+    #[non_exhaustive]
+    Nothing {
+        /// The instruction to list the sample under.
+        address: u64,
+        /// Why.
+        reason: Reason,
+    },
+}
 
 /// An instruction that may have run just before the sampled one.
 #[derive(Clone, Copy)]
@@ -18,66 +59,14 @@ struct Suspect {
     is_before_branch: bool,
 }
 
-/// For each instruction, whether [`Analysis::blame`] may look at its access for one of the samples.
-pub(crate) fn suspected_operations(code: &Code<'_>, samples: &[(u64, Skid)]) -> Vec<bool> {
-    let Code { body, graph, .. } = code;
-    let mut operations: Vec<_> =
-        body.operations.iter().map(|operation| operation.traits.is_repeated).collect();
-    let mut blocks = vec![false; graph.blocks.len()];
-    for (at, skid) in samples.iter().filter_map(|&(address, skid)| Some((body.index_of(address)?, skid))) {
-        let block = graph.block_of[at as usize] as usize;
-        if skid == Skid::Exact {
-            operations[at as usize] = true;
-        } else if at > graph.blocks[block].operations.start {
-            blocks[block] = true;
-        } else {
-            for &from in &graph.blocks[block].predecessors {
-                let (source, was_marked) =
-                    (&graph.blocks[from as usize], std::mem::replace(&mut blocks[from as usize], true));
-                if source.operations.is_empty() && !was_marked {
-                    source.predecessors.iter().for_each(|&jump| blocks[jump as usize] = true);
-                }
-            }
-        }
-    }
-    for (suspected, &block) in operations.iter_mut().zip(&graph.block_of) {
-        *suspected |= blocks[block as usize];
-    }
-    operations
-}
-
-impl Analysis {
-    /// The access of the instruction at an address.
-    pub fn access_at(&self, address: u64) -> Option<&Access> {
-        self.accesses
-            .binary_search_by_key(&address, |access| access.address)
-            .ok()
-            .map(|at| &self.accesses[at])
-    }
-
-    /// The load of the function pointer by the call that returns to an address.
-    pub fn call_returning_to(&self, return_address: u64) -> Option<&Access> {
-        let call = self.instructions
-            [..self.instructions.partition_point(|call| call.address < return_address)]
-            .last()?;
-        self.access_at(call.address)
-            .filter(|_| call.traits.is_call && call.address + u64::from(call.length) == return_address)
-    }
-
-    /// The call to a known routine that returns to an address.
-    pub fn routine_returning_to(&self, return_address: u64) -> Option<&RoutineCall> {
-        let found = self.routine_calls.binary_search_by_key(&return_address, |call| call.return_address);
-        found.ok().map(|at| &self.routine_calls[at])
-    }
-
+impl Facts<'_> {
     /// What a sample at an address in this function is charged to.
     pub fn blame(&self, address: u64, skid: Skid) -> Blame<'_> {
-        let Ok(index) = self.instructions.binary_search_by_key(&address, |instruction| instruction.address)
-        else {
+        let Some(index) = self.index_of(address) else {
             return Blame::Nothing { address, reason: Reason::Undecodable };
         };
-        // A `rep` instruction is interrupted between its rounds.
-        if skid == Skid::Exact || (skid == Skid::Interrupt && self.instructions[index].traits.is_repeated) {
+        // A repeated instruction is interrupted between its rounds.
+        if skid == Skid::Exact || (skid == Skid::Interrupt && self.instructions()[index].traits.is_repeated) {
             return self.charge(index, false, false);
         }
         let mut suspects = self.suspects(index, skid);
@@ -92,13 +81,13 @@ impl Analysis {
             };
         }
         let data = |suspect: &Suspect| {
-            let instruction = &self.instructions[suspect.index];
-            self.access_at(instruction.address)
+            let instruction = &self.instructions()[suspect.index];
+            self.access(suspect.index)
                 .filter(|access| !instruction.traits.is_call && access.target != Err(Reason::Stack))
         };
         let mut accesses = suspects.iter().filter_map(|suspect| Some((suspect, data(suspect)?)));
         let Some((suspect, access)) = accesses.next() else {
-            let instruction = &self.instructions[suspects[0].index];
+            let instruction = &self.instructions()[suspects[0].index];
             // What ran last after a call is the callee's return.
             return match instruction.traits.is_call {
                 true => Blame::Nothing { address: instruction.address, reason: Reason::NoMemoryAccess },
@@ -124,8 +113,8 @@ impl Analysis {
     }
 
     fn suspects(&self, index: usize, skid: Skid) -> Vec<Suspect> {
-        let address = self.instructions[index].address;
-        let Ok(block) = self.blocks.binary_search_by_key(&address, |block| block.range.start) else {
+        let address = self.instructions()[index].address;
+        let Ok(block) = self.blocks().binary_search_by_key(&address, |block| block.range.start) else {
             return vec![Suspect {
                 index: index.saturating_sub(1),
                 closes_loop: false,
@@ -133,13 +122,13 @@ impl Analysis {
             }];
         };
         let through_hub = |from: &u32| {
-            let source = &self.blocks[*from as usize];
+            let source = &self.blocks()[*from as usize];
             if source.range.is_empty() { source.predecessors.clone() } else { vec![*from] }
         };
         let suspect = |from: u32| {
-            let source = &self.blocks[from as usize];
+            let source = &self.blocks()[from as usize];
             let last = self
-                .instructions
+                .instructions()
                 .partition_point(|instruction| instruction.address < source.range.end)
                 .checked_sub(1)?;
             let fuses = |compare: &Instruction| {
@@ -148,22 +137,23 @@ impl Analysis {
                     && self.access_at(compare.address).is_some()
             };
             let is_before_branch = skid == Skid::Interrupt
-                && self.instructions[last].traits.is_branch
-                && self.instructions[..last].last().is_some_and(fuses);
-            let mut loops =
-                std::iter::successors(source.loop_header, |&header| self.blocks[header as usize].outer_loop);
+                && self.instructions()[last].traits.is_branch
+                && self.instructions()[..last].last().is_some_and(fuses);
+            let mut loops = std::iter::successors(source.loop_header, |&header| {
+                self.blocks()[header as usize].outer_loop
+            });
             Some(Suspect {
                 index: last - usize::from(is_before_branch),
                 closes_loop: loops.any(|header| header as usize == block),
                 is_before_branch,
             })
         };
-        self.blocks[block].predecessors.iter().flat_map(through_hub).filter_map(suspect).collect()
+        self.blocks()[block].predecessors.iter().flat_map(through_hub).filter_map(suspect).collect()
     }
 
     fn charge(&self, index: usize, is_approximate: bool, stores_stall: bool) -> Blame<'_> {
-        let instruction = &self.instructions[index];
-        let Some(access) = self.access_at(instruction.address) else {
+        let instruction = &self.instructions()[index];
+        let Some(access) = self.access(index) else {
             let reason =
                 if instruction.traits.is_undecodable { Reason::Undecodable } else { Reason::NoMemoryAccess };
             return Blame::Nothing { address: instruction.address, reason };
@@ -183,15 +173,15 @@ impl Analysis {
     }
 
     fn stores_before(&self, index: usize, store: &Access) -> Vec<&Access> {
-        let block = &self.blocks[store.block as usize];
-        let before = self.instructions[..index]
+        let block = &self.blocks()[store.block as usize];
+        let before = self.instructions()[..index]
             .iter()
             .rev()
             .take_while(|instruction| instruction.address >= block.range.start);
         // In a loop of one block, the end of the last round comes before the start of this one.
-        let rest = self.instructions[index + 1..]
+        let rest = self.instructions()[index + 1..]
             .partition_point(|instruction| instruction.address < block.range.end);
-        let last_round = self.instructions[index + 1..][..rest]
+        let last_round = self.instructions()[index + 1..][..rest]
             .iter()
             .rev()
             .filter(|_| block.predecessors.contains(&store.block));

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::answer::Block;
+use crate::binary::{Binary, FunctionCode};
 use crate::callee::Callees;
 use crate::dominators::{Dominators, reverse_postorder};
-use crate::{Binary, Block, Subject, sketch};
+use crate::sketch;
 use fieldprof_isa::Effort;
 use fieldprof_isa::{Body, Control, Destination};
 
@@ -37,7 +39,7 @@ pub(crate) struct Graph {
 impl Graph {
     pub fn new(
         binary: &dyn Binary,
-        subject: &Subject<'_>,
+        subject: &FunctionCode<'_>,
         body: &Body,
         callees: &Callees<'_>,
         effort: &Effort,
@@ -204,7 +206,7 @@ fn is_padding(body: &Body, node: &Node) -> bool {
 }
 
 /// Every direct transfer within the function, as instruction indexes.
-fn jumps(binary: &dyn Binary, subject: &Subject<'_>, body: &Body, effort: &Effort) -> Vec<(u32, u32)> {
+fn jumps(binary: &dyn Binary, subject: &FunctionCode<'_>, body: &Body, effort: &Effort) -> Vec<(u32, u32)> {
     let mut jumps = Vec::new();
     for (index, operation) in (0..).zip(&body.operations) {
         let (Control::Jump(Destination::Direct(target)) | Control::Branch(target)) = operation.control else {

@@ -21,18 +21,22 @@ mod binary;
 mod calls;
 mod memo;
 mod shared;
+mod words;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fieldprof_flow::{Analysis, Binary, Kernel, Reason, Sketch, Skid, Slot, Step, Subject, Target};
+use fieldprof_flow::evidence::Link;
+use fieldprof_flow::{Analysis, Binary, Facts, FunctionCode, Kernel, Reason, Sketch, Slot, Target};
 use fieldprof_image::{Image, demangle};
 use fieldprof_isa::{Architecture, Disassembly};
 use fieldprof_types::{Coverage, DebugInfo, Function, TypeId};
 
 use self::binary::View;
 use self::memo::Memo;
+#[doc(hidden)]
 pub use self::shared::Readings;
+pub use self::words::Step;
 
 /// A binary with its debug info. Functions are analysed when first asked for.
 pub struct Program {
@@ -67,10 +71,11 @@ struct Located {
 }
 
 impl Located {
-    fn subject<'a>(&'a self, stand_in: Option<&'a [(u8, TypeId)]>) -> Subject<'a> {
+    fn subject<'a>(&'a self, stand_in: Option<&'a [(u8, TypeId)]>) -> FunctionCode<'a> {
         let mut subject =
-            Subject::new(self.entry, &self.ranges, self.debug.as_ref().filter(|_| stand_in.is_none()));
-        subject.stand_in = stand_in;
+            FunctionCode::new(self.entry, &self.ranges, self.debug.as_ref().filter(|_| stand_in.is_none()));
+        (subject.stand_in, subject.lack) =
+            (stand_in, self.shortcoming.or(stand_in.map(|_| Reason::SharedCode)));
         subject
     }
 }
@@ -207,66 +212,68 @@ impl Program {
     }
 
     /// Like [`Self::analyse`], for code that is known to run as one of these functions.
+    #[doc(hidden)]
     pub fn analyse_as(&self, entry: u64, readings: &Readings) -> Result<Arc<Analysis>, Reason> {
-        self.analyses.get_or_insert((entry, readings.clone()), || {
-            self.analyse_some(entry, readings, None).map(Arc::new)
-        })
+        self.analyses
+            .get_or_insert((entry, readings.clone()), || self.analyse_afresh(entry, readings).map(Arc::new))
     }
 
     /// Like [`Self::analyse`], for a single pass over many functions: nothing is kept.
+    #[doc(hidden)]
     pub fn analyse_uncached(&self, address: u64) -> Result<Analysis, Reason> {
-        self.analyse_some(address, &self.readings(self.entry_of(address), &[]), None)
+        self.analyse_afresh(address, &self.readings(self.entry_of(address), &[]))
     }
 
-    /// Like [`Self::analyse_as`], with only the accesses that these samples can be charged to. Nothing is kept.
-    pub fn analyse_for(
+    /// Lends the facts of a function, for a pass that asks about a few accesses of many functions.
+    /// It uses an analysis that is kept, but keeps none, since that would take too much memory.
+    #[doc(hidden)]
+    pub fn with_facts<T>(
         &self,
         entry: u64,
         readings: &Readings,
-        samples: &[(u64, Skid)],
-    ) -> Result<Analysis, Reason> {
-        self.analyse_some(entry, readings, Some(samples))
+        ask: impl FnOnce(Result<&Facts<'_>, Reason>) -> T,
+    ) -> T {
+        let shared = || (!readings.is_described()).then(|| self.analyse_as(entry, readings));
+        if let Some(kept) = self.analyses.get(&(entry, readings.clone())).or_else(shared) {
+            return ask(kept.as_deref().map(Facts::from).as_ref().map_err(|&&reason| reason));
+        }
+        let mut ask = Some(ask);
+        let mut answer =
+            |facts: Result<&Facts<'_>, Reason>| ask.take().expect("facts come or fail, but not both")(facts);
+        self.infer(entry, None, |facts| answer(Ok(&facts))).unwrap_or_else(|reason| answer(Err(reason)))
     }
 
-    fn analyse_some(
+    fn infer<T>(
         &self,
         address: u64,
-        readings: &Readings,
-        samples: Option<&[(u64, Skid)]>,
-    ) -> Result<Analysis, Reason> {
-        let (view, located) =
-            (View::new(self).ok_or(Reason::UnsupportedArchitecture)?, self.locate(address)?);
+        stand_in: Option<&[(u8, TypeId)]>,
+        ask: impl FnOnce(Facts<'_>) -> T,
+    ) -> Result<T, Reason> {
+        let view = View::new(self).ok_or(Reason::UnsupportedArchitecture)?;
+        fieldprof_flow::with_facts(&view, self.locate(address)?.subject(stand_in), ask)
+    }
+
+    fn analyse_afresh(&self, address: u64, readings: &Readings) -> Result<Analysis, Reason> {
         let mut analyses = readings.iter().map(|reading| {
-            let mut subject = located.subject(reading.stand_in.as_deref());
-            subject.samples = samples;
-            let mut analysis = fieldprof_flow::analyse(&view, subject)?;
-            if let Some(cause) = located.shortcoming.or(subject.stand_in.map(|_| Reason::SharedCode)) {
-                shared::blame_untyped(&mut analysis, cause);
-            }
-            Ok(analysis)
+            self.infer(address, reading.stand_in.as_deref(), |facts| facts.into_analysis())?
         });
         let first = analyses.next().unwrap_or(Err(Reason::NoFunction))?;
-        analyses.try_fold(first, |all, next| Ok(shared::agreed(view.types(), all, next?)))
+        analyses.try_fold(first, |all, next| {
+            Ok(shared::agreed(self.debug().ok_or(Reason::NoDebugInfo)?, all, next?))
+        })
     }
 
     /// The evidence for the access at an address, from its start; or where the trail ends.
     pub fn explain(&self, address: u64) -> Vec<Step> {
-        let (Some(view), Ok(located)) = (View::new(self), self.locate(address)) else { return Vec::new() };
-        let mut steps = fieldprof_flow::explain(&view, located.subject(None), address).unwrap_or_default();
-        let readings = self.readings(located.entry, &[]);
-        if let (false, Some(debug), Some(code)) =
-            (readings.is_described(), self.debug(), self.function_at(address))
-        {
-            let candidates = readings.candidates(&code.name, debug);
-            steps.insert(
-                0,
-                Step::new(
-                    code.entry,
-                    format!("the code is shared by {candidates}; what follows holds for {}", code.name),
-                ),
-            );
-        }
-        steps
+        let shared = self.function_at(address).map(|code| (self.readings(code.entry, &[]), code));
+        let shared = shared.and_then(|(readings, code)| words::shared(self, &readings, &code));
+        shared.into_iter().chain(self.evidence(address).iter().map(|link| words::step(self, link))).collect()
+    }
+
+    /// What [`Self::explain`] puts in words.
+    #[doc(hidden)]
+    pub fn evidence(&self, address: u64) -> Vec<Link> {
+        self.infer(address, None, |facts| facts.evidence(address)).unwrap_or_default()
     }
 
     /// The member of the global variable at a link-time address.

@@ -20,6 +20,10 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.shards[self.hasher.hash_one(key) as usize % SHARDS].read().ok()?.get(key).cloned()
+    }
+
     /// No lock is held while `compute` runs, so two threads may both run it; the first result stays.
     pub fn get_or_insert(&self, key: K, compute: impl FnOnce() -> V) -> V {
         let shard = &self.shards[self.hasher.hash_one(&key) as usize % SHARDS];

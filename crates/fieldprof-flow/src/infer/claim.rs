@@ -1,13 +1,16 @@
 //! What can be claimed of a value, and how strongly.
 
-use fieldprof_types::TypeId;
+use fieldprof_types::{Hop, TypeGraph, TypeId, Via, walk};
+use smallvec::SmallVec;
 
-use crate::trace::{Symbol, Value, gcd};
-use crate::{Evidence, Storage};
+use super::rule::Rule;
+use crate::answer::{Evidence, Storage};
+use crate::trace::{Value, gcd};
+use crate::types::{Types, is_member};
 
 /// The sizes by which variable indexes are multiplied, largest first; unused places are 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Strides([u32; 3]);
+pub(crate) struct Strides([u32; 3]);
 
 impl Strides {
     pub fn is_empty(self) -> bool {
@@ -31,6 +34,27 @@ impl Strides {
         other.iter().fold(self, Self::with)
     }
 
+    /// Gives each stride to an array on the route. Returns those arrays, one bit a hop, and how many
+    /// strides are not a multiple of their array's element.
+    pub fn absorbed_by(self, hops: &[Hop]) -> Option<(u64, u32)> {
+        let (mut variable_hops, mut unproven) = (0, 0);
+        for stride in self.iter() {
+            let arrays = (0..).zip(hops).filter_map(|(at, hop)| match hop.via {
+                Via::Element { size, count } => {
+                    Some((at, size, count.map_or(u64::MAX, |count| count.saturating_mul(size))))
+                }
+                Via::Member(_) => None,
+            });
+            let proven =
+                arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
+            let (at, ..) =
+                proven.or_else(|| arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride)))?;
+            unproven += u32::from(proven.is_none());
+            variable_hops |= 1 << at;
+        }
+        Some((variable_hops, unproven))
+    }
+
     /// Without those that step over whole objects of a size.
     pub fn within(self, size: u64) -> Self {
         self.iter().filter(|stride| !stride.is_multiple_of(size)).fold(Self::default(), Self::with)
@@ -39,7 +63,7 @@ impl Strides {
 
 /// What a value leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Referent {
+pub(crate) enum Referent {
     /// It points into an object of the type.
     Object,
     /// It points just past an array of the type, where other data starts.
@@ -54,7 +78,7 @@ pub(super) enum Referent {
 
 /// A value points `offset` bytes, plus multiples of `strides`, into an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub referent: Referent,
     /// Resolved.
     pub ty: TypeId,
@@ -77,6 +101,10 @@ impl Claim {
         }
     }
 
+    pub fn is_same(&self, other: &Self, types: &Types<'_>) -> bool {
+        Self { ty: other.ty, ..*self } == *other && types.same_type(self.ty, other.ty)
+    }
+
     pub fn plus(self, offset: i64) -> Self {
         Self { offset: self.offset.wrapping_add(offset), ..self }
     }
@@ -84,7 +112,7 @@ impl Claim {
 
 /// How a piece of evidence bears on an instruction, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Closeness {
+pub(crate) enum Closeness {
     /// A variable in scope has the value here.
     InScope,
     /// A variable has the value here, but the instruction was moved out of its scope.
@@ -103,90 +131,70 @@ pub(super) enum Closeness {
     Possible,
 }
 
-/// Where a claim comes from. `at` is an instruction's index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// Indexes the function's variables.
-    Variable(u32),
-    /// Indexes the globals seen so far.
-    Global(u32),
-    Parameter,
-    /// What the call at this address passes.
-    Caller {
-        address: u64,
-    },
-    Result {
-        at: u32,
-    },
-    Argument {
-        at: u32,
-    },
-    Returned {
-        at: u32,
-    },
-    Stored {
-        at: u32,
-        address: Value,
-    },
-    Loaded {
-        at: u32,
-        address: Value,
-    },
-    /// One of the values that were merged or masked into this one.
-    Merged {
-        at: u32,
-        value: Value,
-    },
-    /// This value is merged or indexed into another.
-    FlowsInto {
-        at: u32,
-        symbol: Symbol,
-    },
-    PageArray,
-    /// A variable without a location points to a struct that embeds this type.
-    Container {
-        inner: TypeId,
-    },
-    /// The value is made in an inlined function that returns it.
-    Inlined {
-        at: u32,
-    },
-    /// The kernel always finds this type by such a sum.
-    Convention {
-        at: u32,
-    },
-}
-
 /// A claim about a particular value at a particular instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub claim: Claim,
     pub closeness: Closeness,
-    pub cause: Cause,
+    pub rule: Rule,
 }
 
 impl Candidate {
-    pub fn defined(claim: Claim, cause: Cause) -> Self {
-        Self { claim, closeness: Closeness::Defined, cause }
+    pub fn defined(claim: Claim, rule: Rule) -> Self {
+        Self { claim, closeness: Closeness::Defined, rule }
     }
 
     /// As it holds of a new value that is made from `value`.
     pub fn carried(self, value: Value, at: u32) -> Self {
-        Self { closeness: self.closeness.max(Closeness::Defined), cause: Cause::Merged { at, value }, ..self }
+        Self { closeness: self.closeness.max(Closeness::Defined), rule: Rule::Merged { at, value }, ..self }
     }
 
     pub fn evidence(&self) -> Evidence {
-        match self.cause {
-            Cause::Global(_) => Evidence::Variable,
-            Cause::Variable(_) if self.closeness <= Closeness::Live => Evidence::Variable,
-            Cause::Variable(_) if self.closeness > Closeness::Earlier => Evidence::Backward,
-            Cause::Argument { .. }
-            | Cause::Returned { .. }
-            | Cause::Stored { .. }
-            | Cause::FlowsInto { .. } => Evidence::Backward,
+        match self.rule {
+            Rule::Global(_) => Evidence::Variable,
+            Rule::Variable(_) if self.closeness <= Closeness::Live => Evidence::Variable,
+            Rule::Variable(_) if self.closeness > Closeness::Earlier => Evidence::Backward,
+            Rule::Argument { .. } | Rule::Returned { .. } | Rule::Stored { .. } | Rule::FlowsInto { .. } => {
+                Evidence::Backward
+            }
             _ => Evidence::Forward,
         }
     }
 }
 
-pub(super) type Candidates = smallvec::SmallVec<[Candidate; 2]>;
+pub(crate) type Candidates = SmallVec<[Candidate; 2]>;
+
+/// Adds a candidate, or strengthens its equal.
+pub(crate) fn add(types: &Types<'_>, candidate: Candidate, found: &mut Candidates) {
+    match found.iter_mut().find(|known| known.claim.is_same(&candidate.claim, types)) {
+        Some(known) if candidate.closeness < known.closeness => *known = candidate,
+        Some(_) => {}
+        None => found.push(candidate),
+    }
+}
+
+/// The objects inside a claimed one that the value points into as well, outermost first.
+pub(crate) fn inner_claims(types: &Types<'_>, claim: &Claim) -> SmallVec<[Claim; 4]> {
+    let mut inner = SmallVec::new();
+    let (Ok(offset), Referent::Object) = (u64::try_from(claim.offset), claim.referent) else {
+        return inner;
+    };
+    let strides = claim.strides.within(types.get(claim.ty).size);
+    walk(types, claim.ty, offset, &mut |hops, leaf| {
+        let Some((variable_hops, _)) = strides.absorbed_by(hops) else { return };
+        let below_indexes = (u64::BITS - variable_hops.leading_zeros()).max(1) as usize;
+        let containers = hops
+            .iter()
+            .skip(below_indexes)
+            .filter(|hop| is_member(hop))
+            .map(|hop| (hop.container, hop.offset));
+        let last =
+            (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
+        for claim in containers.chain(last).map(|(ty, offset)| Claim::object(ty).plus(offset as i64)) {
+            if !inner.contains(&claim) {
+                inner.push(claim);
+            }
+        }
+    });
+    inner
+}

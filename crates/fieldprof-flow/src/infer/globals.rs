@@ -1,34 +1,45 @@
 //! Addresses that lie in global, thread-local and per-cpu variables.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use fieldprof_types::Global;
 use hashbrown::HashMap;
 
-use super::claim::{Candidate, Candidates, Cause, Claim};
-use super::facts::Facts;
-use crate::Storage;
-use crate::trace::{Definition, Symbol, Terms};
+use super::claim::{Candidate, Candidates, Claim, Strides};
+use super::rule::Rule;
+use crate::answer::Storage;
+use crate::code::Code;
+use crate::trace::{Definition, Symbol, Terms, Trace};
 
 /// No program's variables lie below this address, and few members lie beyond it.
-pub(super) const LOWEST_ADDRESS: i64 = 0x10000;
+pub(crate) const LOWEST_ADDRESS: i64 = 0x10000;
 
 /// The variables that one function has met.
-#[derive(Default)]
-pub(super) struct Globals {
-    list: Vec<Global>,
-    by_address: HashMap<(Storage, u64), Option<u32>>,
+pub(crate) struct Globals<'a> {
+    code: &'a Code<'a>,
+    trace: &'a Trace,
+    list: RefCell<Vec<Global>>,
+    by_address: RefCell<HashMap<(Storage, u64), Option<u32>>>,
 }
 
-impl Globals {
-    pub fn name(&self, index: u32) -> Arc<str> {
-        Arc::clone(&self.list[index as usize].name)
+impl<'a> Globals<'a> {
+    pub fn new(code: &'a Code<'a>, trace: &'a Trace) -> Self {
+        Self { code, trace, list: RefCell::default(), by_address: RefCell::default() }
     }
-}
 
-impl Facts<'_> {
-    /// Takes the constant of a sum as the address of a variable.
-    pub fn add_globals(&self, terms: &Terms, offset: i64, found: &mut Candidates) {
+    pub fn name(&self, index: u32) -> Arc<str> {
+        Arc::clone(&self.list.borrow()[index as usize].name)
+    }
+
+    /// Takes the constant of a sum as the address of a variable. `index` gives the constant and strides of the other terms.
+    pub fn at(
+        &self,
+        terms: &Terms,
+        offset: i64,
+        is_typed: bool,
+        index: impl Fn(&Terms) -> Option<(i64, Strides)>,
+    ) -> Candidates {
         let binary = self.code.binary;
         let has = |symbol| terms.contains(&(symbol, 1));
         // An address beyond 32 bits is a symbol of its own.
@@ -44,9 +55,11 @@ impl Facts<'_> {
             () if has(Symbol::CPU) => (Symbol::CPU, Storage::Cpu),
             () if has(Symbol::THREAD) => (Symbol::THREAD, Storage::Thread),
             () if has(Symbol::IMAGE) => (Symbol::IMAGE, Storage::Global),
-            () if offset.unsigned_abs() < LOWEST_ADDRESS as u64 || binary.is_position_independent() => return,
+            () if offset.unsigned_abs() < LOWEST_ADDRESS as u64 || binary.is_position_independent() => {
+                return Candidates::new();
+            }
             () if binary.kernel().is_some() == (offset < 0) => (Symbol::ZERO, Storage::Global),
-            () => return,
+            () => return Candidates::new(),
         };
         let is_index = |term: &(Symbol, i32)| term.0 != anchor && distant.is_none_or(|it| it.0 != term.0);
         let rest: Terms = terms.iter().copied().filter(is_index).collect();
@@ -56,28 +69,25 @@ impl Facts<'_> {
         };
         if anchor == Symbol::CPU
             && rest.iter().any(may_be_pointer)
-            && (!found.is_empty() || (0..LOWEST_ADDRESS).contains(&offset))
+            && (is_typed || (0..LOWEST_ADDRESS).contains(&offset))
         {
-            return;
+            return Candidates::new();
         }
-        let Some((start, strides)) = self.index(&rest) else { return };
+        let Some((start, strides)) = index(&rest) else { return Candidates::new() };
         let block = if storage == Storage::Thread { binary.thread_block_size() as i64 } else { 0 };
         let address = offset.wrapping_add(start).wrapping_add(block);
         // An index may start from one element before or after its array.
         let stride = strides.iter().next().unwrap_or(0) as i64;
-        for shift in [0, stride, -stride].into_iter().take(if stride == 0 { 1 } else { 3 }) {
-            if let Some(variable) = self.global_at(storage, address.wrapping_add(shift) as u64) {
-                self.add(
-                    Candidate { claim: Claim { strides, ..variable.claim.plus(-shift) }, ..variable },
-                    found,
-                );
-            }
-        }
+        let shifted = |shift: i64| {
+            let variable = self.global_at(storage, address.wrapping_add(shift) as u64)?;
+            Some(Candidate { claim: Claim { strides, ..variable.claim.plus(-shift) }, ..variable })
+        };
+        [0, stride, -stride].into_iter().take(if stride == 0 { 1 } else { 3 }).filter_map(shifted).collect()
     }
 
     fn global_at(&self, storage: Storage, address: u64) -> Option<Candidate> {
         let (binary, from) = (self.code.binary, self.code.subject.entry);
-        let Globals { list, by_address } = &mut *self.globals.borrow_mut();
+        let (mut list, mut by_address) = (self.list.borrow_mut(), self.by_address.borrow_mut());
         let index = (*by_address.entry((storage, address)).or_insert_with(|| {
             list.push(if storage == Storage::Thread {
                 binary.thread_local_at(address, from)
@@ -89,20 +99,22 @@ impl Facts<'_> {
         let global = &list[index as usize];
         let claim = Claim {
             storage,
-            ..Claim::object(self.types.resolve(global.ty)).plus(address.wrapping_sub(global.address) as i64)
+            ..Claim::object(self.code.binary.types().resolve(global.ty))
+                .plus(address.wrapping_sub(global.address) as i64)
         };
-        Some(Candidate::defined(claim, Cause::Global(index)))
+        Some(Candidate::defined(claim, Rule::Global(index)))
     }
 
     /// A pointer to the start of an imported variable.
     pub fn imported(&self, name: &str) -> Option<Candidate> {
         let global = self.code.binary.global_named(name, self.code.subject.entry)?;
-        let claim = Claim { storage: Storage::Global, ..Claim::object(self.types.resolve(global.ty)) };
-        let list = &mut self.globals.borrow_mut().list;
+        let claim =
+            Claim { storage: Storage::Global, ..Claim::object(self.code.binary.types().resolve(global.ty)) };
+        let list = &mut self.list.borrow_mut();
         let index = list.iter().position(|known| *known == global).unwrap_or_else(|| {
             list.push(global);
             list.len() - 1
         });
-        Some(Candidate::defined(claim, Cause::Global(index as u32)))
+        Some(Candidate::defined(claim, Rule::Global(index as u32)))
     }
 }

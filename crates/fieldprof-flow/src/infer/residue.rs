@@ -2,10 +2,11 @@
 
 use crate::trace::{Definition, Symbol, Symbols, Value, gcd};
 
+/// After so many rounds every merge is taken to be any number, which is always true.
 const MOST_ROUNDS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Residue {
+pub(crate) struct Residue {
     pub start: i64,
     /// 0 for a constant.
     pub stride: u64,
@@ -29,7 +30,7 @@ impl Residue {
     }
 }
 
-pub(super) struct Residues {
+pub(crate) struct Residues {
     /// By symbol, for merges; `None` until an input is known.
     merges: Vec<Option<Residue>>,
 }

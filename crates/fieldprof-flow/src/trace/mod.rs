@@ -1,22 +1,24 @@
 //! Follows values through registers and stack slots to a fixpoint. Types play no part: the result
 //! says which instructions handle the same value, so what is learnt of it anywhere holds for all.
 
-mod frame;
-mod machine;
 mod sighting;
+mod stack_frame;
 mod state;
+mod stepper;
 mod value;
 
+use fieldprof_types::TypeGraph;
 use smallvec::SmallVec;
 
-use self::frame::Frame;
-use self::machine::Machine;
 pub(crate) use self::sighting::Sighting;
 use self::sighting::Watcher;
+use self::stack_frame::StackFrame;
 use self::state::{Join, State};
-use self::value::Place;
+use self::stepper::Stepper;
+use self::value::Holder;
 pub(crate) use self::value::{Definition, Symbol, Symbols, Terms, Value, gcd};
-use crate::{Code, Reason};
+use crate::answer::Reason;
+use crate::code::Code;
 use fieldprof_isa::{Control, Convention, Destination, Effect, Register, RegisterSet};
 
 /// After so many passes, merges are no longer undone.
@@ -74,11 +76,11 @@ pub(crate) struct Trace {
 }
 
 impl Trace {
-    pub fn new(code: &Code<'_>) -> Result<Self, Reason> {
-        let machine = Machine {
+    pub fn new(code: &Code<'_>, types: &dyn TypeGraph) -> Result<Self, Reason> {
+        let stepper = Stepper {
             code,
             symbols: Symbols::new(code.body.effects.len()),
-            frame: Frame::new(code.registers),
+            frame: StackFrame::new(code.registers),
         };
         let empty = || std::iter::repeat_with(|| None).take(code.graph.blocks.len()).collect();
         let mut entry = State::new(followed_registers(code), |register| Symbol::on_entry(register).into());
@@ -87,14 +89,14 @@ impl Trace {
             Value { symbol: Symbol::FRAME, offset: code.registers.entry_stack },
         );
         let mut solver = Solver {
-            machine,
+            stepper,
             entry,
             tops: empty(),
             bottoms: empty(),
             is_stale: vec![true; code.graph.blocks.len()],
         };
         solver.pass(false);
-        if solver.machine.frame.settle(code) {
+        if solver.stepper.frame.settle(code) {
             (solver.tops, solver.bottoms) = (empty(), empty());
             solver.is_stale.fill(true);
         }
@@ -102,7 +104,7 @@ impl Trace {
             return Err(Reason::TooLarge);
         }
         code.check()?;
-        let trace = solver.record();
+        let trace = solver.record(types);
         code.check().map(|()| trace)
     }
 
@@ -122,7 +124,7 @@ fn followed_registers(code: &Code<'_>) -> Register {
 }
 
 struct Solver<'a> {
-    machine: Machine<'a>,
+    stepper: Stepper<'a>,
     entry: State,
     /// The state at the top and at the bottom of each block.
     tops: Vec<Option<State>>,
@@ -133,7 +135,7 @@ struct Solver<'a> {
 impl Solver<'_> {
     /// Runs each stale block once. Returns whether there was any.
     fn pass(&mut self, keeps_merges: bool) -> bool {
-        let Code { graph, effort, .. } = self.machine.code;
+        let Code { graph, effort, .. } = self.stepper.code;
         let mut has_run = false;
         for &block in &graph.order {
             if !std::mem::take(&mut self.is_stale[block as usize]) {
@@ -151,7 +153,7 @@ impl Solver<'_> {
             let mut state = top.clone();
             self.tops[block as usize] = Some(top);
             for at in node.operations.clone() {
-                self.machine.step(at, &mut state, |_, _| {});
+                self.stepper.step(at, &mut state, |_, _| {});
             }
             state.fit_among(graph.blocks.len());
             // What a loop hands back is judged against the top, so a new top needs a second look.
@@ -168,7 +170,7 @@ impl Solver<'_> {
     }
 
     fn join(&mut self, block: u32, keeps_merges: bool) -> State {
-        let Code { graph, binary, body, registers, .. } = self.machine.code;
+        let Code { graph, binary, body, registers, .. } = self.stepper.code;
         let node = &graph.blocks[block as usize];
         let (mut forward, mut backward) = (SmallVec::<[&State; 4]>::new(), SmallVec::<[&State; 4]>::new());
         forward.extend((block == graph.entry).then_some(&self.entry));
@@ -182,7 +184,7 @@ impl Solver<'_> {
         }
         if forward.is_empty() {
             let mut state = State::new(self.entry.registers.len() as Register, |register| {
-                self.machine.symbols.merge(block, Place::Register(register)).into()
+                self.stepper.symbols.merge(block, Holder::Register(register)).into()
             });
             let height = node
                 .operations
@@ -191,7 +193,7 @@ impl Solver<'_> {
                 .and_then(|first| binary.frame_height(body.operations[first as usize].address));
             if let Some(offset) = height
                 .and_then(|height| i32::try_from(height).ok()?.checked_neg())
-                .or(self.machine.frame.stack_pointer)
+                .or(self.stepper.frame.stack_pointer)
             {
                 state.set(registers.stack_pointer, Value { symbol: Symbol::FRAME, offset });
             }
@@ -205,12 +207,12 @@ impl Solver<'_> {
             previous: self.tops[block as usize].as_ref(),
             keeps_merges,
         }
-        .result(&mut self.machine.symbols)
+        .result(&mut self.stepper.symbols)
     }
 
     /// Gives each merge at the top of a block its inputs.
     fn record_merges(&mut self, block: u32, top: &State) {
-        let (graph, symbols) = (&self.machine.code.graph, &mut self.machine.symbols);
+        let (graph, symbols) = (&self.stepper.code.graph, &mut self.stepper.symbols);
         let predecessors = &graph.blocks[block as usize].predecessors;
         if predecessors.len() + usize::from(block == graph.entry) < 2 {
             return;
@@ -232,9 +234,9 @@ impl Solver<'_> {
     }
 
     /// Runs every block once more, in address order, and notes what it does.
-    fn record(mut self) -> Trace {
-        let code = self.machine.code;
-        let mut watcher = Watcher::new(&self.machine);
+    fn record(mut self, types: &dyn TypeGraph) -> Trace {
+        let code = self.stepper.code;
+        let mut watcher = Watcher::new(&self.stepper, types);
         let mut addresses = vec![Value::DEAD; code.body.operations.len()];
         let (mut sources, mut calls, mut stores, mut loads, mut returns) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -244,11 +246,11 @@ impl Solver<'_> {
             let mut changed = RegisterSet::ALL;
             for at in node.operations.clone() {
                 let operation = &code.body.operations[at as usize];
-                watcher.before(&mut self.machine, at, &state, changed);
+                watcher.before(&mut self.stepper, at, &state, changed);
                 // An empty range at a label may belong to the code on either side of it.
                 let is_plain =
                     at > node.operations.start || node.predecessors.iter().all(|&from| from + 1 == block);
-                watcher.instants(&mut self.machine, at, is_plain.then_some(&state));
+                watcher.instants(&mut self.stepper, at, is_plain.then_some(&state));
 
                 sources.extend(
                     operation.memory.and_then(|memory| memory.source).map(|source| (at, state.get(source))),
@@ -285,7 +287,7 @@ impl Solver<'_> {
                     )
                 });
                 addresses[at as usize] = self
-                    .machine
+                    .stepper
                     .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
                 if let Some((register, mut call)) = call {
                     // A target in memory is loaded by the instruction itself.
@@ -306,7 +308,7 @@ impl Solver<'_> {
             }
         }
         Trace {
-            symbols: self.machine.symbols,
+            symbols: self.stepper.symbols,
             addresses,
             sources,
             calls,

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use fieldprof_types::{Atom, Expression, Function, Kind, Location, TypeId, Variable, pointee_at};
+use fieldprof_types::{Atom, Expression, Function, Kind, Location, TypeGraph, TypeId, Variable, pointee_at};
 use smallvec::SmallVec;
 
-use super::machine::Machine;
 use super::state::State;
+use super::stepper::Stepper;
 use super::value::{Symbol, Value};
-use crate::Code;
+use crate::code::Code;
 use fieldprof_isa::{POINTER_SIZE, RegisterSet, Registers};
 
 /// During some instructions, a value points to the start of an object.
@@ -47,15 +47,15 @@ pub(crate) struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(machine: &Machine<'a>) -> Self {
+    pub fn new(stepper: &Stepper<'a>, types: &dyn TypeGraph) -> Self {
         let mut watcher =
             Self { waiting: Vec::new(), active: Vec::new(), instants: Vec::new(), sightings: Vec::new() };
-        if let Some(function) = machine.code.subject.debug {
+        if let Some(function) = stepper.code.subject.debug {
             for (index, variable) in (0..).zip(&function.variables) {
                 variable
                     .locations
                     .iter()
-                    .for_each(|location| watcher.add(machine, function, index, variable, location));
+                    .for_each(|location| watcher.add(stepper, types, function, index, variable, location));
             }
         }
         for list in [&mut watcher.waiting, &mut watcher.instants] {
@@ -66,14 +66,14 @@ impl<'a> Watcher<'a> {
 
     fn add(
         &mut self,
-        machine: &Machine<'a>,
+        stepper: &Stepper<'a>,
+        types: &dyn TypeGraph,
         function: &Function,
         index: u32,
         variable: &Variable,
         location: &'a Location,
     ) {
-        let Code { types, body, effort, .. } = machine.code;
-        let types = &**types;
+        let Code { body, effort, .. } = stepper.code;
         let ty = types.resolve(variable.ty);
         let piece = location
             .piece
@@ -82,11 +82,11 @@ impl<'a> Watcher<'a> {
         let is_word = piece.map_or(types.get(ty).size, |piece| piece.len() as u64) == POINTER_SIZE.into();
         let pointee =
             is_word.then(|| pointee_at(types, ty, piece.map_or(0, |piece| piece.start.into()))).flatten();
-        let slot = machine.frame.offset_of(&location.expression).filter(|_| location.in_memory);
+        let slot = stepper.frame.offset_of(&location.expression).filter(|_| location.in_memory);
         let is_pointer = matches!(types.get(ty).kind, Kind::Pointer(_) | Kind::Reference(_));
         // A struct that fits a register, and whose address is never taken, has only been spilled to the frame.
         let is_home = |offset| {
-            machine.frame.has_escaped(offset)
+            stepper.frame.has_escaped(offset)
                 || location.range.is_none()
                 || types.get(ty).size > POINTER_SIZE.into()
         };
@@ -113,7 +113,7 @@ impl<'a> Watcher<'a> {
                 let registers = if reads_slot {
                     RegisterSet::ALL
                 } else {
-                    dependencies(&location.expression, machine.code.registers)
+                    dependencies(&location.expression, stepper.code.registers)
                 };
                 list.push(Watch {
                     expression: &location.expression,
@@ -131,7 +131,7 @@ impl<'a> Watcher<'a> {
                 _ => {}
             }
             // A variable that lives in its slot throughout may not have been set yet; its loads and stores type it.
-            let is_spill = slot.is_some_and(|offset| !machine.frame.has_escaped(offset))
+            let is_spill = slot.is_some_and(|offset| !stepper.frame.has_escaped(offset))
                 && (location.range.is_some() || piece.is_some());
             if let Some(pointee) = pointee.filter(|_| !location.in_memory || is_spill) {
                 watch(pointee, location.in_memory, false);
@@ -140,9 +140,9 @@ impl<'a> Watcher<'a> {
     }
 
     /// Looks at the state before an instruction. `changed` has the registers that may differ from the last time.
-    pub fn before(&mut self, machine: &mut Machine<'_>, at: u32, state: &State, changed: RegisterSet) {
+    pub fn before(&mut self, stepper: &mut Stepper<'_>, at: u32, state: &State, changed: RegisterSet) {
         let (settled, known) = (self.active.len(), self.sightings.len());
-        if !machine.code.effort.spend(settled) {
+        if !stepper.code.effort.spend(settled) {
             return;
         }
         while let Some(watch) = self.waiting.pop_if(|watch| watch.sighting.operations.start <= at) {
@@ -155,7 +155,7 @@ impl<'a> Watcher<'a> {
                 continue;
             }
             any_has_ended |= has_ended;
-            let value = if has_ended { Value::DEAD } else { watch.value(machine, state) };
+            let value = if has_ended { Value::DEAD } else { watch.value(stepper, state) };
             if value != watch.sighting.value {
                 if !watch.sighting.value.is_dead() {
                     self.sightings.push(Sighting {
@@ -169,15 +169,15 @@ impl<'a> Watcher<'a> {
         if any_has_ended {
             self.active.retain(|watch| watch.end > at);
         }
-        machine.code.effort.keep::<Sighting>(self.sightings.len() - known);
+        stepper.code.effort.keep::<Sighting>(self.sightings.len() - known);
     }
 
     /// Evaluates the empty ranges at an instruction, or drops them if there is no state to trust.
-    pub fn instants(&mut self, machine: &mut Machine<'_>, at: u32, state: Option<&State>) {
+    pub fn instants(&mut self, stepper: &mut Stepper<'_>, at: u32, state: Option<&State>) {
         while let Some(watch) = self.instants.pop_if(|watch| watch.sighting.operations.start <= at) {
             let value = state
                 .filter(|_| watch.sighting.operations.start == at)
-                .map_or(Value::DEAD, |state| watch.value(machine, state));
+                .map_or(Value::DEAD, |state| watch.value(stepper, state));
             self.sightings.extend((!value.is_dead()).then_some(Sighting { value, ..watch.sighting }));
         }
     }
@@ -193,8 +193,8 @@ impl<'a> Watcher<'a> {
 }
 
 impl Watch<'_> {
-    fn value(&self, machine: &mut Machine<'_>, state: &State) -> Value {
-        let value = evaluate(machine, state, self.expression);
+    fn value(&self, stepper: &mut Stepper<'_>, state: &State) -> Value {
+        let value = evaluate(stepper, state, self.expression);
         if self.reads_slot {
             value.and_then(|address| state.slot(address.from(Symbol::FRAME)?))
         } else {
@@ -213,10 +213,10 @@ fn dependencies(expression: &Expression, registers: &Registers) -> RegisterSet {
     expression.terms.iter().fold(RegisterSet::NONE, |all, (atom, _)| all | of_atom(atom))
 }
 
-fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -> Option<Value> {
+fn evaluate(stepper: &mut Stepper<'_>, state: &State, expression: &Expression) -> Option<Value> {
     // Most variables are simply in a register.
     if let ([(Atom::Register(number), 1)], 0) = (&expression.terms[..], expression.constant) {
-        let value = state.get(machine.code.registers.with_dwarf_number(*number)?);
+        let value = state.get(stepper.code.registers.with_dwarf_number(*number)?);
         if value.symbol != Symbol::FRAME {
             return Some(value).filter(|value| !value.is_dead());
         }
@@ -225,21 +225,21 @@ fn evaluate(machine: &mut Machine<'_>, state: &State, expression: &Expression) -
     for (atom, factor) in &expression.terms {
         let value = match atom {
             Atom::Register(number) => {
-                let register = machine.code.registers.with_dwarf_number(*number)?;
+                let register = stepper.code.registers.with_dwarf_number(*number)?;
                 let settled =
-                    machine.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
+                    stepper.frame.settled(register).filter(|_| state.get(register).symbol == Symbol::FRAME);
                 settled.map_or(state.get(register), |offset| Value { symbol: Symbol::FRAME, offset })
             }
             Atom::EntryValue(number) => {
-                Symbol::on_entry(machine.code.registers.with_dwarf_number(*number)?).into()
+                Symbol::on_entry(stepper.code.registers.with_dwarf_number(*number)?).into()
             }
             Atom::Frame => Symbol::FRAME.into(),
-            Atom::Image if machine.code.binary.is_position_independent() => Symbol::IMAGE.into(),
+            Atom::Image if stepper.code.binary.is_position_independent() => Symbol::IMAGE.into(),
             Atom::Image => continue,
-            Atom::Load(address) => state.slot(evaluate(machine, state, address)?.from(Symbol::FRAME)?)?,
+            Atom::Load(address) => state.slot(evaluate(stepper, state, address)?.from(Symbol::FRAME)?)?,
             _ => return None,
         };
         parts.push((Some(value).filter(|value| !value.is_dead())?, *factor));
     }
-    machine.symbols.combine(&parts, expression.constant)
+    stepper.symbols.combine(&parts, expression.constant)
 }

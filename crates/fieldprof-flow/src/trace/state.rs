@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::value::{Place, Symbol, Symbols, Value};
+use super::value::{Holder, Symbol, Symbols, Value};
 use fieldprof_isa::{POINTER_SIZE, Register};
 
 /// Further slots are not tracked, which keeps huge frames from costing quadratic time.
@@ -38,17 +38,17 @@ impl State {
         self.slots.binary_search_by_key(&offset, |slot| slot.0).ok().map(|at| self.slots[at].1)
     }
 
-    pub fn at(&self, place: Place) -> Value {
+    pub fn at(&self, place: Holder) -> Value {
         match place {
-            Place::Register(register) => self.get(register),
-            Place::Slot(offset) => self.slot(offset).unwrap_or(Value::DEAD),
+            Holder::Register(register) => self.get(register),
+            Holder::Slot(offset) => self.slot(offset).unwrap_or(Value::DEAD),
         }
     }
 
-    pub fn places(&self) -> impl Iterator<Item = (Place, Value)> {
+    pub fn places(&self) -> impl Iterator<Item = (Holder, Value)> {
         let registers =
-            (0..).zip(&*self.registers).map(|(register, &value)| (Place::Register(register), value));
-        registers.chain(self.slots.iter().map(|&(offset, value)| (Place::Slot(offset), value)))
+            (0..).zip(&*self.registers).map(|(register, &value)| (Holder::Register(register), value));
+        registers.chain(self.slots.iter().map(|&(offset, value)| (Holder::Slot(offset), value)))
     }
 
     /// The work of copying or joining it.
@@ -117,7 +117,7 @@ impl Join<'_> {
             let differs = |other: &&State| other.registers[usize::from(register)] != *value;
             if self.keeps_merges || self.forward[1..].iter().any(differs) || self.backward.iter().any(differs)
             {
-                *value = self.place(Place::Register(register), &mut merged, symbols);
+                *value = self.place(Holder::Register(register), &mut merged, symbols);
             }
         }
         for (at, (offset, value)) in state.slots.iter_mut().enumerate() {
@@ -125,7 +125,7 @@ impl Join<'_> {
                 states.iter().all(|other| other.slots.get(at) == Some(&(*offset, *value)))
             };
             if self.keeps_merges || !agree(&self.forward[1..]) || !agree(self.backward) {
-                *value = self.place(Place::Slot(*offset), &mut merged, symbols);
+                *value = self.place(Holder::Slot(*offset), &mut merged, symbols);
             }
         }
         state
@@ -133,8 +133,8 @@ impl Join<'_> {
 
     fn place(
         &self,
-        place: Place,
-        merged: &mut SmallVec<[(Place, Symbol); 16]>,
+        place: Holder,
+        merged: &mut SmallVec<[(Holder, Symbol); 16]>,
         symbols: &mut Symbols,
     ) -> Value {
         let previous = self.previous.map(|state| state.at(place));
@@ -152,7 +152,7 @@ impl Join<'_> {
             .map(|state| state.at(place))
             .filter(|&value| !value.is_dead() && Some(value) != previous);
         // Paths that disagree on the stack pointer come from a call that never returns, or from `alloca`.
-        let is_stack = place == Place::Register(self.stack_pointer);
+        let is_stack = place == Holder::Register(self.stack_pointer);
         let mut others = forward.chain(backward);
         if others.all(|value| value == first || (is_stack && value.symbol == first.symbol)) {
             return first;
@@ -171,7 +171,7 @@ impl Join<'_> {
     }
 
     /// How far one place's value lies beyond another's, if that is the same on every path.
-    fn distance(&self, from: Place, to: Place) -> Option<i32> {
+    fn distance(&self, from: Holder, to: Holder) -> Option<i32> {
         let apart = |state: &State| {
             let (from, to) = (state.at(from), state.at(to));
             (from.symbol == to.symbol && !from.is_dead())

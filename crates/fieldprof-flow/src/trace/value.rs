@@ -99,7 +99,7 @@ impl From<Symbol> for Value {
 
 /// A register, or a pointer-sized stack slot by its offset from the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Place {
+pub(crate) enum Holder {
     Register(Register),
     Slot(i32),
 }
@@ -152,7 +152,7 @@ pub(crate) struct Symbols {
     /// The inputs of merges, each with the block that it comes from.
     inputs: Vec<(Value, u32)>,
     sum_symbols: HashMap<Terms, Symbol>,
-    merge_symbols: HashMap<(u32, Place), Symbol>,
+    merge_symbols: HashMap<(u32, Holder), Symbol>,
     large_symbols: HashMap<i64, Symbol>,
 }
 
@@ -192,7 +192,7 @@ impl Symbols {
         Symbol(definitions.len() as u32 - 1)
     }
 
-    pub fn merge(&mut self, block: u32, place: Place) -> Symbol {
+    pub fn merge(&mut self, block: u32, place: Holder) -> Symbol {
         *self
             .merge_symbols
             .entry((block, place))
@@ -200,7 +200,7 @@ impl Symbols {
     }
 
     /// Whether a value is the merge of this block and place.
-    pub fn is_merge(&self, value: Value, block: u32, place: Place) -> bool {
+    pub fn is_merge(&self, value: Value, block: u32, place: Holder) -> bool {
         matches!(self.definition(value.symbol), Definition::Merge { block: own, .. } if *own == block)
             && self.merge_symbols.get(&(block, place)) == Some(&value.symbol)
     }

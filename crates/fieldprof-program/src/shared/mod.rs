@@ -89,21 +89,6 @@ fn all_accesses(analysis: &mut Analysis) -> impl Iterator<Item = &mut Access> {
     analysis.accesses.iter_mut().chain(routines.map(|call| &mut call.access))
 }
 
-/// Gives a reason to the accesses that lack a type because of it.
-pub(crate) fn blame_untyped(analysis: &mut Analysis, cause: Reason) {
-    for access in all_accesses(analysis) {
-        if let Err(
-            reason @ (Reason::UntrackedRegister
-            | Reason::UnknownGlobal
-            | Reason::ConflictingTypes
-            | Reason::VoidPointer),
-        ) = &mut access.target
-        {
-            *reason = cause;
-        }
-    }
-}
-
 /// Keeps what two analyses of the same code agree on.
 pub(crate) fn agreed(types: &dyn TypeGraph, mut one: Analysis, mut other: Analysis) -> Analysis {
     let is_same = |left: &Target, right: &Target| {

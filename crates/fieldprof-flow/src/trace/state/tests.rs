@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::trace::Definition;
 
-const PLACES: [Place; 5] =
-    [Place::Register(0), Place::Register(1), Place::Register(3), Place::Slot(-24), Place::Slot(-16)];
+const PLACES: [Holder; 5] =
+    [Holder::Register(0), Holder::Register(1), Holder::Register(3), Holder::Slot(-24), Holder::Slot(-16)];
 
 /// Few values, so that states often agree.
 fn states() -> impl Strategy<Value = State> {
@@ -19,8 +19,8 @@ fn state_with(values: [Value; PLACES.len()]) -> State {
     let mut state = State::new(8, |register| Symbol::on_entry(register).into());
     for (place, value) in PLACES.into_iter().zip(values) {
         match place {
-            Place::Register(register) => state.set(register, value),
-            Place::Slot(offset) => state.write_slot(offset, POINTER_SIZE, Some(value)),
+            Holder::Register(register) => state.set(register, value),
+            Holder::Slot(offset) => state.write_slot(offset, POINTER_SIZE, Some(value)),
         }
     }
     state

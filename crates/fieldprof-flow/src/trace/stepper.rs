@@ -1,21 +1,22 @@
 //! Runs one instruction on a state.
 
-use super::frame::Frame;
+use super::stack_frame::StackFrame;
 use super::state::State;
 use super::value::{Definition, Symbol, Symbols, Value, gcd};
-use crate::{Code, Slot};
+use crate::binary::Slot;
+use crate::code::Code;
 use fieldprof_isa::{Control, Effect, Helper, Operation, Origin, POINTER_SIZE, Register, RegisterSet, Sum};
 
 /// A realigned stack is at an unknown distance from the frame, so it gets an area of its own.
 const REALIGNED_AREA: i32 = -(1 << 28);
 
-pub(crate) struct Machine<'a> {
+pub(crate) struct Stepper<'a> {
     pub code: &'a Code<'a>,
     pub symbols: Symbols,
-    pub frame: Frame,
+    pub frame: StackFrame,
 }
 
-impl Machine<'_> {
+impl Stepper<'_> {
     pub fn evaluate(&mut self, state: &State, sum: &Sum) -> Option<Value> {
         if let (Some(base), None, Origin::Absolute, Ok(constant)) =
             (sum.base, sum.index, sum.origin, i32::try_from(sum.constant))

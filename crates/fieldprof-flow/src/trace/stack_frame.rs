@@ -6,7 +6,7 @@ use fieldprof_types::{Atom, Expression};
 
 use super::state::State;
 use super::value::{Symbol, Symbols, Value};
-use crate::Code;
+use crate::code::Code;
 use fieldprof_isa::{Operation, Register, Registers, Sum};
 
 /// How much of the frame a nameless object is taken to cover once its address is taken.
@@ -16,7 +16,7 @@ const SAVED_FRAME_POINTER: i32 = -16;
 
 /// Filled in by a first pass over the code, during which every slot is tracked.
 #[derive(Debug)]
-pub(crate) struct Frame {
+pub(crate) struct StackFrame {
     registers: &'static Registers,
     is_settled: bool,
     /// Each value of the stack pointer, with how often it is used as a base.
@@ -29,7 +29,7 @@ pub(crate) struct Frame {
     escaped: Vec<Range<i64>>,
 }
 
-impl Frame {
+impl StackFrame {
     pub fn new(registers: &'static Registers) -> Self {
         let (is_settled, stack_pointers, stack_pointer, frame_pointer, taken_addresses, escaped) =
             Default::default();

@@ -1,6 +1,6 @@
-//! Reasons in words.
+//! Reasons in words, which saved profiles hold.
 
-use crate::Reason;
+use crate::answer::Reason;
 
 impl Reason {
     /// A name for scripts, such as `no_debug_info`.
@@ -95,14 +95,16 @@ impl Reason {
             Self::Undecodable => (
                 "undecodable",
                 "unknown instruction",
-                "the decoder does not know this instruction (APX, or data among code)",
+                "the decoder does not know this instruction (a new extension, or data among code)",
             ),
             Self::TooLarge => {
                 ("too_large", "function too large", "the function is beyond the analysis's limits")
             }
-            Self::UnsupportedArchitecture => {
-                ("unsupported_architecture", "unsupported architecture", "only x86-64 code is decoded")
-            }
+            Self::UnsupportedArchitecture => (
+                "unsupported_architecture",
+                "unsupported architecture",
+                "fieldprof does not decode this processor's instructions",
+            ),
         }
     }
 }

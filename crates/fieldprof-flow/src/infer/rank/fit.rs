@@ -1,32 +1,23 @@
 //! How well an access fits a claimed object.
 
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use fieldprof_types::{Hop, Kind, Language, Leaf, Route, TypeId, Via, walk};
-use smallvec::SmallVec;
-
-use super::claim::{Candidate, Claim, Closeness, Referent, Strides};
-use super::facts::Facts;
-use crate::Storage;
 use fieldprof_isa::POINTER_SIZE;
+use fieldprof_types::{Kind, Leaf, Route, TypeGraph, TypeId, walk};
+use hashbrown::HashMap;
 
-/// The cost of a poor fit, on the scale of `choose`'s costs.
-mod cost {
-    pub const WIDER_THAN_MEMBER: u32 = 1;
-    pub const PART_OF_MEMBER: u32 = 2;
-    pub const WRONG_KIND_OF_NUMBER: u32 = 1;
-    pub const ACROSS_MEMBERS: u32 = 4;
-    pub const HOLE: u32 = 6;
-    pub const UNPROVEN_STRIDE: u32 = 2;
-    pub const INDEX_OFF_BY_ONE: u32 = 3;
-    pub const OTHER_ELEMENT: u32 = 4;
-    pub const UNPROVEN_ELEMENT: u32 = 8;
-}
+use super::cost::{self, Doubt};
+use crate::answer::Storage;
+use crate::code::Code;
+use crate::infer::claim::{Candidate, Claim, Closeness, Referent, Strides};
+use crate::known::containers;
+use crate::types::{Types, is_member};
 
 /// An access, apart from its address.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Probe {
+pub(crate) struct Probe {
     pub at: u32,
     /// 0 if not known.
     pub width: u32,
@@ -44,7 +35,7 @@ type Routes = Rc<Vec<Route>>;
 
 /// All that decides the best routes into a type.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Question {
+struct Question {
     ty: TypeId,
     offset: u64,
     strides: Strides,
@@ -54,28 +45,47 @@ pub(super) struct Question {
 }
 
 #[derive(Clone)]
-pub(super) struct BestRoutes {
+struct BestRoutes {
     routes: Routes,
-    cost: u32,
+    cost: Doubt,
     has_others: bool,
 }
 
 /// A candidate that can explain an access.
 #[derive(Clone, Debug)]
-pub(super) struct Fit {
+pub(crate) struct Fit {
     pub candidate: Candidate,
     /// Within the object that is touched.
     pub offset: u64,
     /// The best routes: at least one, and several in a union.
     pub routes: Routes,
-    pub cost: u32,
+    pub cost: Doubt,
     /// Whether there are other routes, which fit worse.
     pub has_other_routes: bool,
     /// Whether the object is taken to be a neighbour, in an array, of the one pointed to, with no index to show it.
     pub is_unproven_element: bool,
 }
 
-impl Facts<'_> {
+impl Fit {
+    pub fn has_members(&self) -> bool {
+        self.routes.iter().any(|route| route.leaf.is_hole || route.hops.iter().any(is_member))
+    }
+}
+
+/// Fits accesses to the types of one function, and remembers the routes.
+pub(crate) struct Fitter<'a> {
+    pub code: &'a Code<'a>,
+    pub types: &'a Types<'a>,
+    best_routes: RefCell<HashMap<Question, Option<BestRoutes>>>,
+    /// What the function's variables point to, with or without a location.
+    pub(super) declared_pointees: OnceCell<Vec<TypeId>>,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(code: &'a Code<'a>, types: &'a Types<'a>) -> Self {
+        Self { code, types, best_routes: RefCell::default(), declared_pointees: OnceCell::new() }
+    }
+
     pub fn fit(&self, candidate: &Candidate, probe: &Probe) -> Option<Fit> {
         let claim = &candidate.claim;
         let described = self.types.get(claim.ty);
@@ -95,7 +105,7 @@ impl Facts<'_> {
         let may_be_element = claim.storage == Storage::Pointer && !claim.is_single && size > 0;
         let inner = if may_be_element { claim.strides.within(described.size) } else { claim.strides };
 
-        let attempt = |offset: i64, strides: Strides, extra: u32| {
+        let attempt = |offset: i64, strides: Strides, extra: Doubt| {
             let mut fit = self.best_routes(candidate, u64::try_from(offset).ok()?, strides, probe)?;
             fit.cost += extra;
             Some(fit)
@@ -119,7 +129,7 @@ impl Facts<'_> {
         if inner != claim.strides
             && (is_inside
                 || claim.strides.iter().any(|stride| stride == described.size)
-                || !self.is_header(claim.ty))
+                || !self.types.is_header(claim.ty))
         {
             consider(claim.offset.rem_euclid(size), if is_inside { 0 } else { cost::OTHER_ELEMENT });
         }
@@ -137,7 +147,7 @@ impl Facts<'_> {
                     && fit.offset + route.leaf.remaining == described.size
             })
         };
-        if best.as_ref().is_some_and(is_tail_padding) && may_be_element && self.shares_tail(claim.ty) {
+        if best.as_ref().is_some_and(is_tail_padding) && may_be_element && self.types.shares_tail(claim.ty) {
             return None;
         }
         if best.is_some() || !may_be_element {
@@ -152,13 +162,13 @@ impl Facts<'_> {
         let mut fit = attempt(claim.offset.rem_euclid(size), Strides::default(), 0)?;
         if matches!(described.kind, Kind::Aggregate(_)) {
             let is_displaced = is_inside && claim.offset > 0 && fit.cost == 0;
-            let is_plausible =
-                candidate.closeness <= Closeness::Defined && (is_displaced || !self.is_header(claim.ty));
+            let is_plausible = candidate.closeness <= Closeness::Defined
+                && (is_displaced || !self.types.is_header(claim.ty));
             if inner == claim.strides && !is_plausible {
                 return None;
             }
             fit.is_unproven_element = true;
-            fit.cost = (fit.cost <= cost::WIDER_THAN_MEMBER).then_some(fit.cost + cost::UNPROVEN_ELEMENT)?;
+            fit.cost = (fit.cost <= cost::ORDINARY).then_some(fit.cost + cost::UNPROVEN_ELEMENT)?;
         } else if !is_inside {
             fit.cost += cost::OTHER_ELEMENT;
         }
@@ -169,9 +179,9 @@ impl Facts<'_> {
     /// fills the frame with nameless temporaries, so there even a good fit is not enough.
     fn may_be_stale(&self, fit: &Fit, probe: &Probe) -> bool {
         let Candidate { claim, closeness, .. } = fit.candidate;
-        let is_rust = matches!(&self.types.get(claim.ty).kind, Kind::Aggregate(aggregate) if aggregate.language == Language::Rust);
-        let fits_badly = fit.cost > cost::WIDER_THAN_MEMBER && probe.width <= POINTER_SIZE;
-        (closeness > Closeness::Defined && fits_badly) || (closeness >= Closeness::Elsewhere && is_rust)
+        let fits_badly = fit.cost > cost::ORDINARY && probe.width <= POINTER_SIZE;
+        (closeness > Closeness::Defined && fits_badly)
+            || (closeness >= Closeness::Elsewhere && self.types.is_rust(claim.ty))
     }
 
     pub fn best_routes(
@@ -200,8 +210,8 @@ impl Facts<'_> {
     fn find_routes(&self, ty: TypeId, offset: u64, strides: Strides, probe: &Probe) -> Option<BestRoutes> {
         let (mut routes, mut least, mut has_others) = (Vec::with_capacity(1), u32::MAX, false);
         walk(self.types, ty, offset, &mut |hops, leaf| {
-            let Some((variable_hops, stride_cost)) = absorb(hops, strides) else { return };
-            let cost = stride_cost + self.leaf_cost(leaf, probe);
+            let Some((variable_hops, unproven)) = strides.absorbed_by(hops) else { return };
+            let cost = unproven * cost::UNPROVEN_STRIDE + self.leaf_cost(leaf, probe);
             has_others |= cost != least && !routes.is_empty();
             if cost < least {
                 least = cost;
@@ -215,81 +225,77 @@ impl Facts<'_> {
         (!routes.is_empty()).then(|| BestRoutes { routes: Rc::new(routes), cost: least, has_others })
     }
 
-    fn leaf_cost(&self, leaf: &Leaf, probe: &Probe) -> u32 {
+    fn leaf_cost(&self, leaf: &Leaf, probe: &Probe) -> Doubt {
         let width = u64::from(probe.width);
         if leaf.is_hole {
             return cost::HOLE;
         }
         if let Some(bits) = &leaf.bits {
             let own = (bits.start.max(0)..bits.end.min(64)).fold(0u64, |mask, bit| mask | 1 << bit);
-            return u32::from(probe.bits.is_some_and(|wanted| wanted & own == 0));
+            return if probe.bits.is_some_and(|wanted| wanted & own == 0) {
+                cost::BITS_MASKED_AWAY
+            } else {
+                cost::EXACT
+            };
         }
         let kind = &self.types.get(leaf.ty).kind;
         let is_float = *kind == Kind::Float;
         match (leaf.offset, width.cmp(&leaf.remaining)) {
-            _ if matches!(kind, Kind::Declaration(_)) => 0,
-            (0, _) if width == 0 => 0,
-            (0, Ordering::Equal) if is_float == probe.is_float => 0,
+            _ if matches!(kind, Kind::Declaration(_)) => cost::EXACT,
+            (0, _) if width == 0 => cost::EXACT,
+            (0, Ordering::Equal) if is_float == probe.is_float => cost::EXACT,
             (0, Ordering::Equal) => cost::WRONG_KIND_OF_NUMBER,
             (0, Ordering::Greater) => cost::WIDER_THAN_MEMBER,
             (_, Ordering::Greater) => cost::ACROSS_MEMBERS,
-            _ if self.pointee(leaf.ty).is_some() => cost::ACROSS_MEMBERS,
+            _ if self.types.pointee(leaf.ty).is_some() => cost::ACROSS_MEMBERS,
             _ => cost::PART_OF_MEMBER,
         }
     }
 
-    /// Whether a route goes through an object of this type at this offset.
-    pub fn passes(&self, hops: &[Hop], leaf: &Leaf, ty: TypeId, offset: u64) -> bool {
-        hops.iter().any(|hop| hop.offset == offset && self.same_type(hop.container, ty))
-            || (!leaf.is_hole && leaf.offset == offset && self.same_type(leaf.ty, ty))
+    /// Whether two fits name the same member of the same type, or one is part of the other.
+    pub fn agree(&self, left: &Fit, right: &Fit) -> bool {
+        let is_same = self.types.same_type(left.candidate.claim.ty, right.candidate.claim.ty)
+            && left.offset == right.offset;
+        is_same || self.narrowed(left, right).is_some() || self.narrowed(right, left).is_some()
     }
 
-    /// The objects inside a claimed one that the value points into as well, outermost first.
-    pub fn inner_claims(&self, claim: &Claim) -> SmallVec<[Claim; 4]> {
-        let mut inner = SmallVec::new();
-        let (Ok(offset), Referent::Object) = (u64::try_from(claim.offset), claim.referent) else {
-            return inner;
-        };
-        let strides = claim.strides.within(self.types.get(claim.ty).size);
-        walk(self.types, claim.ty, offset, &mut |hops, leaf| {
-            let Some((variable_hops, _)) = absorb(hops, strides) else { return };
-            let below_indexes = (u64::BITS - variable_hops.leading_zeros()).max(1) as usize;
-            let containers = hops
-                .iter()
-                .skip(below_indexes)
-                .filter(|hop| is_member(hop))
-                .map(|hop| (hop.container, hop.offset));
-            let last =
-                (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
-            for claim in containers.chain(last).map(|(ty, offset)| Claim::object(ty).plus(offset as i64)) {
-                if !inner.contains(&claim) {
-                    inner.push(claim);
-                }
-            }
-        });
-        inner
+    /// `outer` with only its routes through `inner`, if it has any.
+    pub fn narrowed(&self, outer: &Fit, inner: &Fit) -> Option<Fit> {
+        let (outer_type, inner_type) = (outer.candidate.claim.ty, inner.candidate.claim.ty);
+        // A pointer to one member says nothing of the members that follow it.
+        let is_beside = !inner.has_members() && inner.candidate.claim.offset != inner.offset as i64;
+        if is_beside && outer.routes.len() > 1 {
+            return None;
+        }
+        if outer.offset < inner.offset || self.types.same_type(outer_type, inner_type) {
+            return None;
+        }
+        let mut routes: Vec<_> = outer
+            .routes
+            .iter()
+            .filter(|route| self.types.passes(&route.hops, &route.leaf, inner_type, inner.offset))
+            .cloned()
+            .collect();
+        if routes.is_empty() && outer.has_other_routes && inner.has_members() {
+            // The arm that holds the inner object need not be the one that fits the width best.
+            let variable_hops = outer.routes[0].variable_hops;
+            walk(self.types, outer_type, outer.offset, &mut |hops, leaf| {
+                routes.extend(
+                    self.types
+                        .passes(hops, leaf, inner_type, inner.offset)
+                        .then(|| Route::new(hops, leaf, variable_hops)),
+                );
+            });
+        }
+        (!routes.is_empty()).then(|| Fit { routes: routes.into(), ..*outer })
     }
-}
 
-pub(super) fn is_member(hop: &Hop) -> bool {
-    matches!(hop.via, Via::Member(_))
-}
-
-/// Gives each stride to an array on the route. Returns those arrays, one bit a hop, and a cost.
-fn absorb(hops: &[Hop], strides: Strides) -> Option<(u64, u32)> {
-    let (mut variable_hops, mut total) = (0, 0);
-    for stride in strides.iter() {
-        let arrays = (0..).zip(hops).filter_map(|(at, hop)| match hop.via {
-            Via::Element { size, count } => {
-                Some((at, size, count.map_or(u64::MAX, |count| count.saturating_mul(size))))
-            }
-            Via::Member(_) => None,
-        });
-        let proven =
-            arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
-        let (at, ..) = proven.or_else(|| arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride)))?;
-        total += if proven.is_some() { 0 } else { cost::UNPROVEN_STRIDE };
-        variable_hops |= 1 << at;
+    /// The element that a node's raw storage holds.
+    pub fn stored_element(&self, fit: &Fit, probe: &Probe) -> Option<Fit> {
+        let route = fit.routes.first().filter(|route| route.leaf.remaining == 1)?;
+        let (element, offset) = containers::stored_element(self.code.binary, route)?;
+        let strides = fit.candidate.claim.strides.within(self.types.get(fit.candidate.claim.ty).size);
+        let claim = Claim { strides, is_single: true, ..Claim::object(element).plus(offset as i64) };
+        self.fit(&Candidate { claim, ..fit.candidate }, probe)
     }
-    Some((variable_hops, total))
 }

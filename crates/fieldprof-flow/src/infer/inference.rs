@@ -1,74 +1,65 @@
-//! Structs behind pointers to bytes or to `void`, with no variable to say so.
+//! The state that gathering and solving fill in, and what it says of a value.
 
-use fieldprof_types::TypeId;
+use std::cell::OnceCell;
+
+use fieldprof_types::{TypeGraph, TypeId};
 use hashbrown::HashMap;
 
-use super::claim::{Candidate, Cause, Claim, Closeness};
-use super::facts::{Facts, Site};
-use super::fit::Probe;
-use super::members::reported_type;
+use super::claim::{Candidate, Candidates, Claim, Closeness, Referent};
+use super::knowledge::{Knowledge, Site};
+use super::rank::{Fitter, Probe, choose};
+use super::residue::Residues;
+use super::rule::Rule;
+use crate::code::Code;
 use crate::known::kernel;
-use crate::trace::{Definition, Symbol, Terms, Value};
+use crate::trace::{Definition, Symbol, Terms, Trace, Value};
+use crate::types::{Types, reported_type};
 
-/// Bounds the work for a place in memory that is used very often.
-const MOST_CELL_USES: usize = 64;
+pub(crate) struct Inference<'a> {
+    pub code: &'a Code<'a>,
+    pub trace: &'a Trace,
+    pub types: &'a Types<'a>,
+    pub known: Knowledge<'a>,
+    pub fitter: Fitter<'a>,
+    /// By address: the instructions that load or store a pointer there, each with that pointer.
+    pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
+    /// The inlined calls that return a pointer to an aggregate: each scope's index, and that aggregate.
+    returning_scopes: OnceCell<Vec<(usize, TypeId)>>,
+}
 
-impl Facts<'_> {
+impl<'a> Inference<'a> {
+    /// Nothing is known yet.
+    pub fn new(code: &'a Code<'a>, trace: &'a Trace, types: &'a Types<'a>, residues: Residues) -> Self {
+        let (known, fitter) = (Knowledge::new(code, trace, types, residues), Fitter::new(code, types));
+        let (cell_contents, returning_scopes) = Default::default();
+        Self { code, trace, types, known, fitter, cell_contents, returning_scopes }
+    }
+
+    /// Everything that a value may point to at an instruction.
+    pub fn candidates(&self, value: Value, at: u32) -> Candidates {
+        let mut found = self.known.claims(value, at);
+        let is_bytes = |candidate: &Candidate| {
+            candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
+        };
+        if !value.symbol.is_fixed() && found.iter().all(is_bytes) {
+            found.extend(self.cast_of(value, at));
+        }
+        found
+    }
+
     /// What a number, or a pointer to bytes or to `void`, is cast to, going by where it was computed.
-    pub fn cast_of(&self, address: Value, at: u32) -> Option<Candidate> {
+    fn cast_of(&self, address: Value, at: u32) -> Option<Candidate> {
         let (parts, index): (Terms, Terms) =
             self.trace.symbols.terms(address.symbol).into_iter().partition(|term| term.1 == 1);
         let places: smallvec::SmallVec<[u32; 4]> =
             parts.iter().map(|term| self.read_at(term.0)).collect::<Option<_>>()?;
-        let (ty, cause) = self
+        let (ty, rule) = self
             .conventional(&places)
             .or_else(|| self.inlined_result(&places, at).filter(|_| index.is_empty()))?;
-        let (start, strides) = self.index(&index)?;
+        let (start, strides) = self.known.index(&index)?;
         let claim =
             Claim { strides, is_single: true, ..Claim::object(ty).plus(address.offset.into()).plus(start) };
-        Some(Candidate { claim, closeness: Closeness::Likely, cause })
-    }
-
-    /// What a `void *` in memory was cast to when it was read from, or written to, the same place before.
-    pub fn held_before(&self, address: Value, at: u32) -> Option<Candidate> {
-        let cells = self.cell_contents.get_or_init(|| {
-            let loads =
-                self.trace.loads.iter().map(|&(at, value)| (self.trace.addresses[at as usize], at, value));
-            let mut cells: HashMap<Value, Vec<(u32, Value)>> = HashMap::new();
-            for (address, at, value) in
-                loads.chain(self.trace.stores.iter().map(|store| (store.address, store.at, store.value)))
-            {
-                cells.entry(address).or_default().push((at, value));
-            }
-            cells
-        });
-        let graph = &self.code.graph;
-        let earlier = cells
-            .get(&address)?
-            .iter()
-            .take(MOST_CELL_USES)
-            .filter(|&&(other, _)| other != at && graph.dominates(other, at));
-        let seen = |&(other, value): &(u32, Value)| {
-            let own = self.of(value.symbol).given.iter().map(|fact| self.closest(fact, at));
-            let is_cast = |known: &Candidate| {
-                known.claim.offset == -i64::from(value.offset)
-                    && known.closeness <= Closeness::Later
-                    && self.is_aggregate(known.claim.ty)
-            };
-            let cast = own.filter(is_cast).max_by_key(|known| self.types.get(known.claim.ty).size)?;
-            Some((
-                other,
-                Candidate {
-                    claim: Claim::object(cast.claim.ty),
-                    closeness: Closeness::Likely,
-                    cause: Cause::Merged { at: other, value },
-                },
-            ))
-        };
-        let latest = earlier
-            .filter_map(seen)
-            .reduce(|one, other| if graph.dominates(one.0, other.0) { other } else { one });
-        latest.map(|found| found.1)
+        Some(Candidate { claim, closeness: Closeness::Likely, rule })
     }
 
     /// The instruction that read a symbol from memory, or took its tag off.
@@ -83,31 +74,34 @@ impl Facts<'_> {
     }
 
     /// A kernel's sum of two members that always leads to one type.
-    fn conventional(&self, places: &[u32]) -> Option<(TypeId, Cause)> {
+    fn conventional(&self, places: &[u32]) -> Option<(TypeId, Rule)> {
         let (&[first, second], Some(_)) = (places, self.code.binary.kernel()) else { return None };
         let member = |at: u32| {
             // Only plain addresses are looked at, or a cycle of loads could be followed for ever.
             let address = Some(self.trace.addresses[at as usize])
                 .filter(|address| self.trace.symbols.terms(address.symbol).len() == 1)?;
-            let fit = self.choose(&self.candidates(address, at), &Probe { at, ..Probe::default() }).ok()?;
+            let fit =
+                choose(&self.fitter, &self.known.claims(address, at), &Probe { at, ..Probe::default() })
+                    .ok()?;
             let owner = self.types.get(reported_type(&fit.routes[0])).name.as_deref()?;
             Some((owner, fit.routes[0].hops.last()?.member(self.types)?.name.as_deref()?))
         };
         let name = kernel::sum_of_members(member(first)?, member(second)?)?;
         Some((
             self.code.binary.type_named(name, self.code.subject.entry)?,
-            Cause::Convention { at: first.max(second) },
+            Rule::Convention { at: first.max(second) },
         ))
     }
 
     /// A pointer whose parts were all read inside an inlined function, and that is used outside it,
     /// is what that function returns.
-    fn inlined_result(&self, places: &[u32], at: u32) -> Option<(TypeId, Cause)> {
+    fn inlined_result(&self, places: &[u32], at: u32) -> Option<(TypeId, Rule)> {
         let function = self.code.subject.debug?;
         let (scopes, parts) = (&function.scopes, places.len());
         let returning = self.returning_scopes.get_or_init(|| {
-            let to_aggregate =
-                |ty| self.pointee(self.types.resolve(ty)).filter(|&target| self.is_aggregate(target));
+            let to_aggregate = |ty| {
+                self.types.pointee(self.types.resolve(ty)).filter(|&target| self.types.is_aggregate(target))
+            };
             scopes
                 .iter()
                 .enumerate()
@@ -115,7 +109,7 @@ impl Facts<'_> {
                 .collect()
         });
         let holds = |scope: usize, at: u32| {
-            self.holds(&scopes[scope], self.code.body.operations[at as usize].address)
+            self.code.holds(&scopes[scope], self.code.body.operations[at as usize].address)
         };
         self.code.effort.spend(returning.len()).then_some(())?;
         // With an offset added, the buffer's start may have been read before.
@@ -124,10 +118,14 @@ impl Facts<'_> {
         };
         let last = *places.iter().find(is_offset).or(places.iter().max())?;
         // An accessor's one instruction may be credited to its caller, but its parameter is still placed there.
-        let base =
-            self.of(self.trace.addresses[last as usize].symbol).given.iter().flat_map(|fact| &fact.sites);
-        let placed_scope = |site: &Site| match site.cause {
-            Cause::Variable(index) if site.operations == (last..last + 1) && parts == 1 => {
+        let base = self
+            .known
+            .of(self.trace.addresses[last as usize].symbol)
+            .given
+            .iter()
+            .flat_map(|fact| &fact.sites);
+        let placed_scope = |site: &Site| match site.rule {
+            Rule::Variable(index) if site.operations == (last..last + 1) && parts == 1 => {
                 Some(&function.variables[index as usize])
                     .filter(|variable| variable.is_parameter)
                     .map(|variable| variable.scope as usize)
@@ -139,6 +137,6 @@ impl Facts<'_> {
             .iter()
             .rfind(|&&(scope, _)| placed.contains(&scope) || holds(scope, last))
             .filter(|&&(scope, _)| !holds(scope, at))?;
-        Some((ty, Cause::Inlined { at: last }))
+        Some((ty, Rule::Inlined { at: last }))
     }
 }

@@ -2,21 +2,16 @@
 
 use fieldprof_types::{Global, Hop, Kind, MemberPath, Route, TypeGraph, TypeId, Via, walk};
 
-use super::fit::is_member;
-use crate::{Evidence, Storage, Target};
+use crate::answer::{Evidence, Storage, Target};
+use crate::types::reported_type;
 
 /// A wide access lists no more members than this.
 const MOST_COVERED: usize = 64;
 
-pub(super) fn all_routes(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Vec<Route> {
+fn all_routes(types: &dyn TypeGraph, ty: TypeId, offset: u64) -> Vec<Route> {
     let mut routes = Vec::new();
     walk(types, ty, offset, &mut |hops, leaf| routes.push(Route::new(hops, leaf, 0)));
     routes
-}
-
-/// The type to report: arrays give way to their elements.
-pub(super) fn reported_type(route: &Route) -> TypeId {
-    route.hops.iter().find(|hop| is_member(hop)).map_or(route.leaf.ty, |hop| hop.container)
 }
 
 /// The members that so many bytes of an aggregate cover, apart from `first`. An array's elements count as one.

@@ -1,0 +1,56 @@
+//! A function, decoded and linked.
+
+use fieldprof_isa::{Body, Convention, Effort, Registers};
+use fieldprof_types::Scope;
+
+use crate::answer::Reason;
+use crate::binary::{Binary, FunctionCode};
+use crate::callee::{Callee, Callees, resolve_calls};
+use crate::graph::Graph;
+
+pub(crate) struct Code<'a> {
+    pub binary: &'a dyn Binary,
+    pub subject: FunctionCode<'a>,
+    pub registers: &'static Registers,
+    /// The function as its callers see it.
+    pub own: Callee<'a>,
+    pub body: Body,
+    pub callees: Callees<'a>,
+    pub graph: Graph,
+    pub effort: Effort,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(binary: &'a dyn Binary, subject: FunctionCode<'a>) -> Result<Self, Reason> {
+        let mut body = binary.architecture().decode(binary, subject.ranges).ok_or(Reason::TooLarge)?;
+        let (effort, entry) = (body.effort.clone(), subject.entry);
+        let callees = resolve_calls(binary, &mut body, subject.entry);
+        let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
+        let name = binary.symbol_at(entry).filter(|symbol| symbol.1.start == entry).map(|symbol| symbol.0);
+        let code = Self {
+            registers: binary.architecture().registers(),
+            own: Callee::describe(binary, Some(entry), name, entry),
+            binary,
+            subject,
+            body,
+            callees,
+            graph,
+            effort,
+        };
+        code.check().map(|()| code)
+    }
+
+    /// Fails if a stage may have stopped early, which leaves its results wrong.
+    pub fn check(&self) -> Result<(), Reason> {
+        if self.effort.is_spent() { Err(Reason::TooLarge) } else { Ok(()) }
+    }
+
+    /// That of the function which an instruction calls; if that is not known, this function's own.
+    pub fn convention_at(&self, at: u32) -> &'static Convention {
+        self.callees.get(&at).map_or(self.own.convention, |callee| callee.convention)
+    }
+
+    pub fn holds(&self, scope: &Scope, address: u64) -> bool {
+        self.effort.spend(1 + scope.ranges.len()) && scope.ranges.iter().any(|range| range.contains(&address))
+    }
+}
