@@ -1,6 +1,6 @@
 //! Which access a sample is charged to, in code whose instructions are fixed.
 
-use fieldprof_flow::{Blame, Skid};
+use fieldprof_flow::{Blame, Facts, Skid};
 use fieldprof_program::Program;
 use fieldprof_test_support::Sandbox;
 
@@ -38,7 +38,8 @@ fn inexact_samples_go_to_the_access_that_stalled() {
     let program = program(&sandbox);
     let analysis = function(&program, "walk");
     let label = |name| program.image().symbol_named(name).unwrap().address;
-    let blame = |name, skid| match analysis.blame(label(name), skid) {
+    let facts = Facts::from(&*analysis);
+    let blame = |name, skid| match facts.blame(label(name), skid) {
         Blame::Access { access, is_approximate, earlier_stores, .. } => {
             let earlier = earlier_stores
                 .iter()
@@ -74,7 +75,10 @@ fn inexact_samples_go_to_the_access_that_stalled() {
     assert_eq!(spell(&program, call.target.as_ref().unwrap()), "struct node+32 run");
 
     let holds = |name| {
-        matches!(analysis.blame(label(name), Skid::Interrupt), Blame::Access { registers_hold: true, .. })
+        matches!(
+            Facts::from(&*analysis).blame(label(name), Skid::Interrupt),
+            Blame::Access { registers_hold: true, .. }
+        )
     };
     assert!(holds("after_load") && !holds("after_chase"));
 }
@@ -120,19 +124,19 @@ fn a_routine_reached_by_a_tail_call_is_found_from_the_callers_caller() {
 }
 
 #[test]
-fn an_analysis_for_one_sample_blames_as_the_whole_one_does() {
+fn facts_do_not_depend_on_what_was_asked_before() {
     let (fixed, compiled) = (Sandbox::default(), Sandbox::default());
     let mut compared = 0;
     for program in
         [Some(program(&fixed)), build(&compiled, "gcc", "tracking.c", "-O2 -shared -fPIC")].iter().flatten()
     {
         for entry in program.function_entries() {
-            let whole = program.analyse(entry).unwrap();
+            let whole = program.analyse_uncached(entry).unwrap();
             for address in whole.instructions.iter().map(|instruction| instruction.address) {
                 for skid in [Skid::Exact, Skid::OneInstruction, Skid::Interrupt] {
-                    let part = program.analyse_for(entry, &Default::default(), &[(address, skid)]).unwrap();
-                    let [part, whole] =
-                        [&part, &*whole].map(|analysis| format!("{:?}", analysis.blame(address, skid)));
+                    let blame = |facts: &Facts| format!("{:?}", facts.blame(address, skid));
+                    let part = program.with_facts(entry, &Default::default(), |facts| blame(facts.unwrap()));
+                    let whole = blame(&Facts::from(&whole));
                     assert_eq!(part, whole, "{address:#x} {skid:?}");
                     compared += 1;
                 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fieldprof_flow::{Access, Analysis, Blame, Operand, Reason, Skid, Target};
+use fieldprof_flow::{Access, Blame, Facts, Operand, Reason, Skid, Target};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Precision;
 use fieldprof_program::{Program, Readings};
@@ -52,7 +52,7 @@ impl<'a> Charge<'a> {
     }
 
     /// `analysis` is that of the sampled function, if its binary is at hand.
-    pub fn of(fold: &Fold, key: &Key, analysis: Option<Result<&'a Analysis, Reason>>) -> Self {
+    pub fn of(fold: &Fold, key: &Key, analysis: Option<Result<&'a Facts<'_>, Reason>>) -> Self {
         let own = match fold.sites.spot(key.site) {
             Spot::Nowhere(cause) => return Self::new(None, 0, Err(cause)),
             Spot::In(file, offset) => match (fold.binaries.get(file).locate(offset), analysis) {
@@ -71,7 +71,7 @@ impl<'a> Charge<'a> {
         }
     }
 
-    fn within(fold: &Fold, key: &Key, file: FileId, address: u64, analysis: &'a Analysis) -> Self {
+    fn within(fold: &Fold, key: &Key, file: FileId, address: u64, analysis: &'a Facts<'_>) -> Self {
         let nothing = |address, reason: Reason| Self::new(Some(file), address, Err(reason.into()));
         match analysis.blame(address, skid(key)) {
             Blame::Access { access, is_approximate, earlier_stores, registers_hold, .. } => Self {

@@ -68,7 +68,7 @@ impl Explanation {
         let target = found.and_then(|(access, _)| access.target.as_ref().ok());
         let (code, source, image) =
             (program.function_at(address), source_at(program, address), program.image());
-        let step = |step: fieldprof_flow::Step| Step {
+        let step = |step: fieldprof_program::Step| Step {
             address: Hex(step.address),
             instruction: program.disassemble(step.address),
             text: step.text,
@@ -92,7 +92,7 @@ impl Explanation {
                 _ => "forward",
             }),
             steps: found.map(|_| program.explain(address)).into_iter().flatten().map(step).collect(),
-            timer_blames: match analysis.blame(address, Skid::Interrupt) {
+            timer_blames: match fieldprof_flow::Facts::from(&*analysis).blame(address, Skid::Interrupt) {
                 Blame::Access { access, .. } => Some(Hex(access.address)),
                 _ => None,
             },

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fieldprof_flow::Reason;
+use fieldprof_flow::{Facts, Reason};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Header;
 use fieldprof_program::{Code, Program, Readings};
@@ -132,10 +132,25 @@ fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler
         });
         by_readings.entry(readings.clone()).or_default().push(sampled);
     }
-    by_readings
-        .iter()
-        .flat_map(|(readings, sampled)| draft_as(fold, drafter, sampled, readings, profiler))
-        .collect()
+    let address = |program: &Program| match (&function[0].code, function[0].spot) {
+        (Some(code), _) => Some(code.entry),
+        (None, Spot::In(_, offset)) => program.image().address_of_offset(offset),
+        (None, Spot::Nowhere(_)) => None,
+    };
+    let drafts = |(readings, sampled): (&Readings, &Vec<&Sampled>)| {
+        let draft = |facts: Option<Result<&Facts, Reason>>| {
+            draft_as(fold, drafter, sampled, readings, facts, profiler)
+        };
+        let Some((program, entry)) = program.and_then(|program| Some((program, address(program)?))) else {
+            return draft(None);
+        };
+        if fold.spool.is_some() {
+            // It is kept for the pass over single samples.
+            drop(program.analyse_as(entry, readings));
+        }
+        program.with_facts(entry, readings, |facts| draft(Some(facts)))
+    };
+    by_readings.iter().flat_map(drafts).collect()
 }
 
 fn draft_as(
@@ -143,31 +158,16 @@ fn draft_as(
     drafter: &Drafter,
     function: &[&Sampled],
     readings: &Readings,
+    analysis: Option<Result<&Facts, Reason>>,
     profiler: &Profiler,
 ) -> Vec<Draft> {
     let (file, code) = (function[0].spot.file(), function[0].code.as_deref());
     let program = file.and_then(|file| charge::program(fold, file));
-    // Keeping every analysis would cost more memory than all the rows do.
-    let analysis = program.map(|program| {
-        let sample = |sampled: &&Sampled| {
-            let Spot::In(_, offset) = sampled.spot else { return None };
-            Some((program.image().address_of_offset(offset)?, charge::skid(&fold.tallies[sampled.tally].0)))
-        };
-        let samples: Vec<_> = function.iter().filter_map(sample).collect();
-        let address = code.map(|code| code.entry).or(samples.first().map(|sample| sample.0));
-        let address = address.ok_or(Reason::NoFunction)?;
-        match fold.spool {
-            Some(_) => program.analyse_as(address, readings),
-            None => program.analyse_for(address, readings, &samples).map(Arc::new),
-        }
-    });
     let shared = code.zip(program.and_then(|program| program.debug())).filter(|_| !readings.is_described());
     let shared: Option<[Arc<str>; 2]> = shared.map(|(code, debug)| {
         [readings.function(&code.name), readings.candidates(&code.name, debug)].map(Arc::from)
     });
-    let analysis = analysis.as_ref().map(|analysis| analysis.as_deref().map_err(|&reason| reason));
-    let has_repeat =
-        matches!(analysis, Some(Ok(found)) if found.accesses.iter().any(|access| access.is_repeated));
+    let has_repeat = matches!(analysis, Some(Ok(facts)) if facts.has_repeat());
     let filter = &profiler.filter;
 
     let mut drafts = Vec::with_capacity(function.len());

@@ -39,15 +39,10 @@ pub(super) fn covered_after(
         let Some(step) = routes.iter().map(length).max() else { break };
         routes.retain(|route| !route.leaf.is_hole);
         let together = if routes.iter().all(|route| route.leaf.bits.is_some()) { 1 } else { routes.len() };
-        for mut member in routes.chunks(together).map(|routes| MemberPath::of_routes(types, routes)) {
-            // The first member's variable indexes hold for its neighbours too.
-            if let Some(indexed) = first.text.rfind("[]").map(|end| &first.text[..end + 2])
-                && let Some(rest) = member.text.strip_prefix(&indexed.replace("[]", "[0]"))
-            {
-                member.text = format!("{indexed}{rest}");
-            }
+        for member in routes.chunks(together).map(|routes| MemberPath::of_routes(types, routes)) {
+            let member = member.indexed_like(first);
             if member.indexes != first.indexes
-                && members.iter().all(|known| known.text != member.text)
+                && members.iter().all(|known| known.steps != member.steps)
                 && offset > first.offset
             {
                 members.push(member);

@@ -50,7 +50,7 @@ fn routine_call(cx: &Inference<'_>, call: &Call) -> Option<RoutineCall> {
         .and_then(|position| call.arguments[position].from(Symbol::ZERO))
         .map_or(0, |length| length.max(0) as u32);
     let first = passed(cx, call, 0, routine, length);
-    let has_member = |target: &Target| !target.member.text.is_empty();
+    let has_member = |target: &Target| !target.member.steps.is_empty();
     let access = match routine.source.and_then(|position| passed(cx, call, position, routine, length).ok()) {
         // A copy to a nameless buffer is better charged to what it reads.
         Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => {
