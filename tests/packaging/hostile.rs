@@ -94,7 +94,7 @@ fn exercise(image: &Image) -> usize {
     let got = image.section(".got").map_or(0, |(address, _)| address);
     let slots = (0..16).map(|slot| got.wrapping_add(8 * slot));
     for address in image.functions().map(|function| function.address).chain(slots).chain([u64::MAX]) {
-        let _ = (image.frame_rule(address), image.landing_pads(address), image.got_entry(address));
+        let _ = (image.frame_address(address), image.landing_pads(address), image.got_entry(address));
         let _ = (image.pointer_at(address), image.symbol_at(address), image.is_read_only(address));
         let _ = image.address_of_offset(address);
     }

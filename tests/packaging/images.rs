@@ -67,16 +67,9 @@ fn frame_rules_follow_the_prologue_in_either_section() {
         let sandbox = gcc(&["-O0", "-fcf-protection=none", tables]);
         let image = Image::open(sandbox.path("program")).unwrap();
         let step = image.symbol_named("step").unwrap();
-        let rule = |offset| {
-            let rule = image.frame_rule(step.address + offset).unwrap();
-            (rule.cfa_register, rule.cfa_offset, rule.rbp_offset, rule.has_caller)
-        };
+        let frame = |offset| image.frame_address(step.address + offset).map(|it| (it.register, it.offset));
         // `push %rbp` is one byte long, and `mov %rsp,%rbp` three.
-        assert_eq!(
-            [0, 1, 4].map(rule),
-            [(7, 8, None, true), (7, 16, Some(-16), true), (6, 16, Some(-16), true)]
-        );
+        assert_eq!([0, 1, 4].map(frame), [(7, 8), (7, 16), (6, 16)].map(Some));
         assert_eq!(image.unwind_range(step.address + 4), Some(step.address..step.address + step.size));
-        assert!(!image.frame_rule(address(&image, "_start") + 8).unwrap().has_caller);
     }
 }

@@ -50,6 +50,10 @@ fn sandbox() -> Option<Sandbox> {
     })
 }
 
+fn sampling() -> &'static fieldprof_isa::Sampling {
+    fieldprof_isa::named(std::env::consts::ARCH).unwrap().sampling()
+}
+
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
 }

@@ -1,7 +1,6 @@
 //! The kernel and whole CPUs, with privilege and without.
 
 use fieldprof_perfdata::CpuMode;
-use fieldprof_perfdata::abi::x86;
 use fieldprof_test_support::tool;
 
 use crate::*;
@@ -18,7 +17,7 @@ fn kernel_samples_have_registers_call_chains_and_a_mapping() {
         _ => None,
     });
     let in_text = samples(&sandbox, |sample| {
-        assert_eq!(sample.registers().unwrap().get(x86::IP), Some(sample.ip));
+        assert_eq!(sample.registers().unwrap().get(sampling().instruction_pointer), Some(sample.ip));
         let innermost = sample.callchain.frames().next();
         assert_eq!(innermost, (sample.mode == CpuMode::Kernel).then_some((CpuMode::Kernel, sample.ip)));
         text[0].contains(&sample.ip)

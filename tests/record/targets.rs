@@ -3,7 +3,6 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use fieldprof_perfdata::CpuMode;
-use fieldprof_perfdata::abi::x86;
 
 use crate::*;
 
@@ -25,8 +24,11 @@ fn timer_samples_hold_what_the_analysis_needs() {
     record(&sandbox, "-e cpu-clock -- ./spin 50");
     let times = samples(&sandbox, |sample| {
         let registers = sample.registers().unwrap();
-        assert_eq!((sample.mode, registers.get(x86::IP)), (CpuMode::User, Some(sample.ip)));
-        assert!(x86::FROM_DWARF.iter().all(|&number| registers.get(number).is_some()));
+        assert_eq!(
+            (sample.mode, registers.get(sampling().instruction_pointer)),
+            (CpuMode::User, Some(sample.ip))
+        );
+        assert!(sampling().numbers.iter().all(|&number| registers.get(number).is_some()));
         assert!(sample.cpu.is_some() && sample.user_stack.len() == 32 && sample.callchain.is_empty());
         sample.time.unwrap()
     });

@@ -1,6 +1,6 @@
 //! Which access a sample is charged to, by its precision and its callers.
 
-use fieldprof_perfdata::abi::{context, pmu, sample, x86};
+use fieldprof_perfdata::abi::{context, pmu, sample};
 use fieldprof_perfdata::{DataSource, Event, Mmap, NewSample};
 use fieldprof_test_support::updated;
 
@@ -48,7 +48,9 @@ fn a_timer_s_store_names_the_stores_before_it() {
 }
 
 fn with_stack(address: u64, stack: &[u64]) -> NewSample {
-    let registers = vec![(x86::SP, 0x7fff_0000), (x86::IP, BASE + address)];
+    const STACK_POINTER: u32 = 7;
+    const INSTRUCTION_POINTER: u32 = 8;
+    let registers = vec![(STACK_POINTER, 0x7fff_0000), (INSTRUCTION_POINTER, BASE + address)];
     updated!(NewSample { registers, user_stack: stack.to_vec(), ..inexact(address) })
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use fieldprof_profile::{Counts, Profile};
 
-use crate::frames::{Frame, Namer};
+use crate::frames::{Namer, StackPart};
 use crate::text::safe;
 
 /// The figure that sets a frame's width.
@@ -34,7 +34,7 @@ impl Weight {
 pub fn write_folded(
     profile: &Profile,
     event: usize,
-    frames: &[Frame],
+    frames: &[StackPart],
     weight: Weight,
     mut out: impl Write,
 ) -> io::Result<()> {

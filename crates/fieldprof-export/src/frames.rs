@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 /// One level of a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Frame {
+pub enum StackPart {
     /// The type, or `(unknown)`.
     Type,
     /// The member, or the reason why there is no type.
@@ -38,22 +38,24 @@ impl<'a> Namer<'a> {
     }
 
     /// `None` where the row has no such level, as an `int` has no member.
-    pub fn name(&self, row: &Row, frame: Frame) -> Option<String> {
+    pub fn name(&self, row: &Row, frame: StackPart) -> Option<String> {
         match (frame, row.hit()) {
-            (Frame::Type, Some(hit)) => self.types.get(hit.ty).cloned(),
-            (Frame::Type, None) => Some("(unknown)".to_owned()),
-            (Frame::Field, Some(hit)) => Some(hit.member.field.clone()).filter(|field| !field.is_empty()),
-            (Frame::Field, None) => self.profile.reason_of(row).map(|reason| format!("({})", reason.label)),
-            (Frame::Function, _) => row.function.as_deref().map(str::to_owned),
-            (Frame::Source, _) => row.source.as_ref().map(|source| source.short()),
-            (Frame::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
+            (StackPart::Type, Some(hit)) => self.types.get(hit.ty).cloned(),
+            (StackPart::Type, None) => Some("(unknown)".to_owned()),
+            (StackPart::Field, Some(hit)) => Some(hit.member.field.clone()).filter(|field| !field.is_empty()),
+            (StackPart::Field, None) => {
+                self.profile.reason_of(row).map(|reason| format!("({})", reason.label))
+            }
+            (StackPart::Function, _) => row.function.as_deref().map(str::to_owned),
+            (StackPart::Source, _) => row.source.as_ref().map(|source| source.short()),
+            (StackPart::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
         }
     }
 
     /// Like [`Self::name`], but a member is led by its type: `struct conn.state`.
-    pub fn full_name(&self, row: &Row, frame: Frame) -> Option<String> {
+    pub fn full_name(&self, row: &Row, frame: StackPart) -> Option<String> {
         let name = self.name(row, frame)?;
-        match row.hit().filter(|_| frame == Frame::Field) {
+        match row.hit().filter(|_| frame == StackPart::Field) {
             Some(hit) => Some(format!("{}.{name}", self.types.get(hit.ty)?)),
             None => Some(name),
         }

@@ -27,7 +27,7 @@ mod width;
 pub use self::parquet::write_parquet;
 pub use fieldprof_profile::{compact, merge};
 pub use folded::{Weight, write_folded};
-pub use frames::Frame;
+pub use frames::StackPart;
 pub use pprof::write_pprof;
 pub use recognise::{is_folded, is_parquet, is_pprof};
 pub use saved::{Error, from_bytes, is_profile, read, write};

@@ -9,7 +9,7 @@ use flate2::read::GzDecoder;
 use hashbrown::HashSet;
 
 use crate::folded::one_frame;
-use crate::frames::{Frame, Namer};
+use crate::frames::{Namer, StackPart};
 
 /// Whether [`write_pprof`](crate::write_pprof) wrote a file.
 pub fn is_pprof(path: &Path) -> bool {
@@ -34,7 +34,7 @@ pub fn is_parquet(path: &Path) -> bool {
 /// Whether a file holds folded stacks of types, or stacks that start as those of `profile` do.
 ///
 /// The format has no header, so only its contents can tell it from a file of call stacks.
-pub fn is_folded(path: &Path, profile: &Profile, frames: &[Frame]) -> bool {
+pub fn is_folded(path: &Path, profile: &Profile, frames: &[StackPart]) -> bool {
     const LONGEST_LINE: u64 = 1 << 20;
     const TYPE_STARTS: [&str; 5] = ["struct ", "class ", "union ", "enum ", "(unknown)"];
     let Ok(mut file) = open_regular(path).map(BufReader::new) else { return false };

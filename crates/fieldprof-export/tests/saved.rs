@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use fieldprof_export::{Error, Frame, Weight, from_bytes, merge, write, write_folded};
+use fieldprof_export::{Error, StackPart, Weight, from_bytes, merge, write, write_folded};
 use fieldprof_profile::{Counts, Profile};
 use flate2::{Compression, write::GzEncoder};
 use proptest::prelude::*;
@@ -125,7 +125,7 @@ fn folded_frames_hold_no_separator() {
         "rows": [{"subject": {"hit": {"member": {"field": "0"}}}, "counts": {"samples": 5}}],
     }));
     let mut text = Vec::new();
-    write_folded(&profile, 0, &[Frame::Type, Frame::Field], Weight::Samples, &mut text).unwrap();
+    write_folded(&profile, 0, &[StackPart::Type, StackPart::Field], Weight::Samples, &mut text).unwrap();
     assert_eq!(String::from_utf8(text).unwrap(), "Wrap<[u8, 4]>\u{fffd}x;0 5\n");
 }
 

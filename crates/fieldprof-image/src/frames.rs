@@ -3,29 +3,26 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use fieldprof_isa::{SectionBytes, UnwindSections};
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext,
-    UnwindOffset, UnwindSection, UnwindTableRow, X86_64,
+    BaseAddresses, CfaRule, CieOrFde, FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindOffset,
+    UnwindSection,
 };
 
 use crate::file::Bytes;
-use crate::{Architecture, Image, Slice};
+use crate::{Image, Slice};
 
-/// How to find the caller's frame at one x86-64 instruction.
-///
-/// The canonical frame address (CFA) is the caller's stack pointer before the call; the return
-/// address is the word below it.
+/// The canonical frame address at some instructions: the caller's stack pointer before its call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct FrameRule {
-    /// The DWARF number of the register that the CFA is computed from: 7 is `rsp`, 6 is `rbp`.
-    pub cfa_register: u16,
+pub struct FrameAddress {
+    /// The DWARF number of the register that it is computed from.
+    pub register: u16,
     /// What to add to that register.
-    pub cfa_offset: i64,
-    /// Where the caller's `rbp` is saved, relative to the CFA; `None` while it is still in `rbp`.
-    pub rbp_offset: Option<i64>,
-    /// False in the outermost frame of a thread.
-    pub has_caller: bool,
+    pub offset: i64,
+    /// The first of the instructions that are all unwound in the same way.
+    pub since: u64,
+    /// Whether `.eh_frame` says so, rather than `.debug_frame`.
+    pub is_eh_frame: bool,
 }
 
 type Description<'a> = FrameDescriptionEntry<Slice<'a>>;
@@ -61,9 +58,7 @@ macro_rules! with_section {
 
 impl FrameTable {
     fn new(image: &Image, bytes: Option<&Bytes>, is_eh_frame: bool) -> Self {
-        let (Some(bytes), Architecture::X86_64) = (bytes, image.architecture()) else {
-            return Self::default();
-        };
+        let Some(bytes) = bytes.filter(|_| image.file.is_64) else { return Self::default() };
         let address_of = |name| image.file.section(name).map_or(0, |section| section.address);
         let bases = BaseAddresses::default()
             .set_eh_frame(address_of(".eh_frame"))
@@ -88,17 +83,6 @@ impl FrameTable {
             section.fde_from_offset(&self.bases, offset.into(), UnwindSection::cie_from_offset).ok()
         })
     }
-
-    /// Passes each row of a description to `visit` until that returns false.
-    fn rows(&self, offset: usize, mut visit: impl FnMut(&UnwindTableRow<usize>) -> bool) -> Option<()> {
-        let description = self.description(offset)?;
-        let mut context = UnwindContext::new();
-        with_section!(self, section => {
-            let mut rows = description.rows(&section, &self.bases, &mut context).ok()?;
-            while visit(rows.next_row().ok()??) {}
-        });
-        Some(())
-    }
 }
 
 fn list<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses) -> Vec<(Range<u64>, usize)> {
@@ -119,29 +103,41 @@ fn list<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses) -> 
     descriptions
 }
 
-fn rule(row: &UnwindTableRow<usize>) -> Option<FrameRule> {
-    let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
-    Some(FrameRule {
-        cfa_register: register.0,
-        cfa_offset: offset,
-        rbp_offset: match row.register(X86_64::RBP) {
-            Some(RegisterRule::Offset(offset)) => Some(offset),
-            _ => None,
-        },
-        has_caller: row.register(X86_64::RA) == Some(RegisterRule::Offset(-8)),
-    })
-}
-
 impl Image {
-    /// The frame rule before the instruction at `address`; `None` if there is none or it is an expression.
-    pub fn frame_rule(&self, address: u64) -> Option<FrameRule> {
+    /// As it is before the instruction at `address`; `None` if it is not stated or is an expression.
+    #[doc(hidden)]
+    pub fn frame_address(&self, address: u64) -> Option<FrameAddress> {
         let (table, &(_, offset)) = self.frame_description(address)?;
-        let mut found = None;
-        table.rows(offset, |row| {
-            found = rule(row).filter(|_| row.contains(address));
-            row.end_address() <= address
+        let (description, mut context) = (table.description(offset)?, UnwindContext::new());
+        let row = with_section!(table, section => {
+            description.unwind_info_for_address(&section, &table.bases, &mut context, address).ok()?
         });
-        found
+        let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
+        Some(FrameAddress {
+            register: register.0,
+            offset,
+            since: row.start_address(),
+            is_eh_frame: table.is_eh_frame,
+        })
+    }
+
+    /// What an unwinder needs of `.eh_frame`, or else of `.debug_frame`.
+    #[doc(hidden)]
+    pub fn unwind_sections(&self, is_eh_frame: bool) -> UnwindSections {
+        let shared = |bytes: &Bytes| SectionBytes(Box::new(bytes.clone()));
+        let at = |name| self.file.section(name).map(|section| section.address..section.address);
+        let eh_section = |name| self.file.contents_of(name).filter(|_| is_eh_frame).map(shared);
+        UnwindSections {
+            base_svma: 0,
+            text_svma: at(".text"),
+            got_svma: at(".got"),
+            eh_frame_svma: at(".eh_frame"),
+            eh_frame_hdr_svma: at(".eh_frame_hdr"),
+            eh_frame: eh_section(".eh_frame"),
+            eh_frame_hdr: eh_section(".eh_frame_hdr"),
+            debug_frame: (!is_eh_frame).then(|| shared(&self.debug_frame().bytes)),
+            ..Default::default()
+        }
     }
 
     /// The extent of the function that holds `address`, which is known even without symbols.

@@ -33,7 +33,8 @@ pub use dwarf::Slice;
 pub use error::{Error, Result};
 pub use file::open_regular;
 pub use fingerprint::{Fingerprint, Stamp};
-pub use frames::FrameRule;
+#[doc(hidden)]
+pub use frames::FrameAddress;
 pub use got::GotEntry;
 pub use image::{Architecture, Image, Kind};
 pub use inode::Inode;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::effect::{Body, Control};
 use crate::registers::{Abi, Convention, Register, RegisterSet, Registers};
+use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
 
 /// One instruction set, with the conventions that Linux and its compilers have on it.
 ///
@@ -25,6 +26,13 @@ pub trait Architecture: Sync {
     fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference));
     /// The first instruction, as the platform's assembler spells it.
     fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly>;
+    /// The bytes that the first instruction reads or writes in memory; 0 if there are none.
+    fn access_width(&self, code: &[u8]) -> u32;
+
+    fn sampling(&self) -> &'static Sampling;
+    fn unwinder(&self, sections: UnwindSections) -> Box<dyn Unwinder>;
+    /// Like [`Unwinder::leave`], for a function that has not begun to make its frame.
+    fn leave_entry(&self, pointers: &mut StackPointers, read: ReadStack) -> Option<u64>;
 }
 
 /// What decoding asks of a binary. Addresses are link-time ones.

@@ -8,12 +8,14 @@ mod architecture;
 mod effect;
 mod effort;
 mod registers;
+mod sampling;
 mod x86_64;
 
 pub use architecture::*;
 pub use effect::*;
 pub use effort::Effort;
 pub use registers::*;
+pub use sampling::*;
 
 /// Every architecture that is decoded.
 pub static ALL: [&dyn Architecture; 1] = [&x86_64::X86_64];

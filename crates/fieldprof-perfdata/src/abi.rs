@@ -125,23 +125,6 @@ pub mod flag {
     pub const BUILD_ID: u64 = 1 << 34;
 }
 
-/// Register numbers on x86, for [`Registers::get`](crate::Registers::get).
-pub mod x86 {
-    pub const AX: u32 = 0;
-    pub const BX: u32 = 1;
-    pub const CX: u32 = 2;
-    pub const DX: u32 = 3;
-    pub const SI: u32 = 4;
-    pub const DI: u32 = 5;
-    pub const BP: u32 = 6;
-    pub const SP: u32 = 7;
-    pub const IP: u32 = 8;
-    /// The sixteen general registers and the instruction pointer.
-    pub const GENERAL: u64 = 0xff_01ff;
-    /// The number of each register, indexed by its DWARF number.
-    pub const FROM_DWARF: [u32; 17] = [AX, DX, CX, BX, SI, DI, BP, SP, 16, 17, 18, 19, 20, 21, 22, 23, IP];
-}
-
 /// Markers that divide a call chain.
 pub mod context {
     pub const KERNEL: u64 = -128_i64 as u64;

@@ -171,13 +171,13 @@ impl Output {
 
 /// One record: its header's fields and what follows them.
 #[derive(Clone, Copy)]
-pub(crate) struct Frame<'a> {
+pub(crate) struct Envelope<'a> {
     pub kind: u32,
     pub misc: u16,
     pub body: Input<'a>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Envelope<'a> {
     pub const HEADER_SIZE: usize = 8;
 
     /// The size that the record at the start of `bytes` claims.

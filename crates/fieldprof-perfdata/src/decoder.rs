@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::abi::{flag, kind, sample as field, update};
 use crate::attr::Attr;
-use crate::bytes::{Frame, Input, Words};
+use crate::bytes::{Envelope, Input, Words};
 use crate::container::{IDS_PER_RECORD, MAX_SECTION_BYTES, check_event_count};
 use crate::contents::Contents;
 use crate::counters::Totals;
@@ -30,7 +30,7 @@ struct Shape {
 }
 
 impl Shape {
-    fn new(event: &Event, maybe_intel: bool) -> Self {
+    fn new(event: &Event, has_constant_skid: bool) -> Self {
         use field::{ADDR, CPU, ID, IDENTIFIER, IP, STREAM_ID, TID, TIME};
         let attr = &event.attr;
         let after = |wanted, before: u64| {
@@ -43,7 +43,7 @@ impl Shape {
             sample_time: after(TIME, IDENTIFIER | IP | TID).filter(|_| has_trailer),
             trailer_id: after(IDENTIFIER, 0).or(after(ID, STREAM_ID | CPU)).filter(|_| has_trailer),
             trailer_time: after(TIME, ID | STREAM_ID | CPU | IDENTIFIER).filter(|_| has_trailer),
-            unmarked: event.unmarked_precision(maybe_intel),
+            unmarked: event.unmarked_precision(has_constant_skid),
         }
     }
 }
@@ -73,9 +73,9 @@ impl Decoder {
     }
 
     fn index_new_events(&mut self) {
-        let maybe_intel = self.header.maybe_intel();
+        let has_constant_skid = self.header.has_constant_skid();
         for (index, event) in self.header.events.iter().enumerate().skip(self.shapes.len()) {
-            let shape = Shape::new(event, maybe_intel);
+            let shape = Shape::new(event, has_constant_skid);
             self.has_sample_times |= shape.sample_time.is_some();
             self.shapes.push(shape);
             self.event_of_id.extend(event.ids.iter().map(|&id| (id, index)));
@@ -85,7 +85,7 @@ impl Decoder {
 
     /// The word at a position given for each of the two layouts.
     #[inline]
-    fn word(frame: Frame, in_sample: Option<usize>, in_trailer: Option<usize>) -> Option<u64> {
+    fn word(frame: Envelope, in_sample: Option<usize>, in_trailer: Option<usize>) -> Option<u64> {
         let Input { rest, order } = frame.body;
         let start = match frame.kind {
             kind::SAMPLE => in_sample? * 8,
@@ -96,7 +96,7 @@ impl Decoder {
 
     /// All events keep their id in the same place. Records that the recorder made up have id 0.
     #[inline]
-    fn event_of(&self, frame: Frame) -> Option<usize> {
+    fn event_of(&self, frame: Envelope) -> Option<usize> {
         let first = self.shapes.first()?;
         if self.shapes.len() == 1 {
             return Some(0);
@@ -109,7 +109,7 @@ impl Decoder {
 
     /// The time by which to sort a kernel record; `None` if it should be handed out at once.
     #[inline]
-    pub fn time_of(&self, frame: Frame) -> Option<u64> {
+    pub fn time_of(&self, frame: Envelope) -> Option<u64> {
         let shape = self.shapes.get(self.event_of(frame).unwrap_or(0))?;
         Self::word(frame, shape.sample_time, shape.trailer_time).filter(|&time| time != 0 && time != u64::MAX)
     }
@@ -118,7 +118,7 @@ impl Decoder {
     #[inline(never)]
     pub fn deliver<'a>(
         &mut self,
-        records: impl Iterator<Item = (u64, Frame<'a>)>,
+        records: impl Iterator<Item = (u64, Envelope<'a>)>,
         visit: &mut impl FnMut(Record),
     ) -> Result<(), Error> {
         // Samples of one event have the same fields, so each is parsed over the one before.
@@ -179,14 +179,14 @@ impl Decoder {
     }
 
     /// Keeps a deferred call chain for its samples. Without times they have been handed out already.
-    pub fn defer(&mut self, frame: Frame) {
+    pub fn defer(&mut self, frame: Envelope) {
         if self.time_of(frame).is_some_and(|time| self.deferred.add(time, frame.body).is_none()) {
             self.tally.skipped += 1;
         }
     }
 
     /// Takes in the closing count of a timer, if the record is one. The kernel's own are for one thread.
-    pub fn note_total(&mut self, frame: Frame) -> Option<()> {
+    pub fn note_total(&mut self, frame: Envelope) -> Option<()> {
         let (index, mut input) = (self.event_of(frame)?, frame.body);
         let event = &self.header.events[index];
         input.u64().filter(|&thread| thread == u64::MAX && event.is_timer())?;
@@ -196,7 +196,7 @@ impl Decoder {
     }
 
     /// Takes in one of the recorder's own records, which in a pipe stand for the file's header.
-    pub fn describe(&mut self, frame: Frame, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
+    pub fn describe(&mut self, frame: Envelope, visit: &mut impl FnMut(Record)) -> Result<(), Error> {
         let mut input = frame.body;
         if matches!(frame.kind, kind::ATTR | kind::BUILD_ID | kind::EVENT_UPDATE) {
             self.described_bytes += input.rest.len() as u64;

@@ -1,6 +1,6 @@
 //! What was counted, and how far a sample's address can be trusted.
 
-use crate::abi::{breakpoint, flag, hardware, pmu, sample, software, x86};
+use crate::abi::{breakpoint, flag, hardware, pmu, software};
 use crate::attr::Attr;
 
 /// How a sample's instruction pointer relates to the instruction that caused it.
@@ -30,33 +30,6 @@ impl Event {
     /// An event with no ids yet.
     pub fn new(name: impl Into<String>, attr: Attr) -> Self {
         Self { name: name.into(), attr, ids: Vec::new() }
-    }
-
-    /// A 4 kHz timer whose samples hold thread, time, CPU, period, x86 user registers and stack.
-    pub fn timer() -> Self {
-        let mut attr = Self::synthetic(pmu::SOFTWARE, software::CPU_CLOCK);
-        attr.period_or_frequency = 250_000;
-        attr.sample_type |= sample::REGS_USER | sample::STACK_USER;
-        (attr.user_registers, attr.user_stack_size) = (x86::GENERAL, 256);
-        Self::new("cpu-clock", attr)
-    }
-
-    /// A precise hardware event whose samples hold thread, time, CPU, period and memory detail.
-    pub fn precise(name: &str) -> Self {
-        let mut attr = Self::synthetic(pmu::RAW, 0x1cd);
-        attr.sample_type |= sample::ADDR | sample::WEIGHT_STRUCT | sample::DATA_SRC;
-        attr.set_precise_ip(2);
-        Self::new(name, attr)
-    }
-
-    fn synthetic(pmu: u32, config: u64) -> Attr {
-        use sample::{CPU, IDENTIFIER, IP, PERIOD, TID, TIME};
-        Attr {
-            period_or_frequency: 1,
-            sample_type: IDENTIFIER | IP | TID | TIME | CPU | PERIOD,
-            flags: flag::SAMPLE_ID_ALL,
-            ..Attr::new(pmu, config)
-        }
     }
 
     pub(crate) fn unnamed(attr: Attr, ids: Vec<u64>) -> Self {
@@ -89,14 +62,14 @@ impl Event {
         }
     }
 
-    /// The precision of samples that the kernel did not mark exact. Only Intel's precise sampling
-    /// has a constant skid; elsewhere an unmarked sample is an ordinary interrupt.
-    pub(crate) fn unmarked_precision(&self, maybe_intel: bool) -> Precision {
+    /// The precision of samples that the kernel did not mark exact. Unless precise sampling has a
+    /// constant skid on the processor, an unmarked sample is an ordinary interrupt.
+    pub(crate) fn unmarked_precision(&self, has_constant_skid: bool) -> Precision {
         match self.attr.pmu {
             _ if self.is_exact_by_nature() => Precision::Exact,
             pmu::BREAKPOINT => Precision::ConstantSkid,
             pmu::SOFTWARE | pmu::TRACEPOINT => Precision::UnknownSkid,
-            _ if maybe_intel && self.attr.precise_ip() > 0 => Precision::ConstantSkid,
+            _ if has_constant_skid && self.attr.precise_ip() > 0 => Precision::ConstantSkid,
             _ => Precision::UnknownSkid,
         }
     }

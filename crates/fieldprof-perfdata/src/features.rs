@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::abi::misc;
 use crate::attr::Attr;
-use crate::bytes::{Frame, Input, Output};
+use crate::bytes::{Envelope, Input, Output};
 use crate::cache::Cache;
 use crate::contents::Contents;
 use crate::header::{BuildId, BuildIdEntry, Group, Header};
@@ -58,8 +58,10 @@ pub fn parse(header: &mut Header, feature: u64, mut input: Input) -> Option<()> 
         EVENT_NAMES => parse_event_names(header, input)?,
         BUILD_ID => {
             while !input.rest.is_empty() {
-                let size = Frame::size(input.rest, input.order)?;
-                header.build_ids.extend(parse_build_id(Frame::parse(input.take(size as u64)?, input.order)?));
+                let size = Envelope::size(input.rest, input.order)?;
+                header
+                    .build_ids
+                    .extend(parse_build_id(Envelope::parse(input.take(size as u64)?, input.order)?));
             }
         }
         _ => {}
@@ -104,7 +106,7 @@ fn parse_event_names(header: &mut Header, mut input: Input) -> Option<()> {
     Some(())
 }
 
-pub fn parse_build_id(frame: Frame) -> Option<BuildIdEntry> {
+pub fn parse_build_id(frame: Envelope) -> Option<BuildIdEntry> {
     let mut input = frame.body;
     let (_pid, mut id, trailer) = (input.u32()?, input.take(20)?, input.take(4)?);
     if frame.misc & misc::BUILD_ID_SIZE != 0 {
@@ -125,7 +127,7 @@ pub fn encode_build_id(entry: &BuildIdEntry, kind: u32, out: &mut Output) {
     body.u32(u32::MAX).raw(&entry.id.padded).raw(&[entry.id.as_bytes().len() as u8, 0, 0, 0]);
     body.raw(entry.path.as_os_str().as_bytes()).zeros(1);
     body.zeros(body.bytes.len().next_multiple_of(8) - body.bytes.len());
-    if let Ok(size) = u16::try_from(Frame::HEADER_SIZE + body.bytes.len()) {
+    if let Ok(size) = u16::try_from(Envelope::HEADER_SIZE + body.bytes.len()) {
         out.u32(kind).u16(entry.mode as u16 | misc::BUILD_ID_SIZE).u16(size).raw(&body.bytes);
     }
 }

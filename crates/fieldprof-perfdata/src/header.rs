@@ -130,10 +130,4 @@ impl Header {
             .copied()
             .find(|group| index.checked_sub(group.leader).is_some_and(|n| n < group.size))
     }
-
-    /// Whether nothing says that the processor was not an Intel one.
-    pub(crate) fn maybe_intel(&self) -> bool {
-        self.arch.as_deref().is_none_or(|arch| matches!(arch, "x86_64" | "i386" | "i586" | "i686"))
-            && self.cpu_id.as_deref().is_none_or(|id| id.contains("Intel"))
-    }
 }

@@ -45,6 +45,7 @@ mod stream;
 mod summary;
 mod tally;
 mod writer;
+mod x86_64;
 
 pub use attr::Attr;
 pub use bytes::{ByteOrder, Words};

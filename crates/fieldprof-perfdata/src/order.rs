@@ -4,7 +4,7 @@
 //! the end of each pass over the buffers; nothing that follows a pass is older than the pass before.
 //! Files without such marks get a window that adapts to the disorder seen so far.
 
-use crate::bytes::{ByteOrder, Frame, Input};
+use crate::bytes::{ByteOrder, Envelope, Input};
 use crate::error::Error;
 
 /// How much is held before a recording without marks is assumed to have settled.
@@ -37,13 +37,13 @@ pub(crate) struct Due<'a> {
 }
 
 impl<'a> Iterator for Due<'a> {
-    type Item = (u64, Frame<'a>);
+    type Item = (u64, Envelope<'a>);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let entry = self.entries.next()?;
         let body = Input::new(entry.body(self.bodies), self.order);
-        Some((entry.time, Frame { kind: entry.kind, misc: entry.misc, body }))
+        Some((entry.time, Envelope { kind: entry.kind, misc: entry.misc, body }))
     }
 }
 
@@ -67,7 +67,7 @@ pub struct Queue {
 impl Queue {
     /// `newest_in_file` is kept up to date for [`Self::overflow`].
     #[inline]
-    pub fn push(&mut self, time: u64, frame: Frame, newest_in_file: &mut u64) {
+    pub fn push(&mut self, time: u64, frame: Envelope, newest_in_file: &mut u64) {
         *newest_in_file = time.max(*newest_in_file);
         self.lateness = self.lateness.max(*newest_in_file - time);
         self.newest = self.newest.max(time);

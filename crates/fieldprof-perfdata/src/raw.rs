@@ -1,7 +1,7 @@
 //! Records as the kernel wrote them, for a recorder that passes them on.
 
 use crate::abi::kind;
-use crate::bytes::{ByteOrder, Frame, Output};
+use crate::bytes::{ByteOrder, Envelope, Output};
 use crate::encode;
 use crate::record::Mmap;
 use crate::sample::CpuMode;
@@ -24,8 +24,8 @@ impl<'a> RawRecord<'a> {
     /// The whole records at the start of `ring`, which is in this machine's byte order.
     pub fn split(mut ring: &'a [u8]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || {
-            let frame = Frame::parse(ring, ByteOrder::default())?;
-            let bytes = ring.split_off(..Frame::HEADER_SIZE + frame.body.rest.len())?;
+            let frame = Envelope::parse(ring, ByteOrder::default())?;
+            let bytes = ring.split_off(..Envelope::HEADER_SIZE + frame.body.rest.len())?;
             Some(Self {
                 bytes,
                 kind: frame.kind,
@@ -38,17 +38,17 @@ impl<'a> RawRecord<'a> {
     /// The mapping, if it is one of user code. Its time is not read.
     pub fn code_mapping(&self) -> Option<Mmap<'a>> {
         let frame =
-            Frame::parse(self.bytes, ByteOrder::default()).filter(|frame| frame.kind == kind::MMAP2)?;
+            Envelope::parse(self.bytes, ByteOrder::default()).filter(|frame| frame.kind == kind::MMAP2)?;
         Some(Mmap::parse(frame, 0)?.0).filter(|mmap| mmap.executable && mmap.mode == CpuMode::User)
     }
 
     /// The record of another mapping, which the same thread made at the same time as this one.
     pub fn with_mapping(&self, mmap: &Mmap) -> Option<Vec<u8>> {
         let order = ByteOrder::default();
-        let (_, trailer) = Mmap::parse(Frame::parse(self.bytes, order)?, 0)?;
+        let (_, trailer) = Mmap::parse(Envelope::parse(self.bytes, order)?, 0)?;
         let (mut body, mut record) = (Output::new(order), Output::new(order));
         let misc = encode::mmap2(&mut body, mmap);
-        let size = u16::try_from(Frame::HEADER_SIZE + body.raw(trailer).bytes.len()).ok()?;
+        let size = u16::try_from(Envelope::HEADER_SIZE + body.raw(trailer).bytes.len()).ok()?;
         record.u32(kind::MMAP2).u16(misc).u16(size).raw(&body.bytes);
         Some(record.bytes)
     }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use crate::abi::kind;
-use crate::bytes::Frame;
+use crate::bytes::Envelope;
 use crate::container::{self, Container};
 use crate::decoder::Decoder;
 use crate::error::Error;
@@ -39,7 +39,7 @@ impl Reader {
 
     fn new(Container { header, mut streams, warnings }: Container) -> Result<Self, Error> {
         let mut decoder = Decoder::new(header);
-        let mut describe = |frame: Frame| {
+        let mut describe = |frame: Envelope| {
             let is_description = frame.kind >= kind::FIRST_SYNTHETIC;
             if is_description {
                 decoder.describe(frame, &mut |_| {})?;

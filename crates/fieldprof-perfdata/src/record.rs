@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::abi::{kind, map, misc};
-use crate::bytes::{Frame, Input};
+use crate::bytes::{Envelope, Input};
 use crate::contents::{Contents, MARK};
 use crate::header::{BuildId, BuildIdEntry};
 use crate::sample::{CpuMode, Sample};
@@ -118,7 +118,7 @@ impl<'a> Mmap<'a> {
     }
 
     /// With the fields that end the record.
-    pub(crate) fn parse(frame: Frame<'a>, time: u64) -> Option<(Self, &'a [u8])> {
+    pub(crate) fn parse(frame: Envelope<'a>, time: u64) -> Option<(Self, &'a [u8])> {
         let mut input = frame.body;
         let (pid, tid) = (input.u32()? as i32, input.u32()? as i32);
         let mut mmap = Self::code(pid, input.u64()?, input.u64()?, input.u64()?, Path::new(""));
@@ -195,7 +195,7 @@ impl Task {
         Self { pid, tid, parent_pid, parent_tid: parent_pid, ..Self::default() }
     }
 
-    fn parse(frame: Frame) -> Option<Self> {
+    fn parse(frame: Envelope) -> Option<Self> {
         let mut input = frame.body;
         Some(Self {
             pid: input.u32()? as i32,
@@ -240,7 +240,7 @@ impl<'a> Record<'a> {
         matches!(kind, MMAP | MMAP2 | COMM | FORK | EXIT | KSYMBOL | LOST | LOST_SAMPLES | THROTTLE)
     }
 
-    pub(crate) fn parse(frame: Frame<'a>, time: u64) -> Option<Self> {
+    pub(crate) fn parse(frame: Envelope<'a>, time: u64) -> Option<Self> {
         let mut input = frame.body;
         Some(match frame.kind {
             kind::MMAP | kind::MMAP2 => Self::Mmap(Mmap::parse(frame, time)?.0),

@@ -1,7 +1,7 @@
 //! Samples, parsed in the order in which the kernel's `perf_output_sample` writes their fields.
 
 use crate::abi::{branch, context, misc, read, sample as field};
-use crate::bytes::{ByteOrder, Frame, Input, Words};
+use crate::bytes::{ByteOrder, Envelope, Input, Words};
 use crate::counters::{Counter, Reading};
 use crate::data_source::DataSource;
 use crate::event::{Event, Precision};
@@ -57,7 +57,7 @@ pub struct Registers<'a> {
 }
 
 impl Registers<'_> {
-    /// The register with perf's `number`, such as [`abi::x86::SP`](crate::abi::x86::SP), if it was sampled.
+    /// The register with perf's `number`, if it was sampled.
     #[inline]
     pub fn get(&self, number: u32) -> Option<u64> {
         let bit = 1_u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
@@ -194,7 +194,11 @@ impl<'a> Sample<'a> {
     /// Fields after the last that we use are not read, so those of future kernels do no harm.
     /// It sets every field that the event records.
     #[inline(always)]
-    pub(crate) fn parse(&mut self, Frame { misc, body, .. }: Frame<'a>, unmarked: Precision) -> Option<()> {
+    pub(crate) fn parse(
+        &mut self,
+        Envelope { misc, body, .. }: Envelope<'a>,
+        unmarked: Precision,
+    ) -> Option<()> {
         (self.mode, self.exact_ip) = (CpuMode::from_misc(misc), misc & misc::EXACT_IP != 0);
         self.precision = if self.exact_ip { Precision::Exact } else { unmarked };
         // Each arm is compiled for its own byte order.

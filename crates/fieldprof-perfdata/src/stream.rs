@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use zstd::stream::raw::{Decoder, Operation};
 
 use crate::abi::kind;
-use crate::bytes::{ByteOrder, Frame, Input};
+use crate::bytes::{ByteOrder, Envelope, Input};
 use crate::error::Error;
 use crate::summary::Warning;
 
@@ -40,7 +40,7 @@ impl Buffer {
 
     /// Whether the next record claims to be smaller than its own header.
     fn is_stuck(&self, order: ByteOrder) -> bool {
-        Frame::size(self.unread(), order).is_some_and(|size| size < Frame::HEADER_SIZE)
+        Envelope::size(self.unread(), order).is_some_and(|size| size < Envelope::HEADER_SIZE)
     }
 }
 
@@ -81,12 +81,12 @@ impl Inflater {
 pub(crate) struct Samples<'a>(Input<'a>);
 
 impl<'a> Iterator for Samples<'a> {
-    type Item = Frame<'a>;
+    type Item = Envelope<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Frame<'a>> {
-        let frame = Frame::parse(self.0.rest, self.0.order).filter(|frame| frame.kind == kind::SAMPLE)?;
-        self.0.rest = &self.0.rest[Frame::HEADER_SIZE + frame.body.rest.len()..];
+    fn next(&mut self) -> Option<Envelope<'a>> {
+        let frame = Envelope::parse(self.0.rest, self.0.order).filter(|frame| frame.kind == kind::SAMPLE)?;
+        self.0.rest = &self.0.rest[Envelope::HEADER_SIZE + frame.body.rest.len()..];
         Some(frame)
     }
 }
@@ -112,7 +112,7 @@ impl Stream {
     pub fn fill(&mut self) -> Result<bool, Error> {
         while self.trouble.is_none() {
             if let Some(inflater) = self.inflater.as_mut().filter(|inflater| inflater.active) {
-                if Frame::parse(inflater.output.unread(), self.order).is_some() {
+                if Envelope::parse(inflater.output.unread(), self.order).is_some() {
                     return Ok(true);
                 }
                 if inflater.output.is_stuck(self.order) || !inflater.inflate()? {
@@ -123,7 +123,7 @@ impl Stream {
             let skipped = self.skip.min(self.buffer.unread().len() as u64);
             self.skip -= skipped;
             self.buffer.start += skipped as usize;
-            match Frame::parse(self.buffer.unread(), self.order).map(is_compressed) {
+            match Envelope::parse(self.buffer.unread(), self.order).map(is_compressed) {
                 Some(true) => self.start_inflating()?,
                 Some(false) => return Ok(true),
                 None if self.buffer.is_stuck(self.order) => self.trouble = Some(Warning::Damaged),
@@ -141,12 +141,12 @@ impl Stream {
 
     /// Hands buffered records to `visit`, until they run out or it declines one by returning false.
     #[inline]
-    pub fn drain(&mut self, mut visit: impl FnMut(Frame) -> Result<bool, Error>) -> Result<bool, Error> {
+    pub fn drain(&mut self, mut visit: impl FnMut(Envelope) -> Result<bool, Error>) -> Result<bool, Error> {
         let (buffer, is_outer) = match &mut self.inflater {
             Some(inflater) if inflater.active => (&mut inflater.output, false),
             _ => (&mut self.buffer, true),
         };
-        while let Some(frame) = Frame::parse(buffer.unread(), self.order) {
+        while let Some(frame) = Envelope::parse(buffer.unread(), self.order) {
             let is_special = is_outer && frame.kind >= kind::FIRST_SYNTHETIC;
             if is_special && is_compressed(frame) {
                 break;
@@ -155,7 +155,7 @@ impl Stream {
                 return Ok(false);
             }
             self.skip = if is_special { payload_size(frame).unwrap_or(0) } else { 0 };
-            buffer.start += Frame::HEADER_SIZE + frame.body.rest.len();
+            buffer.start += Envelope::HEADER_SIZE + frame.body.rest.len();
             if self.skip > 0 {
                 break;
             }
@@ -189,10 +189,10 @@ impl Stream {
     }
 
     fn start_inflating(&mut self) -> Result<(), Error> {
-        let Some(Frame { kind, mut body, .. }) = Frame::parse(self.buffer.unread(), self.order) else {
+        let Some(Envelope { kind, mut body, .. }) = Envelope::parse(self.buffer.unread(), self.order) else {
             return Ok(());
         };
-        let size = Frame::HEADER_SIZE + body.rest.len();
+        let size = Envelope::HEADER_SIZE + body.rest.len();
         let data =
             if kind == kind::COMPRESSED { Some(body.rest) } else { body.u64().and_then(|n| body.take(n)) };
         let inflater = match &mut self.inflater {
@@ -216,11 +216,11 @@ impl Stream {
 }
 
 #[inline]
-fn is_compressed(frame: Frame) -> bool {
+fn is_compressed(frame: Envelope) -> bool {
     matches!(frame.kind, kind::COMPRESSED | kind::COMPRESSED2)
 }
 
-fn payload_size(mut frame: Frame) -> Option<u64> {
+fn payload_size(mut frame: Envelope) -> Option<u64> {
     match frame.kind {
         kind::TRACING_DATA => Some(u64::from(frame.body.u32()?).next_multiple_of(8)),
         kind::AUXTRACE => frame.body.u64(),

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::abi::{kind, misc, update};
 use crate::attr::Attr;
-use crate::bytes::{Frame, Output};
+use crate::bytes::{Envelope, Output};
 use crate::container::{FILE_HEADER_SIZE, IDS_PER_RECORD, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
 use crate::contents::Contents;
 use crate::encode::{self, NewSample};
@@ -124,7 +124,7 @@ impl<W: Write> Writer<W> {
     /// Starts a record, leaving room for its header.
     fn begin(&mut self) -> &mut Output {
         self.scratch.bytes.clear();
-        self.scratch.zeros(Frame::HEADER_SIZE)
+        self.scratch.zeros(Envelope::HEADER_SIZE)
     }
 
     fn end(&mut self, kind: u32, misc: u16) -> io::Result<()> {

@@ -82,7 +82,11 @@ impl Finder {
             (Backing::Bpf, _) => return silent(Untyped::Bpf),
             (backing, _) if !backing.has_binary() => return silent(Untyped::GeneratedCode),
             (_, Some(architecture)) => {
-                let message = format!("the recording is of {architecture} code, and only x86-64 is decoded");
+                let decoded = fieldprof_isa::ALL.map(|known| known.platform().names[0]);
+                let message = format!(
+                    "the recording is of {architecture} code, and only {} is decoded",
+                    decoded.join(", ")
+                );
                 return Err(Failure {
                     cause: Reason::UnsupportedArchitecture.into(),
                     message: Some(message),
@@ -123,7 +127,7 @@ impl Binaries {
             std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|own| own.trim_end() != host)
         };
         let finder = Finder {
-            foreign_architecture: stated(&header.arch).filter(|name| !matches!(&**name, "x86_64" | "amd64")),
+            foreign_architecture: stated(&header.arch).filter(|name| fieldprof_isa::named(name).is_none()),
             foreign_host: stated(&header.hostname)
                 .filter(|host| search.symfs.is_none() && is_elsewhere(host)),
             locator: Locator::new(search),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fieldprof_flow::{Access, Operand, Origin};
 use fieldprof_image::Location;
-use fieldprof_perfdata::abi::x86;
+use fieldprof_isa::Sampling;
 use fieldprof_perfdata::{Event, Snoop};
 use fieldprof_program::Program;
 
@@ -92,6 +92,7 @@ pub(crate) fn show(
     spool: Spool,
     charged: &[Option<Box<Charged>>],
     events: &[Event],
+    sampling: &Sampling,
     cache_line: CacheLine,
     mut visit: impl FnMut(&Resolved),
 ) -> io::Result<()> {
@@ -103,7 +104,8 @@ pub(crate) fn show(
         let Spooled { actor, time, cpu, period, snoop, .. } = sample;
         let load_bias = charged.sampled.map(|address| sample.ip.wrapping_sub(address));
         let event = &events[charged.event];
-        let rebuilt = || rebuild(charged.operand.filter(|_| event.is_timer())?, &sample, load_bias?);
+        let rebuilt =
+            || rebuild(charged.operand.filter(|_| event.is_timer())?, &sample, sampling, load_bias?);
         let data_address = sample.data_address.or_else(rebuilt);
         let is_kernel = data_address.map_or(sample.is_kernel, |address| address >> 63 == 1);
         let Actor { pid, space, .. } = recording.actors[actor];
@@ -126,9 +128,9 @@ pub(crate) fn show(
 }
 
 #[inline]
-fn rebuild(operand: Operand, sample: &Spooled, load_bias: u64) -> Option<u64> {
+fn rebuild(operand: Operand, sample: &Spooled, sampling: &Sampling, load_bias: u64) -> Option<u64> {
     let value = |register: Option<u8>| match register {
-        Some(register) => sample.register(*x86::FROM_DWARF.get(usize::from(register))?),
+        Some(register) => sample.register(sampling.number(register)?),
         None => Some(0),
     };
     let origin = match operand.origin {

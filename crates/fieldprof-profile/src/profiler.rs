@@ -122,13 +122,19 @@ impl Profiler {
         let mut profile = made.profile;
         profile.cache_line = self.cache_line.unwrap_or_else(|| CacheLine::of(&reader.header().caches));
         if let Some((spool, visit)) = fold.spool.take().zip(visit) {
-            observe::show(spool, &made.charged, &reader.header().events, profile.cache_line, visit).map_err(
-                |error| {
-                    let folder = std::env::temp_dir();
-                    let what = format!("cannot set its samples aside in {}: {error}", folder.display());
-                    std::io::Error::other(format!("{what}; name another folder in TMPDIR"))
-                },
-            )?;
+            observe::show(
+                spool,
+                &made.charged,
+                &reader.header().events,
+                fold.architecture.sampling(),
+                profile.cache_line,
+                visit,
+            )
+            .map_err(|error| {
+                let folder = std::env::temp_dir();
+                let what = format!("cannot set its samples aside in {}: {error}", folder.display());
+                std::io::Error::other(format!("{what}; name another folder in TMPDIR"))
+            })?;
         }
         profile.filtered = samples - profile.samples();
         (profile.lost, profile.throttled) = (summary.lost, summary.throttles);

@@ -92,9 +92,9 @@ impl Binary for View<'_> {
 
     fn frame_height(&self, address: u64) -> Option<i64> {
         self.image
-            .frame_rule(address)
-            .filter(|rule| rule.cfa_register == u16::from(self.architecture.registers().stack_pointer))
-            .map(|rule| rule.cfa_offset)
+            .frame_address(address)
+            .filter(|frame| frame.register == u16::from(self.architecture.registers().stack_pointer))
+            .map(|frame| frame.offset)
     }
 
     fn landing_pads(&self, function: u64) -> Vec<(Range<u64>, u64)> {

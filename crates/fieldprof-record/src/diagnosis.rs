@@ -4,8 +4,9 @@ use std::path::Path;
 
 use fieldprof_perfdata::abi::{hardware, software};
 
-use crate::events::{Failure, Planner, arch};
-use crate::machine::Machine;
+use crate::arch;
+use crate::events::{Failure, Planner};
+use crate::host::Host;
 use crate::options::Options;
 use crate::session::kernel;
 use crate::sys::{self, Kernel};
@@ -43,7 +44,7 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// Asks the kernel. Nothing is sampled.
     pub fn of_this_machine() -> Self {
-        let (machine, options) = (Machine::read(Path::new("/")), Options::default());
+        let (machine, options) = (Host::read(Path::new("/")), Options::default());
         let planner = Planner::new(&machine, &Kernel, &options);
         let default = planner.as_ref().map_err(ToString::to_string).and_then(|planner| {
             planner.plan().map(|plan| plan.describe()).map_err(|error| error.to_string())
@@ -51,7 +52,7 @@ impl Diagnosis {
         Self {
             kernel: sys::system_names().release,
             processor: machine.cpu_info.get("model name").cloned(),
-            settings: Machine::SETTINGS
+            settings: Host::SETTINGS
                 .into_iter()
                 .filter_map(|name| Some((name, machine.setting(name)?)))
                 .collect(),
@@ -73,11 +74,7 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
         |name, arguments: &str, obstacle| Capability { name, arguments: arguments.into(), obstacle };
     let mut found = Vec::new();
     if arch::memory_events(machine).is_empty() {
-        found.push(capability(
-            "loads and stores",
-            "",
-            Some("this machine offers neither Intel PEBS nor AMD IBS".into()),
-        ));
+        found.push(capability("loads and stores", "", Some(arch::NO_MEMORY_EVENTS.into())));
     }
     for (name, events) in planner.candidates() {
         found.push(capability(name, &format!("-e {events}"), obstacle(planner, &events)));

@@ -6,15 +6,18 @@
 mod diagnosis;
 mod error;
 mod events;
-mod machine;
+mod host;
 mod options;
 mod session;
 #[allow(unsafe_code)]
 mod sys;
+mod x86_64;
+
+use x86_64 as arch;
 
 pub use diagnosis::{Capability, Diagnosis};
 pub use error::Error;
 pub use events::EventList;
-pub use machine::{CpuList, Machine};
+pub use host::{CpuList, Host};
 pub use options::{Options, Rate};
 pub use session::{Earlier, Notice, Outcome, Stop, record};

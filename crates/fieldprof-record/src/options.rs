@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::events::EventList;
-use crate::machine::CpuList;
+use crate::host::CpuList;
 
 /// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub struct Options {
     pub events: EventList,
     /// The rate of events that have no `period` or `freq` term.
     pub rate: Option<Rate>,
-    /// The least latency, in cycles, of the loads that Intel processors sample.
+    /// The least latency, in cycles, of the loads that are sampled by their latency.
     pub load_latency: Option<u16>,
     /// User call chains, by frame pointers.
     pub call_chains: bool,

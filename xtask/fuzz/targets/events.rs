@@ -4,9 +4,9 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use fieldprof_record::{CpuList, EventList, Machine};
+use fieldprof_record::{CpuList, EventList, Host};
 
-static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
+static MACHINE: LazyLock<Host> = LazyLock::new(|| {
     let root = tempfile::tempdir().unwrap();
     let tree = include_str!("../../../testdata/record/machines/alder-lake.txt");
     for (path, contents) in tree.lines().filter_map(|line| line.split_once(':')) {
@@ -14,7 +14,7 @@ static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
     }
-    Machine::read(root.path())
+    Host::read(root.path())
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -10,13 +10,18 @@ use flate2::write::GzEncoder;
 use hashbrown::HashMap;
 use prost::Message;
 
-use crate::frames::{Frame, Namer};
+use crate::frames::{Namer, StackPart};
 use crate::{Labels, signed, width};
 
 /// Writes a gzipped pprof profile. `frames` start at the root. Each event has its own sample types.
 ///
 /// A profile with over 256 events and counters is refused.
-pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: impl Write) -> io::Result<()> {
+pub fn write_pprof(
+    profile: &Profile,
+    frames: &[StackPart],
+    labels: &Labels,
+    out: impl Write,
+) -> io::Result<()> {
     width::check(profile)?;
     let mut builder = Builder::default();
     builder.text("");
@@ -34,12 +39,12 @@ pub fn write_pprof(profile: &Profile, frames: &[Frame], labels: &Labels, out: im
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let namer = Namer::new(profile);
     for row in &profile.rows {
-        let named = |&frame: &Frame| Some((namer.full_name(row, frame)?, frame));
+        let named = |&frame: &StackPart| Some((namer.full_name(row, frame)?, frame));
         let mut stack: Vec<_> = frames.iter().rev().filter_map(named).collect();
         if stack.is_empty() {
-            stack.push(("(unknown)".to_owned(), Frame::Type));
+            stack.push(("(unknown)".to_owned(), StackPart::Type));
         }
-        let source = |frame| row.source.as_ref().filter(|_| frame == Frame::Function);
+        let source = |frame| row.source.as_ref().filter(|_| frame == StackPart::Function);
         let location_ids = stack.iter().map(|(name, frame)| builder.location(name, source(*frame))).collect();
         let value = |column: &Column| if column.event == row.event { (column.value)(&row.counts) } else { 0 };
         let values = columns.iter().map(value).map(signed).collect();
@@ -119,7 +124,7 @@ impl Builder {
     fn labels(&mut self, namer: &Namer, row: &Row, labels: &Labels) -> Vec<message::Label> {
         let mut all = labels.clone();
         for (key, frame) in
-            [("binary", Frame::Binary), ("function", Frame::Function), ("source", Frame::Source)]
+            [("binary", StackPart::Binary), ("function", StackPart::Function), ("source", StackPart::Source)]
         {
             if let Some(name) = namer.name(row, frame) {
                 all.entry(key.to_owned()).or_insert(name);

@@ -4,6 +4,7 @@ mod abi;
 mod jump_table;
 mod lower;
 mod operand;
+mod sampling;
 mod skim;
 mod text;
 mod vector;
@@ -18,6 +19,7 @@ use crate::architecture::{
 };
 use crate::effect::{Body, MOST_INSTRUCTIONS};
 use crate::registers::{Abi, Convention, Registers};
+use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
 
 pub struct X86_64;
 
@@ -71,5 +73,21 @@ impl Architecture for X86_64 {
 
     fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly> {
         instructions(code, address).next().as_ref().map(text::disassemble)
+    }
+
+    fn access_width(&self, code: &[u8]) -> u32 {
+        instructions(code, 0).next().map_or(0, |instruction| instruction.memory_size().size() as u32)
+    }
+
+    fn sampling(&self) -> &'static Sampling {
+        &sampling::SAMPLING
+    }
+
+    fn unwinder(&self, sections: UnwindSections) -> Box<dyn Unwinder> {
+        Box::new(sampling::TableUnwinder::new(sections))
+    }
+
+    fn leave_entry(&self, pointers: &mut StackPointers, read: ReadStack) -> Option<u64> {
+        sampling::leave_entry(pointers, read)
     }
 }

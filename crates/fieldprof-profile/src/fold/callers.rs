@@ -1,17 +1,14 @@
 //! Finds the few callers that can change what a sample is charged to.
 
-use fieldprof_image::FrameRule;
-use fieldprof_perfdata::abi::x86;
+use fieldprof_isa::{POINTER_SIZE, ReadStack, StackPointers};
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
+use hashbrown::hash_map::Entry;
 
 use super::sites::Landmarks;
 use super::{Fold, SiteId, Spot};
 
 /// A lock's slow path lies at most this many calls below the caller that names the lock.
 const DEPTH: usize = 5;
-const RBP: u16 = 6;
-const RSP: u16 = 7;
-const WORD: u64 = 8;
 
 /// The last byte of each call that led to a sample, innermost first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,33 +31,6 @@ impl Callers {
     /// The call to the sampled function itself.
     pub fn immediate(&self) -> Option<SiteId> {
         self.sites().first().copied().filter(|_| self.is_complete)
-    }
-}
-
-/// The registers that unwinding needs.
-struct Frame {
-    rsp: u64,
-    rbp: Option<u64>,
-}
-
-impl Frame {
-    /// Moves to the caller's frame, and gives the return address.
-    fn leave(&mut self, rule: Option<FrameRule>, read: impl Fn(u64) -> Option<u64>) -> Option<u64> {
-        let frame_address = match rule {
-            None => self.rsp.wrapping_add(WORD),
-            Some(rule) if !rule.has_caller => return None,
-            Some(rule) if rule.cfa_register == RSP => self.rsp.wrapping_add_signed(rule.cfa_offset),
-            Some(rule) if rule.cfa_register == RBP => self.rbp?.wrapping_add_signed(rule.cfa_offset),
-            Some(_) => return None,
-        };
-        // Once an epilogue has popped `rbp`, its rule still points below the stack pointer.
-        let saved =
-            rule.and_then(|rule| rule.rbp_offset).map(|offset| frame_address.wrapping_add_signed(offset));
-        if let Some(saved) = saved.filter(|&saved| saved >= self.rsp) {
-            self.rbp = read(saved);
-        }
-        self.rsp = frame_address;
-        read(frame_address.wrapping_sub(WORD))
     }
 }
 
@@ -141,12 +111,11 @@ impl Fold<'_> {
     /// Whether one rule finds the frame whichever registers a precise sample has: those before its
     /// instruction, those after it, or the interrupt's.
     fn keeps_its_frame(&mut self, sample: &Sample, site: SiteId, late_site: Option<SiteId>) -> bool {
-        /// Bytes of the longest push or pop.
-        const PUSH: u64 = 2;
-        let after = self.site(sample.mode, sample.pid, sample.ip.wrapping_add(PUSH));
+        let push = self.architecture.sampling().longest_push;
+        let after = self.site(sample.mode, sample.pid, sample.ip.wrapping_add(push));
         let after = Some(after)
             .filter(|&after| sample.precision == Precision::Exact && self.is_in_same_function(site, after));
-        let mut frame = |site| self.landmarks(site)?.rule.map(|rule| (rule.cfa_register, rule.cfa_offset));
+        let mut frame = |site| self.landmarks(site)?.frame.map(|frame| (frame.register, frame.offset));
         let own = frame(site);
         after.into_iter().chain(late_site).all(|other| frame(other) == own)
     }
@@ -167,24 +136,54 @@ impl Fold<'_> {
     ) -> Option<()> {
         let registers =
             sample.user_registers.filter(|registers| sample.mode == CpuMode::User && !registers.is_32_bit)?;
-        let top = registers.get(x86::SP)?;
+        let (sampling, names) = (self.architecture.sampling(), self.architecture.registers());
+        let [top, frame] =
+            [names.stack_pointer, names.frame_pointer].map(|it| registers.get(sampling.number(it)?));
+        let (top, word) = (top?, u64::from(POINTER_SIZE));
         let read =
-            |address: u64| sample.user_stack.get(usize::try_from(address.checked_sub(top)? / WORD).ok()?);
+            |address: u64| sample.user_stack.get(usize::try_from(address.checked_sub(top)? / word).ok()?);
         // Registers that name another address are those of that address.
         let named = registers
-            .get(x86::IP)
+            .get(sampling.instruction_pointer)
             .filter(|&ip| ip != sample.ip)
             .map(|ip| self.site(sample.mode, sample.pid, ip));
-        let site =
+        let mut site =
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
-        let mut landmarks =
-            self.landmarks(site).filter(|landmarks| landmarks.rule.is_some() || landmarks.is_near_entry)?;
-        let mut frame = Frame { rsp: top, rbp: registers.get(x86::BP) };
-        for _ in 0..DEPTH {
-            let caller = self.push_caller(sample, frame.leave(landmarks.rule, read)?, purpose, callers)?;
-            landmarks = self.landmarks(caller).filter(|landmarks| landmarks.rule.is_some())?;
+        let mut pointers = StackPointers { stack: top, frame: frame.unwrap_or(0) };
+        for depth in 0..DEPTH {
+            let return_address = self.leave(site, depth == 0, &mut pointers, &read)?;
+            site = self.push_caller(sample, return_address, purpose, callers)?;
         }
         Some(())
+    }
+
+    /// Moves to the caller's frame, and gives the return address.
+    fn leave(
+        &mut self,
+        site: SiteId,
+        is_sampled: bool,
+        pointers: &mut StackPointers,
+        read: ReadStack,
+    ) -> Option<u64> {
+        let (landmarks, file) = (self.landmarks(site)?, self.sites.spot(site).file()?);
+        let Some(frame) = landmarks.frame else {
+            return (is_sampled && landmarks.is_near_entry)
+                .then(|| self.architecture.leave_entry(pointers, read))?;
+        };
+        let unwinder = match self.unwinders.entry((file, frame.is_eh_frame)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let sections = self.binaries.get(file).image().ok()?.unwind_sections(frame.is_eh_frame);
+                new.insert(self.architecture.unwinder(sections))
+            }
+        };
+        let names = self.architecture.registers();
+        let bases = [(names.stack_pointer, pointers.stack), (names.frame_pointer, pointers.frame)];
+        let (_, base) = bases.into_iter().find(|&(register, _)| frame.register == u16::from(register))?;
+        // The unwinder remembers few addresses, so all that share a rule go by the first.
+        let return_address = unwinder.leave(frame.since, pointers, read)?;
+        // Where it cannot follow a rule it tries the frame pointer, which may skip a caller.
+        (pointers.stack == base.wrapping_add_signed(frame.offset)).then_some(return_address)
     }
 
     /// Adds a caller, and gives its site if that caller's own callers can matter.

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use fieldprof_flow::Target;
 use fieldprof_image::{FileId, Kind};
-use fieldprof_perfdata::abi::x86;
+use fieldprof_isa::{Architecture, Sampling};
 use fieldprof_perfdata::{Operation, Precision, Sample};
-use fieldprof_program::Program;
 use fieldprof_types::{self as types, DebugInfo, MemberPath, TypeGraph, TypeId};
 use hashbrown::HashMap;
 
@@ -27,24 +26,29 @@ pub(crate) enum Side {
 
 impl Side {
     #[inline]
-    pub(super) fn of(sample: &Sample) -> Self {
-        const LONGEST_INSTRUCTION: u64 = 15;
+    pub(super) fn of(sample: &Sample, architecture: &dyn Architecture) -> Self {
         match (sample.data_source.and_then(|source| source.operation()), sample.data_address) {
             (Some(Operation::Load), _) => Self::Read,
             (Some(Operation::Store), _) => Self::Written,
             (Some(Operation::Execute), _) => Self::Fetched,
             (_, None) => Self::Unknown,
-            (_, Some(address)) if address.wrapping_sub(sample.ip) < LONGEST_INSTRUCTION => Self::Fetched,
-            (_, Some(address)) => Self::by_string_registers(address, sample).unwrap_or(Self::Unknown),
+            (_, Some(address))
+                if address.wrapping_sub(sample.ip) < architecture.sampling().longest_instruction =>
+            {
+                Self::Fetched
+            }
+            (_, Some(address)) => {
+                Self::of_copy(address, sample, architecture.sampling()).unwrap_or(Self::Unknown)
+            }
         }
     }
 
-    /// A string instruction reads at `rsi` and writes at `rdi`.
-    fn by_string_registers(address: u64, sample: &Sample) -> Option<Self> {
+    /// An instruction that copies has one register for each side.
+    fn of_copy(address: u64, sample: &Sample, sampling: &Sampling) -> Option<Self> {
         const NEAR: u64 = 4096;
-        let registers = sample.registers()?;
-        let (read, written) =
-            (registers.get(x86::SI)?.abs_diff(address), registers.get(x86::DI)?.abs_diff(address));
+        let distance =
+            |register| Some(sample.registers()?.get(sampling.number(register)?)?.abs_diff(address));
+        let [Some(read), Some(written)] = sampling.copy_operands?.map(distance) else { return None };
         (read.min(written) < NEAR && read != written).then_some(if read < written {
             Self::Read
         } else {
@@ -133,7 +137,10 @@ impl Fold<'_> {
         image.section_at(address).filter(|_| !image.is_code(address))?;
 
         let program = binary.program().ok()?;
-        let target = program.data_at(address, access_width(program, code, sample))?;
+        // The width picks among the arms of a union.
+        let instruction = image.bytes_at(code).filter(|_| sample.precision == Precision::Exact);
+        let target =
+            program.data_at(address, instruction.map_or(0, |code| self.architecture.access_width(code)))?;
         let debug = program.debug()?;
         let element = debug.global_at(address, code).and_then(|global| {
             let is_array = matches!(debug.get(debug.resolve(global.ty)).kind, types::Kind::Array { .. });
@@ -141,10 +148,4 @@ impl Fold<'_> {
         });
         Some(self.data.id(site, Datum { file, target, element, general: 0 }, debug))
     }
-}
-
-/// The width picks among the arms of a union; 0 if it is not known.
-fn access_width(program: &Program, address: u64, sample: &Sample) -> u32 {
-    let analysis = (sample.precision == Precision::Exact).then(|| program.analyse(address).ok()).flatten();
-    analysis.and_then(|analysis| Some(analysis.access_at(address)?.width)).unwrap_or(0)
 }

@@ -8,6 +8,8 @@ mod sites;
 mod spool;
 mod tally;
 
+use fieldprof_image::FileId;
+use fieldprof_isa::{Architecture, Unwinder};
 use fieldprof_perfdata::{Header, Precision, Record, Sample};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -36,6 +38,8 @@ pub(crate) struct Key {
 }
 
 pub(crate) struct Fold<'f> {
+    /// That of the recording. If that is not decoded, no binary is opened and this goes unused.
+    pub architecture: &'static dyn Architecture,
     pub processes: Processes,
     pub binaries: Binaries,
     pub sites: sites::Sites,
@@ -48,6 +52,8 @@ pub(crate) struct Fold<'f> {
     /// Present if the samples are to be shown one by one.
     pub spool: Option<Spool>,
     later_tallies: HashMap<Key, u32>,
+    /// By file, and whether the section is `.eh_frame`.
+    unwinders: HashMap<(FileId, bool), Box<dyn Unwinder>>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,
     split: Option<Split>,
@@ -56,6 +62,11 @@ pub(crate) struct Fold<'f> {
 impl<'f> Fold<'f> {
     pub fn new(header: &Header, binaries: Binaries, filter: &'f Filter, split: Split) -> Self {
         Self {
+            architecture: header
+                .arch
+                .as_deref()
+                .and_then(fieldprof_isa::named)
+                .unwrap_or(fieldprof_isa::ALL[0]),
             processes: Processes::new(header),
             binaries,
             sites: Default::default(),
@@ -66,6 +77,7 @@ impl<'f> Fold<'f> {
             counters: Vec::new(),
             spool: None,
             later_tallies: HashMap::new(),
+            unwinders: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
             split: Some(split).filter(|&split| split != Split::default()),
@@ -124,7 +136,7 @@ impl<'f> Fold<'f> {
                 .split
                 .map_or(0, |split| self.contexts.id(tally::context(split, sample, &self.processes))),
             precision: sample.precision,
-            side: Side::of(sample),
+            side: Side::of(sample, self.architecture),
         };
         self.tally_with(key)
     }

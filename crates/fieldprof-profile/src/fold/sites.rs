@@ -1,7 +1,7 @@
 //! Numbers the distinct places in code that samples and return addresses name.
 
 use fieldprof_flow::may_be_part_of_routine;
-use fieldprof_image::{FileId, FrameRule, Image};
+use fieldprof_image::{FileId, FrameAddress, Image};
 use fieldprof_perfdata::CpuMode;
 use hashbrown::HashMap;
 
@@ -40,7 +40,7 @@ pub(super) struct Landmarks {
     pub address: u64,
     /// Where its function starts.
     pub entry: Option<u64>,
-    pub rule: Option<FrameRule>,
+    pub frame: Option<FrameAddress>,
     /// Whether nothing but a branch marker or a tracing hook can precede it in its function.
     pub is_near_entry: bool,
     /// Whether it may be part of `memcpy`, a lock function or their like.
@@ -50,8 +50,7 @@ pub(super) struct Landmarks {
 }
 
 impl Landmarks {
-    fn new(image: &Image, offset: u64) -> Option<Self> {
-        const ENTRY_BYTES: u64 = 9;
+    fn new(image: &Image, offset: u64, preamble: u64) -> Option<Self> {
         let address = image.address_of_offset(offset)?;
         let symbol = image.function_at(address);
         let entry = symbol.map(|symbol| symbol.address).or_else(|| Some(image.unwind_range(address)?.start));
@@ -60,8 +59,8 @@ impl Landmarks {
         Some(Self {
             address,
             entry,
-            rule: image.frame_rule(address),
-            is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= ENTRY_BYTES),
+            frame: image.frame_address(address),
+            is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= preamble),
             may_be_in_routine: symbol.is_none_or(|symbol| may_be_part_of_routine(symbol.name)),
             may_be_shared: symbol.is_some_and(|symbol| {
                 is_rust_symbol(symbol.name) || image.aliases_at(symbol.address).nth(1).is_some()
@@ -170,7 +169,12 @@ impl Fold<'_> {
         if self.sites.landmarks.len() <= site.index() {
             self.sites.landmarks.resize(self.sites.spots.len(), None);
         }
-        *self.sites.landmarks[site.index()]
-            .get_or_insert_with(|| Landmarks::new(self.binaries.get(file).image().ok()?, offset))
+        *self.sites.landmarks[site.index()].get_or_insert_with(|| {
+            Landmarks::new(
+                self.binaries.get(file).image().ok()?,
+                offset,
+                self.architecture.sampling().longest_preamble,
+            )
+        })
     }
 }

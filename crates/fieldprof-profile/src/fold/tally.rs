@@ -65,7 +65,7 @@ pub(super) fn add_latency(counts: &mut Counts, samples: u64, latency: u64) {
     }
 }
 
-/// 0 if the sample has none. A store has no latency of its own, but Intel gives that of its instruction.
+/// 0 if the sample has none. A store has no latency of its own, but may have that of its instruction.
 #[inline]
 pub(super) fn latency(sample: &Sample) -> u64 {
     sample.weight.map_or(0, |weight| match weight.latency {

@@ -5,8 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use fieldprof_image::FileId;
-use fieldprof_perfdata::abi::{pmu, sample};
-use fieldprof_perfdata::{self as perfdata, Header};
+use fieldprof_perfdata::Header;
 use fieldprof_types::{DebugInfo, Kind, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -83,7 +82,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
         rows: combined(drafts.iter_mut().flatten().map(|draft| &mut draft.row)),
         ..Profile::default()
     };
-    let samples_loads = events.keys.iter().map(|&index| samples_loads(&header.events[index])).collect();
+    let samples_loads = events.keys.iter().map(|&index| header.events[index].samples_loads()).collect();
     Made { profile, binaries, samples_loads, repeats, charged }
 }
 
@@ -101,17 +100,6 @@ fn event(fold: &Fold, header: &Header, index: usize) -> Event {
         counters: counters.map(|&counter| header.events[counter].name.clone()).collect(),
         ..Event::default()
     }
-}
-
-/// Whether an event is Intel's precise sampling of loads, under its name or its raw code.
-fn samples_loads(event: &perfdata::Event) -> bool {
-    const LOAD_LATENCY: u64 = 0x1cd;
-    let is_hardware = !matches!(event.attr.pmu, pmu::SOFTWARE | pmu::TRACEPOINT | pmu::BREAKPOINT);
-    let has_code = event.attr.samples(sample::DATA_SRC) && event.attr.config & 0xffff == LOAD_LATENCY;
-    let name = event.name.to_lowercase();
-    is_hardware
-        && event.attr.precise_ip() > 0
-        && (name.contains("load") || has_code && !name.contains("store"))
 }
 
 fn profiled_type(debug: &DebugInfo, ty: TypeId, detail: Detail) -> ProfiledType {

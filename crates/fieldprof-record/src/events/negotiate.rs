@@ -5,13 +5,16 @@ use std::io;
 use fieldprof_perfdata::abi::{flag, pmu, sample};
 use fieldprof_perfdata::{Attr, Event};
 
-use super::plan::{PlannedGroup, Planner};
-use super::resolve::{self, Group, Member};
-use super::support::Refusal;
+use super::generic;
+use super::member::{Member, set_field};
+use super::plan::PlannedGroup;
+use super::resolve::Group;
+use super::support::{Probe, Refusal, Support, sampled_registers};
 use super::syntax::{Modifiers, Term};
-use super::{arch, generic};
+use crate::arch;
 use crate::error::Error;
-use crate::options::Rate;
+use crate::host::Host;
+use crate::options::{Options, Rate};
 
 /// A prime, so as not to keep step with the kernel's tick or a program's own timers. A timer
 /// interrupt costs a virtual machine up to 20 µs, so this takes under 3% of the program's time.
@@ -67,7 +70,46 @@ impl From<Failure> for Error {
     }
 }
 
-impl Planner<'_> {
+/// Plans recordings for one machine and one set of options.
+pub(crate) struct Planner<'a> {
+    pub machine: &'a Host,
+    pub options: &'a Options,
+    pub probe: &'a dyn Probe,
+    pub support: Support,
+    /// Whether these were both asked for and permitted.
+    pub kernel: bool,
+    pub whole_cpus: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(machine: &'a Host, probe: &'a dyn Probe, options: &'a Options) -> Result<Self, Error> {
+        let support = Support::find(machine, probe)?;
+        let kernel = (options.kernel || options.wants_cpus()) && support.kernel;
+        Ok(Self {
+            machine,
+            options,
+            probe,
+            support,
+            kernel,
+            whole_cpus: options.wants_cpus() && support.whole_cpus,
+        })
+    }
+
+    /// What lets a reader match any record with its event, thread and time.
+    pub(super) fn add_common_fields(&self, attr: &mut Attr) {
+        attr.set(flag::SAMPLE_ID_ALL, true);
+        attr.sample_type |= sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU;
+        attr.read_format = self.support.read_format;
+    }
+
+    pub(super) fn follows_children(&self) -> bool {
+        !self.whole_cpus && (self.options.threads.is_empty() || !self.options.processes.is_empty())
+    }
+
+    pub(super) fn highest_frequency(&self) -> u64 {
+        self.machine.setting("perf_event_max_sample_rate").map_or(100_000, |rate| rate.max(1) as u64)
+    }
+
     pub(super) fn negotiate(
         &self,
         group: &Group,
@@ -216,7 +258,7 @@ impl Negotiation<'_> {
                 let mut filtered = attr.clone();
                 filtered.set(flag::EXCLUDE_HV | flag::EXCLUDE_GUEST, false);
                 let term = Term { key: arch::FILTER_TERM.into(), value: None };
-                if resolve::set_field(&mut filtered, member.pmu, &term).is_ok() {
+                if set_field(&mut filtered, member.pmu, &term).is_ok() {
                     return try_open(&filtered);
                 }
                 attr.set(EXCLUDES, false);
@@ -264,15 +306,15 @@ impl Negotiation<'_> {
                 attr.sample_type |= sample::PERIOD;
             }
         }
-        // The interrupt for a precise sample comes late. Older Intel processors give the sampled instruction's
+        // The interrupt for a precise sample comes late. Older processors give the sampled instruction's
         // registers only as those of the interrupt, and only a call chain's first frame says where that struck.
         let is_late = precision > 0 || arch::is_always_precise(member);
-        if arch::REGISTERS != 0 {
+        if let registers @ 1.. = sampled_registers() {
             attr.sample_type |= sample::REGS_USER | sample::STACK_USER;
-            (attr.user_registers, attr.user_stack_size) = (arch::REGISTERS, STACK_BYTES);
+            (attr.user_registers, attr.user_stack_size) = (registers, STACK_BYTES);
             if (kernel || is_late) && planner.support.interrupt_registers {
                 attr.sample_type |= sample::REGS_INTR;
-                attr.interrupt_registers = arch::REGISTERS;
+                attr.interrupt_registers = registers;
             }
         }
         let call_chains = planner.options.call_chains;

@@ -3,27 +3,16 @@
 use fieldprof_perfdata::Attr;
 use fieldprof_perfdata::abi::{breakpoint, pmu as fixed};
 
-use super::syntax::{self, Head, Modifiers, Spec, Term};
-use super::{EventList, arch, generic};
+use super::generic;
+use super::member::{Member, named_event, set_field, value};
+use super::syntax::{EventList, Head, Spec, Term};
+use crate::arch;
 use crate::error::{Error, Result};
-use crate::machine::{CpuList, Machine, Pmu};
+use crate::host::{CpuList, Host, Pmu};
 use crate::options::Rate;
 
 /// Loads quicker than this many cycles are mostly L1 hits.
 const DEFAULT_LOAD_LATENCY: u16 = 30;
-
-/// One event on one PMU. `attr` holds only what identifies it.
-#[derive(Clone, Debug)]
-pub(crate) struct Member<'m> {
-    pub name: String,
-    pub attr: Attr,
-    /// `None` for the kernel's own events, and for hardware ones on a machine that lists no PMU.
-    pub pmu: Option<&'m Pmu>,
-    pub modifiers: Modifiers,
-    pub rate: Option<Rate>,
-    /// Whether it is there for the sake of other members, and must not sample.
-    pub is_helper: bool,
-}
 
 /// Members in the order to open them.
 #[derive(Debug)]
@@ -32,7 +21,7 @@ pub(crate) struct Group<'m> {
     pub cpus: CpuList,
 }
 
-impl Machine {
+impl Host {
     /// The PMU number and configuration of each event, with the leaders that its group needs.
     pub fn encode(&self, events: &EventList) -> Result<Vec<Attr>> {
         let groups = resolve(self, events, None)?;
@@ -42,7 +31,7 @@ impl Machine {
 
 /// A group whose events exist on several types of core is repeated for each.
 pub(crate) fn resolve<'m>(
-    machine: &'m Machine,
+    machine: &'m Host,
     events: &EventList,
     latency: Option<u16>,
 ) -> Result<Vec<Group<'m>>> {
@@ -77,17 +66,8 @@ pub(crate) fn resolve<'m>(
     Ok(groups)
 }
 
-/// An event that `pmu` lists in sysfs.
-pub(crate) fn named_event(pmu: &Pmu, name: &str) -> Option<Attr> {
-    let mut attr = Attr::new(pmu.number, 0);
-    for term in syntax::terms(pmu.events.get(name)?).ok()? {
-        set_field(&mut attr, Some(pmu), &term).ok()?;
-    }
-    Some(attr)
-}
-
 struct Resolver<'m> {
-    machine: &'m Machine,
+    machine: &'m Host,
     latency: u16,
 }
 
@@ -249,34 +229,4 @@ fn watch(address: u64, length: Option<u64>, access: u32) -> Attr {
     let usual_length = if access == breakpoint::EXECUTE { size_of::<usize>() as u64 } else { 4 };
     (attr.breakpoint_type, attr.config1, attr.config2) = (access, address, length.unwrap_or(usual_length));
     attr
-}
-
-fn value(term: &Term) -> std::result::Result<u64, String> {
-    let text = term.value.as_deref().unwrap_or("1");
-    syntax::number(text).ok_or_else(|| format!("{} needs a number, not `{text}`", term.key))
-}
-
-/// Spreads a term's value over the bits that its format names, such as `config:0-7,32-35`.
-pub(crate) fn set_field(attr: &mut Attr, pmu: Option<&Pmu>, term: &Term) -> std::result::Result<(), String> {
-    let key = term.key.as_str();
-    let format = pmu.and_then(|pmu| pmu.formats.get(key)).and_then(|format| format.split_once(':'));
-    let (word, bits) = match format.unwrap_or((key, "0-63")) {
-        ("config", bits) => (&mut attr.config, bits),
-        ("config1", bits) => (&mut attr.config1, bits),
-        ("config2", bits) => (&mut attr.config2, bits),
-        _ => {
-            let known = pmu.into_iter().flat_map(|pmu| pmu.formats.keys()).map(String::as_str);
-            let known: Vec<_> = known.chain(["config", "period", "freq", "name"]).collect();
-            return Err(format!("{key} is no event or term here; the terms are {}", known.join(", ")));
-        }
-    };
-    // Bits are listed as CPUs are.
-    let bits =
-        bits.parse::<CpuList>().map_err(|_| format!("the kernel's format for {key} is not understood"))?;
-    let mut rest = value(term)?;
-    for bit in bits.0.range(..64) {
-        *word = *word & !(1 << bit) | (rest & 1) << bit;
-        rest >>= 1;
-    }
-    if rest == 0 { Ok(()) } else { Err(format!("{key} has only {} bits", bits.0.len())) }
 }

@@ -5,9 +5,13 @@ use std::io;
 use fieldprof_perfdata::Attr;
 use fieldprof_perfdata::abi::{flag, pmu, read, sample, software};
 
-use super::arch;
 use crate::error::{Error, Result};
-use crate::machine::Machine;
+use crate::host::Host;
+
+/// None, on a processor whose code is not decoded.
+pub(crate) fn sampled_registers() -> u64 {
+    fieldprof_isa::named(std::env::consts::ARCH).map_or(0, |architecture| architecture.sampling().mask)
+}
 
 /// Why the kernel would not open an event: an `errno`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +51,7 @@ pub(crate) struct Support {
 }
 
 impl Support {
-    pub fn find(machine: &Machine, probe: &dyn Probe) -> Result<Self> {
+    pub fn find(machine: &Host, probe: &dyn Probe) -> Result<Self> {
         let cpu = machine.online.0.first().copied().unwrap_or(0);
         let try_with = |whole_cpu, change: &dyn Fn(&mut Attr)| {
             let mut attr = Attr::new(pmu::SOFTWARE, software::DUMMY);
@@ -71,13 +75,13 @@ impl Support {
                 attr.sample_type = sample::READ | sample::TID;
             }),
             interrupt_registers: accepts(&|attr| {
-                (attr.sample_type, attr.interrupt_registers) = (sample::REGS_INTR, arch::REGISTERS);
+                (attr.sample_type, attr.interrupt_registers) = (sample::REGS_INTR, sampled_registers());
             }),
         })
     }
 }
 
-fn refused_altogether(machine: &Machine, refusal: Refusal) -> Error {
+fn refused_altogether(machine: &Host, refusal: Refusal) -> Error {
     match refusal.0 {
         _ if refusal.is_permission() => {
             Error::Unavailable(format!("sampling is not permitted: {}", machine.permission_remedy(2)))

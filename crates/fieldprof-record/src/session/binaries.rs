@@ -6,7 +6,6 @@ use std::sync::mpsc::Sender;
 use std::time::UNIX_EPOCH;
 
 use fieldprof_image::{AddressSpaces, Backing, BuildCache, FileId, Image, MappedFile, Mapping, Stamp};
-use fieldprof_perfdata::abi::x86;
 use fieldprof_perfdata::{BuildId, BuildIdEntry, Contents, CpuMode, Record, Sample};
 use hashbrown::HashSet;
 
@@ -20,13 +19,18 @@ pub struct Binaries {
     build_ids: Vec<BuildIdEntry>,
     failures: Vec<String>,
     contents: Sender<Contents>,
+    /// perf's number for it.
+    instruction_pointer: Option<u32>,
 }
 
 impl Binaries {
     /// `contents` is told what each binary holds as soon as that is known.
     pub fn new(contents: Sender<Contents>) -> Self {
         let (spaces, cache) = (AddressSpaces::new(), BuildCache::from_env());
-        Self { spaces, seen: HashSet::new(), cache, build_ids: Vec::new(), failures: Vec::new(), contents }
+        let instruction_pointer =
+            fieldprof_isa::named(std::env::consts::ARCH).map(|it| it.sampling().instruction_pointer);
+        let (seen, build_ids, failures) = Default::default();
+        Self { spaces, seen, cache, build_ids, failures, contents, instruction_pointer }
     }
 
     pub fn observe(&mut self, record: Record) {
@@ -49,7 +53,8 @@ impl Binaries {
     /// Callers count too: time in `memcpy` goes to a member that only their debug info knows.
     fn sample(&mut self, sample: &Sample) {
         let pid = sample.pid as u32;
-        let in_user_space = sample.user_registers.and_then(|registers| registers.get(x86::IP));
+        let in_user_space =
+            sample.user_registers.and_then(|registers| registers.get(self.instruction_pointer?));
         let callers = sample.callchain.frames().map(|frame| frame.1).chain(sample.user_stack.iter());
         for address in [sample.ip].into_iter().chain(in_user_space).chain(callers) {
             if let Some(location) = self.spaces.lookup(pid, address)

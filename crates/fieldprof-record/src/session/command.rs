@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use super::{Notice, Stop};
+use super::outcome::{Notice, Stop};
 use crate::error::Error;
 use crate::options::Options;
 use crate::sys::{self, Child, HeldChild, Signals};

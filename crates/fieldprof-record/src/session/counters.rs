@@ -12,7 +12,7 @@ use super::procfs;
 use super::target::Target;
 use crate::error::{Error, Result};
 use crate::events::{Plan, PlannedGroup, Refusal};
-use crate::machine::Machine;
+use crate::host::Host;
 use crate::sys::{self, Counter, Ring};
 
 /// Several seconds of samples, so that none is lost while busy threads keep the recorder waiting.
@@ -49,7 +49,7 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn open(plan: &Plan, target: &Target, machine: &Machine) -> Result<Self> {
+    pub fn open(plan: &Plan, target: &Target, machine: &Host) -> Result<Self> {
         let file_limit = sys::raise_open_file_limit();
         let files =
             |group: &PlannedGroup| group.events.len() * group.cpus.0.len() * target.threads_for(group).len();
@@ -204,7 +204,7 @@ fn too_few_files(needed: usize, limit: u64) -> Error {
     ))
 }
 
-fn explain(error: io::Error, thread: Option<u32>, machine: &Machine) -> Error {
+fn explain(error: io::Error, thread: Option<u32>, machine: &Host) -> Error {
     match (error.raw_os_error().map(Refusal), thread) {
         (Some(refusal), Some(tid)) if refusal.is_permission() => Error::Unavailable(format!(
             "sampling {tid} is not permitted: it is another user's, or is not dumpable; record as root or with CAP_PERFMON"

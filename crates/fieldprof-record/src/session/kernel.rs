@@ -8,13 +8,13 @@ use fieldprof_perfdata::{BuildId, BuildIdEntry, CpuMode, Ksymbol, Mmap};
 use hashbrown::HashSet;
 
 use super::sink::Sink;
-use crate::machine::{Machine, text};
+use crate::host::{Host, text};
 
 /// kallsyms gives no lengths: generated code is taken to reach the next symbol, but no further than this.
 const LONGEST_GENERATED: u64 = 1 << 20;
 
 /// What to do about kernel addresses that read as zero.
-pub fn hidden_addresses(machine: &Machine) -> String {
+pub fn hidden_addresses(machine: &Host) -> String {
     let remedy = match (machine.setting("kptr_restrict"), machine.setting("perf_event_paranoid")) {
         (Some(level @ 1..), _) => {
             format!("kernel.kptr_restrict is {level}; run `sudo sysctl kernel.kptr_restrict=0`")

@@ -6,15 +6,16 @@ mod counters;
 mod destination;
 pub(crate) mod kernel;
 mod mappings;
+mod outcome;
 mod pipe;
 mod procfs;
 mod short_tasks;
 mod sink;
+mod snapshot;
 mod target;
 
 use std::io;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use fieldprof_perfdata::{Cache, CpuMode, Header, Summary};
@@ -22,62 +23,25 @@ use fieldprof_perfdata::{Cache, CpuMode, Header, Summary};
 use self::counters::{Counters, Total};
 use self::destination::Claim;
 pub use self::destination::Earlier;
+pub use self::outcome::{Notice, Outcome, Stop};
 use self::short_tasks::ShortTasks;
 use self::sink::Sink;
 use self::target::Target;
 use crate::error::{Error, Result};
 use crate::events::Planner;
-use crate::machine::Machine;
+use crate::host::Host;
 use crate::options::Options;
 use crate::sys::{self, Child, Kernel, Signals};
 
 /// The rings are drained at least this often, which is all that a killed recorder loses.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Something to tell the user while recording.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Notice {
-    /// Sampling has begun: one line on what was got.
-    Sampling(String),
-    /// Something is less than was asked for, and what to do about it.
-    Warning(String),
-}
-
-/// Why a recording ended.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Stop {
-    /// The command, or the tasks that were named, ended.
-    TargetEnded,
-    /// The duration passed.
-    TimeUp,
-    /// This signal arrived.
-    Signal(i32),
-    /// The output could not be written. What was written before can be read.
-    WriteFailed(io::Error),
-}
-
-/// A recording that has ended.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// Why it ended.
-    pub stop: Stop,
-    /// The totals of what was written; `None`, after a warning, if they could not be counted.
-    pub summary: Option<Summary>,
-    /// How the command ended, unless we had to end it because the time was up, or it is still running.
-    pub status: Option<ExitStatus>,
-    /// What became of an earlier recording of the same name.
-    pub earlier: Option<Earlier>,
-}
-
 /// Records until the target ends, the time is up, or SIGINT, SIGTERM or SIGHUP arrives.
 ///
 /// It handles those signals for the whole process meanwhile, so only one call may run at a time.
 /// On an error nothing was recorded, and an earlier recording is where it was.
 pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome> {
-    let machine = Machine::read(Path::new("/"));
+    let machine = Host::read(Path::new("/"));
     let planner = Planner::new(&machine, &Kernel, options)?;
     let plan = planner.plan()?;
     plan.warnings.iter().for_each(|warning| tell(Notice::Warning(warning.clone())));
@@ -118,7 +82,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     }
     let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
     // After enabling, so that every mapping is either in the snapshot or reported by the kernel.
-    let mut snapshot = procfs::Snapshot::default();
+    let mut snapshot = snapshot::Snapshot::default();
     for &pid in &target.processes {
         snapshot.write(pid, &mut session.sink).map_err(unwritable())?;
     }
@@ -142,7 +106,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     Ok(Outcome { stop, summary, status, earlier })
 }
 
-fn header(machine: &Machine, counters: &Counters) -> Header {
+fn header(machine: &Host, counters: &Counters) -> Header {
     let (names, mut header) = (sys::system_names(), Header::new(counters.events.clone()));
     let cpu_id =
         ["vendor_id", "cpu family", "model", "stepping"].map(|key| machine.cpu_info.get(key).cloned());

@@ -1,4 +1,4 @@
-//! The processes that were running before the recording began, as `/proc` shows them.
+//! Processes, threads and their mappings, as `/proc` shows them.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -6,12 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use fieldprof_image::{Image, Stamp};
-use fieldprof_perfdata::{BuildId, Comm, Inode, Mmap, Task};
-use hashbrown::HashMap;
-
-use super::sink::Sink;
-use crate::machine::text;
+use fieldprof_perfdata::{Inode, Mmap};
 
 /// `None` if the task has gone. Any other failure, such as having no file left to open, says nothing of it.
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -75,52 +70,6 @@ pub fn mappings(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mmap<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(move |line| parse_mapping(pid, line))
 }
 
-/// Writes the records that the kernel would have, had the recording begun earlier.
-#[derive(Default)]
-pub struct Snapshot {
-    identities: HashMap<Inode, (Option<BuildId>, Option<u64>)>,
-}
-
-impl Snapshot {
-    /// A process that has gone, or that we may not inspect, is passed over.
-    pub fn write(&mut self, pid: u32, sink: &mut Sink) -> io::Result<()> {
-        let threads = threads(pid).unwrap_or_default();
-        for &tid in &threads {
-            let name = text(format!("/proc/{pid}/task/{tid}/comm")).unwrap_or_default();
-            let (pid, tid) = (pid as i32, tid as i32);
-            let mut task = Task::new(pid, tid, pid);
-            task.preexisting = true;
-            if tid != pid {
-                sink.write(|writer| writer.fork(&task))?;
-            }
-            let comm = Comm::new(pid, tid, name);
-            sink.write(|writer| writer.comm(&comm))?;
-        }
-        // The first thread has no mappings once it has exited.
-        let maps_of = |&tid: &u32| {
-            Some((tid, fs::read(format!("/proc/{tid}/maps")).ok().filter(|maps| !maps.is_empty())?))
-        };
-        let Some((tid, maps)) = threads.iter().find_map(maps_of) else { return Ok(()) };
-        for mut mmap in mappings(pid, &maps) {
-            let mut original = None;
-            if let Some(inode) = mmap.inode.filter(|_| mmap.executable) {
-                // Through a thread that is alive.
-                let mut own = mmap.clone();
-                own.pid = tid as i32;
-                (mmap.build_id, mmap.stamp) = *self.identities.entry(inode).or_insert_with(|| identity(own));
-            }
-            if mmap.executable && !super::mappings::is_file(&mmap) {
-                original = super::mappings::original_of(&mmap, &maps);
-            }
-            [mmap]
-                .into_iter()
-                .chain(original)
-                .try_for_each(|mmap| sink.write(|writer| writer.mmap(&mmap)))?;
-        }
-        Ok(())
-    }
-}
-
 /// `START-END PERMISSIONS OFFSET MAJOR:MINOR INODE [PATH]`
 fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
@@ -143,17 +92,6 @@ fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
     (mmap.writable, mmap.executable) = (permissions.contains('w'), permissions.contains('x'));
     mmap.shared = permissions.contains('s');
     Some(mmap)
-}
-
-/// The build id and stamp of the very file that is mapped, even if it has been replaced or is in a container.
-fn identity(mmap: Mmap) -> (Option<BuildId>, Option<u64>) {
-    let mmap = super::mappings::stamped(mmap);
-    let image = mmap.stamp.and_then(|stamp| {
-        let mut places = super::mappings::places(mmap.pid as u32, mmap.path, mmap.start);
-        Image::open(places.find(|place| place.metadata().is_ok_and(|now| Stamp::of(&now).0 == stamp))?).ok()
-    });
-    let build_id = image.as_ref().and_then(super::mappings::build_id);
-    (build_id, mmap.stamp.filter(|_| image.is_some() || super::mappings::is_file(&mmap)))
 }
 
 #[cfg(test)]

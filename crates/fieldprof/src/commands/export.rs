@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fieldprof_export::{Frame, Labels, Weight};
+use fieldprof_export::{Labels, StackPart, Weight};
 use fieldprof_profile::{Detail, Profile};
 use fieldprof_views::output;
 use fieldprof_views::output::progress::Progress;
@@ -44,7 +44,7 @@ pub struct Args {
     /// The levels of a stack, from the root [default: type,field for pprof; type,field,function
     /// for folded]
     #[arg(long, value_name = "FRAME,…", value_delimiter = ',', value_parser = one_of(FRAMES))]
-    frames: Vec<Frame>,
+    frames: Vec<StackPart>,
     /// What folded stacks count [default: samples]
     #[arg(long, value_name = "FIGURE", value_parser = one_of(WEIGHTS))]
     weight: Option<Weight>,
@@ -67,14 +67,14 @@ enum Format {
     Parquet,
 }
 
-const FRAMES: &[(&str, Frame)] = &[
-    ("type", Frame::Type),
-    ("field", Frame::Field),
-    ("function", Frame::Function),
-    ("source", Frame::Source),
-    ("binary", Frame::Binary),
+const FRAMES: &[(&str, StackPart)] = &[
+    ("type", StackPart::Type),
+    ("field", StackPart::Field),
+    ("function", StackPart::Function),
+    ("source", StackPart::Source),
+    ("binary", StackPart::Binary),
 ];
-const FOLDED_FRAMES: &[Frame] = &[Frame::Type, Frame::Field, Frame::Function];
+const FOLDED_FRAMES: &[StackPart] = &[StackPart::Type, StackPart::Field, StackPart::Function];
 const WEIGHTS: &[(&str, Weight)] =
     &[("samples", Weight::Samples), ("period", Weight::Period), ("latency", Weight::Latency)];
 
@@ -154,7 +154,7 @@ impl Args {
         Ok(labels)
     }
 
-    fn frames<'a>(&'a self, usual: &'a [Frame]) -> &'a [Frame] {
+    fn frames<'a>(&'a self, usual: &'a [StackPart]) -> &'a [StackPart] {
         if self.frames.is_empty() { usual } else { &self.frames }
     }
 
@@ -218,7 +218,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     output.write(|out| match format {
         Format::Profile => Ok(fieldprof_export::write(&profile, out)?),
         Format::Pprof => {
-            let frames = args.frames(&[Frame::Type, Frame::Field]);
+            let frames = args.frames(&[StackPart::Type, StackPart::Field]);
             Ok(fieldprof_export::write_pprof(&profile, frames, &labels, out)?)
         }
         Format::Folded => args.write_folded(&profile, out),

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::ring::Place;
+use super::ring::Seat;
 
 struct Copy {
     /// The id of its original.
@@ -22,26 +22,26 @@ pub struct Ages {
 }
 
 impl Ages {
-    fn find(&self, place: Place) -> Option<&Copy> {
-        self.copies.get(&place.thread)?.iter().find(|copy| copy.cpu == place.cpu)
+    fn find(&self, seat: Seat) -> Option<&Copy> {
+        self.copies.get(&seat.thread)?.iter().find(|copy| copy.cpu == seat.cpu)
     }
 
-    pub fn knows(&self, place: Place) -> bool {
-        self.find(place).is_some()
+    pub fn knows(&self, seat: Seat) -> bool {
+        self.find(seat).is_some()
     }
 
     /// `None` if the thread has no copy on that CPU.
-    pub fn at(&self, place: Place, time: u64) -> Option<u64> {
-        self.find(place)
+    pub fn at(&self, seat: Seat, time: u64) -> Option<u64> {
+        self.find(seat)
             .map(|copy| copy.ran + copy.running_since.map_or(0, |since| time.saturating_sub(since)))
     }
 
     /// False if the thread turns out to have copies of two timers.
-    pub fn switch(&mut self, timer: u64, place: Place, time: u64, is_out: bool) -> bool {
-        let ran = self.at(place, time).unwrap_or(0);
-        let now = Copy { timer, cpu: place.cpu, ran, running_since: (!is_out).then_some(time) };
-        let copies = self.copies.entry(place.thread).or_default();
-        match copies.iter_mut().find(|copy| copy.cpu == place.cpu) {
+    pub fn switch(&mut self, timer: u64, seat: Seat, time: u64, is_out: bool) -> bool {
+        let ran = self.at(seat, time).unwrap_or(0);
+        let now = Copy { timer, cpu: seat.cpu, ran, running_since: (!is_out).then_some(time) };
+        let copies = self.copies.entry(seat.thread).or_default();
+        match copies.iter_mut().find(|copy| copy.cpu == seat.cpu) {
             Some(copy) => std::mem::replace(copy, now).timer == timer,
             None => {
                 copies.push(now);

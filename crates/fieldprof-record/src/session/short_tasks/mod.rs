@@ -171,13 +171,13 @@ impl ShortTasks {
         match entry {
             Entry::Sample(sampled) if self.first_ids.contains(&id) => {
                 self.churn.samples += 1.0;
-                let age = self.ages.at(sampled.place, sampled.time);
+                let age = self.ages.at(sampled.seat, sampled.time);
                 return age.is_none_or(|age| !odds::is_young(age, self.period));
             }
             Entry::Sample(sampled) if !is_recorded => return self.keeps_second(id, sampled),
-            Entry::Switch { place, time, is_out } if self.is_copy(id, place.thread) => {
-                self.news.is_confused |= !self.ages.switch(id, place, time, is_out);
-                if self.ages.at(place, time).is_some_and(|age| !odds::is_young(age, self.period)) {
+            Entry::Switch { seat, time, is_out } if self.is_copy(id, seat.thread) => {
+                self.news.is_confused |= !self.ages.switch(id, seat, time, is_out);
+                if self.ages.at(seat, time).is_some_and(|age| !odds::is_young(age, self.period)) {
                     self.news.outgrown.insert(id);
                 }
             }
@@ -205,7 +205,7 @@ impl ShortTasks {
     }
 
     fn keeps_second(&mut self, id: u64, sampled: Sampled) -> bool {
-        let Some(age) = self.ages.at(sampled.place, sampled.time) else { return false };
+        let Some(age) = self.ages.at(sampled.seat, sampled.time) else { return false };
         if !odds::is_young(age, self.period) {
             self.news.outgrown.insert(id);
             return false;

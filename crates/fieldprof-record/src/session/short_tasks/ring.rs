@@ -15,7 +15,7 @@ const TASK_THREADS: usize = 2;
 
 /// A thread on a CPU. It has a copy of each timer for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Seat {
     pub thread: u32,
     pub cpu: u32,
 }
@@ -23,15 +23,15 @@ pub struct Place {
 /// Only a timer's samples have these fields.
 #[derive(Clone, Copy)]
 pub struct Sampled {
-    pub place: Place,
+    pub seat: Seat,
     pub time: u64,
     pub period: u64,
 }
 
 pub enum Entry {
     Sample(Sampled),
-    Switch { place: Place, time: u64, is_out: bool },
-    Birth { parent: Place },
+    Switch { seat: Seat, time: u64, is_out: bool },
+    Birth { parent: Seat },
     End(u32),
     Loss,
     Other,
@@ -44,11 +44,11 @@ pub fn parse(record: &RawRecord) -> (u64, Entry) {
     let half = |at: usize| halves.get(at).map_or(0, |&bytes| u32::from_ne_bytes(bytes));
     let is_sample = record.kind == kind::SAMPLE;
     let start = if is_sample { SAMPLE_THREAD } else { words.len().saturating_sub(4) };
-    let (place, time) = (Place { thread: half(2 * start + 1), cpu: half(2 * start + 4) }, word(start + 1));
+    let (seat, time) = (Seat { thread: half(2 * start + 1), cpu: half(2 * start + 4) }, word(start + 1));
     let entry = match record.kind {
-        kind::SAMPLE => Entry::Sample(Sampled { place, time, period: word(SAMPLE_PERIOD) }),
-        kind::SWITCH => Entry::Switch { place, time, is_out: record.misc & misc::SWITCH_OUT != 0 },
-        kind::FORK => Entry::Birth { parent: place },
+        kind::SAMPLE => Entry::Sample(Sampled { seat, time, period: word(SAMPLE_PERIOD) }),
+        kind::SWITCH => Entry::Switch { seat, time, is_out: record.misc & misc::SWITCH_OUT != 0 },
+        kind::FORK => Entry::Birth { parent: seat },
         kind::EXIT => Entry::End(half(2 * TASK_THREADS)),
         kind::LOST => Entry::Loss,
         _ => Entry::Other,

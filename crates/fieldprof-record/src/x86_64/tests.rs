@@ -6,13 +6,13 @@ use std::path::Path;
 
 use fieldprof_perfdata::Attr;
 use fieldprof_perfdata::abi::flag::*;
-use fieldprof_perfdata::abi::{pmu, read, sample as field, x86};
+use fieldprof_perfdata::abi::{pmu, read, sample as field};
 
-use super::{Plan, Planner, Probe, Refusal};
-use crate::{Machine, Options, Rate};
+use crate::events::{Plan, Planner, Probe, Refusal};
+use crate::{Host, Options, Rate};
 
 struct Simulated {
-    machine: Machine,
+    machine: Host,
     max_precise: u8,
     /// -1 stands for a user with CAP_PERFMON.
     paranoid: i64,
@@ -33,7 +33,7 @@ fn machine(name: &str) -> Simulated {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, format!("{contents}\n")).unwrap();
     }
-    let machine = Machine::read(root.path());
+    let machine = Host::read(root.path());
     Simulated {
         max_precise: if machine.pmu("ibs_op").is_some() { 0 } else { 3 },
         machine,
@@ -118,7 +118,7 @@ fn outline(plan: &Plan) -> Vec<String> {
         format!("{} {pmu} {config:#x} {config1} {role}", event.name)
     };
     let group =
-        |group: &super::plan::PlannedGroup| group.events.iter().map(event).collect::<Vec<_>>().join(" + ");
+        |group: &crate::events::PlannedGroup| group.events.iter().map(event).collect::<Vec<_>>().join(" + ");
     plan.groups.iter().map(|it| format!("{}: {}", it.cpus, group(it))).collect()
 }
 
@@ -134,12 +134,12 @@ fn sampler(pmu: u32, config: u64, config1: u64, precise: u8, flags: u64, fields:
     attr.sample_type = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | REGS_USER | STACK_USER | fields;
     attr.read_format = read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     attr.flags = DISABLED | INHERIT | FREQ | SAMPLE_ID_ALL | flags;
-    (attr.user_registers, attr.user_stack_size) = (x86::GENERAL, 256);
+    (attr.user_registers, attr.user_stack_size) = (0xff_01ff, 256);
     attr.set_precise_ip(precise);
     if fields & field::DATA_SRC != 0 {
         attr.sample_type |= field::REGS_INTR | field::CALLCHAIN;
         attr.set(EXCLUDE_CALLCHAIN_KERNEL, true);
-        (attr.interrupt_registers, attr.most_frames) = (x86::GENERAL, 1);
+        (attr.interrupt_registers, attr.most_frames) = (0xff_01ff, 1);
     }
     attr
 }
@@ -279,7 +279,7 @@ fn the_capability_that_is_offered_would_help() {
     fs::create_dir_all(&settings).unwrap();
     for (level, capability) in [("2", "CAP_PERFMON"), ("3", "CAP_SYS_ADMIN")] {
         fs::write(settings.join("perf_event_paranoid"), level).unwrap();
-        assert!(Machine::read(tree.path()).permission_remedy(1).ends_with(capability));
+        assert!(Host::read(tree.path()).permission_remedy(1).ends_with(capability));
     }
 }
 
@@ -351,7 +351,7 @@ fn the_kernel_is_sampled_as_far_as_is_permitted() {
     let flags = EXCLUDE_HV | EXCLUDE_GUEST | EXCLUDE_CALLCHAIN_USER | TRACKING | KSYMBOL;
     let mut expected = sampler(1, 0, 0, 0, flags, field::CALLCHAIN | field::REGS_INTR);
     expected.set(INHERIT, false);
-    expected.interrupt_registers = x86::GENERAL;
+    expected.interrupt_registers = 0xff_01ff;
     assert_eq!((attrs(&plan), plan.whole_cpus), (vec![expected], true));
 
     vm.paranoid = 2;

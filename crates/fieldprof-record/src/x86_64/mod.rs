@@ -1,13 +1,16 @@
 //! All that the recorder knows of particular processors. Each answer follows from what sysfs lists,
 //! so on other architectures the hooks find nothing to do.
 
-use fieldprof_perfdata::abi::x86::GENERAL;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
 
-use super::resolve::Member;
-use crate::machine::{Machine, Pmu};
+use crate::events::{Member, named_event};
+use crate::host::{Host, Pmu};
 
-/// The registers to sample.
-pub const REGISTERS: u64 = if cfg!(target_arch = "x86_64") { GENERAL } else { 0 };
+/// Why [`memory_events`] may find none.
+pub const NO_MEMORY_EVENTS: &str = "this machine offers neither Intel PEBS nor AMD IBS";
+pub const LATENCY_UNUSED: &str =
+    "--ldlat has no effect: it applies to Intel's load sampling, which is not in use";
 
 /// The term that holds the least latency of sampled loads.
 pub const LATENCY_TERM: &str = "ldlat";
@@ -25,7 +28,7 @@ const EVENT_BITS: u64 = 0xffff;
 const METRIC_MASKS: std::ops::RangeInclusive<u64> = 0x80..=0x87;
 
 /// Ways to sample memory accesses, best first: what each is, and its events.
-pub fn memory_events(machine: &Machine) -> Vec<(&'static str, String)> {
+pub fn memory_events(machine: &Host) -> Vec<(&'static str, String)> {
     let listed = |name| machine.cores().any(|pmu| pmu.events.contains_key(name));
     let choices = [
         (listed(LOADS) && listed(STORES), "loads and stores (Intel PEBS)", format!("{LOADS},{STORES}")),
@@ -38,7 +41,7 @@ pub fn memory_events(machine: &Machine) -> Vec<(&'static str, String)> {
 /// Whether the member is its PMU's event `name`, however it was spelled.
 pub fn is_event(member: &Member, name: &str) -> bool {
     let is_same = |pmu: &Pmu| {
-        let named = super::resolve::named_event(pmu, name);
+        let named = named_event(pmu, name);
         named.is_some_and(|attr| {
             attr.pmu == member.attr.pmu && (attr.config ^ member.attr.config) & EVENT_BITS == 0
         })
@@ -70,7 +73,7 @@ pub fn most_precision(member: &Member) -> u8 {
 }
 
 /// Whether the event may be served by a PMU that cannot leave out the kernel. AMD hands precise events to IBS.
-pub fn may_lack_filters(machine: &Machine, member: &Member, is_precise: bool) -> bool {
+pub fn may_lack_filters(machine: &Host, member: &Member, is_precise: bool) -> bool {
     member.pmu.is_some_and(|pmu| !pmu.is_core || (is_precise && machine.pmu(IBS).is_some()))
 }
 

@@ -93,14 +93,14 @@ impl Pmu {
 /// A machine's PMUs, CPUs and sampling settings.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
-pub struct Machine {
+pub struct Host {
     pub(crate) pmus: Vec<Pmu>,
     pub(crate) online: CpuList,
     pub(crate) cpu_info: BTreeMap<String, String>,
     settings: BTreeMap<&'static str, i64>,
 }
 
-impl Machine {
+impl Host {
     /// The kernel settings that bear on sampling.
     pub(crate) const SETTINGS: [&str; 4] =
         ["perf_event_paranoid", "kptr_restrict", "perf_event_max_sample_rate", "perf_event_mlock_kb"];
@@ -181,7 +181,7 @@ mod tests {
         let folder = tree.path().join("sys/devices/system/cpu");
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join("online"), "0-1,4").unwrap();
-        let machine = Machine::read(tree.path());
+        let machine = Host::read(tree.path());
         assert_eq!(machine.newly_online(tree.path()), None);
         fs::write(folder.join("online"), "0-3").unwrap();
         assert_eq!(machine.newly_online(tree.path()).unwrap().to_string(), "2-3");
