@@ -73,3 +73,9 @@ fn halves(recs: &[Rec]) -> (&Rec, &Rec) { std::hint::black_box((&recs[0], &recs[
 #[unsafe(no_mangle)]
 pub fn pair(recs: &[Rec]) -> u64 { let (a, b) = halves(recs); a.id + b.val }
 //= pair: shapes::Rec+0 id; shapes::Rec+8 val
+
+#[repr(u8)]
+pub enum Amount { Whole(u64), Small(u32, u32, u32) }
+#[unsafe(no_mangle)]
+pub fn low_half(a: &Amount) -> u32 { match a { Amount::Whole(n) => *n as u32, Amount::Small(_, b, _) => *b } }
+//= low_half: ?shapes::Amount+0 (discriminant); shapes::Amount+8 {Whole.0|Small.1}

@@ -10,12 +10,16 @@ const KERNEL: &str = "-O2 -mcmodel=kernel -fno-pic -no-pie -static -nostdlib -fn
     -mindirect-branch=thunk-extern -mfunction-return=thunk-extern -fcf-protection=none -Wl,-T,kernel.lds,-e,here";
 
 /// `per_cpu_start` is `0` for the zero-based section of kernels before 6.15, and empty for later ones.
-fn kernel(sandbox: &Sandbox, per_cpu_start: &str, flags: &str) -> Option<Program> {
+pub fn link_as_kernel(sandbox: &Sandbox, per_cpu_start: &str) {
     let script = format!(
         "SECTIONS {{ . = 0xffffffff81000000; _text = .; .text : {{ *(.text*) }} . = ALIGN(4096); .data : {{ *(.data) *(.bss) *(.eh_frame) }}
          __jump_table : {{ *(__jump_table) }} .data..percpu {per_cpu_start} : {{ *(.data..percpu) }} }}"
     );
     sandbox.write("kernel.lds", script);
+}
+
+fn kernel(sandbox: &Sandbox, per_cpu_start: &str, flags: &str) -> Option<Program> {
+    link_as_kernel(sandbox, per_cpu_start);
     build(sandbox, "gcc", "per_cpu.c", &format!("{KERNEL} {flags}"))
 }
 

@@ -5,3 +5,5 @@ mod expectation;
 mod kernel;
 mod languages;
 mod limits;
+mod rules;
+mod shared_code;

@@ -1,6 +1,6 @@
 //! Types whose debug info does not plainly say where everything lies.
 
-use fieldprof_test_support::{Sandbox, skip, tool};
+use fieldprof_test_support::{Sandbox, lack, tool};
 use serde_json::{Value, json};
 
 use crate::{BITS, BYTES, fields, only, outline, source};
@@ -122,7 +122,7 @@ fn fortran_arrays_keep_their_bounds_and_order() {
 fn sizes_that_bolt_erases_are_restored() {
     let bolt = "/usr/lib/llvm-19/bin/llvm-bolt";
     if !std::path::Path::new(bolt).exists() {
-        return skip("llvm-bolt is not installed");
+        return lack("llvm-bolt is not installed");
     }
     let sandbox = Sandbox::default();
     let code = "enum up { UP }; enum down { DOWN };

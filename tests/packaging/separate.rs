@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fieldprof_test_support::{Sandbox, skip, tool};
+use fieldprof_test_support::{Sandbox, lack, tool};
 
 use crate::program::{FUNCTIONS, SOURCES, build_id_link, gcc, move_file, record, split_off_debug_info};
 use crate::recording::{Report, build_id_text};
@@ -114,7 +114,7 @@ fn the_systems_libc_finds_its_debug_package() {
     let (sandbox, libc) = (Sandbox::default(), "/usr/lib/x86_64-linux-gnu/libc.so.6");
     let debug_file = || format!("/usr/lib/debug/{}.debug", build_id_link(&sandbox, libc));
     if !Path::new(libc).exists() || !Path::new(&debug_file()).exists() {
-        return skip("libc6-dbg is not installed");
+        return lack("libc6-dbg is not installed");
     }
     record(&sandbox, libc, &["_IO_doallocbuf@@GLIBC_2"]);
     let members = Report::of(&sandbox, &[]).members;

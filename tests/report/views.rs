@@ -140,8 +140,13 @@ fn recordings_and_saved_profiles_merge() {
     shop.sandbox.text(&["export", "-o", "all/saved"]);
     std::fs::copy(shop.sandbox.path("perf.data"), shop.sandbox.path("all/perf.data")).unwrap();
     for inputs in [&["-i", "all"][..], &["-i", "perf.data", "-i", "all/saved"]] {
-        assert_eq!(shop.rows(inputs, &["samples", "type"])[0], "160 struct item");
+        assert_eq!(shop.rows(inputs, &["samples", "type"])[0], "80 struct item", "one recording counts once");
     }
+    let mut later = shop.recording(vec![Event::precise("mem")]);
+    later.add(30, exact(shop.at("read_price", "(%rdi)")));
+    later.finish();
+    assert_eq!(shop.rows(&["-i", "perf.data", "-i", "all"], &["samples", "type"])[0], "110 struct item");
+    std::fs::copy(shop.sandbox.path("all/perf.data"), shop.sandbox.path("perf.data")).unwrap();
     for input in ["perf.data", "all/saved"] {
         let file = std::fs::File::open(shop.sandbox.path(input)).unwrap();
         assert!(

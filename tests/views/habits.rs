@@ -140,7 +140,7 @@ fn names_stay_text() {
 fn threads_on_one_processor_are_not_said_to_be_free_of_contention() {
     let sandbox = fixture::server();
     fixture::record_time_slices(&sandbox, "perf.data");
-    assert!(sandbox.error(&["sharing"], 0).contains("ran on one processor"));
+    assert!(sandbox.text(&["sharing"]).contains("ran on one processor"));
     assert!(sandbox.text(&["html", "-o", "-"]).contains("ran on one processor"));
 }
 

@@ -41,7 +41,10 @@ fn types_of_different_builds_merge_only_where_their_layouts_agree() {
     fixture::record(&sandbox, "next", "next.data", &SERVER);
     fs::create_dir(sandbox.path("hosts")).unwrap();
     sandbox.text(&["export", "-o", "hosts/a.fieldprof"]);
-    sandbox.text(&["export", "-o", "hosts/b.fieldprof", "--compact"]);
+    let mut reversed = SERVER;
+    reversed.reverse();
+    fixture::record(&sandbox, "server", "other.data", &reversed);
+    sandbox.text(&["export", "-o", "hosts/b.fieldprof", "--compact", "-i", "other.data"]);
     sandbox.text(&["export", "-o", "hosts/c.fieldprof", "-i", "next.data"]);
 
     let report = |inputs: &[&str]| {

@@ -104,6 +104,9 @@ pub struct LayoutDiff {
     pub sampled_lines_after: usize,
     /// The members that have moved, changed size, come or gone, in their new order.
     pub members: Vec<MemberDiff>,
+    /// Before and after.
+    #[serde(skip)]
+    pub cache_lines: [CacheLine; 2],
 }
 
 /// A member's place in both builds. Each figure is in bytes, and `None` where the member is absent.
@@ -303,6 +306,7 @@ fn layout_diff(layouts: [&Layout; 2], tally: &Tally, sizes: [CacheLine; 2]) -> O
         alignment_after: after.alignment,
         sampled_lines_before: lines(0),
         sampled_lines_after: lines(1),
+        cache_lines: sizes,
         members: changed,
     })
 }

@@ -33,6 +33,3 @@ pub use {
     sharing::{Cause, SharedAccess, SharingKind, Thread},
     words::{Aligned, Caution, Fault, Fix, Library, Motive, UsedIn, Verdict},
 };
-
-/// Until the views take it from the profile.
-pub const LINE: u64 = 64;

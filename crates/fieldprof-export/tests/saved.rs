@@ -126,7 +126,7 @@ fn folded_frames_hold_no_separator() {
     }));
     let mut text = Vec::new();
     write_folded(&profile, 0, &[StackPart::Type, StackPart::Field], Weight::Samples, &mut text).unwrap();
-    assert_eq!(String::from_utf8(text).unwrap(), "Wrap<[u8, 4]>\u{fffd}x;0 5\n");
+    assert_eq!(String::from_utf8(text).unwrap(), "Wrap<[u8, 4]>\\nx;0 5\n");
 }
 
 #[test]

@@ -180,6 +180,15 @@ pub struct RoutineCall {
     pub access: Access,
 }
 
+/// The pointers that a function takes and passes on.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    /// The registers that it uses as pointers to aggregates, whatever its prototype says.
+    pub parameters: Vec<(u8, TypeId)>,
+    /// By address.
+    pub calls: Vec<Outgoing>,
+}
+
 /// A call or tail call, as its caller sees it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

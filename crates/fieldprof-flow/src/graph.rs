@@ -130,6 +130,10 @@ impl Graph {
         self.blocks[block as usize].operations.clone().next().unwrap_or_else(|| self.last_operation(block))
     }
 
+    pub fn starts_block(&self, at: u32) -> bool {
+        self.blocks[self.block_of[at as usize] as usize].operations.start == at
+    }
+
     /// Whether every path to the second instruction passes the first.
     pub fn dominates(&self, first: u32, second: u32) -> bool {
         let (above, below) = (self.block_of[first as usize], self.block_of[second as usize]);

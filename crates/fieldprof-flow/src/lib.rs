@@ -45,6 +45,7 @@ pub use {
 };
 
 use self::code::Code;
+use self::infer::answer::arguments;
 use self::trace::Trace;
 use self::types::Types;
 
@@ -67,15 +68,15 @@ pub fn with_facts<T>(
     Ok(ask(Facts::new(&inference)))
 }
 
-/// What each call and tail call of a function passes, by the caller's own types.
+/// What a function takes, and what each of its calls and tail calls passes, by its own types.
 #[doc(hidden)]
-pub fn outgoing(binary: &dyn Binary, subject: FunctionCode<'_>) -> Result<Vec<Outgoing>, Reason> {
+pub fn interface(binary: &dyn Binary, subject: FunctionCode<'_>) -> Result<Interface, Reason> {
     let code = Code::new(binary, subject)?;
     let types = Types::new(binary.types());
     let trace = Trace::new(&code, &types)?;
     let inference = infer::infer_arguments(&code, &trace, &types)?;
-    let calls = trace.calls.iter().map(|call| infer::answer::arguments::outgoing(&inference, call)).collect();
-    code.check().map(|()| calls)
+    let calls = trace.calls.iter().map(|call| arguments::outgoing(&inference, call)).collect();
+    code.check().map(|()| Interface { parameters: arguments::incoming(&inference), calls })
 }
 
 /// For property tests that give the same result on every run.

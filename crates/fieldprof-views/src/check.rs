@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use fieldprof_advice::Breach;
+use fieldprof_profile::CacheLine;
 use fieldprof_types::Layout;
 
 use crate::layout;
@@ -19,6 +20,8 @@ pub struct Outcome {
     pub breaches: Vec<Breach>,
     #[serde(skip)]
     pub layout: Layout,
+    #[serde(skip)]
+    pub cache_line: CacheLine,
 }
 
 #[derive(serde::Serialize)]
@@ -44,7 +47,7 @@ fn csv_rows(outcome: &Outcome) -> impl Iterator<Item = Vec<String>> {
 
 fn render(document: &Document) -> String {
     let mut text = String::new();
-    for Outcome { type_name, rules, breaches, layout } in &document.types {
+    for Outcome { type_name, rules, breaches, layout, cache_line } in &document.types {
         let (name, rules) = (safe(type_name), counted(*rules as u64, "rule"));
         if breaches.is_empty() {
             text += &format!("ok      {name} keeps {rules}\n");
@@ -56,7 +59,7 @@ fn render(document: &Document) -> String {
                 .iter()
                 .map(|breach| wrap(&format!("{}: {}", breach.rule, safe(&breach.message.to_string())), 2)),
         );
-        text += &format!("\n{}\n", layout::text::plain(layout, fieldprof_advice::LINE, None));
+        text += &format!("\n{}\n", layout::text::plain(layout, cache_line.bytes(), None));
     }
     text
 }

@@ -140,7 +140,7 @@ fn moves(name: &str, layout: &LayoutDiff, shows_all: bool) -> String {
             (Some(before), Some(after)) if before != after => format!("{before} -> {after} bytes"),
             _ => String::new(),
         };
-        let line = step(first / fieldprof_advice::LINE, last / fieldprof_advice::LINE);
+        let line = step(layout.cache_lines[0].holding(first), layout.cache_lines[1].holding(last));
         table.push([
             Cell::styled(&member.member, Style::Accent),
             step(first, last).into(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use fieldprof_flow::{Analysis, Blame, Evidence, Reason, Skid, Target};
+use fieldprof_profile::CacheLine;
 use fieldprof_profile::source_at;
 use fieldprof_program::Program;
 use serde::Serialize;
@@ -59,7 +60,7 @@ pub struct Share {
 }
 
 impl Explanation {
-    pub fn new(program: &Program, address: u64) -> Result<Self> {
+    pub fn new(program: &Program, address: u64, line: CacheLine) -> Result<Self> {
         let analysis = program
             .analyse(address)
             .map_err(|why| anyhow!("{address:#x} cannot be analysed ({}): {}", why.label(), why.remedy()))?;
@@ -97,7 +98,7 @@ impl Explanation {
                 _ => None,
             },
             events: Vec::new(),
-            layout: target.and_then(|target| excerpt(program, target)),
+            layout: target.and_then(|target| excerpt(program, target, line)),
         })
     }
 
@@ -176,10 +177,10 @@ fn check_boundary(analysis: &Analysis, address: u64) -> Result<()> {
     }
 }
 
-fn excerpt(program: &Program, target: &Target) -> Option<String> {
+fn excerpt(program: &Program, target: &Target, line: CacheLine) -> Option<String> {
     let layout = program.debug()?.layout(target.ty)?;
     Some(
         layout::text::title(&layout, false)
-            + &layout::text::plain(&layout, fieldprof_advice::LINE, Some(&target.member.indexes)),
+            + &layout::text::plain(&layout, line.bytes(), Some(&target.member.indexes)),
     )
 }

@@ -15,6 +15,12 @@ pub fn skip(why: &str) {
     let _ = writeln!(std::io::stderr(), "skipped {}: {why}", thread.name().unwrap_or("a test"));
 }
 
+/// Skips a test for want of a tool, or fails it where `FIELDPROF_REQUIRE_TOOLS` is set, as in CI.
+pub fn lack(what: &str) {
+    assert!(std::env::var_os("FIELDPROF_REQUIRE_TOOLS").is_none(), "{what}");
+    skip(what);
+}
+
 /// The path of an installed program, under its own name or Debian's versioned one (`clang-19`).
 /// When there is none, says that the test is skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
@@ -24,7 +30,7 @@ pub fn tool(name: &str) -> Option<PathBuf> {
         .flat_map(|name| folders.iter().map(move |folder| folder.join(&name)))
         .find(|path| path.is_file());
     if found.is_none() {
-        skip(&format!("{name} is not installed"));
+        lack(&format!("{name} is not installed"));
     }
     found
 }

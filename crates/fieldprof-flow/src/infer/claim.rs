@@ -87,6 +87,8 @@ pub(crate) struct Claim {
     pub storage: Storage,
     /// Whether the object is known not to be an element of an array.
     pub is_single: bool,
+    /// Whether all that is done to its index can be seen, so that no multiplication is hidden.
+    pub has_plain_index: bool,
 }
 
 impl Claim {
@@ -98,6 +100,7 @@ impl Claim {
             strides: Strides::default(),
             storage: Storage::Pointer,
             is_single: false,
+            has_plain_index: false,
         }
     }
 

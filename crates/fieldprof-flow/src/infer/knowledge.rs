@@ -13,7 +13,7 @@ use super::residue::Residues;
 use super::rule::Rule;
 use crate::answer::Storage;
 use crate::code::Code;
-use crate::trace::{Symbol, Terms, Trace, Value};
+use crate::trace::{Definition, Symbol, Terms, Trace, Value};
 use crate::types::Types;
 
 /// These bound the work for a frame with very many objects, and a value with very many uses.
@@ -223,6 +223,13 @@ impl<'a> Knowledge<'a> {
                 || (inside >= -reach && inside - reach < self.types.get(given.claim.ty).size as i64)
         };
         let near = knowledge.given.iter().filter(is_near).map(|given| self.closest(given, at));
+        // rustc keeps stale values in slots that other paths fill, so their merging there proves nothing.
+        let is_merge = |symbol| matches!(self.trace.symbols.definition(symbol), Definition::Merge { .. });
+        let near = near.filter(|it| {
+            it.closeness < Closeness::Elsewhere
+                || !matches!(it.rule, Rule::FlowsInto { symbol, .. } if is_merge(symbol))
+                || !self.types.is_rust(it.claim.ty)
+        });
         for mut candidate in near.chain(knowledge.derived.iter().copied()) {
             candidate.claim =
                 Claim { strides: candidate.claim.strides.with_all(strides), ..candidate.claim.plus(offset) };
@@ -256,8 +263,20 @@ impl<'a> Knowledge<'a> {
                 continue;
             };
             if let Some((start, strides)) = self.index(&part(false)) {
+                let before = found.len();
                 self.add_own(base, offset.wrapping_add(start), strides, at, found);
+                let is_plain = part(false).iter().all(|term| self.is_plain_number(term.0));
+                found[before..].iter_mut().for_each(|it| it.claim.has_plain_index = is_plain);
             }
+        }
+    }
+
+    /// Whether a number comes from outside the function as it is, or is one of some constants.
+    fn is_plain_number(&self, symbol: Symbol) -> bool {
+        match *self.trace.symbols.definition(symbol) {
+            Definition::Entry(_) | Definition::Load { .. } | Definition::Result { .. } => true,
+            Definition::Integer { at } => self.code.body.operations[at as usize].memory.is_some(),
+            _ => self.residues.of(&self.trace.symbols, symbol).is_exact,
         }
     }
 

@@ -11,7 +11,7 @@ pub(crate) struct Residue {
     /// 0 for a constant.
     pub stride: u64,
     /// Whether `start` is a value that the number really takes.
-    is_exact: bool,
+    pub is_exact: bool,
 }
 
 impl Residue {

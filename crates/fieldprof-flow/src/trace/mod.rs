@@ -81,6 +81,7 @@ impl Trace {
             code,
             symbols: Symbols::new(code.body.effects.len()),
             frame: StackFrame::new(code.registers),
+            fresh: SmallVec::new(),
         };
         let empty = || std::iter::repeat_with(|| None).take(code.graph.blocks.len()).collect();
         let mut entry = State::new(followed_registers(code), |register| Symbol::on_entry(register).into());

@@ -9,11 +9,14 @@ use fieldprof_isa::{Control, Effect, Helper, Operation, Origin, POINTER_SIZE, Re
 
 /// A realigned stack is at an unknown distance from the frame, so it gets an area of its own.
 const REALIGNED_AREA: i32 = -(1 << 28);
+const MOST_FRESH: usize = 16;
 
 pub(crate) struct Stepper<'a> {
     pub code: &'a Code<'a>,
     pub symbols: Symbols,
     pub frame: StackFrame,
+    /// The pointers that this block has put in slots which other code may write, before any could.
+    pub fresh: smallvec::SmallVec<[(i32, Value); 4]>,
 }
 
 impl Stepper<'_> {
@@ -45,6 +48,9 @@ impl Stepper<'_> {
             operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
         if self.frame.is_surveying() {
             self.frame.survey_access(operation, state, address, &self.symbols);
+        }
+        if !self.fresh.is_empty() && (operation.traits.is_call || self.code.graph.starts_block(at)) {
+            self.fresh.clear();
         }
         let (mut call, stack_pointer) = (None, self.code.registers.stack_pointer);
         for id in operation.effects.clone() {
@@ -158,15 +164,23 @@ impl Stepper<'_> {
         address.from(Symbol::FRAME).filter(|&offset| !self.frame.has_escaped(offset))
     }
 
-    fn store(&self, state: &mut State, address: Value, width: u32, value: Option<Value>) {
-        if let Some(offset) = self.tracked_slot(address) {
-            state.write_slot(offset, width, value);
+    fn store(&mut self, state: &mut State, address: Value, width: u32, value: Option<Value>) {
+        match (self.tracked_slot(address), address.from(Symbol::FRAME)) {
+            (Some(offset), _) => state.write_slot(offset, width, value),
+            (None, Some(offset)) => {
+                self.fresh.retain(|slot| slot.0.abs_diff(offset) >= width.max(POINTER_SIZE) && width > 0);
+                let value = value.filter(|value| !value.is_dead() && self.fresh.len() < MOST_FRESH);
+                self.fresh.extend(value.map(|value| (offset, value)));
+            }
+            (None, None) => self.fresh.clear(),
         }
     }
 
     fn load(&mut self, id: u32, at: u32, state: &mut State, address: Value) -> Value {
         let slot = self.tracked_slot(address);
-        if let Some(value) = slot.map_or_else(|| self.known_content(address), |offset| state.slot(offset)) {
+        let fresh = self.fresh.iter().find(|slot| address.from(Symbol::FRAME) == Some(slot.0)).map(|it| it.1);
+        let known = slot.map_or_else(|| fresh.or_else(|| self.known_content(address)), |at| state.slot(at));
+        if let Some(value) = known {
             return value;
         }
         let value = self.symbols.define(id, Definition::Load { at, address });

@@ -167,6 +167,7 @@ fn draft_as(
     let shared: Option<[Arc<str>; 2]> = shared.map(|(code, debug)| {
         [readings.function(&code.name), readings.candidates(&code.name, debug)].map(Arc::from)
     });
+    let shared_by = code.filter(|_| shared.is_some()).map(|code| readings.names(&code.name));
     let has_repeat = matches!(analysis, Some(Ok(facts)) if facts.has_repeat());
     let filter = &profiler.filter;
 
@@ -188,7 +189,7 @@ fn draft_as(
         }
         let shared = shared.as_ref().filter(|_| own.is_some());
         if let Some([function, candidates]) = shared {
-            draft.row.function = Some(function.clone());
+            (draft.row.function, draft.row.shared_by) = (Some(function.clone()), shared_by.clone());
             draft.candidates = (draft.subject == Err(Reason::SharedCode.into())).then(|| candidates.clone());
         }
         draft.has_repeat = has_repeat && own.is_some();

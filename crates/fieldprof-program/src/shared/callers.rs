@@ -1,8 +1,9 @@
 //! Tells by its callers which function some shared code runs as.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use fieldprof_flow::Outgoing;
+use fieldprof_flow::{Interface, Outgoing};
 use fieldprof_isa::{Reference, ReferenceKind};
 
 use super::twins::Twins;
@@ -18,7 +19,7 @@ const MOST_CALLERS: [usize; 3] = [64, 8, 4];
 #[derive(Default)]
 pub(crate) struct Callers {
     twins: Memo<u64, Option<Arc<Twins>>>,
-    outgoing: Memo<(u64, Option<Parameters>), Arc<[Outgoing]>>,
+    interfaces: Memo<(u64, Option<Parameters>), Arc<Interface>>,
     by_any_caller: Memo<(u64, usize), Readings>,
     /// Sorted.
     references: OnceLock<Vec<Reference>>,
@@ -61,7 +62,9 @@ impl Program {
 
     fn twins(&self, entry: u64) -> Option<Arc<Twins>> {
         let debug = self.debug()?;
-        self.callers.twins.get_or_insert(entry, || Twins::of(&View::new(self)?, debug, entry).map(Arc::new))
+        let used = || self.interface(entry, None).parameters.clone();
+        let find = || Twins::of(&View::new(self)?, debug, entry, used).map(Arc::new);
+        self.callers.twins.get_or_insert(entry, find)
     }
 
     fn readings_at(&self, entry: u64, returns: &[u64], height: usize) -> Readings {
@@ -76,7 +79,7 @@ impl Program {
     fn by_sampled_caller(&self, suspect: Suspect<'_>, returns: &[u64]) -> Option<Vec<Reading>> {
         let (&return_address, outer) = returns.split_first()?;
         let caller = self.extent(return_address.wrapping_sub(1))?.0;
-        let calls = self.outgoing(caller, None);
+        let calls = &self.interface(caller, None).calls;
         let call = calls.iter().position(|call| call.return_address == Some(return_address))?;
         match calls[call].callee {
             Some(callee) if callee == suspect.entry => self.by_call(suspect, caller, call, outer),
@@ -96,14 +99,9 @@ impl Program {
         let Some(debug) = self.debug() else { return Readings::default() };
         let mut readings = suspect.twins.certain(debug, suspect.entry);
         if !matches!(suspect.twins, Twins::Named(all) if all.len() == readings.len()) {
-            let references = self.references_to(suspect.entry).iter();
-            let mut callers: Vec<_> = references.filter_map(|it| Some(self.extent(it.from)?.0)).collect();
-            callers.dedup();
-            callers.retain(|&caller| caller != suspect.entry);
-            for &caller in callers.iter().take(MOST_CALLERS.get(suspect.height).copied().unwrap_or(0)) {
-                let calls = self.calls_to(suspect.entry, caller, |_| true);
-                let meant = calls.into_iter().filter_map(|call| self.by_call(suspect, caller, call, &[]));
-                readings.extend(meant.flatten().filter(|reading| reading.stand_in.is_some()));
+            for (caller, call) in self.calls_into(suspect.entry, suspect.height) {
+                let meant = self.by_call(suspect, caller, call, &[]).unwrap_or_default();
+                readings.extend(meant.into_iter().filter(|reading| reading.stand_in.is_some()));
             }
         }
         Readings::of(readings)
@@ -118,42 +116,80 @@ impl Program {
         returns: &[u64],
     ) -> Option<Vec<Reading>> {
         let debug = self.debug()?;
-        let described = self.outgoing(caller, None);
+        let described = &self.interface(caller, None).calls[call];
         let is_named = matches!(suspect.twins, Twins::Named(_));
         let may_differ =
-            suspect.height < MOST_CALLERS.len() && (is_named || described[call].follows_from_parameters);
-        let readings = if may_differ {
-            self.readings_at(caller, returns, suspect.height + 1)
-        } else {
-            Readings::default()
-        };
-        let meant = |reading: &Reading| {
-            let calls = self.outgoing(caller, reading.stand_in.clone());
-            let site = described[call].return_address.filter(|_| is_named && reading.stand_in.is_none());
+            suspect.height < MOST_CALLERS.len() && (is_named || described.follows_from_parameters);
+        let meant = |stand_in: Option<Parameters>| {
+            let site = described.return_address.filter(|_| is_named && stand_in.is_none());
             let origin = site.and_then(|site| debug.callee_before(site)).map(|callee| callee.name);
-            suspect.twins.meant_by(debug, calls.get(call)?, origin.as_ref())
+            suspect.twins.meant_by(debug, self.interface(caller, stand_in).calls.get(call)?, origin.as_ref())
         };
-        let meant: Vec<_> = readings.iter().map(meant).collect();
+        let readings = may_differ.then(|| self.readings_at(caller, returns, suspect.height + 1));
+        let readings = readings.unwrap_or_default();
+        let mut all: Vec<_> = readings.iter().map(|reading| meant(reading.stand_in.clone())).collect();
+        if may_differ && !is_named && all.iter().all(Option::is_none) {
+            all = self
+                .handed_to(caller, returns, suspect.height + 1)
+                .into_iter()
+                .map(Some)
+                .map(meant)
+                .collect();
+        }
         // With a sampled caller, one reading that tells nothing leaves the question open.
-        let is_told = if returns.is_empty() {
-            meant.iter().any(Option::is_some)
-        } else {
-            meant.iter().all(Option::is_some)
+        let is_told =
+            all.iter().any(Option::is_some) && (returns.is_empty() || all.iter().all(Option::is_some));
+        is_told.then(|| all.into_iter().flatten().flatten().collect())
+    }
+
+    /// What each caller passes to a function that has no types of its own for it.
+    fn handed_to(&self, entry: u64, returns: &[u64], height: usize) -> Vec<Parameters> {
+        let sampled = returns.first().and_then(|&to| {
+            let caller = self.extent(to.wrapping_sub(1))?.0;
+            Some((caller, *self.calls_to(entry, caller, |call| call.return_address == Some(to)).first()?))
+        });
+        let outer = if sampled.is_some() { &returns[1..] } else { &[] };
+        let handed = |(caller, call): (u64, usize)| {
+            let passed = |stand_in| -> Option<Parameters> {
+                let arguments = &self.interface(caller, stand_in).calls.get(call)?.arguments.clone();
+                Some(arguments.iter().map(|(register, types)| (*register, types[0])).collect())
+            };
+            let goes_on = height < MOST_CALLERS.len()
+                && self.interface(caller, None).calls[call].follows_from_parameters;
+            let higher = if goes_on { self.handed_to(caller, outer, height + 1) } else { Vec::new() };
+            let by_callers: Vec<_> = higher.into_iter().filter_map(|it| passed(Some(it))).collect();
+            // A caller that is shared code too has the types of just one of its functions.
+            if by_callers.iter().any(|it| !it.is_empty()) { by_callers } else { Vec::from_iter(passed(None)) }
         };
-        is_told.then(|| meant.into_iter().flatten().flatten().collect())
+        let calls = sampled.map_or_else(|| self.calls_into(entry, height), |call| vec![call]);
+        calls.into_iter().flat_map(handed).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Each calling function, with the call's position in it.
+    fn calls_into(&self, entry: u64, height: usize) -> Vec<(u64, usize)> {
+        let references = self.references_to(entry).iter();
+        let mut callers: Vec<_> = references.filter_map(|it| Some(self.extent(it.from)?.0)).collect();
+        callers.dedup();
+        callers.retain(|&caller| caller != entry);
+        callers.truncate(MOST_CALLERS.get(height).copied().unwrap_or(0));
+        let calls =
+            |caller| self.calls_to(entry, caller, |_| true).into_iter().map(move |call| (caller, call));
+        callers.into_iter().flat_map(calls).collect()
     }
 
     fn calls_to(&self, entry: u64, caller: u64, is_wanted: impl Fn(&Outgoing) -> bool) -> Vec<usize> {
-        let calls = self.outgoing(caller, None);
+        let calls = &self.interface(caller, None).calls;
         (0..calls.len()).filter(|&at| calls[at].callee == Some(entry) && is_wanted(&calls[at])).collect()
     }
 
-    fn outgoing(&self, caller: u64, stand_in: Option<Parameters>) -> Arc<[Outgoing]> {
-        self.callers.outgoing.get_or_insert((caller, stand_in.clone()), || {
-            let calls = View::new(self).zip(self.locate(caller).ok()).and_then(|(view, located)| {
-                fieldprof_flow::outgoing(&view, located.subject(stand_in.as_deref())).ok()
+    /// What the function with this entry takes and passes on, by its own types or by a twin's.
+    #[doc(hidden)]
+    pub fn interface(&self, entry: u64, stand_in: Option<Parameters>) -> Arc<Interface> {
+        self.callers.interfaces.get_or_insert((entry, stand_in.clone()), || {
+            let found = View::new(self).zip(self.locate(entry).ok()).and_then(|(view, located)| {
+                fieldprof_flow::interface(&view, located.subject(stand_in.as_deref())).ok()
             });
-            calls.unwrap_or_default().into()
+            found.unwrap_or_default().into()
         })
     }
 

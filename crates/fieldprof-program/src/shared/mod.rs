@@ -14,7 +14,7 @@ use fieldprof_types::{DebugInfo, TypeGraph, TypeId};
 pub(crate) use self::callers::Callers;
 
 /// The registers that hold pointers on entry, each with the type pointed to.
-pub(crate) type Parameters = Arc<[(u8, TypeId)]>;
+pub type Parameters = Arc<[(u8, TypeId)]>;
 
 /// One of the functions that some code may be running as.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,11 @@ impl Readings {
             (None, Some(_)) => format!("a twin of {symbol}"),
         };
         alternatives(self.iter().map(name))
+    }
+
+    /// The name of each function that has one, given the symbol's.
+    pub fn names(&self, symbol: &Arc<str>) -> Arc<[Arc<str>]> {
+        self.iter().map(|reading| reading.name.as_ref().unwrap_or(symbol).clone()).collect()
     }
 
     /// The types that the candidates work on, or else their names.

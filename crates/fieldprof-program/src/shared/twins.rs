@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fieldprof_flow::{Outgoing, pointer_parameters};
-use fieldprof_types::{DebugInfo, Kind, Language, Twin, TypeGraph, TypeId, walk};
+use fieldprof_types::{DebugInfo, Kind, Language, Twin, TypeGraph, TypeId, pointee_at, walk};
 
 use super::{Parameters, Reading};
 use crate::binary::View;
@@ -24,12 +24,24 @@ pub(super) enum Twins {
 }
 
 impl Twins {
-    /// `None` if the code can only be its own function's.
-    pub fn of(view: &View<'_>, debug: &DebugInfo, entry: u64) -> Option<Self> {
+    /// `None` if the code can only be its own function's. `used` gives the parameters as the code uses them.
+    pub fn of(
+        view: &View<'_>,
+        debug: &DebugInfo,
+        entry: u64,
+        used: impl FnOnce() -> Vec<(u8, TypeId)>,
+    ) -> Option<Self> {
         let twins = debug.twins_at(entry);
         if twins.is_empty() {
             let prototype = debug.prototype_at(entry).filter(|it| it.language == Language::Rust)?;
             let mut parameters = pointer_parameters(view, entry, &prototype);
+            let declared = prototype.signature.parameters.iter().map(|&ty| debug.resolve(ty));
+            // An optimiser may pass what a reference leads to in its place.
+            if declared.filter(|&ty| pointee_at(debug, ty, 0).is_some()).count() > parameters.len() {
+                let mut others = used();
+                others.retain(|other| parameters.iter().all(|known| known.0 != other.0));
+                parameters.extend(others);
+            }
             parameters.retain(|&(_, ty)| is_telling(debug, ty));
             return (!parameters.is_empty()).then(|| Self::Nameless(parameters.into()));
         }

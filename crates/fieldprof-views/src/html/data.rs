@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use fieldprof_advice::LINE;
 use fieldprof_profile::{Group, Profile, ProfiledType, Row, Subject};
 use hashbrown::HashMap;
 use serde::Serialize;
@@ -103,7 +102,7 @@ impl Page {
         let (mut types, mut boxes, mut members) = (Vec::new(), 0, 0);
         let mut aliases = aliases(loaded, |name| uses.contains_key(name));
         for (ty, rows) in &subjects {
-            let tree = Tree::of_profiled(ty, rows, Open::Sampled, LINE);
+            let tree = Tree::of_profiled(ty, rows, Open::Sampled, profile.cache_line.bytes());
             // Each of the type's events has a picture of its own.
             boxes += tree.root().heat.events().len() * tree.nodes.len();
             side_by_side::check_total(profile.events.len(), boxes)?;
@@ -146,7 +145,7 @@ impl Page {
             title: shown(title.as_deref().or(hottest).unwrap_or("profile")),
             header: header_lines(loaded),
             warnings: profile.warnings.iter().map(shown).collect(),
-            line_size: LINE,
+            line_size: profile.cache_line.bytes(),
             events: profile.events.iter().map(event).collect(),
             builds: builds.map(build).collect(),
             unknown: reasons.map(reason).collect(),

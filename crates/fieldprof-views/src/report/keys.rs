@@ -1,6 +1,5 @@
 //! What rows can be told apart by.
 
-use fieldprof_advice::LINE;
 use fieldprof_profile::{Context, Profile, Row};
 
 use crate::output::json::Hex;
@@ -154,7 +153,9 @@ impl Field {
             Self::Type => profile.type_of(row).map(|ty| &*ty.name).into(),
             Self::Offset => Value::number(row.hit().map(|hit| hit.member.offset)),
             Self::Member => row.hit().map(|hit| &*hit.member.field).into(),
-            Self::Cacheline => Value::number(row.hit().map(|hit| hit.member.offset / LINE)),
+            Self::Cacheline => {
+                Value::number(row.hit().map(|hit| profile.cache_line.holding(hit.member.offset)))
+            }
             Self::Variable => row.hit().and_then(|hit| hit.variable.as_deref()).into(),
             Self::Element => Value::number(row.hit().and_then(|hit| hit.element)),
             Self::Address => Value::Address(Hex(row.address)),

@@ -1,7 +1,6 @@
 //! The text report by chosen keys.
 
 use anyhow::Result;
-use fieldprof_advice::LINE;
 use fieldprof_profile::Row;
 
 use super::figures::{Figures, Notes};
@@ -113,8 +112,8 @@ impl<'a> Listing<'_, 'a> {
             Field::Type => self.view.subject(row),
             Field::Offset => offset.map(|offset| format!("+{offset:#x}")).unwrap_or_default(),
             Field::Cacheline => offset.map_or_else(String::new, |offset| {
-                let line = offset / LINE;
-                format!("{line} (+{:#x})", line * LINE)
+                let line = self.view.profile.cache_line;
+                format!("{} (+{:#x})", line.holding(offset), offset - line.offset_of(offset))
             }),
             Field::File => short_source(&row.source),
             Field::Function if row.function.is_none() => "(unknown)".to_owned(),

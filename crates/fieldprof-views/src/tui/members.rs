@@ -1,6 +1,5 @@
 //! A type's layout, with members that fold.
 
-use fieldprof_advice::LINE;
 use fieldprof_profile::{Counts, Row};
 
 use super::list::{Data, Fold, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
@@ -20,7 +19,7 @@ pub struct Members<'a> {
 impl<'a> Members<'a> {
     pub fn new(data: &Data<'a>, ty: usize, at: Option<&Row>) -> Self {
         let (ty, rows) = (&data.profile.types[ty], &data.rows_by_type[ty]);
-        let tree = Tree::of_profiled(ty, rows, Open::ALL, LINE);
+        let tree = Tree::of_profiled(ty, rows, Open::ALL, data.profile.cache_line.bytes());
         let nodes = || tree.nodes.iter().enumerate().filter(|(_, node)| !node.rows.is_empty());
         let start = match at {
             Some(at) => nodes().find(|(_, node)| node.rows.iter().any(|&row| std::ptr::eq(row, at))),

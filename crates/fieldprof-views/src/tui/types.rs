@@ -1,6 +1,5 @@
 //! The first screen: every type, and every reason for having none.
 
-use fieldprof_advice::LINE;
 use fieldprof_profile::{Row, Subject};
 use fieldprof_types::declaration::without_keyword;
 
@@ -94,7 +93,7 @@ impl<'a> Screen<'a> for Types {
                 Tone::Plain,
             )];
         };
-        let facts = picture::facts(ty.size, ty.layout.as_ref(), LINE);
+        let facts = picture::facts(ty.size, ty.layout.as_ref(), data.profile.cache_line.bytes());
         vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
     }
 

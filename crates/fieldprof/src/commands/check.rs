@@ -119,7 +119,8 @@ fn check(rules: &TypeRules, types: &DebugInfo) -> Result<Vec<Outcome>, (Option<S
         for doubt in rules.doubts(&layout) {
             output::warn(format_args!("{name}: {doubt}, as its alignment allows; see `starts` in --help"));
         }
-        outcomes.push(Outcome { type_name: name.to_string(), rules: rules.count(), breaches, layout });
+        let (type_name, cache_line) = (name.to_string(), rules.cache_line);
+        outcomes.push(Outcome { type_name, rules: rules.count(), breaches, layout, cache_line });
     }
     Ok(outcomes)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use fieldprof_profile::Detail;
 use fieldprof_views::output::{self, Format};
 
-use crate::input::{Filters, Input, Search};
+use crate::input::{Filters, Input, Search, line_size};
 
 const EXAMPLE: &str = "\
 Example:
@@ -33,6 +33,9 @@ pub struct Args {
     /// How to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// The size of a cache line [default: that of each recorded machine]
+    #[arg(long, value_name = "BYTES", value_parser = line_size)]
+    cache_line: Option<u64>,
     #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
@@ -41,8 +44,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let load = |path: &PathBuf| {
-        let input =
-            Input { inputs: vec![path.clone()], filters: args.filters.clone(), search: args.search.clone() };
+        let (filters, search) = (args.filters.clone(), args.search.clone());
+        let input = Input { inputs: vec![path.clone()], cache_line: args.cache_line, filters, search };
         input.load(Detail::layouts()).map(|loaded| loaded.profile)
     };
     let (before, after) = (load(&args.before)?, load(&args.after)?);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use fieldprof_profile::{Detail, Group};
+use fieldprof_profile::{CacheLine, Detail, Group};
 use fieldprof_program::Program;
 use fieldprof_views::explain::{Explanation, Share};
 use fieldprof_views::output::{self, json};
@@ -92,7 +92,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let program = args.input.search.open(path)?;
         let address =
             args.address.within(&program).ok_or_else(|| args.address.not_found([&program].into_iter()))?;
-        let explanation = Explanation::new(&program, address);
+        let line = args.input.chosen_line()?.unwrap_or_else(CacheLine::of_this_machine);
+        let explanation = Explanation::new(&program, address, line);
         program.warnings().iter().for_each(output::warn);
         explanation?
     } else if args.input.is_available() {
@@ -133,7 +134,8 @@ fn in_profile(loaded: &Loaded, place: &Place) -> Result<Explanation> {
             "several binaries have samples at {address:#x}; choose another than {path} with --dso"
         ));
     }
-    let mut explanation = Explanation::new(program, address).with_context(|| format!("in {path}"))?;
+    let mut explanation =
+        Explanation::new(program, address, profile.cache_line).with_context(|| format!("in {path}"))?;
     let rows = profile.rows.iter().filter(|row| row.build == Some(build) && row.address == address);
     let share = |group: Group<()>| {
         let event = &profile.events[group.event];

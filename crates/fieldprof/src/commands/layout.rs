@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use fieldprof_advice::LINE;
-use fieldprof_profile::{Detail, Profile};
+use fieldprof_profile::{CacheLine, Detail, Profile};
 use fieldprof_views::layout::{self, Chosen, Format, Options};
 
 use crate::exit::Usage;
@@ -52,9 +51,6 @@ pub struct Args {
     /// List the source lines that touch each member
     #[arg(long)]
     lines: bool,
-    /// The size of a cache line
-    #[arg(long, value_name = "BYTES", default_value_t = LINE, value_parser = line_size)]
-    cacheline: u64,
     /// Text for reading; JSON or CSV for scripts; SVG for a picture
     #[arg(long, default_value = "text")]
     format: Format,
@@ -62,21 +58,19 @@ pub struct Args {
     input: Input,
 }
 
-fn line_size(text: &str) -> Result<u64, &'static str> {
-    let bytes =
-        text.parse().ok().filter(|bytes: &u64| bytes.is_power_of_two() && (8..=1 << 30).contains(bytes));
-    bytes.ok_or("give a power of two from 8 up, such as 128")
-}
-
 impl Args {
-    fn print(&self, chosen: &[Chosen], profile: Option<&Profile>) -> Result<()> {
+    fn print(&self, chosen: &[Chosen], profile: Option<&Profile>, line_size: Option<u64>) -> Result<()> {
+        let usual = || profile.map_or_else(CacheLine::of_this_machine, |profile| profile.cache_line).bytes();
+        let line_size = line_size.unwrap_or_else(usual);
         let levels = if self.expand { Some(usize::MAX) } else { self.depth };
-        let options = Options { levels, hex: self.hex, lines: self.lines, line_size: self.cacheline };
+        let options = Options { levels, hex: self.hex, lines: self.lines, line_size };
         layout::print(chosen, profile, &options, self.format)
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    // A layout can be drawn against any size, such as a page's.
+    let line_size = args.input.cache_line.take();
     let from_binary = |path| binary::layouts(path, &args.types, &args.input.search);
     if let Some(path) = args.binary.as_ref().filter(|_| args.input.inputs.is_empty()) {
         if args.lines {
@@ -85,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         let chosen: Vec<_> =
             from_binary(path)?.into_iter().map(|layout| Chosen { layout, rows: Vec::new() }).collect();
-        return args.print(&chosen, None).map(|()| ExitCode::SUCCESS);
+        return args.print(&chosen, None, line_size).map(|()| ExitCode::SUCCESS);
     }
     ensure!(
         args.input.is_available(),
@@ -104,7 +98,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(path) => from_binary(path)?.into_iter().map(|layout| recorded.with_samples(layout)).collect(),
         None => recorded.named(&args.types)?,
     };
-    args.print(&chosen, Some(&loaded.profile))?;
+    args.print(&chosen, Some(&loaded.profile), line_size)?;
     loaded.abandon();
     Ok(ExitCode::SUCCESS)
 }

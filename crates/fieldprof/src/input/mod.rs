@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fieldprof_perfdata::Reader;
-use fieldprof_profile::{Detail, Profile, Profiled, Profiler, Resolved, Stage};
+use fieldprof_profile::{CacheLine, Detail, Profile, Profiled, Profiler, Resolved, Stage};
 use fieldprof_types::{TypePattern, did_you_mean};
 pub use fieldprof_views::Loaded;
 use fieldprof_views::output;
 use fieldprof_views::output::progress::{self, Progress};
 use fieldprof_views::output::text::{shell_word, thousands};
 
+use crate::exit::Usage;
 pub use filters::Filters;
 pub use functions::{functions_named, no_such_function};
 pub use search::Search;
@@ -32,10 +33,19 @@ pub struct Input {
     /// [default: perf.data]
     #[arg(short, long = "input", value_name = "FILE")]
     pub inputs: Vec<PathBuf>,
+    /// The size of a cache line [default: that of the recorded machine, or else of this one]
+    #[arg(long, alias = "cacheline", value_name = "BYTES", value_parser = line_size)]
+    pub cache_line: Option<u64>,
     #[command(flatten)]
     pub filters: Filters,
     #[command(flatten)]
     pub search: Search,
+}
+
+pub fn line_size(text: &str) -> Result<u64, &'static str> {
+    let bytes =
+        text.parse().ok().filter(|bytes: &u64| bytes.is_power_of_two() && (8..=1 << 30).contains(bytes));
+    bytes.ok_or("give a power of two, such as 128")
 }
 
 type Visitor<'a> = &'a mut dyn FnMut(usize, &Resolved);
@@ -66,11 +76,20 @@ impl Input {
                 .chain([("--symfs", symfs.as_slice()), ("--debug-dir", debug_dirs)]);
         let option = |name, path: &PathBuf| format!(" {name} {}", shell_word(&path.to_string_lossy()));
         let paths = options.flat_map(|(name, paths)| paths.iter().map(move |path| option(name, path)));
-        paths.chain([self.filters.as_arguments()]).collect()
+        let line = self.cache_line.map(|bytes| format!(" --cache-line {bytes}"));
+        paths.chain(line).chain([self.filters.as_arguments()]).collect()
+    }
+
+    pub fn chosen_line(&self) -> Result<Option<CacheLine>, Usage> {
+        self.cache_line
+            .map(CacheLine::try_from)
+            .transpose()
+            .map_err(|why| Usage(format!("--cache-line: {why}")))
     }
 
     fn read(&self, detail: Detail, mut visit: Option<Visitor>) -> Result<Loaded> {
         self.search.options()?;
+        let line = self.chosen_line()?;
         let progress = Progress::start("Reading");
         let mut paths = files::expand(&self.inputs)?;
         // A recording says more than a profile that was exported from it.
@@ -84,7 +103,8 @@ impl Input {
                 Some(visit) => self.read_recording(path, detail, Some(&mut |sample| visit(position, sample))),
                 None => self.read_recording(path, detail, None),
             };
-            let part = part.with_context(|| format!("cannot read {}", files::name(path)))?;
+            let mut part = part.with_context(|| format!("cannot read {}", files::name(path)))?;
+            part.profile.cache_line = line.unwrap_or(part.profile.cache_line);
             let Some(earlier) = counted.repeated_by(&part.profile, path)? else { return Ok(part) };
             let repeat = format!("the samples of {} are in {} too", files::name(path), files::name(earlier));
             // The visitor has seen them twice by now.
@@ -114,7 +134,7 @@ impl Input {
     ) -> Result<Loaded> {
         let mut profiler = Profiler::new(self.search.options()?);
         profiler.filter = self.filters.filter(|| filters::time_span(path))?;
-        profiler.detail = detail;
+        (profiler.detail, profiler.cache_line) = (detail, self.chosen_line()?);
         profiler.search.recorded_at = path.metadata().and_then(|file| file.modified()).ok();
         profiler.progress = Box::new(|stage| match stage {
             Stage::Reading(samples) => progress::say(format!("Reading samples: {}", thousands(samples))),

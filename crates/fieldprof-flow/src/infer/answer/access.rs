@@ -48,6 +48,7 @@ pub(crate) fn probe_of(cx: &Inference<'_>, at: u32, memory: &MemoryOperand) -> P
         at,
         width: if is_repeated { 0 } else { memory.width },
         is_float: memory.is_float,
+        is_store: memory.is_store,
         bits: memory.bits,
     }
 }

@@ -1,5 +1,6 @@
 //! What a function passes to those that it calls, going by its own types alone.
 
+use fieldprof_isa::Register;
 use fieldprof_types::{TypeGraph, TypeId};
 
 use crate::answer::{Evidence, Outgoing};
@@ -26,6 +27,16 @@ pub(crate) fn outgoing(cx: &Inference<'_>, call: &Call) -> Outgoing {
         follows_from_parameters: call.values().chain(inputs).any(has_parameter),
         arguments,
     }
+}
+
+/// The argument registers that the function uses as pointers to aggregates, each with the largest.
+pub(crate) fn incoming(cx: &Inference<'_>) -> Vec<(Register, TypeId)> {
+    let pointee = |&register: &Register| {
+        let claims = cx.known.of(Symbol::on_entry(register)).given.iter().map(|given| given.claim);
+        let whole = claims.filter(|claim| claim.offset == 0 && cx.types.is_aggregate(claim.ty));
+        Some((register, whole.max_by_key(|claim| cx.types.get(claim.ty).size)?.ty))
+    };
+    cx.code.own.convention.arguments.iter().filter_map(pointee).collect()
 }
 
 /// The types that a value surely points to the start of, outermost first.

@@ -89,7 +89,14 @@ fn passed(
                 hop.offset == 0 && routine.is_lock_type(&cx.types.name(hop.container))
             }
             Via::Member(_) => is_filled,
-            Via::Element { .. } => !routine.is_lock && (is_filled || route.hops.last() == Some(hop)),
+            Via::Element { size, .. } => {
+                // A length that varies counts elements, unless they start with bytes of their own.
+                let is_run = length == 0
+                    && routine.length.is_some()
+                    && hop.offset.is_multiple_of(size)
+                    && route.leaf.remaining > 1;
+                !routine.is_lock && (is_filled || is_run || route.hops.last() == Some(hop))
+            }
         }
     };
     let inside = route.hops.iter().position(is_member).map_or(route.hops.len(), |outermost| outermost + 1);

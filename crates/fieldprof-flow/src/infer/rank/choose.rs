@@ -7,7 +7,7 @@ use super::cost::{self, Doubt};
 use super::fit::{Fit, Fitter, Probe};
 use super::surroundings::container;
 use crate::answer::Reason;
-use crate::infer::claim::{Candidate, Closeness, Referent};
+use crate::infer::claim::{Candidate, Claim, Closeness, Referent};
 use crate::infer::rule::Rule;
 use crate::types::is_member;
 
@@ -102,13 +102,21 @@ fn is_buffer(fitter: &Fitter<'_>, fit: &Fit) -> bool {
 }
 
 fn why_none_fits(fitter: &Fitter<'_>, candidates: &[Candidate]) -> Reason {
+    let has_loose_index = |claim: &Claim| !claim.strides.within(fitter.types.get(claim.ty).size).is_empty();
     let reason = |candidate: &Candidate| match fitter.types.get(candidate.claim.ty).kind {
         _ if matches!(candidate.claim.referent, Referent::Vtable | Referent::Method) => Reason::CompilerData,
         Kind::Void => Reason::VoidPointer,
         Kind::Declaration(_) => Reason::IncompleteType,
+        Kind::Aggregate(_) if has_loose_index(&candidate.claim) => Reason::RunTimeOffset,
         _ => Reason::OutsideType,
     };
-    let precedence = [Reason::CompilerData, Reason::OutsideType, Reason::IncompleteType, Reason::VoidPointer];
+    let precedence = [
+        Reason::CompilerData,
+        Reason::RunTimeOffset,
+        Reason::OutsideType,
+        Reason::IncompleteType,
+        Reason::VoidPointer,
+    ];
     precedence
         .into_iter()
         .find(|&wanted| candidates.iter().any(|candidate| reason(candidate) == wanted))

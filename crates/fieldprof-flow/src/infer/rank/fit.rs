@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use fieldprof_isa::POINTER_SIZE;
-use fieldprof_types::{Kind, Leaf, Route, TypeGraph, TypeId, walk};
+use fieldprof_types::{Hop, Kind, Leaf, Role, Route, TypeGraph, TypeId, walk};
 use hashbrown::HashMap;
 
 use super::cost::{self, Doubt};
@@ -22,6 +22,7 @@ pub(crate) struct Probe {
     /// 0 if not known.
     pub width: u32,
     pub is_float: bool,
+    pub is_store: bool,
     pub bits: Option<u64>,
 }
 
@@ -41,6 +42,7 @@ struct Question {
     strides: Strides,
     width: u32,
     is_float: bool,
+    is_store: bool,
     bits: Option<u64>,
 }
 
@@ -164,7 +166,7 @@ impl<'a> Fitter<'a> {
             let is_displaced = is_inside && claim.offset > 0 && fit.cost == 0;
             let is_plausible = candidate.closeness <= Closeness::Defined
                 && (is_displaced || !self.types.is_header(claim.ty));
-            if inner == claim.strides && !is_plausible {
+            if (inner == claim.strides && !is_plausible) || (claim.has_plain_index && !inner.is_empty()) {
                 return None;
             }
             fit.is_unproven_element = true;
@@ -192,9 +194,9 @@ impl<'a> Fitter<'a> {
         probe: &Probe,
     ) -> Option<Fit> {
         self.code.effort.spend(1).then_some(())?;
-        let (ty, &Probe { width, is_float, bits, .. }) = (candidate.claim.ty, probe);
+        let (ty, &Probe { width, is_float, is_store, bits, .. }) = (candidate.claim.ty, probe);
         let mut known = self.best_routes.borrow_mut();
-        let best = known.entry(Question { ty, offset, strides, width, is_float, bits });
+        let best = known.entry(Question { ty, offset, strides, width, is_float, is_store, bits });
         let BestRoutes { routes, cost, has_others } =
             best.or_insert_with(|| self.find_routes(ty, offset, strides, probe)).clone()?;
         Some(Fit {
@@ -209,6 +211,7 @@ impl<'a> Fitter<'a> {
 
     fn find_routes(&self, ty: TypeId, offset: u64, strides: Strides, probe: &Probe) -> Option<BestRoutes> {
         let (mut routes, mut least, mut has_others) = (Vec::with_capacity(1), u32::MAX, false);
+        let mut of_variants = Vec::new();
         walk(self.types, ty, offset, &mut |hops, leaf| {
             let Some((variable_hops, unproven)) = strides.absorbed_by(hops) else { return };
             let cost = unproven * cost::UNPROVEN_STRIDE + self.leaf_cost(leaf, probe);
@@ -220,9 +223,36 @@ impl<'a> Fitter<'a> {
             if cost == least {
                 routes.push(Route::new(hops, leaf, variable_hops));
             }
+            if unproven == 0 && self.is_usual_for_variant(hops, leaf, probe) {
+                of_variants.push(Route::new(hops, leaf, variable_hops));
+            }
         });
+        // A better fit does not show which variant an enum holds.
+        if routes.iter().any(|route| of_variants.contains(route)) {
+            routes.retain(|route| !of_variants.contains(route));
+            routes.append(&mut of_variants);
+        }
         self.code.effort.keep::<Route>(routes.len());
         (!routes.is_empty()).then(|| BestRoutes { routes: Rc::new(routes), cost: least, has_others })
+    }
+
+    /// Whether an access is an ordinary way to use a field of a Rust enum's variant.
+    fn is_usual_for_variant(&self, hops: &[Hop], leaf: &Leaf, probe: &Probe) -> bool {
+        let in_variant = |hop| matches!(self.types.role(hop), Some(Role::Variant { .. }));
+        let is_tag = |hop| self.types.role(hop) == Some(Role::Discriminant);
+        if !hops.iter().any(in_variant) || hops.last().is_some_and(is_tag) {
+            return false;
+        }
+        match self.leaf_cost(leaf, probe) {
+            cost::EXACT => true,
+            // A cast reads the low part of a number, and one wider than a register is moved in halves.
+            cost::PART_OF_MEMBER => {
+                self.types.get(leaf.ty).kind == Kind::Integer
+                    && !probe.is_float
+                    && (probe.width == POINTER_SIZE || (leaf.offset == 0 && !probe.is_store))
+            }
+            _ => false,
+        }
     }
 
     fn leaf_cost(&self, leaf: &Leaf, probe: &Probe) -> Doubt {

@@ -87,11 +87,11 @@ pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates 
         for claim in fit.routes.iter().filter_map(|route| content(cx, route)) {
             add(cx.types, Candidate { claim, closeness, rule }, &mut found);
         }
-        let elements = fit
-            .routes
-            .first()
-            .filter(|_| found.len() == 1 && cx.types.get(found[0].claim.ty).size == 1)
-            .and_then(|route| containers::erased_elements(binary, route));
+        let is_bytes = found.len() == 1 && cx.types.get(found[0].claim.ty).size == 1;
+        let mut erased =
+            fit.routes.iter().filter(|_| is_bytes).filter_map(|it| containers::erased_elements(binary, it));
+        // Variants may hold containers of different elements.
+        let elements = erased.next().filter(|first| erased.all(|other| other == *first));
         if let Some((element, lie_before)) = elements {
             found.retain(|_| lie_before);
             let referent = if lie_before { Referent::Preceding } else { Referent::Object };

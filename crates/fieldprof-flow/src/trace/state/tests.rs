@@ -30,6 +30,36 @@ fn join(forward: &[&State], keeps_merges: bool, symbols: &mut Symbols) -> State 
     Join { block: 1, stack_pointer: 7, forward, backward: &[], previous: None, keeps_merges }.result(symbols)
 }
 
+/// One step of a loop's body: the place that it writes, the place that it reads, and what it adds.
+type Move = (usize, usize, i32);
+
+fn run(body: &[Move], mut state: State) -> State {
+    for &(to, from, added) in body {
+        let value = Some(state.at(PLACES[from])).filter(|value| !value.is_dead()).map(|it| it.plus(added));
+        state = state_with(std::array::from_fn(|at| match at == to {
+            true => value.unwrap_or(Symbol::on_entry(6).into()),
+            false => state.at(PLACES[at]),
+        }));
+    }
+    state
+}
+
+/// The state at the top of a loop once it no longer changes, as the solver finds it.
+fn settled(entry: &State, body: &[Move], symbols: &mut Symbols) -> Option<State> {
+    let mut top = entry.clone();
+    for pass in 0..super::super::MOST_PASSES {
+        let (bottom, keeps_merges) = (run(body, top.clone()), pass >= super::super::OPTIMISTIC_PASSES);
+        let (forward, backward) = (&[entry], &[&bottom]);
+        let join = Join { block: 1, stack_pointer: 7, forward, backward, previous: Some(&top), keeps_merges };
+        let next = join.result(symbols);
+        if next == top {
+            return Some(top);
+        }
+        top = next;
+    }
+    None
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
@@ -55,6 +85,28 @@ proptest! {
         prop_assert_eq!(&join(&[&ab, &c]), &all);
         prop_assert_eq!(&join(&[&a, &bc]), &all);
         prop_assert_eq!(join(&[&all, &b]), all);
+    }
+
+    #[test]
+    fn a_loop_settles_on_what_holds_in_every_round(
+        entry in states(),
+        body in proptest::collection::vec((0..PLACES.len(), 0..PLACES.len(), prop_oneof![Just(0), Just(8)]), 0..6),
+    ) {
+        prop_assume!(PLACES.iter().all(|&place| !entry.at(place).is_dead()));
+        let symbols = &mut Symbols::new(0);
+        let top = settled(&entry, &body, symbols).expect("a fixpoint");
+        let is_merge = |value: Value| matches!(symbols.definition(value.symbol), Definition::Merge { .. });
+        for round in std::iter::successors(Some(entry), |state| Some(run(&body, state.clone()))).take(12) {
+            for place in PLACES {
+                let (claimed, real) = (top.at(place), round.at(place));
+                prop_assert!(is_merge(claimed) || claimed == real);
+                for other in PLACES.into_iter().filter(|_| is_merge(claimed)) {
+                    if let Some(offset) = top.at(other).from(claimed.symbol) {
+                        prop_assert_eq!(round.at(other), real.plus(offset - claimed.offset));
+                    }
+                }
+            }
+        }
     }
 
     #[test]
