@@ -54,12 +54,13 @@ impl Twins {
                 named.iter().any(|other| other.reading.name.as_ref() == Some(name) && has_same_types(other));
             let has_same_shape =
                 prototype.signature.parameters.len() == twins[0].prototype.signature.parameters.len();
-            // Only its types could show that an uncertain twin is meant.
-            if is_repeat || !(*is_certain || has_same_shape && !has_same_types(&named[0])) {
-                continue;
-            }
             let own = named.first().map(|own| &own.parameters);
             let difference = own.and_then(|own| first_difference(debug, &parameters, own));
+            // Only its types could show that an uncertain twin is meant, and a base class shows nothing.
+            let can_be_told = difference.is_some_and(|(ty, own)| !starts_with(debug, own, ty));
+            if is_repeat || !(*is_certain || has_same_shape && can_be_told) {
+                continue;
+            }
             let stand_in = own.map(|_| parameters.clone());
             if let Some((_, own_type)) = difference {
                 named[0].reading.subject.get_or_insert(own_type);
@@ -152,16 +153,20 @@ fn twin_with(debug: &DebugInfo, own: &[(u8, TypeId)], known: &[(u8, Option<TypeI
 fn replacement(debug: &DebugInfo, declared: TypeId, passed: &[TypeId]) -> Option<TypeId> {
     let size = debug.get(declared).size;
     let outermost = *passed.first().filter(|&&ty| is_telling(debug, ty))?;
-    let mut is_part = false;
-    walk(debug, declared, 0, &mut |hops, leaf| {
-        is_part |=
-            hops.iter().map(|hop| hop.container).chain([leaf.ty]).any(|ty| is_same(debug, ty, outermost));
-    });
+    let is_part = starts_with(debug, declared, outermost);
     if is_part && (is_aggregate(debug, outermost) || debug.get(outermost).size != size) {
         return None;
     }
     let as_large = passed.iter().copied().find(|&ty| debug.get(ty).size == size);
     as_large.or(is_aggregate(debug, outermost).then_some(outermost))
+}
+
+fn starts_with(debug: &DebugInfo, whole: TypeId, part: TypeId) -> bool {
+    let mut is_part = false;
+    walk(debug, whole, 0, &mut |hops, leaf| {
+        is_part |= hops.iter().map(|hop| hop.container).chain([leaf.ty]).any(|ty| is_same(debug, ty, part));
+    });
+    is_part
 }
 
 /// The two types of the first register in which both take a pointer, and to different types.
