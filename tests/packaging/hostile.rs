@@ -1,7 +1,6 @@
 //! Files that are not what a recording says they are.
 
 use std::fs::{self, File};
-use std::io::IsTerminal;
 use std::process::Command;
 
 use fieldprof_image::Image;
@@ -107,27 +106,20 @@ fn truncation_while_reading_ends_with_a_message() {
     // The process ends, so the test runs itself a second time.
     if let Some(path) = std::env::var_os(VICTIM) {
         let image = Image::open(&path).unwrap();
-        fieldprof_image::restore_terminal_on_truncation("RESET");
-        if std::io::stdout().is_terminal() {
-            assert!(Command::new("stty").arg("raw").status().unwrap().success());
-        }
+        fieldprof_image::on_truncation(|| {
+            std::io::Write::write_all(&mut std::io::stderr(), b"RESET").unwrap()
+        });
         File::create(path).unwrap();
         panic!("read {} functions from an empty file", image.functions().len());
     }
     let sandbox = gcc(&["-static"]);
-    let (copy, this) = (sandbox.path("copy"), std::env::current_exe().unwrap());
-    fs::copy(sandbox.path("program"), &copy).unwrap();
-    let mut test = Command::new(&this);
+    let mut test = Command::new(std::env::current_exe().unwrap());
     test.arg("truncation_while_reading").env(VICTIM, sandbox.path("program"));
     let output = test.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
-    let message = format!("fieldprof: {:?} was truncated while it was being read", sandbox.path("program"));
+    let message =
+        format!("RESETfieldprof: {:?} was truncated while it was being read", sandbox.path("program"));
     assert!(String::from_utf8_lossy(&output.stderr).contains(&message));
-
-    let Some(script) = tool("script") else { return };
-    let line = format!("{this:?} truncation_while_reading; stty -a");
-    let screen = stdout(Command::new(script).args(["-qc", &line, "/dev/null"]).env(VICTIM, copy));
-    assert!(screen.contains("RESETfieldprof: ") && screen.contains(" icanon"), "{screen}");
 }
 
 #[test]

@@ -106,6 +106,8 @@ fn names_stay_text() {
         }
     }
     sandbox.write("server", bytes);
+    // A binary that is newer than its recording would be refused.
+    sandbox.write("perf.data", std::fs::read(sandbox.path("perf.data")).unwrap());
     sandbox.write("breach", "[[type]]\nname = 'conn'\nmax_size = 1");
     let report = sandbox.json(&["report", "--by", "instruction", "--event", "mem-stores"]);
     let explain = format!("explain {}", report["rows"][0]["address"].as_str().unwrap());

@@ -11,7 +11,6 @@ use crate::members::{Named, visible};
 /// A change of fewer standard deviations is noise. With two, one row in twenty would pass by chance.
 const SIGNIFICANT: f64 = 3.0;
 
-/// The profiles have no event in common.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the profiles have no event in common ({before} against {after}); record both with the same `-e`")]
 pub struct NoCommonEvent {
@@ -19,15 +18,12 @@ pub struct NoCommonEvent {
     after: String,
 }
 
-/// One event of two profiles.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct EventDiff {
-    /// Its name in the first profile.
     pub event: String,
     /// Whether costs are in nanoseconds, rather than in events.
     pub timer: bool,
-    /// All its samples.
     pub total: Change,
     /// By the size of the change.
     pub types: Vec<TypeDiff>,
@@ -35,11 +31,8 @@ pub struct EventDiff {
 
 /// A cost in both profiles.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Change {
-    /// In the first profile.
     pub before: Cost,
-    /// In the second.
     pub after: Cost,
     /// Whether sampling alone may explain the change of `period`.
     pub within_noise: bool,
@@ -47,11 +40,8 @@ pub struct Change {
     pub share_within_noise: bool,
 }
 
-/// What something costs in one profile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Cost {
-    /// The number of samples.
     pub samples: u64,
     /// Their summed period: the absolute cost.
     pub period: u64,
@@ -59,14 +49,11 @@ pub struct Cost {
     pub percent: f64,
 }
 
-/// All types of one name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct TypeDiff {
     /// `None` for the samples that have no type.
     #[serde(rename = "type")]
     pub type_name: Option<String>,
-    /// Its cost.
     #[serde(flatten)]
     pub change: Change,
     /// By the size of the change.
@@ -75,28 +62,18 @@ pub struct TypeDiff {
     pub layout: Option<LayoutDiff>,
 }
 
-/// One member.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct FieldDiff {
-    /// Its path.
     pub field: String,
-    /// Its cost.
     #[serde(flatten)]
     pub change: Change,
 }
 
-/// How a type's layout has changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct LayoutDiff {
-    /// Bytes.
     pub size_before: u64,
-    /// Bytes.
     pub size_after: u64,
-    /// Bytes.
     pub alignment_before: u64,
-    /// Bytes.
     pub alignment_after: u64,
     /// The lines of an aligned object that hold members with samples worth mention, in either profile.
     pub sampled_lines_before: usize,
@@ -111,8 +88,6 @@ pub struct LayoutDiff {
 
 /// A member's place in both builds. Each figure is in bytes, and `None` where the member is absent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-#[allow(missing_docs)]
 pub struct MemberDiff {
     pub member: String,
     pub offset_before: Option<u64>,

@@ -8,6 +8,8 @@
 //! | Is it still so? | [`CheckFile`], [`TypeRules::check`] |
 //!
 //! The first two need a [`Watch`] that has seen the samples one by one.
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod advise;
 mod check;
@@ -21,15 +23,9 @@ mod sharing;
 mod watch;
 mod words;
 
-pub use advise::{Advice, Advised, UnknownType, advise};
+pub use advise::{Advice, Advised, Group, Move, Padding, Split, Straddle, UnknownType, advise};
 pub use check::{Breach, CheckFile, FileError, TypeRules, UnknownMember};
-pub use diff::{EventDiff, NoCommonEvent, diff};
-pub use sharing::{Finding, sharing};
+pub use diff::{Change, Cost, EventDiff, FieldDiff, LayoutDiff, MemberDiff, NoCommonEvent, TypeDiff, diff};
+pub use sharing::{Cause, Finding, SharedAccess, SharingKind, Thread, sharing};
 pub use watch::Watch;
-#[doc(hidden)]
-pub use {
-    advise::{Group, Move, Padding, Split, Straddle},
-    diff::{Change, Cost, FieldDiff, LayoutDiff, MemberDiff, TypeDiff},
-    sharing::{Cause, SharedAccess, SharingKind, Thread},
-    words::{Aligned, Caution, Fault, Fix, Library, Motive, UsedIn, Verdict},
-};
+pub use words::{Aligned, Caution, Fault, Fix, Library, Motive, UsedIn, Verdict};

@@ -16,12 +16,10 @@ pub(crate) struct Starts {
 }
 
 impl Starts {
-    /// Every start that an alignment allows.
     pub fn aligned(alignment: u64, line: CacheLine) -> Self {
         Self::stepped(0, alignment, line)
     }
 
-    /// Objects that all start at one offset.
     pub fn at(offset: u64, line: CacheLine) -> Self {
         Self::stepped(offset, 0, line)
     }

@@ -1,7 +1,6 @@
 //! The verdicts, reasons, cautions and fixes that results hold, each as data with its wording.
 //!
 //! JSON has them as sentences. No other file of the crate has English, except in errors.
-#![allow(missing_docs, reason = "the wording says what each means")]
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -10,13 +10,9 @@ use crate::text::safe;
 
 /// The figure that sets a frame's width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Weight {
-    /// The number of samples.
     Samples,
-    /// Their summed period.
     Period,
-    /// Their summed latency.
     Latency,
 }
 

@@ -3,19 +3,14 @@
 use fieldprof_profile::{Profile, Row};
 use hashbrown::HashMap;
 
-/// One level of a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum StackPart {
-    /// The type, or `(unknown)`.
     Type,
     /// The member, or the reason why there is no type.
     Field,
-    /// The function that holds the instruction.
     Function,
     /// The instruction's file and line.
     Source,
-    /// The binary's file name.
     Binary,
 }
 

@@ -11,6 +11,8 @@
 //! assert_eq!(fieldprof_export::merge(vec![profile.clone(), profile]).samples(), 0);
 //! # Ok(()) }
 //! ```
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod folded;
 mod frames;
@@ -19,13 +21,12 @@ mod parquet;
 mod pprof;
 mod recognise;
 mod saved;
-#[doc(hidden)]
 pub mod text;
 mod width;
 
 #[cfg(feature = "parquet")]
 pub use self::parquet::write_parquet;
-pub use fieldprof_profile::{compact, merge};
+pub use fieldprof_profile::merge;
 pub use folded::{Weight, write_folded};
 pub use frames::StackPart;
 pub use pprof::write_pprof;

@@ -2,6 +2,8 @@
 //!
 //! A [`Target`] is a name that an output may take, and it keeps the earlier output of that name. An
 //! [`Unnamed`] file holds an output until it is whole, and vanishes if the process ends before that.
+//!
+//! This crate is internal, so any release may change it.
 
 mod target;
 mod unnamed;

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use crate::is_same;
 
-/// A kind of output.
 #[derive(Clone, Copy)]
 pub struct Kind<'a> {
     /// For messages, as in "a recording".
@@ -52,7 +51,6 @@ impl<'a> Target<'a> {
         &self.path
     }
 
-    /// The folder of [`Self::path`].
     pub fn folder(&self) -> &Path {
         self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }

@@ -25,7 +25,6 @@ impl Unnamed {
         file.or_else(|_| unlinked()).map(Self)
     }
 
-    /// The file, to read and write.
     pub fn file(&self) -> &File {
         &self.0
     }

@@ -27,7 +27,6 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// The access of the instruction at an address.
     pub fn access_at(&self, address: u64) -> Option<&Access> {
         self.accesses
             .binary_search_by_key(&address, |access| access.address)
@@ -44,29 +43,23 @@ impl Analysis {
             .filter(|_| call.traits.is_call && call.address + u64::from(call.length) == return_address)
     }
 
-    /// The call to a known routine that returns to an address.
     pub fn routine_returning_to(&self, return_address: u64) -> Option<&RoutineCall> {
         let found = self.routine_calls.binary_search_by_key(&return_address, |call| call.return_address);
         found.ok().map(|at| &self.routine_calls[at])
     }
 }
 
-/// One machine instruction.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Instruction {
     /// Its link-time address.
     pub address: u64,
-    /// Its length in bytes.
     pub length: u8,
     pub(crate) traits: Traits,
-    /// The general registers that it writes.
     pub(crate) writes: RegisterSet,
 }
 
 /// A run of instructions that is entered only at its top.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Block {
     /// Its addresses. An empty block stands for a table that several indirect jumps share.
     pub range: Range<u64>,
@@ -104,15 +97,10 @@ pub struct Access {
 
 /// The parts of a memory operand. Registers go by their DWARF numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Operand {
-    /// The base register.
     pub base: Option<u8>,
-    /// The index register.
     pub index: Option<u8>,
-    /// What the index is multiplied by.
     pub scale: u8,
-    /// The constant.
     pub displacement: i64,
     /// What the sum counts from.
     pub origin: Origin,
@@ -136,29 +124,22 @@ pub struct Target {
     pub variable: Option<Arc<str>>,
     /// Equal for the accesses of this function that go through the same object.
     pub object: u64,
-    /// The kind of evidence for the type.
     pub evidence: Evidence,
 }
 
 /// Where an object lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Storage {
     /// Anywhere: it was reached through a pointer.
     Pointer,
-    /// In this function's frame.
     Stack,
-    /// In a global or static variable.
     Global,
-    /// In a thread-local variable.
     Thread,
-    /// In a per-cpu variable.
     Cpu,
 }
 
 /// Kinds of evidence, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Evidence {
     /// The debug info places a variable there.
     Variable,
@@ -170,11 +151,8 @@ pub enum Evidence {
 
 /// A call to a routine that works on memory which its caller names.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RoutineCall {
-    /// The routine, such as `memcpy`.
     pub name: &'static str,
-    /// Where the call returns to.
     pub return_address: u64,
     /// What the routine touches. Its address is the call's.
     pub access: Access,
@@ -191,7 +169,6 @@ pub struct Interface {
 
 /// A call or tail call, as its caller sees it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Outgoing {
     /// Where it returns to; `None` for a tail call.
     pub return_address: Option<u64>,
@@ -207,11 +184,9 @@ pub struct Outgoing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The instruction touches no memory.
     NoMemoryAccess,
     /// A spill slot, saved register, return address or stack argument.
     Stack,
-    /// The stack protector's canary.
     StackCanary,
     /// A literal, jump table, vtable or GOT slot that the compiler made.
     CompilerData,
@@ -235,7 +210,6 @@ pub enum Reason {
     AmbiguousPredecessor,
     /// The sample is on a function's first instruction, and its caller is not known.
     UnknownCaller,
-    /// The code has no debug info.
     NoDebugInfo,
     /// The code was written in assembly, which has no types.
     Assembly,
@@ -243,7 +217,6 @@ pub enum Reason {
     LineTablesOnly,
     /// The function's debug info cannot be read.
     BadDebugInfo,
-    /// No function is known at the address.
     NoFunction,
     /// The bytes are no instruction that the decoder knows.
     Undecodable,

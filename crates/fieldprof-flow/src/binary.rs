@@ -12,33 +12,23 @@ use crate::known::kernel::Kernel;
 /// What the analysis asks of a binary. Addresses are link-time ones. `from` is an address in the
 /// function that asks, whose own unit is the best place to look.
 pub trait Binary: CodeSource + Sync {
-    /// Its instruction set.
     fn architecture(&self) -> &'static dyn Architecture;
-    /// Its types.
     fn types(&self) -> &dyn TypeGraph;
-    /// What is known of it as a kernel or kernel module.
     fn kernel(&self) -> Option<&Kernel>;
 
-    /// The addresses of the section that holds an address.
     fn section_around(&self, address: u64) -> Option<Range<u64>>;
-    /// Whether the bytes at an address never change.
     fn is_read_only(&self, address: u64) -> bool;
     /// What the dynamic linker puts in a slot of the GOT.
     fn slot_at(&self, address: u64) -> Option<Slot<'_>>;
-    /// The symbol that covers an address: its name and addresses.
     fn symbol_at(&self, address: u64) -> Option<(&str, Range<u64>)>;
-    /// A symbol as its language spells it.
     fn demangle(&self, symbol: &str) -> String;
     /// How far the canonical frame address lies above the stack pointer, by the unwind tables.
     fn frame_height(&self, address: u64) -> Option<i64>;
     /// Ranges of calls, each with the place where their exceptions land.
     fn landing_pads(&self, function: u64) -> Vec<(Range<u64>, u64)>;
 
-    /// The struct with a name.
     fn type_named(&self, name: &str, from: u64) -> Option<TypeId>;
-    /// A type argument of a template or generic type.
     fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId>;
-    /// The variable that covers an address.
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;
     /// The variable behind an imported symbol.
     fn global_named(&self, name: &str, from: u64) -> Option<Global>;
@@ -49,7 +39,6 @@ pub trait Binary: CodeSource + Sync {
 
     /// The prototype of the function with this entry, or else with this symbol.
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>>;
-    /// The function that holds an address, with its variables.
     fn function_at(&self, address: u64) -> Option<Function>;
     /// [`Sketch::read`], memoised.
     fn sketch(&self, entry: u64) -> Arc<Sketch>;
@@ -65,11 +54,8 @@ pub struct Sketch {
     pub slot: Option<u64>,
 }
 
-/// The content of a GOT slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Slot<'a> {
-    /// An address in this binary.
     Address(u64),
     /// The address of a symbol from elsewhere.
     Import(&'a str),
@@ -81,7 +67,6 @@ pub enum Slot<'a> {
     TlsDescriptor(u64),
 }
 
-/// The function to analyse.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct FunctionCode<'a> {
@@ -99,7 +84,6 @@ pub struct FunctionCode<'a> {
 }
 
 impl<'a> FunctionCode<'a> {
-    /// The function with this entry and code.
     pub fn new(entry: u64, ranges: &'a [Range<u64>], debug: Option<&'a Function>) -> Self {
         Self { entry, ranges, debug, stand_in: None, lack: None }
     }

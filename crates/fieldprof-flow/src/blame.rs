@@ -11,24 +11,17 @@ const MOST_EARLIER_STORES: usize = 4;
 
 /// How a sample's address relates to the instruction that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Skid {
-    /// It is that instruction.
     Exact,
-    /// It is the instruction executed next.
     OneInstruction,
     /// An interrupt took the sample once the stalled instruction was done.
     Interrupt,
 }
 
-/// What a sample is charged to.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Blame<'a> {
-    /// An access of this function.
     #[non_exhaustive]
     Access {
-        /// The access.
         access: &'a Access,
         /// Whether the cause may as well be one of `earlier_stores`, or another way here.
         is_approximate: bool,
@@ -39,12 +32,10 @@ pub enum Blame<'a> {
     },
     /// The call that led here: ask [`Analysis::call_returning_to`](crate::Analysis::call_returning_to) of the caller.
     Caller,
-    /// No access.
     #[non_exhaustive]
     Nothing {
         /// The instruction to list the sample under.
         address: u64,
-        /// Why.
         reason: Reason,
     },
 }

@@ -76,7 +76,6 @@ impl<'a> Callee<'a> {
 
 /// A call that names a function of its own binary.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct DirectCall {
     /// That function's entry.
     pub callee: u64,

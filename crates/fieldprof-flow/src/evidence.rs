@@ -1,6 +1,5 @@
 //! Why an access has its type, as data: the loads that lead to its pointer, and where the type starts.
 
-#![allow(missing_docs, reason = "internal, and the names explain themselves")]
 use std::sync::Arc;
 
 use fieldprof_isa::Register;
@@ -8,7 +7,6 @@ use fieldprof_types::{MemberPath, TypeId};
 
 use crate::answer::{Reason, Storage};
 
-/// What is learnt at one instruction.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     pub address: u64,

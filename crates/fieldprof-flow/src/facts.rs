@@ -69,7 +69,6 @@ impl<'a> Facts<'a> {
         self.instructions().iter().any(|instruction| instruction.traits.is_repeated)
     }
 
-    /// The access of the instruction at an address.
     pub fn access_at(&self, address: u64) -> Option<&Access> {
         self.access(self.index_of(address)?)
     }

@@ -24,7 +24,6 @@ pub(crate) struct Node {
 #[derive(Debug)]
 pub(crate) struct Graph {
     pub blocks: Vec<Node>,
-    /// The block of each instruction.
     pub block_of: Vec<u32>,
     pub entry: u32,
     /// Reverse postorder. Padding is left out.
@@ -157,7 +156,6 @@ impl Graph {
         post_dominators.dominates(later, earlier)
     }
 
-    /// The blocks with their addresses and loops.
     pub fn describe(&self, body: &Body) -> Vec<Block> {
         let describe = |node: &Node| {
             let operations = &body.operations[node.operations.start as usize..node.operations.end as usize];

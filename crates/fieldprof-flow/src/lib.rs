@@ -8,6 +8,8 @@
 //! 4. `infer` gives those values types, and each access its member or a [`Reason`].
 //!
 //! The crate opens no file, and knows no architecture, no debug format and no samples.
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod answer;
 mod binary;
@@ -15,7 +17,6 @@ mod blame;
 mod callee;
 mod code;
 mod dominators;
-#[doc(hidden)]
 pub mod evidence;
 mod facts;
 mod graph;
@@ -27,22 +28,17 @@ mod trace;
 mod types;
 mod words;
 
-pub use answer::{Access, Analysis, Reason, Target};
-pub use binary::{Binary, FunctionCode};
-#[doc(hidden)]
-pub use {
-    answer::*,
-    binary::{Sketch, Slot},
-    blame::{Blame, Skid},
-    callee::DirectCall,
-    facts::Facts,
-    fieldprof_isa::Origin,
-    infer::answer::members::member_of_global,
-    known::kernel::{Kernel, KernelImage},
-    known::routine::may_be_part_of_routine,
-    passing::pointer_parameters,
-    sketch::references,
-};
+pub use answer::*;
+pub use binary::{Binary, FunctionCode, Sketch, Slot};
+pub use blame::{Blame, Skid};
+pub use callee::DirectCall;
+pub use facts::Facts;
+pub use fieldprof_isa::Origin;
+pub use infer::answer::members::member_of_global;
+pub use known::kernel::{Kernel, KernelImage};
+pub use known::routine::may_be_part_of_routine;
+pub use passing::pointer_parameters;
+pub use sketch::references;
 
 use self::code::Code;
 use self::infer::answer::arguments;
@@ -55,7 +51,6 @@ pub fn analyse(binary: &dyn Binary, subject: FunctionCode<'_>) -> Result<Analysi
 }
 
 /// Lends a function's facts, which take far more memory than any answer that is read off them.
-#[doc(hidden)]
 pub fn with_facts<T>(
     binary: &dyn Binary,
     subject: FunctionCode<'_>,
@@ -69,7 +64,6 @@ pub fn with_facts<T>(
 }
 
 /// What a function takes, and what each of its calls and tail calls passes, by its own types.
-#[doc(hidden)]
 pub fn interface(binary: &dyn Binary, subject: FunctionCode<'_>) -> Result<Interface, Reason> {
     let code = Code::new(binary, subject)?;
     let types = Types::new(binary.types());

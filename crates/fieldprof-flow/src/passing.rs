@@ -12,7 +12,6 @@ use crate::known::suffixes::Derivation;
 pub(crate) struct Passing {
     pub arguments: SmallVec<[(Register, TypeId); 4]>,
     pub results: SmallVec<[(Register, TypeId); 2]>,
-    /// The result registers that hold anything.
     pub filled_results: RegisterSet,
 }
 

@@ -14,7 +14,6 @@ fn stub(binary: &dyn Binary, address: u64) -> &[u8] {
 }
 
 impl Sketch {
-    /// Looks at the function with this entry.
     pub fn read(binary: &dyn Binary, entry: u64) -> Self {
         let architecture = binary.architecture();
         let clobbered = architecture.convention(Default::default()).clobbered;

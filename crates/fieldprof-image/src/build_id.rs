@@ -29,7 +29,6 @@ impl BuildId {
         build_id_in(notes, NativeEndian)
     }
 
-    /// The id's bytes.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

@@ -43,7 +43,6 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    /// The codec of a compressed file, by its first bytes.
     pub fn of_file(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),

@@ -8,10 +8,9 @@ use object::{Endianness, elf};
 
 use crate::elf::{ElfFile, Section};
 use crate::file::Bytes;
-use crate::{Architecture, Error, Image, Result};
+use crate::{Error, Image, Result};
 
 /// The reader through which DWARF is handed out.
-#[doc(hidden)]
 pub type Slice<'a> = gimli::EndianSlice<'a, LittleEndian>;
 
 type Sections = DwarfSections<Bytes>;
@@ -36,7 +35,6 @@ impl Image {
     ///
     /// It is decompressed and relocated, and has its supplementary (dwz) file attached. If that file
     /// is missing, [`Image::warnings`] says so and references into it cannot be followed.
-    #[doc(hidden)]
     pub fn dwarf(&self) -> Result<Option<Dwarf<Slice<'_>>>> {
         let sections =
             self.debug.sections.get_or_init(|| self.load_dwarf()).as_ref().map_err(Clone::clone)?;
@@ -48,7 +46,6 @@ impl Image {
     /// The DWARF that a skeleton unit stands for, from the image's `.dwp` or the unit's `.dwo`.
     ///
     /// `name` and `directory` are the skeleton's `DW_AT_dwo_name` and `DW_AT_comp_dir`.
-    #[doc(hidden)]
     pub fn split_dwarf<'a>(
         &'a self,
         parent: &Dwarf<Slice<'a>>,
@@ -75,7 +72,6 @@ impl Image {
     }
 
     /// The image's `.dwp` package. Its type units are found by signature, apart from any skeleton.
-    #[doc(hidden)]
     pub fn dwarf_package(&self) -> Option<DwarfPackage<Slice<'_>>> {
         let file = self.debug.package.get_or_init(|| self.search.package(self)).as_ref()?;
         let section = |id: SectionId| {
@@ -137,8 +133,11 @@ impl Image {
         if file.endian == Endianness::Big {
             return unsupported("its debug info is big-endian");
         }
-        if file.is_relocatable() && self.architecture() != Architecture::X86_64 {
-            return unsupported("only x86-64 modules and object files are read; link it first");
+        if file.is_relocatable() && file.isa().is_none() {
+            return unsupported(&format!(
+                "{} modules and object files are not read; link it first",
+                self.architecture()
+            ));
         }
         let supplement = self.search.supplement(self, file).map(|file| load(&file, |id| Some(id.name())));
         Ok(Some(Loaded { main: load(file, |id| Some(id.name()))?, supplement: supplement.transpose()? }))

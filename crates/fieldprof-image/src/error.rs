@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::BuildId;
 
-/// The result of this crate's operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a binary or its debug info cannot be used. Each message names the file and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum Error {
     /// A path given by the user does not exist.
     #[error("{path} does not exist")]
@@ -21,7 +19,6 @@ pub enum Error {
     #[error("{path} is missing; {remedy}")]
     #[non_exhaustive]
     Missing { path: PathBuf, remedy: String },
-    /// The file is not the build that was recorded.
     #[error(
         "{path} is not the build that was recorded (build id {}, recorded {recorded}); {remedy}",
         found.as_ref().map_or("none".into(), BuildId::to_string)

@@ -39,7 +39,6 @@ pub(crate) struct Bytes {
 }
 
 impl Bytes {
-    /// The contents of a regular file.
     pub fn of_file(path: &Path) -> Result<Self> {
         let read = || {
             let file = open_regular(path)?;

@@ -37,14 +37,12 @@ impl Fingerprint {
         bytes
     }
 
-    /// The counterpart of [`Self::to_bytes`].
     pub fn from_bytes(bytes: [u8; 20]) -> Self {
         let [digests @ .., a, b, c, d] = bytes;
         let digests = u128::from_be_bytes(digests);
         Self { loaded: (digests >> 64) as u64, dwarf: digests as u64, link: u32::from_be_bytes([a, b, c, d]) }
     }
 
-    /// Reads what a fingerprint prints as.
     pub fn parse(text: &str) -> Option<Self> {
         let part = |range| u64::from_str_radix(text.get(range).filter(|_| text.len() == 40)?, 16).ok();
         Some(Self { loaded: part(0..16)?, dwarf: part(16..32)?, link: part(32..40)? as u32 })
@@ -142,7 +140,6 @@ impl Stamp {
     /// That of a file which was replaced before the recorder could open it.
     pub const REPLACED: Self = Self(0);
 
-    /// The stamp of a file as it is now.
     pub fn of(file: &Metadata) -> Self {
         let half = |words: &[u64]| {
             XxHash3_64::oneshot(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()) >> 32

@@ -17,7 +17,6 @@ use crate::{Image, Slice};
 pub struct FrameAddress {
     /// The DWARF number of the register that it is computed from.
     pub register: u16,
-    /// What to add to that register.
     pub offset: i64,
     /// The first of the instructions that are all unwound in the same way.
     pub since: u64,
@@ -105,7 +104,6 @@ fn list<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses) -> 
 
 impl Image {
     /// As it is before the instruction at `address`; `None` if it is not stated or is an expression.
-    #[doc(hidden)]
     pub fn frame_address(&self, address: u64) -> Option<FrameAddress> {
         let (table, &(_, offset)) = self.frame_description(address)?;
         let (description, mut context) = (table.description(offset)?, UnwindContext::new());
@@ -122,7 +120,6 @@ impl Image {
     }
 
     /// What an unwinder needs of `.eh_frame`, or else of `.debug_frame`.
-    #[doc(hidden)]
     pub fn unwind_sections(&self, is_eh_frame: bool) -> UnwindSections {
         let shared = |bytes: &Bytes| SectionBytes(Box::new(bytes.clone()));
         let at = |name| self.file.section(name).map(|section| section.address..section.address);

@@ -1,14 +1,14 @@
 //! What the dynamic loader writes: the global offset table, and pointers in data.
 
+use fieldprof_isa::RelocationKind::{self, *};
 use object::elf;
 
 use crate::Image;
 use crate::elf::{ElfFile, GOT_BASE, RawSymbol, RawSymbols};
-use crate::file::c_string;
+use crate::names::Names;
 
 /// What a slot of the global offset table holds at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GotEntry<'a> {
     /// The address of something defined in this image, even if another image could preempt it.
     Address(u64),
@@ -31,13 +31,14 @@ struct Slot {
     address: u64,
     addend: i64,
     symbol: u32,
-    kind: elf::RelocationType,
+    kind: Option<RelocationKind>,
 }
 
 /// The dynamic relocations, in address order.
 pub(crate) struct DynamicRelocations {
     slots: Vec<Slot>,
     symbols: RawSymbols,
+    names: Names,
 }
 
 impl DynamicRelocations {
@@ -53,15 +54,16 @@ impl DynamicRelocations {
         }
         slots.sort_by_key(|slot| slot.address);
         let kind = if file.is_relocatable() { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
-        Self { slots, symbols: file.raw_symbols(kind).unwrap_or_default() }
+        let symbols = file.raw_symbols(kind).unwrap_or_default();
+        Self { slots, names: Names::new(symbols.strings.clone()), symbols }
     }
 
     fn at(&self, address: u64) -> Option<Slot> {
         Some(self.slots[self.slots.binary_search_by_key(&address, |slot| slot.address).ok()?])
     }
 
-    fn name(&self, symbol: &RawSymbol) -> Option<&str> {
-        str::from_utf8(c_string(&self.symbols.strings, symbol.name as usize)).ok()
+    fn name(&self, symbol: &RawSymbol) -> &str {
+        self.names.at(symbol.name)
     }
 }
 
@@ -95,7 +97,7 @@ impl Image {
         }
     }
 
-    /// The aligned size of the thread-local block: in an executable, `%fs:-n` is at offset `size - n`.
+    /// The aligned size of the thread-local block: in an executable, it ends at the thread pointer.
     pub fn tls_block_size(&self) -> u64 {
         self.file.tls_block_size()
     }
@@ -113,23 +115,21 @@ impl Image {
         let symbol = dynamic.symbols.get(slot.symbol as usize).filter(|_| slot.symbol != 0);
         let value = symbol.map_or(0, |symbol| symbol.value).wrapping_add_signed(slot.addend);
         let import = symbol.filter(|symbol| symbol.is_import);
-        Some(match (slot.kind, import) {
-            (elf::R_X86_64_RELATIVE, _) => GotEntry::Address(value),
-            (elf::R_X86_64_IRELATIVE, _) => GotEntry::Resolver(value),
-            (elf::R_X86_64_64 | elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT, _) => match import {
-                Some(import) => GotEntry::Import(dynamic.name(&import)?),
+        Some(match (slot.kind?, import) {
+            (Rebased, _) => GotEntry::Address(value),
+            (Resolved, _) => GotEntry::Resolver(value),
+            (Absolute(8), _) => match import {
+                Some(import) => GotEntry::Import(dynamic.name(&import)),
                 None if symbol?.kind == elf::STT_GNU_IFUNC => GotEntry::Resolver(value),
                 None => GotEntry::Address(value),
             },
-            (elf::R_X86_64_TPOFF64 | elf::R_X86_64_DTPMOD64 | elf::R_X86_64_TLSDESC, Some(import)) => {
-                GotEntry::ThreadImport(dynamic.name(&import)?)
+            (ThreadOffset(8) | TlsModule | TlsDescriptor, Some(import)) => {
+                GotEntry::ThreadImport(dynamic.name(&import))
             }
-            (elf::R_X86_64_TPOFF64, None) => GotEntry::ThreadOffset(value),
-            (elf::R_X86_64_TLSDESC, None) => GotEntry::TlsDescriptor(value),
-            (elf::R_X86_64_DTPMOD64, None) if symbol.is_some() => GotEntry::TlsIndex(value),
-            (elf::R_X86_64_DTPMOD64, None) => {
-                GotEntry::TlsIndex(self.stored_word(slot.address.checked_add(8)?)?)
-            }
+            (ThreadOffset(8), None) => GotEntry::ThreadOffset(value),
+            (TlsDescriptor, None) => GotEntry::TlsDescriptor(value),
+            (TlsModule, None) if symbol.is_some() => GotEntry::TlsIndex(value),
+            (TlsModule, None) => GotEntry::TlsIndex(self.stored_word(slot.address.checked_add(8)?)?),
             _ => return None,
         })
     }
@@ -138,7 +138,7 @@ impl Image {
         let offset = address.checked_sub(GOT_BASE).filter(|offset| offset.is_multiple_of(8))?;
         let symbol = self.file.placed_symbols().get((offset / 8) as usize)?;
         Some(match (symbol.kind, symbol.is_import) {
-            (elf::STT_TLS, true) => GotEntry::ThreadImport(self.dynamic().name(symbol)?),
+            (elf::STT_TLS, true) => GotEntry::ThreadImport(self.dynamic().name(symbol)),
             (elf::STT_TLS, false) => GotEntry::ThreadOffset(symbol.value),
             _ => GotEntry::Address(symbol.value),
         })

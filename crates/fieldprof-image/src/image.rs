@@ -22,15 +22,11 @@ const KERNEL_HALF: u64 = 1 << 63;
 
 /// The instruction set of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Architecture {
-    /// 64-bit x86.
     X86_64,
     /// 32-bit x86, or the x32 ABI.
     X86,
-    /// 64-bit Arm.
     Aarch64,
-    /// Any other, by its ELF machine number.
     Other(u16),
 }
 
@@ -45,9 +41,7 @@ impl fmt::Display for Architecture {
     }
 }
 
-/// How an image is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     /// A program at a fixed address: its code may hold addresses as constants.
     Executable,
@@ -85,7 +79,6 @@ impl Image {
     }
 
     /// Opens the file at `place`, and looks for its debug info as for the file that a process `mapped`.
-    #[doc(hidden)]
     pub fn open_mapped(place: &Path, mapped: &MappedFile) -> Result<Self> {
         Ok(Self::new(ElfFile::open(place)?, DebugSearch::for_mapped(&Default::default(), mapped)))
     }
@@ -125,7 +118,6 @@ impl Image {
         self.built_at.or_else(|| self.path().metadata().ok()?.modified().ok())
     }
 
-    /// The instruction set.
     pub fn architecture(&self) -> Architecture {
         match self.file.machine {
             elf::EM_X86_64 if self.file.is_64 => Architecture::X86_64,
@@ -135,7 +127,11 @@ impl Image {
         }
     }
 
-    /// How the image is loaded.
+    /// The instruction set, if it is decoded.
+    pub fn isa(&self) -> Option<&'static dyn fieldprof_isa::Architecture> {
+        self.file.isa()
+    }
+
     pub fn kind(&self) -> Kind {
         match self.file.file_type {
             elf::ET_REL => Kind::Module,
@@ -164,7 +160,6 @@ impl Image {
             .map(|segment| segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
     }
 
-    /// The bytes from `address` to the end of its section.
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
         self.file.bytes_at(address)
     }
@@ -191,7 +186,6 @@ impl Image {
         })
     }
 
-    /// Whether `address` is in an executable section.
     pub fn is_code(&self, address: u64) -> bool {
         self.file.section_at(address).is_some_and(|section| section.is_code())
     }
@@ -207,7 +201,6 @@ impl Image {
         Some((section.address, self.file.contents(section).ok()?))
     }
 
-    /// The name and extent of the section that holds `address`.
     pub fn section_at(&self, address: u64) -> Option<(&str, Range<u64>)> {
         self.file.section_at(address).map(|section| (&*section.name, section.range()))
     }

@@ -7,6 +7,8 @@
 //!
 //! Every address that an [`Image`] takes or returns is a link-time address. The crate knows neither
 //! instructions nor recordings.
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod build_id;
 mod compression;
@@ -33,7 +35,6 @@ pub use dwarf::Slice;
 pub use error::{Error, Result};
 pub use file::open_regular;
 pub use fingerprint::{Fingerprint, Stamp};
-#[doc(hidden)]
 pub use frames::FrameAddress;
 pub use got::GotEntry;
 pub use image::{Architecture, Image, Kind};
@@ -43,4 +44,4 @@ pub use locate::{BuildCache, Download, Locator, LocatorOptions, Progress};
 pub use names::demangle;
 pub use spaces::{AddressSpaces, Backing, FileId, Location, MappedFile, Mapping};
 pub use symbols::Symbol;
-pub use truncation::restore_terminal_on_truncation;
+pub use truncation::on_truncation;

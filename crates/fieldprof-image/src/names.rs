@@ -1,10 +1,37 @@
-//! Source-level spellings of linker names.
+//! Linker names: as text, and as the source spells them.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
+use crate::file::Bytes;
+
+/// Longer names are cut, since any number of symbols can share one string.
+const LONGEST_NAME: usize = 16 << 10;
 /// Longer names stay mangled: substitutions let a short name expand exponentially.
 const LONGEST_DEMANGLED: usize = 16 << 10;
+
+#[derive(Default)]
+pub(crate) struct Names {
+    bytes: Bytes,
+    /// Owns the names whose text differs from their bytes.
+    rewritten: elsa::sync::FrozenMap<u32, String>,
+}
+
+impl Names {
+    pub fn new(bytes: Bytes) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    /// The name at an offset, without the version that follows an `@`.
+    pub fn at(&self, offset: u32) -> &str {
+        let rest = self.bytes.get(offset as usize..).unwrap_or_default();
+        let rest = rest.get(..LONGEST_NAME).unwrap_or(rest);
+        match String::from_utf8_lossy(&rest[..memchr::memchr2(0, b'@', rest).unwrap_or(rest.len())]) {
+            Cow::Borrowed(name) => name,
+            Cow::Owned(name) => self.rewritten.insert(offset, name),
+        }
+    }
+}
 
 /// A Rust or C++ symbol as the source spells it, without hash or parameters. Others are unchanged.
 ///

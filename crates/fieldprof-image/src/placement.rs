@@ -12,7 +12,6 @@ impl Image {
     /// The pages of code, each run with its offset, in a process that has `offset` mapped at `address`.
     ///
     /// Two segments can share a page of the file, so these are possibilities.
-    #[doc(hidden)]
     pub fn code_around(&self, address: u64, offset: u64) -> Vec<(Range<u64>, u64)> {
         let loaded = || self.file.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
         let page_of = |address: u64| address - address % PAGE;

@@ -10,23 +10,19 @@ use object::elf;
 use crate::Image;
 use crate::elf::{ElfFile, RawSymbol};
 use crate::file::Bytes;
+use crate::names::Names;
 
 /// How many symbols may start inside another before it is no longer found past them.
 const DEEPEST_NESTING: usize = 16;
-/// Longer names are cut, since any number of symbols can share one string.
-const LONGEST_NAME: usize = 16 << 10;
 
 /// A function or a variable, as the linker knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Symbol<'a> {
     /// The mangled name, without a version.
     pub name: &'a str,
-    /// Where it starts.
     pub address: u64,
     /// Its length. Code with no stated size reaches to the next function.
     pub size: u64,
-    /// Whether it names code.
     pub is_function: bool,
     /// Whether a relocatable file only refers to it. Its address and size are then made up.
     pub is_import: bool,
@@ -45,12 +41,11 @@ pub(crate) struct Entry {
 
 #[derive(Default)]
 pub(crate) struct SymbolTable {
-    strings: Bytes,
+    names: Names,
     /// Every symbol, aliases and mere labels included, in address order.
     all: Vec<Entry>,
     /// One entry for each address at which a function starts, in order.
     functions: Vec<Entry>,
-    /// The same for variables.
     variables: Vec<Entry>,
     by_name: OnceLock<(DefaultHashBuilder, HashTable<u32>)>,
 }
@@ -69,7 +64,7 @@ impl SymbolTable {
     /// Indexes symbols. `section_end` bounds code that has no size.
     pub fn new(strings: Bytes, mut all: Vec<Entry>, section_end: impl Fn(u64) -> Option<u64>) -> Self {
         all.sort_unstable_by_key(|entry| (entry.address, entry.name));
-        let mut table = Self { strings, ..Self::default() };
+        let mut table = Self { names: Names::new(strings), ..Self::default() };
         let mut sized_code_end = 0;
         for aliases in all.chunk_by(|a, b| a.address == b.address) {
             if let Some(function) = table.preferred(aliases, |entry| entry.is_function) {
@@ -108,11 +103,7 @@ impl SymbolTable {
     }
 
     fn name(&self, entry: &Entry) -> &str {
-        let rest = self.strings.get(entry.name as usize..).unwrap_or_default();
-        let rest = rest.get(..LONGEST_NAME).unwrap_or(rest);
-        // A version starts with `@`.
-        let name = &rest[..memchr::memchr2(0, b'@', rest).unwrap_or(rest.len())];
-        str::from_utf8(name).unwrap_or_else(|_| name.utf8_chunks().next().map_or("", |c| c.valid()))
+        self.names.at(entry.name)
     }
 
     fn symbol(&self, entry: &Entry) -> Symbol<'_> {

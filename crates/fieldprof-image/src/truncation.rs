@@ -13,19 +13,12 @@ use memmap2::{Mmap, UncheckedAdvice};
 /// Every live mapping, with the message for a fault in it.
 static GUARDED: Mutex<Vec<(Range<usize>, String)>> = Mutex::new(Vec::new());
 static PREVIOUS_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
-static TERMINAL: OnceLock<(libc::termios, &str)> = OnceLock::new();
+static CLEAN_UP: OnceLock<fn()> = OnceLock::new();
 
-/// Call before taking over the terminal on standard output. If a truncated file then ends the
-/// process, the terminal gets back its present modes, and is sent `reset`.
-#[doc(hidden)]
-pub fn restore_terminal_on_truncation(reset: &'static str) {
-    // SAFETY: all zeros is a valid `termios`, which outlives the call that fills it.
-    unsafe {
-        let mut modes = std::mem::zeroed();
-        if libc::tcgetattr(libc::STDOUT_FILENO, &mut modes) == 0 {
-            TERMINAL.get_or_init(|| (modes, reset));
-        }
-    }
+/// Has `clean_up` called before a truncated file ends the process. It runs on the thread that was
+/// reading the file, so it must take no lock that a reader holds.
+pub fn on_truncation(clean_up: fn()) {
+    CLEAN_UP.get_or_init(|| clean_up);
 }
 
 pub(crate) struct GuardedMap(Mmap);
@@ -90,12 +83,9 @@ extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_
     // Whoever holds the lock touches no mapping. Returning repeats the fault, which is the retry.
     let Ok(guarded) = GUARDED.try_lock() else { return };
     if let Some((_, message)) = guarded.iter().find(|(range, _)| range.contains(&address)) {
-        // SAFETY: these calls are async-signal-safe, and each buffer is valid for its length.
+        CLEAN_UP.get().inspect(|clean_up| clean_up());
+        // SAFETY: these calls are async-signal-safe, and the buffer is valid for its length.
         unsafe {
-            if let Some((modes, reset)) = TERMINAL.get() {
-                libc::tcsetattr(libc::STDOUT_FILENO, libc::TCSANOW, modes);
-                libc::write(libc::STDOUT_FILENO, reset.as_ptr().cast(), reset.len());
-            }
             libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
             libc::_exit(1);
         }

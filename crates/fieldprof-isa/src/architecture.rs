@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::effect::{Body, Control};
+use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Register, RegisterSet, Registers};
 use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
 
@@ -15,6 +16,7 @@ pub trait Architecture: Sync {
     fn platform(&self) -> &'static Platform;
     /// What a function that compilers call for their own purposes does, by its symbol.
     fn helper(&self, symbol: &str) -> Option<Helper>;
+    fn relocation_kind(&self, number: object::elf::RelocationType) -> Option<RelocationKind>;
 
     /// The effects of a function's instructions, and its jump tables. `None` if it has too many instructions.
     fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body>;
@@ -39,9 +41,7 @@ pub trait Architecture: Sync {
 pub trait CodeSource {
     /// Whether it can be loaded anywhere, so that a plain constant is never an address in it.
     fn is_position_independent(&self) -> bool;
-    /// The bytes from an address to the end of its section.
     fn bytes_at(&self, address: u64) -> Option<&[u8]>;
-    /// The pointer stored at an address, relocated.
     fn pointer_at(&self, address: u64) -> Option<u64>;
 
     /// The bytes of a range, as far as the section of its start has them.
@@ -82,7 +82,6 @@ pub enum Helper {
     TlsAddress,
 }
 
-/// A glance at one instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct Skimmed {
     pub control: Control,
@@ -114,17 +113,14 @@ pub struct Reference {
 pub enum ReferenceKind {
     Call,
     Jump,
-    /// The address is taken.
     Address,
 }
 
-/// An instruction as text.
 #[derive(Clone, Debug)]
 pub struct Disassembly {
     pub text: String,
     /// Without prefixes or operands.
     pub mnemonic: String,
-    /// The address that it names.
     pub target: Option<u64>,
     /// Whether it calls or jumps to that address.
     pub is_transfer: bool,

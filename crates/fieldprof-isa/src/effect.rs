@@ -8,7 +8,6 @@ use crate::registers::{Register, RegisterSet};
 /// Functions with more instructions are refused.
 pub const MOST_INSTRUCTIONS: usize = 2_000_000;
 
-/// What an address counts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     /// Zero: the sum is the run-time address.
@@ -16,7 +15,6 @@ pub enum Origin {
     Absolute,
     /// The load bias: the sum is a link-time address.
     Image,
-    /// The thread pointer.
     Thread,
     /// The kernel's per-cpu base.
     Cpu,
@@ -152,7 +150,6 @@ impl Operation {
 pub struct Body {
     pub operations: Vec<Operation>,
     pub effects: Vec<Effect>,
-    /// Indirect jumps with the addresses in their tables.
     pub jump_tables: Vec<JumpTable>,
     /// What is left for analysing them.
     pub effort: Effort,

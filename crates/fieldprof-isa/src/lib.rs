@@ -2,11 +2,11 @@
 //!
 //! The crate knows neither types nor samples. It is internal, so any release may change it.
 #![doc(hidden)]
-#![allow(missing_docs, reason = "names that explain themselves have no comment")]
 
 mod architecture;
 mod effect;
 mod effort;
+mod linking;
 mod registers;
 mod sampling;
 mod x86_64;
@@ -14,10 +14,10 @@ mod x86_64;
 pub use architecture::*;
 pub use effect::*;
 pub use effort::Effort;
+pub use linking::RelocationKind;
 pub use registers::*;
 pub use sampling::*;
 
-/// Every architecture that is decoded.
 pub static ALL: [&dyn Architecture; 1] = [&x86_64::X86_64];
 
 /// The architecture of a 64-bit ELF file with this machine number.

@@ -9,7 +9,6 @@ pub type Register = u8;
 pub const MOST_REGISTERS: usize = 100;
 pub const POINTER_SIZE: u32 = 8;
 
-/// Some general registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegisterSet(u32);
 
@@ -72,7 +71,6 @@ impl FromIterator<Register> for RegisterSet {
     }
 }
 
-/// The registers of an architecture.
 #[derive(Debug)]
 pub struct Registers {
     /// The names of the general ones, by DWARF number.
@@ -81,7 +79,6 @@ pub struct Registers {
     pub frame_pointer: Register,
     /// The stack pointer on entry to a function, from the canonical frame address.
     pub entry_stack: i32,
-    /// The name of a vector register, without its number.
     pub vector_name: &'static str,
     /// The DWARF numbers of the vector registers, whose two low lanes are followed.
     pub vectors: std::ops::Range<u16>,
@@ -97,7 +94,6 @@ impl Registers {
         self.scratch() + 1
     }
 
-    /// The register with a DWARF number, if it is followed.
     #[inline]
     pub fn with_dwarf_number(&self, number: u16) -> Option<Register> {
         if number < self.scratch().into() {
@@ -124,7 +120,6 @@ pub enum Abi {
     Rust,
 }
 
-/// How one function is called.
 #[derive(Debug)]
 pub struct Convention {
     /// The general registers that carry arguments, in order.
@@ -134,7 +129,6 @@ pub struct Convention {
     pub clobbered: RegisterSet,
     /// Points to the room for a result that is too large for registers.
     pub result_buffer: Register,
-    /// Bytes of the largest aggregate that travels in registers.
     pub largest_in_registers: u64,
     /// Whether a prototype alone says where the arguments and results are.
     pub is_specified: bool,

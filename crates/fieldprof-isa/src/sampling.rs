@@ -17,9 +17,7 @@ pub struct Sampling {
     pub instruction_pointer: u32,
     /// Where an instruction that copies memory reads, and where it writes.
     pub copy_operands: Option<[Register; 2]>,
-    /// Bytes.
     pub longest_instruction: u64,
-    /// Bytes of the longest push or pop.
     pub longest_push: u64,
     /// Bytes of the branch marker and tracing hook with which a function may start.
     pub longest_preamble: u64,

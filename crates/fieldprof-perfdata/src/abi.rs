@@ -1,5 +1,4 @@
 //! Numbers fixed by the kernel's `perf_event.h` and by the perf.data format, under their usual names.
-#![allow(missing_docs)]
 
 /// `perf_event_attr.type` of the PMUs that every kernel has.
 pub mod pmu {
@@ -145,7 +144,6 @@ pub(crate) mod branch {
     pub const COUNTERS: u64 = 1 << 19;
 }
 
-/// The types of records.
 pub mod kind {
     pub const MMAP: u32 = 1;
     pub const LOST: u32 = 2;

@@ -9,15 +9,12 @@ const PRECISE_SHIFT: u32 = 15;
 ///
 /// Fields that an old recording lacks are zero. See [`abi`](crate::abi) for the bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Attr {
     /// The PMU's number (`type`).
     pub pmu: u32,
-    /// Which of the PMU's events.
     pub config: u64,
     /// Events per sample, or samples per second if [`flag::FREQ`] is set; 0 if it only counts.
     pub period_or_frequency: u64,
-    /// The fields of each sample.
     pub sample_type: u64,
     /// The layout of counter values.
     pub read_format: u64,
@@ -25,19 +22,15 @@ pub struct Attr {
     pub flags: u64,
     /// Samples, or bytes if [`flag::WATERMARK`] is set, after which the recorder is woken.
     pub wakeup: u32,
-    /// The accesses that a breakpoint watches.
     pub breakpoint_type: u32,
     /// More of `config`, or a breakpoint's address.
     pub config1: u64,
     /// More of `config`, or a breakpoint's length.
     pub config2: u64,
-    /// The contents of branch stacks.
     pub branch_sample_type: u64,
     /// The user registers in each sample, as a mask.
     pub user_registers: u64,
-    /// Bytes of user stack in each sample.
     pub user_stack_size: u32,
-    /// The clock of time stamps.
     pub clock: u32,
     /// The registers at the interrupt in each sample, as a mask.
     pub interrupt_registers: u64,
@@ -55,18 +48,15 @@ impl Attr {
         Self { pmu, config, ..Self::default() }
     }
 
-    /// Whether any of `flags` is set.
     #[inline]
     pub fn has(&self, flags: u64) -> bool {
         self.flags & flags != 0
     }
 
-    /// Sets or clears `flags`.
     pub fn set(&mut self, flags: u64, on: bool) {
         self.flags = if on { self.flags | flags } else { self.flags & !flags };
     }
 
-    /// Whether samples hold any of `fields`.
     #[inline]
     pub fn samples(&self, fields: u64) -> bool {
         self.sample_type & fields != 0

@@ -25,25 +25,21 @@ pub struct Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    /// The whole words of `bytes`.
     #[inline]
     pub(crate) fn new(bytes: &'a [u8], order: ByteOrder) -> Self {
         Self { words: bytes.as_chunks().0, order }
     }
 
-    /// How many words there are.
     #[inline]
     pub fn len(&self) -> usize {
         self.words.len()
     }
 
-    /// Whether there are none.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
 
-    /// The word at `index`.
     #[inline]
     pub fn get(&self, index: usize) -> Option<u64> {
         Input::new(self.words.get(index)?, self.order).u64()
@@ -56,7 +52,6 @@ impl<'a> Words<'a> {
         self.words.iter().filter_map(move |word| Input::new(word, order).u64())
     }
 
-    /// The bytes as stored.
     #[inline]
     pub fn as_bytes(&self) -> &'a [u8] {
         self.words.as_flattened()
@@ -70,7 +65,6 @@ pub(crate) struct Input<'a> {
     pub order: ByteOrder,
 }
 
-/// A growing buffer.
 pub(crate) struct Output {
     pub bytes: Vec<u8>,
     pub order: ByteOrder,
@@ -163,7 +157,6 @@ impl Output {
         self.raw(text).zeros(8 - text.len() % 8)
     }
 
-    /// The counterpart of [`Input::string`].
     pub fn string(&mut self, text: &str) -> &mut Self {
         self.u32((text.len() + 1).next_multiple_of(8) as u32).c_string(text.as_bytes())
     }

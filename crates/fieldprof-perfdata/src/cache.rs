@@ -4,10 +4,8 @@ use std::path::Path;
 
 /// One cache. The texts are those of sysfs, such as `Data`, `32K` and `0-1`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Cache {
     pub level: u32,
-    /// Bytes.
     pub line: u32,
     pub sets: u32,
     pub ways: u32,

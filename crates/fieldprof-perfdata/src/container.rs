@@ -17,7 +17,6 @@ use crate::summary::Warning;
 pub const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 pub const PIPE_HEADER_SIZE: u64 = 16;
 pub const FILE_HEADER_SIZE: u64 = 104;
-/// The offset and size of a section.
 pub const SECTION_SIZE: u64 = 16;
 /// The most ids that a record has room for. A pipe repeats an event's record to give it more.
 pub const IDS_PER_RECORD: usize = 8000;

@@ -9,13 +9,11 @@ pub(crate) const MARK: u64 = 0x6672_7064_6c65_6966;
 /// What the recorder read in the file whose mappings carry a [stamp](crate::Mmap::stamp).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Contents {
-    /// The stamp.
     pub stamp: u64,
     /// When the file was written, in nanoseconds since 1970.
     pub built_at: u64,
     /// A digest of its code and debug info.
     pub fingerprint: [u8; 20],
-    /// Its build id.
     pub build_id: Option<BuildId>,
 }
 

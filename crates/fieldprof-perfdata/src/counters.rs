@@ -9,7 +9,6 @@ use crate::sample::Sample;
 
 /// What one counter gained since the previous sample of its group on the same CPU or thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Counter {
     /// The counter's position in [`Header::events`](crate::Header::events).
     pub event_index: usize,
@@ -19,7 +18,6 @@ pub struct Counter {
     pub raw_delta: u64,
 }
 
-/// The totals in one sample.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reading<'a> {
     /// Outside a group, the value stands apart from its id.
@@ -69,7 +67,6 @@ struct Interval {
     running: u64,
 }
 
-/// The last totals seen.
 #[derive(Default)]
 pub(crate) struct Totals {
     /// By counter id, and by thread if that is inherited: threads then share an id but count apart.

@@ -4,10 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DataSource(pub u64);
 
-/// The kind of access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)]
-#[non_exhaustive]
 pub enum Operation {
     Load,
     Store,
@@ -17,8 +14,6 @@ pub enum Operation {
 
 /// A level of the memory hierarchy, nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)]
-#[non_exhaustive]
 pub enum Level {
     /// A small cache in front of L1.
     L0,
@@ -40,7 +35,6 @@ pub enum Level {
 
 /// What other cores' caches answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Snoop {
     /// They were not asked.
     None,
@@ -141,7 +135,6 @@ impl DataSource {
         self.first(&[(23, HitModified), (39, Peer), (38, Forward), (21, Hit), (22, Miss), (20, Snoop::None)])
     }
 
-    /// Whether the access was atomic.
     pub fn is_locked(self) -> bool {
         self.bit(25)
     }

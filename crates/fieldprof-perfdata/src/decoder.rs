@@ -48,7 +48,6 @@ impl Shape {
     }
 }
 
-/// Decodes the records of one recording.
 #[derive(Default)]
 pub struct Decoder {
     pub header: Header,

@@ -13,7 +13,6 @@ use crate::sample::{CpuMode, Weight};
 
 /// A sample to write. Its event's `sample_type` decides which of the fields are stored.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs)]
 #[non_exhaustive]
 pub struct NewSample {
     pub event_index: usize,

@@ -19,14 +19,7 @@ pub enum Error {
     /// A sample carries more or fewer counters than its group has members.
     #[error("a sample of {event} carries {found} counters, but its group has {expected} members")]
     #[non_exhaustive]
-    GroupSize {
-        /// The sampling event.
-        event: String,
-        /// Counters in the sample.
-        found: usize,
-        /// Members of the group.
-        expected: usize,
-    },
+    GroupSize { event: String, found: usize, expected: usize },
     /// One of the stated limits, all far above real use, is exceeded.
     #[error("the recording exceeds a limit: {0}")]
     Limit(&'static str),

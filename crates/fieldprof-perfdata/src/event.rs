@@ -6,7 +6,6 @@ use crate::attr::Attr;
 /// How a sample's instruction pointer relates to the instruction that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Precision {
-    /// It is that instruction.
     Exact,
     /// It is the instruction executed next.
     ConstantSkid,
@@ -14,7 +13,6 @@ pub enum Precision {
     UnknownSkid,
 }
 
-/// One counted or sampled event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {

@@ -25,7 +25,6 @@ impl BuildId {
         (padded != [0; 20]).then_some(Self { padded, length: length as u8 })
     }
 
-    /// The id itself.
     pub fn as_bytes(&self) -> &[u8] {
         &self.padded[..self.length.into()]
     }
@@ -45,18 +44,15 @@ impl fmt::Debug for BuildId {
 
 /// The build id that a file had when it was recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct BuildIdEntry {
     /// The path of its mappings, or a name such as `[kernel.kallsyms]` or `[vdso]`.
     pub path: PathBuf,
-    /// The id.
     pub id: BuildId,
     /// Whether it belongs to user space, the kernel or a guest.
     pub mode: CpuMode,
 }
 
 impl BuildIdEntry {
-    /// An entry for the file at `path`.
     pub fn new(path: impl Into<PathBuf>, id: BuildId, mode: CpuMode) -> Self {
         Self { path: path.into(), id, mode }
     }
@@ -64,7 +60,6 @@ impl BuildIdEntry {
 
 /// Consecutive events that were counted together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Group {
     /// The position of the first in [`Header::events`].
     pub leader: usize,
@@ -73,7 +68,6 @@ pub struct Group {
 }
 
 impl Group {
-    /// The `size` events from position `leader` on.
     pub fn new(leader: usize, size: usize) -> Self {
         Self { leader, size }
     }
@@ -93,7 +87,6 @@ pub struct Header {
     pub contents: Vec<Contents>,
     /// The byte order of the recording.
     pub byte_order: ByteOrder,
-    /// The machine's name.
     pub hostname: Option<String>,
     /// The kernel's release, as in `uname -r`.
     pub os_release: Option<String>,
@@ -101,29 +94,23 @@ pub struct Header {
     pub arch: Option<String>,
     /// The version of the recorder.
     pub recorder_version: Option<String>,
-    /// The processor's model name.
     pub cpu_description: Option<String>,
     /// The processor's vendor, family, model and stepping.
     pub cpu_id: Option<String>,
-    /// How many CPUs were online.
     pub cpus_online: Option<u32>,
     /// How many CPUs there could have been.
     pub cpus_available: Option<u32>,
-    /// The processor's caches.
     pub caches: Vec<Cache>,
-    /// The recorder's command line.
     pub command_line: Vec<String>,
     /// Each PMU's number and name.
     pub pmus: Vec<(u32, String)>,
 }
 
 impl Header {
-    /// A header with only `events`.
     pub fn new(events: Vec<Event>) -> Self {
         Self { events, ..Self::default() }
     }
 
-    /// The group that the event at `index` belongs to.
     pub fn group_of(&self, index: usize) -> Option<Group> {
         self.groups
             .iter()

@@ -20,6 +20,8 @@
 //! assert_eq!(addresses, [0x1234]);
 //! # Ok(()) }
 //! ```
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 pub mod abi;
 mod attr;

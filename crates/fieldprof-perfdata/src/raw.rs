@@ -6,9 +6,7 @@ use crate::encode;
 use crate::record::Mmap;
 use crate::sample::CpuMode;
 
-/// One undecoded record.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct RawRecord<'a> {
     /// All of it, as [`Writer::raw_records`](crate::Writer::raw_records) takes it.
     pub bytes: &'a [u8],
@@ -16,7 +14,6 @@ pub struct RawRecord<'a> {
     pub kind: u32,
     /// The flags of [`misc`](crate::abi::misc).
     pub misc: u16,
-    /// Where it was taken, if it is a sample.
     pub sample_mode: Option<CpuMode>,
 }
 

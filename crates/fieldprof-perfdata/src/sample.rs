@@ -12,7 +12,6 @@ const VARIABLE_FIELDS: u64 =
 
 /// The privilege level of a sample or a mapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)]
 pub enum CpuMode {
     Unknown = 0,
     Kernel = 1,
@@ -35,9 +34,7 @@ impl CpuMode {
 
 /// The cost of a sampled access, in cycles. Zero means that the hardware did not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Weight {
-    /// The latency of the memory access.
     pub latency: u64,
     /// The latency of the whole instruction.
     pub instruction_latency: u16,
@@ -45,10 +42,8 @@ pub struct Weight {
     pub retire_latency: u16,
 }
 
-/// Sampled registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers<'a> {
-    /// A bit for each register's number.
     pub mask: u64,
     /// In the order of their numbers.
     pub values: Words<'a>,
@@ -57,7 +52,6 @@ pub struct Registers<'a> {
 }
 
 impl Registers<'_> {
-    /// The register with perf's `number`, if it was sampled.
     #[inline]
     pub fn get(&self, number: u32) -> Option<u64> {
         let bit = 1_u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
@@ -74,13 +68,11 @@ pub struct Callchain<'a> {
 }
 
 impl<'a> Callchain<'a> {
-    /// Whether nothing was recorded.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
-    /// Each frame's address, and the address space that it is in.
     pub fn frames(&self) -> impl Iterator<Item = (CpuMode, u64)> + use<'a> {
         let mut mode = CpuMode::Unknown;
         let at_once = self.entries.iter().take_while(|&entry| entry != context::USER_DEFERRED);
@@ -113,13 +105,11 @@ impl<'a> Callchain<'a> {
 pub struct Sample<'a> {
     /// The position of `event` in [`Header::events`](crate::Header::events).
     pub event_index: usize,
-    /// The event that took the sample.
     pub event: &'a Event,
     /// The address space of `ip`.
     pub mode: CpuMode,
     /// How far `ip` can be trusted, judged by `exact_ip` and the kind of event.
     pub precision: Precision,
-    /// Whether the kernel marked `ip` as exact.
     pub exact_ip: bool,
     /// The instruction pointer; 0 if not recorded.
     pub ip: u64,
@@ -131,7 +121,6 @@ pub struct Sample<'a> {
     pub time: Option<u64>,
     /// The data address. Events that have none write 0, which is `None` here.
     pub data_address: Option<u64>,
-    /// The physical data address, likewise.
     pub physical_address: Option<u64>,
     /// The CPU.
     pub cpu: Option<u32>,

@@ -77,7 +77,6 @@ impl Inflater {
     }
 }
 
-/// The samples at the start of some bytes.
 pub(crate) struct Samples<'a>(Input<'a>);
 
 impl<'a> Iterator for Samples<'a> {
@@ -99,7 +98,6 @@ pub struct Stream {
     inflater: Option<Inflater>,
     /// Bytes to pass over: some records are followed by a payload that their size leaves out.
     skip: u64,
-    /// How the stream ended, if badly.
     pub trouble: Option<Warning>,
 }
 

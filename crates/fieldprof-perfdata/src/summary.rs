@@ -2,21 +2,17 @@
 
 use std::fmt;
 
-/// The samples of one event.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct EventCounts {
     /// Samples that the event took. One that reads a whole group counts once, for its sampling event.
     pub samples: u64,
     /// Those that the kernel marked as exact.
     pub exact_ip_samples: u64,
-    /// The sum of their periods.
     pub period: u64,
 }
 
 /// How long the recorded threads ran, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CpuTime {
     /// In user space and in the kernel.
     pub total: u64,
@@ -26,7 +22,6 @@ pub struct CpuTime {
 
 /// Trouble that cost part of a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Warning {
     /// The recorder never finished the file.
     Unfinished,
@@ -97,7 +92,6 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// All samples handed out.
     pub fn samples(&self) -> u64 {
         self.events.iter().map(|event| event.samples).sum()
     }

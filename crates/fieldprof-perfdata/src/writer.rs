@@ -185,13 +185,11 @@ impl<W: Write> Writer<W> {
         self.end(kind::SAMPLE, misc)
     }
 
-    /// Appends a mapping.
     pub fn mmap(&mut self, mmap: &Mmap) -> io::Result<()> {
         let misc = encode::mmap2(self.begin(), mmap);
         self.end_timed(kind::MMAP2, misc, (mmap.pid, mmap.tid), mmap.time)
     }
 
-    /// Appends a thread's name.
     pub fn comm(&mut self, comm: &Comm) -> io::Result<()> {
         self.begin().u32(comm.pid as u32).u32(comm.tid as u32).c_string(comm.name.as_bytes());
         let misc = CpuMode::User as u16 | if comm.exec { misc::COMM_EXEC } else { 0 };

@@ -156,7 +156,6 @@ impl Binaries {
         })
     }
 
-    /// The binary of a file that has been entered.
     pub fn get(&self, file: FileId) -> &Arc<Binary> {
         self.by_file[file.index()].as_ref().expect("a file is entered with its first site")
     }

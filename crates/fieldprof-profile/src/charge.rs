@@ -12,7 +12,6 @@ use fieldprof_types::{Kind, Step, TypeGraph};
 use crate::fold::{Datum, Fold, Key, Side, SiteId, Spot};
 use crate::untyped::Untyped;
 
-/// The access that samples are charged to.
 pub(crate) struct Charge<'a> {
     /// The binary that holds the instruction.
     pub file: Option<FileId>,

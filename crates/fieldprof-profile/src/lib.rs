@@ -16,6 +16,8 @@
 //! }
 //! # Ok(()) }
 //! ```
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod binaries;
 mod charge;
@@ -29,16 +31,9 @@ mod untyped;
 mod warnings;
 mod words;
 
-pub use model::{
-    Build, CacheLine, Context, Counts, EarlierStore, Event, Filter, Group, Hit, Level, Member, Memory,
-    Profile, ProfiledType, Row, Source, Split, Storage, Subject, Unknown, compact, merge,
-};
+pub use fold::Actor;
+pub use model::*;
+pub use names::{is_function_named, without_parameters};
+pub use observe::{Charged, Observed, Resolved};
 pub use profiler::{Detail, Profiled, Profiler, Stage};
-#[doc(hidden)]
-pub use {
-    fold::Actor,
-    model::{NotKept, Origin},
-    names::{is_function_named, without_parameters},
-    observe::{Charged, Observed, Resolved},
-    rows::source_at,
-};
+pub use rows::source_at;

@@ -14,21 +14,16 @@ use crate::charge::{self, Charge};
 use crate::fold::{Actor, Fold, Spool, Spooled, Spot};
 
 /// A sample and the access that it is charged to.
-#[non_exhaustive]
 pub struct Resolved<'a> {
     /// The recording's cache line and threads.
     pub recording: &'a Observed,
-    /// Whether it is the first of the recording.
     pub is_first: bool,
-    /// The access.
     pub charged: &'a Charged,
-    /// The event that took it.
     pub event: &'a Event,
     /// The position of its thread in [`Observed::actors`].
     pub actor: usize,
     /// Nanoseconds on the recording's clock.
     pub time: Option<u64>,
-    /// The processor.
     pub cpu: Option<u32>,
     /// How many events it stands for.
     pub period: u64,
@@ -46,7 +41,6 @@ pub struct Resolved<'a> {
 }
 
 /// What the samples of a recording have in common.
-#[allow(missing_docs)]
 pub struct Observed {
     pub cache_line: CacheLine,
     pub actors: Vec<Actor>,
@@ -61,7 +55,6 @@ pub struct Charged {
     pub program: Arc<Program>,
     /// For samples in a routine such as `memcpy`, it is the call.
     pub access: Access,
-    /// Whether they count as stores.
     pub is_store: bool,
     event: usize,
     operand: Option<Operand>,

@@ -13,13 +13,9 @@ use crate::{CacheLine, Filter, Origin, Profile, Split, rows, warnings};
 
 /// The parts of a profile that cost time, and that not every view needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Detail {
-    /// Each type's layout.
     pub layouts: bool,
-    /// Each row's source line.
     pub sources: bool,
-    /// Each row's instruction as text.
     pub instructions: bool,
     /// What else tells rows apart.
     pub split: Split,
@@ -31,15 +27,12 @@ impl Detail {
         Self { layouts: true, sources: true, instructions: true, split: Split::default() }
     }
 
-    /// Layouts alone.
     pub fn layouts() -> Self {
         Self { layouts: true, ..Self::default() }
     }
 }
 
-/// What a [`Profiler`] is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Stage {
     /// It has read this many samples.
     Reading(u64),
@@ -49,14 +42,11 @@ pub enum Stage {
     Analysing(usize, usize),
 }
 
-/// Makes profiles of recordings.
 #[non_exhaustive]
 pub struct Profiler {
     /// Where binaries and debug info are looked for.
     pub search: LocatorOptions,
-    /// Which samples count.
     pub filter: Filter,
-    /// What the profile holds.
     pub detail: Detail,
     /// Overrides the size that the recording, or else this machine, gives.
     pub cache_line: Option<CacheLine>,
@@ -64,10 +54,8 @@ pub struct Profiler {
     pub progress: Box<dyn Fn(Stage) + Send + Sync>,
 }
 
-/// A profile and the binaries behind it.
 #[non_exhaustive]
 pub struct Profiled {
-    /// The profile.
     pub profile: Profile,
     /// For each of [`Profile::builds`], its program if that was found.
     pub programs: Vec<Option<Arc<Program>>>,

@@ -14,7 +14,6 @@ impl Program {
         Ok(self.analyse(return_address.wrapping_sub(1))?.call_returning_to(return_address).cloned())
     }
 
-    /// The call to a known routine that returns to an address.
     pub fn routine_returning_to(&self, return_address: u64) -> Option<RoutineCall> {
         if self.direct_call(return_address).is_some_and(|call| !call.may_reach_routine) {
             return None;

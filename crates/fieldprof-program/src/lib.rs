@@ -16,6 +16,8 @@
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod binary;
 mod calls;
@@ -34,7 +36,6 @@ use fieldprof_types::{Coverage, DebugInfo, Function, TypeId};
 
 use self::binary::View;
 use self::memo::Memo;
-#[doc(hidden)]
 pub use self::shared::Readings;
 pub use self::words::Step;
 
@@ -49,11 +50,8 @@ pub struct Program {
     warnings: Mutex<Vec<String>>,
 }
 
-/// A function's name and place.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Code {
-    /// Demangled.
     pub name: Arc<str>,
     /// Where calls enter it.
     pub entry: u64,
@@ -94,15 +92,13 @@ impl Program {
         }
     }
 
-    /// The ELF file.
     pub fn image(&self) -> &Arc<Image> {
         &self.image
     }
 
     /// Its instruction set, if that is decoded.
-    #[doc(hidden)]
     pub fn architecture(&self) -> Option<&'static dyn Architecture> {
-        (self.image.architecture() == fieldprof_image::Architecture::X86_64).then_some(fieldprof_isa::ALL[0])
+        self.image.isa()
     }
 
     /// Its types and variables, if it has any that can be read.
@@ -212,21 +208,18 @@ impl Program {
     }
 
     /// Like [`Self::analyse`], for code that is known to run as one of these functions.
-    #[doc(hidden)]
     pub fn analyse_as(&self, entry: u64, readings: &Readings) -> Result<Arc<Analysis>, Reason> {
         self.analyses
             .get_or_insert((entry, readings.clone()), || self.analyse_afresh(entry, readings).map(Arc::new))
     }
 
     /// Like [`Self::analyse`], for a single pass over many functions: nothing is kept.
-    #[doc(hidden)]
     pub fn analyse_uncached(&self, address: u64) -> Result<Analysis, Reason> {
         self.analyse_afresh(address, &self.readings(self.entry_of(address), &[]))
     }
 
     /// Lends the facts of a function, for a pass that asks about a few accesses of many functions.
     /// It uses an analysis that is kept, but keeps none, since that would take too much memory.
-    #[doc(hidden)]
     pub fn with_facts<T>(
         &self,
         entry: u64,
@@ -271,7 +264,6 @@ impl Program {
     }
 
     /// What [`Self::explain`] puts in words.
-    #[doc(hidden)]
     pub fn evidence(&self, address: u64) -> Vec<Link> {
         self.infer(address, None, |facts| facts.evidence(address)).unwrap_or_default()
     }
@@ -300,7 +292,6 @@ impl Program {
         })
     }
 
-    /// The name of the instruction at an address.
     pub fn mnemonic(&self, address: u64) -> Option<String> {
         Some(self.instruction(address)?.mnemonic)
     }

@@ -1,36 +1,27 @@
 //! Results that are shared between threads.
 
-use std::hash::{BuildHasher, Hash};
-use std::sync::{PoisonError, RwLock};
+use std::hash::Hash;
 
-use hashbrown::{DefaultHashBuilder, HashMap};
+use dashmap::DashMap;
 
-/// Spreads the locks, so that threads seldom meet.
-const SHARDS: usize = 32;
+pub(crate) struct Memo<K, V>(DashMap<K, V, hashbrown::DefaultHashBuilder>);
 
-pub(crate) struct Memo<K, V> {
-    shards: [RwLock<HashMap<K, V>>; SHARDS],
-    hasher: DefaultHashBuilder,
-}
-
-impl<K, V> Default for Memo<K, V> {
+impl<K: Eq + Hash, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self { shards: std::array::from_fn(|_| RwLock::default()), hasher: DefaultHashBuilder::default() }
+        Self(DashMap::default())
     }
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn get(&self, key: &K) -> Option<V> {
-        self.shards[self.hasher.hash_one(key) as usize % SHARDS].read().ok()?.get(key).cloned()
+        self.0.get(key).map(|known| known.clone())
     }
 
     /// No lock is held while `compute` runs, so two threads may both run it; the first result stays.
     pub fn get_or_insert(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let shard = &self.shards[self.hasher.hash_one(&key) as usize % SHARDS];
-        if let Some(known) = shard.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return known.clone();
-        }
-        let value = compute();
-        shard.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(value).clone()
+        self.get(&key).unwrap_or_else(|| {
+            let value = compute();
+            self.0.entry(key).or_insert(value).clone()
+        })
     }
 }

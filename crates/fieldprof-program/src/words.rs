@@ -11,7 +11,6 @@ use crate::{Code, Program, Readings};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Step {
-    /// The instruction at which it holds.
     pub address: u64,
     /// What is learnt there, as a sentence without its full stop.
     pub text: String,

@@ -13,9 +13,7 @@ use crate::sys::{self, Kernel};
 
 /// Something that may be sampled.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Capability {
-    /// What it is.
     pub name: &'static str,
     /// The arguments of `record` that ask for it.
     pub arguments: String,
@@ -27,9 +25,7 @@ pub struct Capability {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diagnosis {
-    /// The kernel's release.
     pub kernel: String,
-    /// The processor's model name.
     pub processor: Option<String>,
     /// The kernel settings that bear on sampling.
     pub settings: Vec<(&'static str, i64)>,

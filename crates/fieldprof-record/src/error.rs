@@ -12,19 +12,16 @@ pub enum Error {
     /// This machine, or this user, cannot do what was asked.
     #[error("{0}")]
     Unavailable(String),
-    /// The system refused a step.
     #[error("{action}")]
     #[non_exhaustive]
     System {
         /// What could not be done.
         action: String,
-        /// The system's answer.
         source: io::Error,
     },
 }
 
 impl Error {
-    /// For `map_err`.
     pub(crate) fn system(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::System { action: action.into(), source }
     }

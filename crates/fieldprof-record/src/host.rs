@@ -68,7 +68,6 @@ pub(crate) struct Pmu {
     pub cpus: Option<CpuList>,
     /// Where each term goes, such as `umask` to `config:8-15`.
     pub formats: BTreeMap<String, String>,
-    /// The terms of each named event.
     pub events: BTreeMap<String, String>,
 }
 
@@ -92,7 +91,6 @@ impl Pmu {
 
 /// A machine's PMUs, CPUs and sampling settings.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Host {
     pub(crate) pmus: Vec<Pmu>,
     pub(crate) online: CpuList,

@@ -2,6 +2,8 @@
 //!
 //! [`record`] does the whole job; [`Diagnosis`] says what it would do on this machine. The crate
 //! knows nothing of types or instructions, and prints nothing.
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod diagnosis;
 mod error;

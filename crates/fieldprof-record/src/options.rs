@@ -7,9 +7,7 @@ use std::time::Duration;
 use crate::events::EventList;
 use crate::host::CpuList;
 
-/// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Rate {
     /// Samples for each second that a thread runs; `u64::MAX` for as many as the kernel allows.
     Frequency(u64),
@@ -27,7 +25,6 @@ pub struct Options {
     pub command: Vec<OsString>,
     /// Running processes, with all their threads and future children.
     pub processes: Vec<u32>,
-    /// Single running threads.
     pub threads: Vec<u32>,
     /// Every process, and the kernel.
     pub system_wide: bool,
@@ -43,7 +40,6 @@ pub struct Options {
     pub load_latency: Option<u16>,
     /// User call chains, by frame pointers.
     pub call_chains: bool,
-    /// When to stop.
     pub duration: Option<Duration>,
     /// Pages of each CPU's ring buffer, rounded up to a power of two.
     pub buffer_pages: Option<u32>,

@@ -19,7 +19,6 @@ use crate::{
 #[error("{0}")]
 pub struct Error(pub(crate) String);
 
-#[doc(hidden)]
 impl From<gimli::Error> for Error {
     fn from(error: gimli::Error) -> Self {
         Self(format!("damaged DWARF: {error}"))
@@ -84,7 +83,6 @@ impl DebugInfo {
         &**self.source.borrow_dependent()
     }
 
-    /// What the debug info has for the code at an address.
     pub fn coverage(&self, address: u64) -> Coverage {
         self.source().coverage(address)
     }
@@ -156,7 +154,6 @@ impl DebugInfo {
         self.source().source_at(address)
     }
 
-    /// What the code at an address tells of one of its source files.
     pub fn source_evidence(&self, address: u64, file: &str) -> crate::SourceEvidence {
         self.source().source_evidence(address, file)
     }

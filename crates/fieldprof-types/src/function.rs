@@ -9,13 +9,10 @@ use crate::{Language, Signature, TypeId};
 
 /// How to call a function: all that a caller needs, without its body's variables.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Prototype {
     /// As the source declares it. A clone's real arguments may differ.
     pub signature: Signature,
-    /// The language of its unit.
     pub language: Language,
-    /// Whether it is declared never to return.
     pub never_returns: bool,
     /// The registers (DWARF numbers) that hold pointers on entry, with the pointers' types, pieces
     /// of parameters included. `None` if the debug info has no code for the function, or if that
@@ -25,19 +22,14 @@ pub struct Prototype {
 
 /// One of several functions that may run the same code.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Twin {
-    /// Its name, with namespaces.
     pub name: Arc<str>,
-    /// As the source declares it.
     pub prototype: Prototype,
     /// False if it is only known to have lost its code to some function of the same unit.
     pub is_certain: bool,
 }
 
-/// A function with code.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Function {
     /// Where calls enter it.
     pub entry: u64,
@@ -52,7 +44,6 @@ pub struct Function {
 
 /// A lexical block, an inlined call, or a function's body.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Scope {
     /// Index of the enclosing scope.
     pub parent: Option<u32>,
@@ -62,17 +53,12 @@ pub struct Scope {
     pub inlined_result: Option<TypeId>,
 }
 
-/// A parameter or local variable.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Variable {
-    /// Its name.
     pub name: Option<Arc<str>>,
-    /// Its declared type.
     pub ty: TypeId,
     /// Index of its scope.
     pub scope: u32,
-    /// Whether it is a parameter.
     pub is_parameter: bool,
     /// Where it is: one entry for each range and piece.
     pub locations: Vec<Location>,
@@ -80,7 +66,6 @@ pub struct Variable {
 
 /// Where a variable, or a piece of it, is during a range of code.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Location {
     /// `None` stands for the variable's whole scope. An empty range holds just before the
     /// instruction at its start.
@@ -98,15 +83,12 @@ pub struct Location {
 pub struct Expression {
     /// Each operand with its factor.
     pub terms: SmallVec<[(Atom, i64); 1]>,
-    /// What is added to the terms.
     pub constant: i64,
 }
 
 /// An operand of an [`Expression`]. Registers go by their DWARF numbers.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Atom {
-    /// A register's present value.
     Register(u16),
     /// A register's value when the function was entered.
     EntryValue(u16),
@@ -120,18 +102,14 @@ pub enum Atom {
 
 /// A variable with static or thread storage, at any scope.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Global {
-    /// Its name, with namespaces.
     pub name: Arc<str>,
-    /// Its declared type.
     pub ty: TypeId,
     /// Its link-time address, or its offset in the thread-local block; 0 if only declared.
     pub address: u64,
 }
 
 impl Global {
-    /// A variable of a type at an address.
     pub fn new(name: Arc<str>, ty: TypeId, address: u64) -> Self {
         Self { name, ty, address }
     }

@@ -14,7 +14,6 @@ use crate::{
     spelling,
 };
 
-/// All that is remembered of one type.
 #[derive(Default)]
 pub(crate) struct TypeSlot {
     described: OnceLock<Option<Type>>,
@@ -76,7 +75,6 @@ impl DebugInfo {
         }
     }
 
-    /// The alignment that the type needs, in bytes.
     pub(crate) fn alignment(&self, id: TypeId) -> u64 {
         self.structure(id).map_or(1, |structure| structure.alignment)
     }

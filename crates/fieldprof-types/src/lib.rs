@@ -2,11 +2,12 @@
 //!
 //! [`DebugInfo`] reads only what it is asked for, and its answers depend neither on the order of
 //! the questions nor on the number of threads.
+//!
+//! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod aliases;
 mod btf;
 mod debug_info;
-#[doc(hidden)]
 pub mod declaration;
 mod dwarf;
 mod function;

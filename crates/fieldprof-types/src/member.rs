@@ -5,6 +5,5 @@ mod steps;
 mod walk;
 
 pub use path::{MemberPath, base_qualifier, without_indexes};
-#[doc(hidden)]
 pub use steps::{Named, Step, Steps};
 pub use walk::{Hop, Leaf, Route, Via, innermost_element, pointee_at, walk};

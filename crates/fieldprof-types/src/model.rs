@@ -14,7 +14,6 @@ impl TypeId {
 
 /// The types of one binary, read on demand. No method fails: what cannot be read is `void`.
 pub trait TypeGraph {
-    /// The type as it is described.
     fn get(&self, id: TypeId) -> &Type;
 
     /// The type under any typedefs and qualifiers. A declaration gives way to the definition
@@ -33,9 +32,7 @@ pub trait TypeGraph {
     fn virtual_method(&self, class: TypeId, slot: u64) -> Option<Signature>;
 }
 
-/// One type.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Type {
     /// Its own name, with namespaces but without `struct`.
     pub name: Option<Arc<str>>,
@@ -43,7 +40,6 @@ pub struct Type {
     pub size: u64,
     /// An alignment that the debug info states.
     pub stated_alignment: Option<u64>,
-    /// What it is made of.
     pub kind: Kind,
     /// How the source counts an array's elements.
     pub subscripts: Subscripts,
@@ -51,7 +47,6 @@ pub struct Type {
 
 /// How the source counts the elements of one dimension. The default is C's way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Subscripts {
     /// The index of the first element.
     pub first: i64,
@@ -70,16 +65,13 @@ impl Type {
         matches!(&self.kind, Kind::Aggregate(aggregate) if aggregate.has_run_time_size)
     }
 
-    /// The type of [`TypeId::VOID`].
     pub fn void() -> &'static Self {
         static VOID: Type = Type::new(0, Kind::Void);
         &VOID
     }
 }
 
-/// The kinds of type.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Kind {
     /// `void`, or a type that cannot be read.
     Void,
@@ -87,70 +79,48 @@ pub enum Kind {
     Integer,
     /// A real or complex floating-point number.
     Float,
-    /// An enumeration without fields.
     Enumeration,
-    /// A pointer to the given type.
     Pointer(TypeId),
-    /// A C++ reference to the given type.
     Reference(TypeId),
-    /// One dimension of an array or vector.
     Array {
-        /// The element's type.
         element: TypeId,
         /// `None` for a flexible array.
         count: Option<u64>,
     },
     /// What a Fortran array that is allocatable or a pointer leaves in its place: an address and bounds.
     Descriptor {
-        /// The element's type.
         element: TypeId,
-        /// The number of dimensions.
         rank: usize,
     },
     /// A struct, class, union, or Rust enum with fields.
     Aggregate(Aggregate),
     /// An aggregate whose members are not described here.
     Declaration(Keyword),
-    /// Another name for the given type.
     Typedef(TypeId),
     /// The given type with `const`, `volatile`, `restrict` or `_Atomic`.
     Qualified(&'static str, TypeId),
-    /// What a function pointer points to.
     Function(Signature),
 }
 
-/// How an aggregate is declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Keyword {
-    /// `struct`
     Struct,
-    /// `class`
     Class,
-    /// `union`
     Union,
-    /// A Rust `enum`.
     Enum,
 }
 
-/// The source language of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Language {
     /// C, and languages that are not listed.
     C,
-    /// C++
     Cpp,
-    /// Rust
     Rust,
 }
 
-/// A type with members.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Aggregate {
-    /// How it is declared.
     pub keyword: Keyword,
-    /// The language that declares it.
     pub language: Language,
     /// Ordered by offset, then as declared. Static members are left out.
     pub members: Box<[Member]>,
@@ -170,14 +140,11 @@ impl Aggregate {
     }
 }
 
-/// A part of an aggregate.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Member {
     /// `None` for anonymous members and base classes. Rust's tuple fields are `0`, `1` and so on,
     /// an enum's tag is `(discriminant)` and a vtable pointer is `_vptr`.
     pub name: Option<Arc<str>>,
-    /// Its type.
     pub ty: TypeId,
     /// Bits from the start of the aggregate.
     pub bit_offset: u64,
@@ -185,12 +152,10 @@ pub struct Member {
     pub bit_size: u64,
     /// An alignment that the debug info states.
     pub stated_alignment: Option<u64>,
-    /// What kind of part it is.
     pub role: Role,
 }
 
 impl Member {
-    /// The byte in which it starts.
     pub fn offset(&self) -> u64 {
         self.bit_offset / 8
     }
@@ -201,13 +166,10 @@ impl Member {
     }
 }
 
-/// The kinds of member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Role {
     /// An ordinary data member.
     Field,
-    /// A bitfield.
     Bitfield,
     /// A C++ base class. Later members may lie in its tail padding.
     Base,
@@ -216,9 +178,7 @@ pub enum Role {
         /// Where, from the vtable pointer's target, the base's real offset is stored.
         vtable_offset: i64,
     },
-    /// A C++ vtable pointer.
     VtablePointer,
-    /// A Rust enum's tag.
     Discriminant,
     /// A variant of a Rust enum: a struct at offset 0 that overlaps the other variants.
     Variant {
@@ -229,7 +189,6 @@ pub enum Role {
 
 /// What a function takes and returns.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Signature {
     /// `void` if it returns nothing.
     pub result: TypeId,

@@ -19,9 +19,7 @@ pub struct TypePattern {
 
 /// How well a name fits a pattern; the best is the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Fit {
-    /// The whole name.
     Exact,
     /// The name without some of its namespaces.
     Unqualified,
@@ -30,7 +28,6 @@ pub enum Fit {
 }
 
 impl TypePattern {
-    /// Reads a pattern. Any text is one.
     pub fn new(text: &str) -> Self {
         let (keyword, name) = split_keyword(text.trim());
         Self { keyword, name: compact(name) }
@@ -57,7 +54,6 @@ impl TypePattern {
         }
     }
 
-    /// The keys of the names that fit best.
     pub fn best<'n, K>(&self, names: impl IntoIterator<Item = (K, &'n str)>) -> Vec<K> {
         let fits: Vec<_> = names.into_iter().filter_map(|(key, name)| Some((self.fit(name)?, key))).collect();
         let best = fits.iter().map(|&(fit, _)| fit).min();

@@ -17,7 +17,6 @@ pub(crate) const MAX_TYPE_SIZE: u64 = 1 << 56;
 
 /// What the debug info has for a piece of code.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Coverage {
     /// Types and variables.
     Types,
@@ -33,9 +32,7 @@ pub enum Coverage {
     Unreadable(String),
 }
 
-/// A place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct SourceLine {
     /// The path as the compiler saw it.
     pub file: Arc<str>,
@@ -45,7 +42,6 @@ pub struct SourceLine {
 
 /// What the debug info says of a source file, by which a file on disk can be told from it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SourceEvidence {
     /// The checksum of its contents, which Clang and rustc give in DWARF 5.
     pub md5: Option<[u8; 16]>,
@@ -55,11 +51,9 @@ pub struct SourceEvidence {
 
 /// One level of the inlined calls at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SourceFrame {
     /// The function's name with its namespaces, shortened like a type's.
     pub function: Option<Arc<str>>,
-    /// The place within that function.
     pub place: Option<SourceLine>,
 }
 
@@ -92,10 +86,8 @@ pub(crate) trait Source: Send + Sync {
         namesakes
     }
 
-    /// The typedef that names a nameless type.
     fn typedef_of(&self, id: TypeId) -> Option<TypeId>;
 
-    /// The language that a type was written in.
     fn language(&self, _id: TypeId) -> Language {
         Language::C
     }
@@ -103,7 +95,6 @@ pub(crate) trait Source: Send + Sync {
     /// Whether a function type takes more arguments than it lists.
     fn is_variadic(&self, id: TypeId) -> bool;
 
-    /// The names and values of an enumeration.
     fn enumerators(&self, id: TypeId) -> Vec<(Arc<str>, i64)>;
 
     /// The tag of each variant of a Rust enum in decimal, in the order of its members.

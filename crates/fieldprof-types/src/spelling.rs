@@ -33,7 +33,6 @@ pub(crate) fn join(specifier: String, declarator: &str) -> String {
 }
 
 impl Keyword {
-    /// As the source spells it.
     pub fn text(self) -> &'static str {
         match self {
             Self::Struct => "struct",

@@ -24,7 +24,6 @@ pub(crate) fn until_nul(bytes: &[u8], longest: usize) -> &[u8] {
     &bytes[..nul_position(bytes).unwrap_or(bytes.len())]
 }
 
-/// A name as text of at most `longest` bytes.
 pub(crate) fn cut(name: &[u8], longest: usize) -> Cow<'_, str> {
     match String::from_utf8_lossy(name.get(..longest).unwrap_or(name)) {
         text if text.len() > longest => text[..text.floor_char_boundary(longest)].to_owned().into(),

@@ -10,7 +10,6 @@ use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Description {
-    /// `load` or `store`.
     pub access: &'static str,
     pub width: u32,
     #[serde(rename = "type")]
@@ -78,7 +77,6 @@ impl Description {
     pub const COLUMNS: [&str; 9] =
         ["access", "width", "type", "offset", "field", "also", "variable", "routine", "reason"];
 
-    /// The cells under [`Self::COLUMNS`].
     pub fn cells(&self) -> [String; 9] {
         let text = |text: Option<&str>| text.unwrap_or_default().to_owned();
         [

@@ -50,7 +50,6 @@ struct EventInfo {
     period: Option<u64>,
     /// The sum of its samples' periods, or of what was read of it with a group's samples.
     count: u64,
-    /// The position of its group's first event.
     group: Option<usize>,
     fields: Vec<&'static str>,
 }

@@ -3,7 +3,6 @@
 //! This crate is internal to that command, and any release may change it.
 
 #![doc(hidden)]
-#![allow(missing_docs)]
 
 mod access;
 pub mod advise;

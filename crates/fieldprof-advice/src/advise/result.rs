@@ -37,11 +37,9 @@ pub struct Advice {
     pub order: Vec<String>,
     /// The byte at which each of `order` then starts.
     pub offsets: Vec<u64>,
-    /// Padding to declare besides.
     pub padding: Vec<Padding>,
     /// An alignment to give the type.
     pub align: Option<u64>,
-    /// Bytes.
     pub size_before: u64,
     /// Bytes, with the padding and alignment but without the split.
     pub size_after: u64,
@@ -82,20 +80,14 @@ pub struct Advice {
 
 /// What one loop or function uses of one object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Group {
-    /// The function.
     pub function: Option<String>,
-    /// Its hottest access.
     pub source: Option<Source>,
-    /// Whether it is a loop.
     #[serde(rename = "loop")]
     pub is_loop: bool,
     /// Its samples' share of the period.
     pub percent: f64,
-    /// The members that it only reads.
     pub reads: Vec<String>,
-    /// The members that it writes.
     pub writes: Vec<String>,
     /// The cache lines that one pass can be expected to use.
     pub lines_before: f64,
@@ -105,43 +97,31 @@ pub struct Group {
 
 /// A member that goes elsewhere.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Move {
     /// As in [`Advice::order`].
     pub member: String,
-    /// Its offset today.
     pub from: u64,
-    /// Its advised offset.
     pub to: u64,
-    /// Why.
     pub reason: Motive,
 }
 
 /// Bytes that only take up room.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Padding {
     /// The member after them; `None` at the end of the type.
     pub before: Option<String>,
-    /// How many.
     pub bytes: u64,
-    /// Why.
     pub reason: Motive,
 }
 
 /// A type in two parts, of which the hot one points to the cold one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Split {
-    /// The members that stay.
     pub hot: Vec<String>,
-    /// The members that leave.
     pub cold: Vec<String>,
     /// The new member that points to them.
     pub pointer: String,
-    /// Bytes, with the pointer.
     pub hot_size: u64,
-    /// Bytes.
     pub cold_size: u64,
     /// Whether it saves cache lines, as it does where code walks an array. Otherwise it only lets
     /// more objects fit in the cache.
@@ -153,7 +133,6 @@ pub struct Split {
 
 /// A hot member on two cache lines.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Straddle {
     /// As in [`Advice::order`].
     pub member: String,

@@ -77,7 +77,6 @@ pub(super) fn part(member: &LayoutMember, packing: Option<u64>) -> Part {
     }
 }
 
-/// Whether the source declares it among the members.
 pub(super) fn is_declared(member: &LayoutMember) -> bool {
     matches!(member.role, Role::Field | Role::Bitfield)
 }

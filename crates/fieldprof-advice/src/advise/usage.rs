@@ -49,13 +49,11 @@ pub(super) struct Together {
     pub reaches: Vec<Reach>,
 }
 
-/// A type with all that is done to it.
 pub(super) struct Usage {
     pub program: Arc<Program>,
     pub ty: TypeId,
     pub identity: u64,
     pub name: Arc<str>,
-    /// Whether any sample has it as the outermost type.
     pub is_outermost: bool,
     /// Hottest first.
     pub groups: Vec<Together>,

@@ -33,7 +33,6 @@ pub struct CheckFile {
 pub struct FileError {
     /// From 1.
     pub line: usize,
-    /// What is wrong there.
     pub cause: String,
 }
 

@@ -10,15 +10,12 @@ use crate::lines::{Starts, overlap};
 use crate::members::{inherited, member_name, visible};
 use crate::words::Fault;
 
-/// The rules for one type.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TypeRules {
     /// As `layout` takes it.
     pub name: String,
-    /// Bytes.
     pub max_size: Option<u64>,
-    /// Bytes.
     pub min_align: Option<u64>,
     /// Whether no whole byte between two members may be unused.
     pub no_holes: bool,
@@ -28,7 +25,6 @@ pub struct TypeRules {
     pub same_line: Vec<Vec<String>>,
     /// Sets of members of which no two touch the same line.
     pub different_lines: Vec<Vec<String>>,
-    /// What those rules count in.
     pub cache_line: CacheLine,
 }
 
@@ -38,7 +34,6 @@ pub struct TypeRules {
 pub struct Breach {
     /// Its key in the check file.
     pub rule: String,
-    /// What is so instead.
     pub message: Fault,
 }
 
@@ -52,14 +47,12 @@ pub struct UnknownMember {
 }
 
 impl UnknownMember {
-    /// The name as the rule has it.
     pub fn path(&self) -> &str {
         &self.path
     }
 }
 
 impl TypeRules {
-    /// The number of rules.
     pub fn count(&self) -> usize {
         let single = [self.max_size.is_some(), self.min_align.is_some(), self.no_holes];
         single.into_iter().filter(|&is_set| is_set).count()
@@ -67,7 +60,6 @@ impl TypeRules {
             + self.different_lines.len()
     }
 
-    /// The rules that a layout breaks.
     pub fn check(&self, layout: &Layout) -> Result<Vec<Breach>, UnknownMember> {
         let mut breaches = Vec::new();
         let mut breach = |rule: &str, message: Option<Fault>| {

@@ -16,17 +16,13 @@ const MINOR: u64 = 10;
 /// What has put the data on one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Cause {
-    /// Different members of one object.
     Members,
     /// Neighbouring elements of an array, or neighbouring objects of one type.
     Elements,
-    /// Neighbouring global variables.
     Globals,
     /// Neighbouring objects of different or unknown types.
     Neighbours,
-    /// One member or variable.
     SameData,
 }
 

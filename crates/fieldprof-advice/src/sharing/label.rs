@@ -10,7 +10,6 @@ use crate::nesting::{Nesting, aggregate, nestings};
 use crate::watch::{Line, Party, Site, Sites};
 use crate::{library, words};
 
-/// What some bytes are known as.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Datum {
     /// A member of one of the program's own types.

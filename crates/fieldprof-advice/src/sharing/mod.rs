@@ -25,7 +25,6 @@ const LEAST_PERCENT: f64 = 0.5;
 pub enum SharingKind {
     /// They use different bytes of the line, so a layout can part them.
     False,
-    /// They use the same bytes.
     True,
 }
 
@@ -33,7 +32,6 @@ pub enum SharingKind {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// False or true sharing.
     pub kind: SharingKind,
     /// What has put the data together.
     pub cause: Cause,
@@ -44,16 +42,13 @@ pub struct Finding {
     pub fields: Vec<String>,
     /// The global variables that hold them.
     pub variables: Vec<String>,
-    /// The number of lines.
     pub lines: usize,
     /// The costliest line as `0x…`: an address, or a file offset if `shared_mapping` is set.
     pub address: String,
-    /// Whether that line is in a shared mapping.
     pub shared_mapping: bool,
     /// Whether the threads ran at the same instant. On a busy machine they may only have run in
     /// alternate time slices, and then the samples do not show what contention would cost.
     pub simultaneous: bool,
-    /// Samples of the accesses that contend.
     pub samples: u64,
     /// Their share of the period, in the event where that is largest.
     pub percent: f64,
@@ -63,35 +58,23 @@ pub struct Finding {
     pub threads: Vec<Thread>,
     /// By field, costliest first within each.
     pub accesses: Vec<SharedAccess>,
-    /// What to change.
     pub fix: Fix,
 }
 
-/// A thread that contends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Thread {
-    /// Its process.
     pub pid: i32,
-    /// Its id.
     pub tid: i32,
-    /// Its name, if the recording has it.
     pub name: Option<String>,
 }
 
 /// What one source line does to a contended line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct SharedAccess {
-    /// The member or variable.
     pub field: String,
-    /// Whether it writes.
     pub writes: bool,
-    /// The function that holds the code.
     pub function: Option<String>,
-    /// Where the code is.
     pub source: Option<Source>,
-    /// The ids of the threads that run it.
     pub threads: Vec<i32>,
     /// Its samples. It may have none, if it runs together with an access that has.
     pub samples: u64,
@@ -102,7 +85,6 @@ pub fn sharing(watch: &Watch, profile: &Profile) -> Vec<Finding> {
     contention(watch, profile).into_iter().map(|(finding, _)| finding).collect()
 }
 
-/// Each finding with the uses behind it.
 pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Finding, Vec<Contender<'w>>)> {
     let mut alike: BTreeMap<_, Vec<Case>> = BTreeMap::new();
     for (place, line) in watch.traffic.contended() {
@@ -125,7 +107,6 @@ pub(crate) fn contention<'w>(watch: &'w Watch, profile: &Profile) -> Vec<(Findin
     found
 }
 
-/// A clash on one line.
 struct Case<'w> {
     place: Spot,
     clash: Clash<'w>,

@@ -163,7 +163,6 @@ impl Watch {
         self.traffic.is_confined()
     }
 
-    /// The threads that made them.
     pub fn threads(&self) -> usize {
         self.threads.len()
     }

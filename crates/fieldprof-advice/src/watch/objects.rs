@@ -16,7 +16,6 @@ const MOST_STEPS: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    /// Bytes of each.
     size: u64,
     line: CacheLine,
     samples: u64,
@@ -24,7 +23,6 @@ pub(crate) struct Objects {
     starts: Vec<u64>,
     /// The last thread to use each of the first objects.
     known: HashMap<Spot, ThreadId>,
-    /// Samples of those objects.
     known_samples: u64,
     /// Samples of an object that another thread had used last.
     handovers: u64,

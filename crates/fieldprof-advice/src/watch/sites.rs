@@ -33,11 +33,9 @@ pub(super) struct Companion {
     pub writes: bool,
 }
 
-/// One instruction's access.
 pub(crate) struct Site {
     pub program: Arc<Program>,
     pub access: Access,
-    /// Those that it was sampled in.
     pub threads: HashSet<ThreadId>,
     /// The objects whose start follows from its address: type's identity, offset and size.
     pub(super) objects: Vec<(u64, u64, u64)>,

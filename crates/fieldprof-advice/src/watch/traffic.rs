@@ -30,7 +30,6 @@ const MEMORY: u64 = 1 << 16;
 /// The most [`Line::weight`] in all. A unit is about 60 bytes.
 const MOST_WEIGHT: usize = 1 << 20;
 
-/// A line's latest use.
 #[derive(Clone, Copy)]
 struct Use {
     thread: ThreadId,

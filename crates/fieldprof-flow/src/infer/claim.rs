@@ -191,9 +191,10 @@ pub(crate) fn inner_claims(types: &Types<'_>, claim: &Claim) -> SmallVec<[Claim;
             .skip(below_indexes)
             .filter(|hop| is_member(hop))
             .map(|hop| (hop.container, hop.offset));
-        let last =
-            (!leaf.is_hole && leaf.bits.is_none() && !hops.is_empty()).then_some((leaf.ty, leaf.offset));
-        for claim in containers.chain(last).map(|(ty, offset)| Claim::object(ty).plus(offset as i64)) {
+        let at = |(ty, offset): (TypeId, u64)| Claim::object(ty).plus(offset as i64);
+        let last = hops.last().filter(|_| !leaf.is_hole && leaf.bits.is_none());
+        let last = last.map(|hop| Claim { is_single: is_member(hop), ..at((leaf.ty, leaf.offset)) });
+        for claim in containers.map(at).chain(last) {
             if !inner.contains(&claim) {
                 inner.push(claim);
             }

@@ -34,7 +34,6 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    /// One instruction.
     pub fn point(at: u32, rule: Rule) -> Self {
         Self { operations: at..at + 1, rule, at_best: Closeness::Earlier }
     }
@@ -55,7 +54,6 @@ pub(crate) struct Known {
     pub derived: Vec<Candidate>,
     /// Whether the paths into a merge disagree, or the solver cannot settle on a type.
     pub is_conflicting: bool,
-    /// Whether it is the base of any access.
     pub is_dereferenced: bool,
     /// When either list last changed.
     pub changed: u32,
@@ -88,7 +86,6 @@ impl<'a> Knowledge<'a> {
         &self.symbols[symbol.index()]
     }
 
-    /// Notes that a value satisfies a claim at a site.
     pub fn give(&mut self, value: Value, claim: Claim, site: Site) {
         if value.symbol.is_fixed() && value.symbol != Symbol::FRAME {
             return;
@@ -183,7 +180,6 @@ impl<'a> Knowledge<'a> {
         scope.is_some_and(|scope| self.code.holds(scope, address))
     }
 
-    /// Everything that is claimed of a value at an instruction.
     pub fn claims(&self, value: Value, at: u32) -> Candidates {
         let mut found = Candidates::new();
         let offset = i64::from(value.offset);
@@ -297,7 +293,6 @@ impl<'a> Knowledge<'a> {
         Some((start, strides))
     }
 
-    /// The name of the variable that a rule mentions.
     pub fn variable_name(&self, rule: Rule) -> Option<Arc<str>> {
         match rule {
             Rule::Variable(index) => self.code.subject.debug?.variables[index as usize].name.clone(),

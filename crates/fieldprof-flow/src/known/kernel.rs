@@ -6,15 +6,11 @@ use fieldprof_isa::Platform;
 
 /// Sections and symbols of a kernel or module, by name.
 pub trait KernelImage {
-    /// A section's address and bytes.
     fn section(&self, name: &str) -> Option<(u64, &[u8])>;
-    /// A symbol's addresses.
     fn symbol(&self, name: &str) -> Option<Range<u64>>;
-    /// The bytes from an address to the end of its section.
     fn bytes_at(&self, address: u64) -> Option<&[u8]>;
 }
 
-/// The conventions of one kernel or module.
 #[derive(Debug, Default)]
 pub struct Kernel {
     /// Jumps that the code does not show: static keys and exception fix-ups. Sorted.
@@ -82,7 +78,6 @@ impl Kernel {
         Some(address) == self.page_array_variable
     }
 
-    /// Whether a constant is the address of the array of all `struct page`s.
     pub(crate) fn is_page_array(&self, constant: i64) -> bool {
         self.fixed_page_arrays.contains(&(constant as u64))
     }

@@ -20,7 +20,6 @@ pub(crate) struct Routine {
 }
 
 impl Routine {
-    /// Whether a type's name is that of a lock such as this routine takes.
     pub fn is_lock_type(&self, name: &str) -> bool {
         let name = name.rsplit([' ', ':']).next().unwrap_or(name);
         let endings =

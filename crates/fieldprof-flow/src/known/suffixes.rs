@@ -3,7 +3,6 @@
 /// How the compiler made a function from the one that its debug info describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Derivation {
-    /// It is that function.
     None,
     /// A copy or part, whose parameters may have changed.
     Clone,

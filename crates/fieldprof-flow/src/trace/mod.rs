@@ -25,7 +25,6 @@ use fieldprof_isa::{Control, Convention, Destination, Effect, Register, Register
 const OPTIMISTIC_PASSES: u32 = 12;
 const MOST_PASSES: u32 = 200;
 
-/// A call or tail call.
 #[derive(Debug)]
 pub(crate) struct Call {
     pub at: u32,
@@ -211,7 +210,6 @@ impl Solver<'_> {
         .result(&mut self.stepper.symbols)
     }
 
-    /// Gives each merge at the top of a block its inputs.
     fn record_merges(&mut self, block: u32, top: &State) {
         let (graph, symbols) = (&self.stepper.code.graph, &mut self.stepper.symbols);
         let predecessors = &graph.blocks[block as usize].predecessors;

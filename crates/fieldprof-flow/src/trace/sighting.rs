@@ -237,7 +237,6 @@ fn evaluate(stepper: &mut Stepper<'_>, state: &State, expression: &Expression) -
             Atom::Image if stepper.code.binary.is_position_independent() => Symbol::IMAGE.into(),
             Atom::Image => continue,
             Atom::Load(address) => state.slot(evaluate(stepper, state, address)?.from(Symbol::FRAME)?)?,
-            _ => return None,
         };
         parts.push((Some(value).filter(|value| !value.is_dead())?, *factor));
     }

@@ -199,7 +199,6 @@ impl Symbols {
             .or_insert_with(|| Self::add(&mut self.definitions, Definition::Merge { block, inputs: 0..0 }))
     }
 
-    /// Whether a value is the merge of this block and place.
     pub fn is_merge(&self, value: Value, block: u32, place: Holder) -> bool {
         matches!(self.definition(value.symbol), Definition::Merge { block: own, .. } if *own == block)
             && self.merge_symbols.get(&(block, place)) == Some(&value.symbol)

@@ -73,7 +73,8 @@ impl ElfFile {
             path: path.into(),
             bytes: Bytes::default(),
             file_type: elf::ET_EXEC,
-            machine: elf::EM_X86_64,
+            // Without code, every decoded architecture gives the same answers.
+            machine: elf::Machine(fieldprof_isa::ALL[0].platform().elf_machine),
             is_64: true,
             endian: Endianness::Little,
             build_id: None,
@@ -123,7 +124,6 @@ fn section<S: SectionHeader>(header: &S, names: &[u8], endian: S::Endian) -> Sec
     }
 }
 
-/// A section that stands for a segment, in a file stripped of its section headers.
 fn stand_in(segment: &Segment) -> Section {
     let code = if segment.is_code() { elf::SHF_EXECINSTR.0 } else { 0 };
     let writable = if segment.flags.0 & elf::PF_W.0 != 0 { elf::SHF_WRITE.0 } else { 0 };

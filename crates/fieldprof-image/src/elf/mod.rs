@@ -254,7 +254,6 @@ impl ElfFile {
         self.debug_sup().filter(|(name, _)| !name.is_empty())
     }
 
-    /// Whether this is the supplementary file that a link names.
     pub fn is_supplement(&self, wanted: &BuildId) -> bool {
         self.is_build(wanted) || self.debug_sup().is_some_and(|(name, id)| name.is_empty() && id == *wanted)
     }

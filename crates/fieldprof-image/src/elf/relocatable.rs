@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use fieldprof_isa::RelocationKind;
 use hashbrown::HashMap;
 use object::elf;
 
@@ -138,16 +139,11 @@ impl ElfFile {
         let target =
             self.placed_symbols().get(relocation.symbol)?.value.wrapping_add_signed(relocation.addend);
         let place = section.address.wrapping_add(relocation.offset);
-        Some(match relocation.kind {
-            elf::R_X86_64_64 | elf::R_X86_64_DTPOFF64 => (target, 8),
-            elf::R_X86_64_32 | elf::R_X86_64_32S | elf::R_X86_64_DTPOFF32 => (target, 4),
-            elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => (target.wrapping_sub(place), 4),
-            elf::R_X86_64_PC64 => (target.wrapping_sub(place), 8),
-            elf::R_X86_64_TPOFF32 => (target.wrapping_sub(self.relocatable.tls_size), 4),
-            elf::R_X86_64_GOTPCREL
-            | elf::R_X86_64_GOTPCRELX
-            | elf::R_X86_64_REX_GOTPCRELX
-            | elf::R_X86_64_GOTTPOFF => {
+        Some(match relocation.kind? {
+            RelocationKind::Absolute(width) => (target, width),
+            RelocationKind::Relative(width) => (target.wrapping_sub(place), width),
+            RelocationKind::ThreadOffset(width) => (target.wrapping_sub(self.relocatable.tls_size), width),
+            RelocationKind::SlotRelative => {
                 let slot = GOT_BASE.wrapping_add(8 * relocation.symbol as u64);
                 (slot.wrapping_add_signed(relocation.addend).wrapping_sub(place), 4)
             }

@@ -1,12 +1,12 @@
 //! Symbol and relocation tables, entry by entry.
 
+use fieldprof_isa::{Architecture, RelocationKind};
 use object::read::elf::Sym;
 use object::{Endianness, LittleEndian, elf, pod};
 
 use super::{ElfFile, Section};
 use crate::file::Bytes;
 
-/// A symbol as the file states it.
 #[derive(Clone, Copy)]
 pub(crate) struct RawSymbol {
     /// An offset into the table's strings.
@@ -15,7 +15,6 @@ pub(crate) struct RawSymbol {
     pub size: u64,
     pub kind: elf::SymbolType,
     pub binding: elf::SymbolBind,
-    /// The index of the section that defines it.
     pub section: Option<usize>,
     /// Undefined or common: the linker has yet to give it a place.
     pub is_import: bool,
@@ -33,7 +32,7 @@ pub(crate) struct RawSymbols {
 
 pub(crate) struct Relocation {
     pub offset: u64,
-    pub kind: elf::RelocationType,
+    pub kind: Option<RelocationKind>,
     pub symbol: usize,
     pub addend: i64,
 }
@@ -91,16 +90,19 @@ impl ElfFile {
         })
     }
 
-    /// Calls `visit` with each entry of an `SHT_RELA` section. Only x86-64's are understood.
+    /// Its instruction set, if that is decoded.
+    pub fn isa(&self) -> Option<&'static dyn Architecture> {
+        fieldprof_isa::of_elf(self.machine.0).filter(|_| self.is_64)
+    }
+
+    /// Calls `visit` with each entry of an `SHT_RELA` section, if the architecture is decoded.
     pub fn for_each_relocation(&self, table: &Section, mut visit: impl FnMut(Relocation)) {
-        if self.machine != elf::EM_X86_64 || !self.is_64 {
-            return;
-        }
+        let Some(isa) = self.isa() else { return };
         let bytes = self.unrelocated(table).unwrap_or_default();
         for entry in pod::slice_from_all_bytes::<elf::Rela64<LittleEndian>>(&bytes).unwrap_or_default() {
             visit(Relocation {
                 offset: entry.r_offset.get(LittleEndian),
-                kind: entry.r_type(LittleEndian, false),
+                kind: isa.relocation_kind(entry.r_type(LittleEndian, false)),
                 symbol: entry.r_sym(LittleEndian, false) as usize,
                 addend: entry.r_addend.get(LittleEndian),
             });

@@ -134,7 +134,6 @@ impl BuildCache {
         Entry(self.builds.join(format!("{id}-{fingerprint}")))
     }
 
-    /// Every build that has this id.
     pub(super) fn entries(&self, build_id: &BuildId) -> Vec<Entry> {
         let prefix = format!("{}-", name_of(build_id));
         let all = fs::read_dir(&self.builds).into_iter().flatten().flatten();

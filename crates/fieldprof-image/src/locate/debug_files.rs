@@ -25,7 +25,6 @@ pub(crate) struct DebugSearch {
     options: Option<Arc<LocatorOptions>>,
     /// The binary's path when it was recorded. The image may be a copy from elsewhere.
     pub(super) recorded_path: PathBuf,
-    /// The root directory of the process that mapped it.
     process_root: Option<PathBuf>,
     /// Further files that may be the debug file, if their build id says so.
     pub(super) hints: Vec<PathBuf>,
@@ -155,7 +154,6 @@ impl DebugSearch {
         self.options.as_ref().filter(|_| image.kind() == Kind::Kernel)?.kernel_symbols(image)
     }
 
-    /// The BTF of a module's kernel.
     pub fn base_btf(&self, image: &Image) -> Option<Bytes> {
         self.options.as_ref().filter(|_| image.kind() == Kind::Module)?.base_btf(image)
     }
@@ -190,7 +188,6 @@ impl DebugSearch {
         found
     }
 
-    /// The `.dwp` file of an image.
     pub fn package(&self, image: &Image) -> Option<ElfFile> {
         let by_id = self.cache().zip(image.build_id()).into_iter().flat_map(|(cache, id)| cache.entries(id));
         let kept = self.own_entry(image).into_iter().chain(by_id);
@@ -228,7 +225,6 @@ impl DebugSearch {
         places
     }
 
-    /// The directories that the binary is or was in.
     fn directories(&self, options: &LocatorOptions, image: &Image) -> Vec<PathBuf> {
         let mut paths = vec![image.path().into(), options.rooted(&self.recorded_path)];
         paths.extend(image.path().canonicalize());

@@ -17,7 +17,6 @@ use crate::{BuildId, Error, Image, MappedFile, Result};
 /// How deep a tree of modules is searched.
 const DEEPEST_MODULE: usize = 10;
 
-/// The files of every module name.
 pub(super) type ModuleIndex = HashMap<String, Vec<PathBuf>>;
 
 impl Locator {
@@ -204,7 +203,6 @@ impl LocatorOptions {
         is_running.then(|| "/proc/kallsyms".into()).into_iter().chain(cached).collect()
     }
 
-    /// The symbols of a stripped kernel.
     pub(super) fn kernel_symbols(&self, image: &Image) -> Option<SymbolTable> {
         let path = image.path().display();
         let mut problem = format!("{path} has no symbols; pass a copy of its /proc/kallsyms with --kallsyms");
@@ -223,7 +221,6 @@ impl LocatorOptions {
         None
     }
 
-    /// The BTF of the kernel that `module` was built for.
     pub(super) fn base_btf(&self, module: &Image) -> Option<Bytes> {
         // A copy, so that the rest of an unpacked boot image is freed.
         let btf_of = |path: &PathBuf| Some(ElfFile::open(path).ok()?.contents_of(".BTF")?.to_vec().into());

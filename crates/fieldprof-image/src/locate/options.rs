@@ -15,11 +15,8 @@ pub(crate) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 
 /// How far a download from a debuginfod server has come.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Download<'a> {
-    /// The binary that it is for.
     pub name: &'a Path,
-    /// The bytes received so far.
     pub received: u64,
     /// The size that the server announced.
     pub total: Option<u64>,
@@ -38,7 +35,6 @@ pub struct LocatorOptions {
     pub symfs: Option<PathBuf>,
     /// Further directories of binaries and debug files, by name or under `.build-id`.
     pub debug_dirs: Vec<PathBuf>,
-    /// The kernel image.
     pub vmlinux: Option<PathBuf>,
     /// A copy of `/proc/kallsyms` from the recorded boot.
     pub kallsyms: Option<PathBuf>,
@@ -46,7 +42,6 @@ pub struct LocatorOptions {
     pub kernel_release: Option<String>,
     /// The copies that `fieldprof record` keeps.
     pub cache: Option<BuildCache>,
-    /// perf's build-id cache.
     pub perf_cache: Option<PathBuf>,
     /// Told about downloads.
     pub progress: Option<Progress>,
@@ -136,7 +131,6 @@ pub(super) fn number_from_env(name: &str) -> Option<u64> {
     env::var(name).ok()?.trim().parse().ok()
 }
 
-/// The user's directory for caches.
 pub(super) fn cache_home() -> Option<PathBuf> {
     path_from_env("XDG_CACHE_HOME").or_else(|| Some(path_from_env("HOME")?.join(".cache")))
 }

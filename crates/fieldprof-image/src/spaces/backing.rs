@@ -1,14 +1,10 @@
 //! What a mapping's name says about the memory behind it.
 
-/// What is behind a mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Backing {
-    /// A file mapped by a process.
     File,
     /// The kernel's virtual shared object.
     Vdso,
-    /// The main thread's stack.
     Stack,
     /// The heap, or other data that no file holds.
     Anonymous,
@@ -16,22 +12,17 @@ pub enum Backing {
     Jit,
     /// vmlinux.
     Kernel,
-    /// A kernel module.
     Module,
-    /// A BPF program or trampoline.
     Bpf,
     /// Other code that the kernel generated, such as ftrace and kprobe trampolines.
     KernelGenerated,
 }
 
 impl Backing {
-    /// Whether there is a binary to look for.
     pub fn has_binary(self) -> bool {
         matches!(self, Self::File | Self::Vdso | Self::Kernel | Self::Module)
     }
 
-    /// What a process has mapped under this name.
-    #[doc(hidden)]
     pub fn in_process(name: &str, executable: bool) -> Self {
         const FILELESS: [&str; 7] =
             ["[", "/memfd:", "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:"];

@@ -19,13 +19,9 @@ use ranges::Ranges;
 
 use crate::{BuildId, Fingerprint, Inode, Stamp};
 
-/// One mapping, as a recording states it.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Mapping<'a> {
-    /// The first address.
     pub start: u64,
-    /// The length in bytes.
     pub length: u64,
     /// The file offset of `start`. For the kernel, the run-time address of the symbol in its name.
     pub offset: u64,
@@ -55,7 +51,6 @@ impl<'a> Mapping<'a> {
 pub struct FileId(u32);
 
 impl FileId {
-    /// The id as an index into a table.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -63,11 +58,9 @@ impl FileId {
 
 /// What one or more mappings show: a build of a file, or a kind of memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct MappedFile {
     /// The recorded path or name. The kernel's is `[kernel.kallsyms]`.
     pub path: PathBuf,
-    /// The recorded build id.
     pub build_id: Option<BuildId>,
     /// What the file held, if the recorder read it.
     pub fingerprint: Option<Fingerprint>,
@@ -78,7 +71,6 @@ pub struct MappedFile {
     /// For generated code, the binary whose code it took the place of.
     pub covers: Option<PathBuf>,
     pub(crate) inode: Option<Inode>,
-    /// What kind of memory it is.
     pub backing: Backing,
     /// The first process that mapped it, in whose mount namespace the path is valid.
     pub pid: Option<u32>,
@@ -114,9 +106,7 @@ struct Contents {
 
 /// What lies at a run-time address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Location {
-    /// What is mapped there.
     pub file: FileId,
     /// The offset to give [`Image::address_of_offset`](crate::Image::address_of_offset).
     pub offset: u64,
@@ -148,7 +138,6 @@ pub struct AddressSpaces {
 }
 
 impl AddressSpaces {
-    /// Address spaces with nothing mapped.
     pub fn new() -> Self {
         Self::default()
     }
@@ -252,12 +241,10 @@ impl AddressSpaces {
         self.processes.remove(&pid);
     }
 
-    /// What a process has at a user-space address.
     pub fn lookup(&self, pid: u32, address: u64) -> Option<Location> {
         self.processes.get(&pid)?.get(address)
     }
 
-    /// What the kernel has at an address.
     pub fn lookup_kernel(&self, address: u64) -> Option<Location> {
         self.generated.get(address).or_else(|| self.modules.get(address)).or_else(|| self.kernel.get(address))
     }

@@ -43,7 +43,6 @@ fn last_write(body: &Body, register: Register, before: usize) -> Option<usize> {
     (before.saturating_sub(WINDOW)..before).rev().find(|&at| body.operations[at].writes.contains(register))
 }
 
-/// The instruction that reads the table for an indirect jump.
 fn table_read(instructions: &[Instruction], body: &Body, jump: usize) -> Option<usize> {
     let is_table_read = |&at: &usize| {
         let read = &instructions[at];
@@ -72,7 +71,6 @@ struct Search<'a> {
     binary: &'a dyn CodeSource,
     instructions: &'a [Instruction],
     body: &'a Body,
-    /// Each `lea` of a fixed address, with that address.
     address_loads: Vec<(usize, u64)>,
     /// Every fixed address that the function mentions, in order. A table ends at the next.
     mentioned: Vec<u64>,

@@ -2,6 +2,7 @@
 
 mod abi;
 mod jump_table;
+mod linking;
 mod lower;
 mod operand;
 mod sampling;
@@ -18,6 +19,7 @@ use crate::architecture::{
     Architecture, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed,
 };
 use crate::effect::{Body, MOST_INSTRUCTIONS};
+use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Registers};
 use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
 
@@ -41,6 +43,10 @@ impl Architecture for X86_64 {
 
     fn helper(&self, symbol: &str) -> Option<Helper> {
         abi::helper(symbol)
+    }
+
+    fn relocation_kind(&self, number: object::elf::RelocationType) -> Option<RelocationKind> {
+        linking::relocation_kind(number)
     }
 
     fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body> {

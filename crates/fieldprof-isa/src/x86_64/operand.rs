@@ -30,7 +30,6 @@ pub(super) fn writes(access: OpAccess) -> bool {
     matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
 }
 
-/// One explicit operand.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operand {
     Wide(Register),

@@ -39,7 +39,6 @@ impl Event {
     }
 
     /// Whether it is Intel's precise sampling of loads, under its name or its raw code.
-    #[doc(hidden)]
     pub fn samples_loads(&self) -> bool {
         let is_hardware = !matches!(self.attr.pmu, pmu::SOFTWARE | pmu::TRACEPOINT | pmu::BREAKPOINT);
         let has_code = self.attr.samples(sample::DATA_SRC) && self.attr.config & 0xffff == LOAD_LATENCY;

@@ -37,7 +37,6 @@ mod flag {
 
 /// A thread, for as long as it has one name and one address space.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Actor {
     pub pid: i32,
     pub tid: i32,

@@ -9,9 +9,7 @@ use super::is_default;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Counts {
-    /// The number of samples.
     pub samples: u64,
-    /// Their summed period.
     pub period: u64,
     /// Samples charged to a read.
     #[serde(skip_serializing_if = "is_default")]
@@ -69,11 +67,9 @@ impl Counts {
 /// What the hardware said of some accesses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Memory {
     /// The summed latency in cycles.
     pub latency: u64,
-    /// Samples that have a latency.
     pub latency_samples: u64,
     /// Samples by where the data came from, in the order of [`Level::ALL`].
     #[serde(deserialize_with = "read_levels")]
@@ -86,7 +82,6 @@ pub struct Memory {
     pub snoop_peer: u64,
     /// Samples whose line another core held unmodified.
     pub snoop_hits: u64,
-    /// Samples of locked accesses.
     pub locked: u64,
 }
 
@@ -111,7 +106,6 @@ impl Memory {
         grow(&mut self.locked, other.locked);
     }
 
-    /// Cycles for a sample that has a latency.
     pub fn mean_latency(&self) -> Option<f64> {
         (self.latency_samples > 0).then(|| self.latency as f64 / self.latency_samples as f64)
     }
@@ -130,19 +124,15 @@ impl Memory {
 /// Where an access found its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Level {
     /// The first-level cache, or one in front of it.
     L1,
     /// A line that was already on its way.
     FillBuffer,
-    /// The second-level cache.
     L2,
     /// The third-level cache or a later one.
     L3,
-    /// This node's memory.
     Ram,
-    /// Another node's cache.
     RemoteCache,
     /// Another node's memory.
     RemoteRam,

@@ -7,15 +7,10 @@ use crate::names::is_function_named;
 
 /// The parts of [`Context`](crate::Context) that tell rows apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Split {
-    /// The thread's name.
     pub comm: bool,
-    /// The process.
     pub pid: bool,
-    /// The thread.
     pub tid: bool,
-    /// The processor.
     pub cpu: bool,
     /// Cache level, snoop, TLB and lock.
     pub data_source: bool,
@@ -24,7 +19,6 @@ pub struct Split {
 /// Which samples count. An empty list accepts everything.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Filter {
     /// Events, by name, with or without modifiers.
     pub events: Vec<String>,
@@ -32,17 +26,12 @@ pub struct Filter {
     pub binaries: Vec<String>,
     /// Functions, by name, with or without parameters.
     pub functions: Vec<String>,
-    /// Threads, by name.
     pub comms: Vec<String>,
-    /// Processes.
     pub pids: Vec<u32>,
-    /// Threads.
     pub tids: Vec<u32>,
-    /// Processors.
     pub cpus: Vec<RangeInclusive<u32>>,
     /// Times in nanoseconds, by the recording's clock.
     pub times: Vec<RangeInclusive<u64>>,
-    /// Whether only exact samples count.
     pub exact_only: bool,
 }
 

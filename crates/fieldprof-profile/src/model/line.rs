@@ -22,18 +22,15 @@ impl CacheLine {
         first(caches).or_else(|| first(&Cache::of_this_machine())).unwrap_or_default()
     }
 
-    /// As the kernel states it.
     pub fn of_this_machine() -> Self {
         Self::of(&[])
     }
 
-    /// The size itself.
     #[inline]
     pub fn bytes(self) -> u64 {
         self.0
     }
 
-    /// The number of the line that holds a byte.
     #[inline]
     pub fn holding(self, byte: u64) -> u64 {
         byte >> self.0.trailing_zeros()

@@ -34,7 +34,6 @@ pub struct Profile {
     pub events: Vec<Event>,
     /// The binaries that were sampled.
     pub builds: Vec<Build>,
-    /// The types that rows name.
     pub types: Vec<ProfiledType>,
     /// The reasons that rows give for naming none.
     pub reasons: Vec<Unknown>,
@@ -64,15 +63,12 @@ pub struct Profile {
 /// What was sampled. Its figures are the sums of its rows'.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Event {
     /// As perf spells it.
     pub name: String,
     /// Whether it is a clock, whose period is in nanoseconds.
     pub is_timer: bool,
-    /// The number of samples.
     pub samples: u64,
-    /// Their summed period.
     pub period: u64,
     /// Samples taken on the instruction that caused them.
     pub exact: u64,
@@ -98,12 +94,9 @@ impl Event {
     }
 }
 
-/// One build of one binary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Build {
-    /// The path in the recording.
     pub path: String,
     /// In hexadecimal.
     pub build_id: Option<String>,
@@ -124,11 +117,9 @@ impl Build {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ProfiledType {
-    /// As its language spells it.
     pub name: Arc<str>,
     /// A hash of its name and structure: equal in builds whose layouts agree.
     pub identity: u64,
-    /// Bytes.
     pub size: u64,
     /// Whether it has members, unlike `int` or `char *`.
     pub is_aggregate: bool,
@@ -140,7 +131,6 @@ pub struct ProfiledType {
 /// Why samples have no type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Unknown {
     /// For scripts: `no_debug_info`.
     pub key: String,
@@ -156,9 +146,7 @@ pub struct Unknown {
 pub struct Group<'a, K> {
     /// Index into [`Profile::events`].
     pub event: usize,
-    /// What the rows have in common.
     pub key: K,
-    /// Their sum.
     pub counts: Counts,
     /// Hottest first.
     pub rows: Vec<&'a Row>,
@@ -197,7 +185,6 @@ impl<'a, K: Hash + Eq + Clone> Group<'a, K> {
 }
 
 impl Profile {
-    /// The number of samples, of all events.
     pub fn samples(&self) -> u64 {
         self.events.iter().fold(0, |sum, event| sum.saturating_add(event.samples))
     }
@@ -210,7 +197,6 @@ impl Profile {
         Group::all(&self.rows, key)
     }
 
-    /// The type that a row names.
     pub fn type_of(&self, row: &Row) -> Option<&ProfiledType> {
         self.types.get(row.hit()?.ty)
     }

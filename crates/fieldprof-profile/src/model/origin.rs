@@ -9,7 +9,6 @@ use super::Filter;
 /// The samples of one recording that passed some filters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Origin {
     /// A hash of the recording's samples and host name.
     pub recording: u64,
@@ -18,12 +17,10 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// All samples of the recording with this hash.
     pub fn whole(recording: u64) -> Self {
         Self { recording, filters: Vec::new() }
     }
 
-    /// Notes that a filter was applied.
     pub(crate) fn narrow(&mut self, filter: &Filter) {
         self.filters.extend(Some(filter.clone()).filter(|filter| *filter != Filter::default()));
     }

@@ -33,7 +33,6 @@ pub struct Row {
     /// With [`Detail::sources`](crate::Detail::sources).
     #[serde(skip_serializing_if = "is_default")]
     pub source: Option<Source>,
-    /// The member, or why there is none.
     pub subject: Subject,
     /// The routine, such as `memcpy`, in which the samples fell. The instruction is the call to it.
     #[serde(skip_serializing_if = "is_default")]
@@ -44,17 +43,14 @@ pub struct Row {
     /// What a [`Split`](crate::Split) tells apart.
     #[serde(skip_serializing_if = "is_default")]
     pub context: Option<Arc<Context>>,
-    /// The figures.
     pub counts: Counts,
 }
 
 impl Row {
-    /// The names that its function goes by.
     pub fn function_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.function.iter().chain(self.shared_by.as_deref().unwrap_or_default()).map(|name| &**name)
     }
 
-    /// The member, if one is known.
     pub fn hit(&self) -> Option<&Hit> {
         match &self.subject {
             Subject::Hit(hit) => Some(hit),
@@ -63,11 +59,9 @@ impl Row {
     }
 }
 
-/// What a row's samples are charged to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
-    /// A member of a type.
     Hit(Hit),
     /// Nothing: an index into [`Profile::reasons`](super::Profile::reasons).
     Unknown(usize),
@@ -86,7 +80,6 @@ impl Default for Subject {
 pub struct Hit {
     /// Index into [`Profile::types`](super::Profile::types): the outermost type known.
     pub ty: usize,
-    /// The member that the samples count for.
     pub member: Member,
     /// Bytes accessed; 0 if not known.
     pub width: u32,
@@ -110,7 +103,6 @@ pub struct Hit {
     pub element: Option<u64>,
 }
 
-/// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "StoredMember")]
 #[non_exhaustive]
@@ -121,7 +113,6 @@ pub struct Member {
     pub field: String,
     /// Its position among the members at each level, passing through arrays.
     pub indexes: Vec<u32>,
-    /// What `field` is written from.
     #[serde(skip)]
     pub steps: Steps,
 }
@@ -144,25 +135,18 @@ impl From<StoredMember> for Member {
 /// Where an object lives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Storage {
     /// Anywhere: it was reached through a pointer.
     #[default]
     Pointer,
-    /// In the function's frame.
     Stack,
-    /// In a global or static variable.
     Global,
-    /// In a thread-local variable.
     Thread,
-    /// In a per-cpu variable.
     Cpu,
 }
 
-/// A line of source code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Source {
     /// The path when it was compiled.
     pub file: Arc<str>,
@@ -171,7 +155,6 @@ pub struct Source {
 }
 
 impl Source {
-    /// `name.c:12`
     pub fn short(&self) -> String {
         format!("{}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.line)
     }
@@ -180,35 +163,25 @@ impl Source {
 /// A store that may have stalled the one that is blamed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct EarlierStore {
     /// Its link-time address.
     pub address: u64,
-    /// The name of the type that it writes, if that is known.
     pub type_name: Option<Arc<str>>,
-    /// The member that it writes.
     pub member: Member,
 }
 
 /// Where samples were taken, and what served them. Only what a [`Split`](crate::Split) names is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Context {
-    /// The thread's name.
     pub comm: Option<Arc<str>>,
-    /// The process.
     pub pid: Option<u32>,
-    /// The thread.
     pub tid: Option<u32>,
-    /// The processor.
     pub cpu: Option<u32>,
     /// Where the data came from.
     pub level: Option<Level>,
     /// Whether the line came from another core's cache, modified or by a peer transfer.
     pub contended: Option<bool>,
-    /// Whether the address missed the TLB.
     pub tlb_miss: Option<bool>,
-    /// Whether the access was locked.
     pub locked: Option<bool>,
 }

@@ -30,7 +30,6 @@ const LARGE_FUNCTION: u64 = 8 << 10;
 /// A profile without its warnings, and what they are made from.
 pub(crate) struct Made {
     pub profile: Profile,
-    /// The binary of each build.
     pub binaries: Vec<Arc<Binary>>,
     /// For each event, whether it is precise sampling of loads.
     pub samples_loads: Vec<bool>,
@@ -40,7 +39,6 @@ pub(crate) struct Made {
     pub charged: Vec<Option<Box<Charged>>>,
 }
 
-/// A tally, and the function that it was sampled in.
 struct Sampled {
     tally: usize,
     spot: Spot,

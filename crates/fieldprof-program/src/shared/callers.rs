@@ -165,7 +165,6 @@ impl Program {
         calls.into_iter().flat_map(handed).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Each calling function, with the call's position in it.
     fn calls_into(&self, entry: u64, height: usize) -> Vec<(u64, usize)> {
         let references = self.references_to(entry).iter();
         let mut callers: Vec<_> = references.filter_map(|it| Some(self.extent(it.from)?.0)).collect();
@@ -183,7 +182,6 @@ impl Program {
     }
 
     /// What the function with this entry takes and passes on, by its own types or by a twin's.
-    #[doc(hidden)]
     pub fn interface(&self, entry: u64, stand_in: Option<Parameters>) -> Arc<Interface> {
         self.callers.interfaces.get_or_insert((entry, stand_in.clone()), || {
             let found = View::new(self).zip(self.locate(entry).ok()).and_then(|(view, located)| {

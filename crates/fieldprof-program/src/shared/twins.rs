@@ -8,7 +8,6 @@ use fieldprof_types::{DebugInfo, Kind, Language, Twin, TypeGraph, TypeId, pointe
 use super::{Parameters, Reading};
 use crate::binary::View;
 
-/// A function that is known by name.
 pub(super) struct Named {
     pub reading: Reading,
     parameters: Parameters,

@@ -19,7 +19,6 @@ pub(crate) struct Member<'m> {
     pub is_helper: bool,
 }
 
-/// An event that `pmu` lists in sysfs.
 pub(crate) fn named_event(pmu: &Pmu, name: &str) -> Option<Attr> {
     let mut attr = Attr::new(pmu.number, 0);
     for term in syntax::terms(pmu.events.get(name)?).ok()? {

@@ -72,7 +72,6 @@ struct Resolver<'m> {
 }
 
 impl<'m> Resolver<'m> {
-    /// The event on each PMU that has it.
     fn choices(&self, spec: &Spec) -> Result<Vec<Member<'m>>> {
         let member = |attr, pmu| Member {
             name: spec.text.clone(),

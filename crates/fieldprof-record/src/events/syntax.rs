@@ -12,7 +12,6 @@ const MAX_EVENTS: usize = 1024;
 #[derive(Clone, Debug, Default)]
 pub struct EventList(pub(crate) Vec<Vec<Spec>>);
 
-/// One event.
 #[derive(Clone, Debug)]
 pub(crate) struct Spec {
     /// As typed, without its group's modifiers.

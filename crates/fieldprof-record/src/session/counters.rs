@@ -38,10 +38,8 @@ struct Cpu {
     hung_up: usize,
 }
 
-/// Everything that is open.
 pub struct Counters {
     cpus: BTreeMap<u32, Cpu>,
-    /// The events, with their ids.
     pub events: Vec<Event>,
     pub groups: Vec<Group>,
     /// How many more files may be opened.
@@ -86,7 +84,6 @@ impl Counters {
         Ok(open)
     }
 
-    /// Opens the events from `leader` to the last.
     fn open_group(&mut self, leader: usize, thread: Option<u32>, cpu: u32) -> io::Result<()> {
         let (events, mut counters) = (&mut self.events[leader..], Vec::new());
         for event in events.iter() {

@@ -74,7 +74,6 @@ struct Pending {
 
 /// What became of the recording that had the output's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Earlier {
     /// It has this name now.
     KeptAs(PathBuf),

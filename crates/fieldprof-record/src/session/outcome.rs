@@ -9,7 +9,6 @@ use super::destination::Earlier;
 
 /// Something to tell the user while recording.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Notice {
     /// Sampling has begun: one line on what was got.
     Sampling(String),
@@ -19,11 +18,9 @@ pub enum Notice {
 
 /// Why a recording ended.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Stop {
     /// The command, or the tasks that were named, ended.
     TargetEnded,
-    /// The duration passed.
     TimeUp,
     /// This signal arrived.
     Signal(i32),
@@ -31,11 +28,9 @@ pub enum Stop {
     WriteFailed(io::Error),
 }
 
-/// A recording that has ended.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Why it ended.
     pub stop: Stop,
     /// The totals of what was written; `None`, after a warning, if they could not be counted.
     pub summary: Option<Summary>,

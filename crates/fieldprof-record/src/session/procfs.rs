@@ -65,7 +65,6 @@ pub fn mapped_file(pid: u32, address: u64) -> Option<PathBuf> {
     Some(format!("/proc/{pid}/map_files/{:x}-{:x}", mmap.start, mmap.start + mmap.length).into())
 }
 
-/// The lines of a process's `maps`.
 pub fn mappings(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mmap<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(move |line| parse_mapping(pid, line))
 }

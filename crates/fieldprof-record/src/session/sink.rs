@@ -76,7 +76,6 @@ pub struct Closed {
     pub result: io::Result<()>,
 }
 
-/// An open recording.
 pub struct Sink {
     output: Writer<Outlet>,
     is_stream: bool,
@@ -118,7 +117,6 @@ impl Sink {
         self.contents.try_iter().try_for_each(|contents| self.output.contents(contents))
     }
 
-    /// Writes the records of a ring buffer that `keep` accepts.
     pub fn write_ring(&mut self, records: &[u8], keep: impl Fn(&RawRecord) -> bool) -> io::Result<()> {
         // A pipe takes this much whole or not at all, so the count of what was written stays true.
         let largest = if self.is_stream { libc::PIPE_BUF } else { LARGEST_WRITE };

@@ -12,7 +12,6 @@ pub struct Target {
     sampled: Vec<Option<u32>>,
     /// Those whose mappings matter: with single threads, all others of their processes too.
     tracked: Vec<Option<u32>>,
-    /// The processes that are already running.
     pub processes: Vec<u32>,
     /// Whether sampling starts when the command does.
     pub starts_on_exec: bool,
@@ -63,7 +62,6 @@ impl Target {
         Ok(target)
     }
 
-    /// The threads to open a group on.
     pub fn threads_for(&self, group: &PlannedGroup) -> &[Option<u32>] {
         if group.is_tracker { &self.tracked } else { &self.sampled }
     }

@@ -49,7 +49,6 @@ fn join(spawner: JoinHandle<io::Result<process::Child>>) -> io::Result<process::
     spawner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// A command that has started.
 pub struct Child(process::Child);
 
 impl Child {
@@ -57,7 +56,6 @@ impl Child {
         self.0.id()
     }
 
-    /// How it ended, if it has.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.0.try_wait().ok().flatten()
     }

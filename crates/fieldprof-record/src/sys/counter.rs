@@ -64,7 +64,6 @@ impl Counter {
         self.control(SET_OUTPUT, owner.descriptor())
     }
 
-    /// The id in the event's records.
     pub fn id(&self) -> io::Result<u64> {
         let mut id = 0_u64;
         // SAFETY: the request writes one `u64`.
@@ -80,7 +79,6 @@ impl Counter {
     }
 }
 
-/// The running kernel.
 pub struct Kernel;
 
 impl Probe for Kernel {

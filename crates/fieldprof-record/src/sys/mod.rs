@@ -32,7 +32,6 @@ pub fn online_cpu_count() -> u32 {
     configuration(libc::_SC_NPROCESSORS_ONLN) as u32
 }
 
-/// What `uname` prints.
 pub struct SystemNames {
     pub host: String,
     pub release: String,

@@ -102,7 +102,6 @@ pub fn leaders<'m>(members: &[Member<'m>]) -> Vec<Leader<'m>> {
     [needed(SLOTS, is_metric), needed(LOADS_HELPER, samples_loads)].into_iter().flatten().collect()
 }
 
-/// Whether the event can only be counted.
 pub fn only_counts(member: &Member) -> bool {
     is_metric(member)
 }

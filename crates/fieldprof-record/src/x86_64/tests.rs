@@ -103,7 +103,6 @@ impl Simulated {
             .map_err(|error| error.to_string())
     }
 
-    /// With no `events`, the default.
     fn plan(&self, events: &str) -> Result<Plan, String> {
         self.plan_with(|options| options.events = events.parse().unwrap_or_default())
     }

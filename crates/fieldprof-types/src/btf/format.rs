@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::Error;
-use crate::text::{LONGEST_MEMBER_NAME, until_nul};
+use crate::text::{LONGEST_MEMBER_NAME, cut, until_nul};
 
 pub(super) const MAGIC: u16 = 0xeb9f;
 const VERSION: u8 = 1;
@@ -132,7 +132,6 @@ pub(super) struct Table<'a> {
     layouts: Range<usize>,
     /// Added to a type's number to make its id.
     pub first_id: u64,
-    /// Where each record starts.
     records: Vec<usize>,
     base: Option<Box<Table<'a>>>,
 }
@@ -234,11 +233,11 @@ impl<'a> Table<'a> {
     }
 
     /// `None` for the empty string. BTF describes C, where no name is longer than a member's.
-    pub fn string(&self, offset: u32) -> Option<&str> {
+    pub fn string(&self, offset: u32) -> Option<Cow<'_, str>> {
         match (offset as usize).checked_sub(self.base.as_ref().map_or(0, |base| base.strings.len())) {
             Some(at) => {
                 let text = until_nul(self.bytes[self.strings.clone()].get(at..)?, LONGEST_MEMBER_NAME);
-                str::from_utf8(text).ok().filter(|text| !text.is_empty())
+                Some(cut(text, LONGEST_MEMBER_NAME)).filter(|text| !text.is_empty())
             }
             None => self.base.as_ref()?.string(offset),
         }

@@ -93,7 +93,7 @@ impl<'a> Btf<'a> {
         let mut variables = Vec::new();
         let records = self.table.own_numbers().filter_map(|number| self.table.record(number));
         for section in records.filter(|record| record.tag == Tag::Section) {
-            let Some((start, _)) = self.table.string(section.name).and_then(|name| image.section(name))
+            let Some((start, _)) = self.table.string(section.name).and_then(|name| image.section(&name))
             else {
                 continue;
             };

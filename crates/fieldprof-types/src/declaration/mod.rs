@@ -7,7 +7,6 @@ pub use names::{own_name, without_keyword};
 
 use crate::{Keyword, Language, Layout, LayoutMember, Role};
 
-/// What a declaration is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     /// For reading: names are in full, and bases and variants are listed as members.

@@ -17,7 +17,6 @@ pub fn own_name(name: &str) -> &str {
     &name[start..]
 }
 
-/// `conn` for `struct conn`.
 pub fn without_keyword(name: &str) -> &str {
     ["struct ", "union ", "class "].iter().find_map(|keyword| name.strip_prefix(keyword)).unwrap_or(name)
 }

@@ -103,7 +103,6 @@ pub(super) struct Abbreviations {
     has_impossible_zero: bool,
 }
 
-/// Remembers the sizes of the standard forms.
 struct FormSizes<'h, 'a> {
     header: &'h UnitHeader<Slice<'a>>,
     known: [Option<Option<u8>>; 64],
@@ -197,7 +196,6 @@ impl Abbreviations {
         self.in_order.get(code.wrapping_sub(1) as usize).or_else(|| self.others.get(&code))
     }
 
-    /// The field of an attribute, and its position.
     #[inline(always)]
     pub fn field(&self, abbreviation: &Abbreviation, name: DwAt) -> Option<(usize, &Field)> {
         match common(name) {

@@ -228,7 +228,6 @@ pub(super) fn is_declared_plainly(class: Entry<'_, '_>) -> bool {
     })
 }
 
-/// The method that a class declares for a slot of its vtable.
 pub(super) fn virtual_method(class: Entry<'_, '_>, slot: u64) -> Option<Signature> {
     let is_in_slot = |method: &Entry<'_, '_>| {
         // Compilers give destructors no slot, or a wrong one.

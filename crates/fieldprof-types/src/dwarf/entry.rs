@@ -36,7 +36,6 @@ pub(super) struct Entry<'d, 'a> {
     abbreviation: &'d Abbreviation,
 }
 
-/// What lies at an offset.
 pub(super) enum Next<'d, 'a> {
     Entry(Entry<'d, 'a>),
     /// The end of a list of children, and the offset after it.
@@ -264,14 +263,12 @@ impl<'d, 'a> Entry<'d, 'a> {
         }
     }
 
-    /// The entry that an attribute refers to.
     #[inline(always)]
     pub fn follow(&self, name: DwAt) -> Option<Self> {
         let target = self.reference(name)?;
         self.in_unit(target).or_else(|| self.files.entry(target))
     }
 
-    /// The entry with this id, if it is in the same unit.
     pub fn in_unit(&self, target: TypeId) -> Option<Self> {
         let offset =
             id::offset(target).checked_sub(self.unit.offset).filter(|_| id::file(target) == self.unit.file);

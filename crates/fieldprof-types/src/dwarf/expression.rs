@@ -69,7 +69,6 @@ fn as_constant(expression: &Expression) -> Option<i64> {
     expression.terms.is_empty().then_some(expression.constant)
 }
 
-/// The state within one piece.
 #[derive(Default)]
 struct Machine {
     stack: SmallVec<[Expression; 2]>,

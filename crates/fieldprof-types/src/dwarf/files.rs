@@ -176,7 +176,6 @@ impl<'a> Files<'a> {
         self.supplement.iter().chain((1..=rows).map_while(|row| self.packaged_type(row)))
     }
 
-    /// Opens a unit and keeps it.
     pub fn unit<'d>(&'d self, file: &'d File<'a>, index: usize) -> Result<&'d Unit<'a>, Error> {
         let unit = remember(&file.slots[index].unit, || self.open(file, index).map(Box::new));
         unit.as_deref().map_err(Clone::clone)
@@ -248,7 +247,6 @@ impl<'a> Files<'a> {
         remember(self.packaged_types.slot(row.into()), load).as_ref()
     }
 
-    /// The type of a type unit, as seen from a file.
     pub fn signed_type(&self, file: u32, signature: DebugTypeSignature) -> Option<TypeId> {
         let within = |file: &File<'_>| id::pack(file.number, *file.signatures.get(&signature)?);
         within(self.file(file)?)

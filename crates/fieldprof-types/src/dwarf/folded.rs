@@ -57,7 +57,6 @@ fn bare_name(function: &str) -> String {
     without_template_arguments(function).rsplit("::").next().unwrap_or_default().to_owned()
 }
 
-/// The [`Entry::key`]s that a symbol's function may have.
 fn keys(symbol: &str) -> [String; 2] {
     let symbol = symbol.split('.').next().unwrap_or(symbol);
     [symbol.to_owned(), bare_name(&fieldprof_image::demangle(symbol))]

@@ -105,13 +105,24 @@ impl<'d, 'a> Entry<'d, 'a> {
         }
     }
 
-    /// The prototype of this function, if it is entered at the address.
-    pub fn prototype_entered_at(&self, address: u64, types: &DebugInfo) -> Option<Prototype> {
-        (self.entry_address(&self.ranges()) == Some(address))
-            .then(|| Prototype { entry_registers: self.entry_registers(address, types), ..self.prototype() })
+    pub fn prototype_entered_at(
+        &self,
+        address: u64,
+        types: &DebugInfo,
+        frame_registers: &[u16],
+    ) -> Option<Prototype> {
+        (self.entry_address(&self.ranges()) == Some(address)).then(|| Prototype {
+            entry_registers: self.entry_registers(address, types, frame_registers),
+            ..self.prototype()
+        })
     }
 
-    fn entry_registers(&self, entry: u64, types: &DebugInfo) -> Option<Vec<(u16, TypeId)>> {
+    fn entry_registers(
+        &self,
+        entry: u64,
+        types: &DebugInfo,
+        frame_registers: &[u16],
+    ) -> Option<Vec<(u16, TypeId)>> {
         let mut registers: Vec<(u16, TypeId)> = Vec::new();
         let (mut any_in_register, mut any_in_frame) = (false, false);
         for parameter in self.parameters() {
@@ -122,7 +133,10 @@ impl<'d, 'a> Entry<'d, 'a> {
                 }
                 any_in_frame |= range.is_none() && code.first() == Some(&gimli::DW_OP_fbreg.0);
                 Evaluator { unit: self.unit, frame_base: None }.pieces(code, |piece| {
-                    let Some(register) = only_register(&piece) else { return };
+                    let Some(register) = only_register(&piece).filter(|it| !frame_registers.contains(it))
+                    else {
+                        return;
+                    };
                     any_in_register = true;
                     let offset = piece.bytes.as_ref().map_or(0, |bytes| bytes.start.into());
                     let pointer = match piece.in_memory {
@@ -140,12 +154,10 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 }
 
-/// The register that holds the piece or its address, unless that is the stack or frame pointer.
 fn only_register(piece: &Piece) -> Option<u16> {
-    const FRAME_REGISTERS: [u16; 2] = [gimli::X86_64::RBP.0, gimli::X86_64::RSP.0];
     match piece.expression.terms[..] {
         [(Atom::Register(register) | Atom::EntryValue(register), 1)] if piece.expression.constant == 0 => {
-            Some(register).filter(|register| !FRAME_REGISTERS.contains(register))
+            Some(register)
         }
         _ => None,
     }

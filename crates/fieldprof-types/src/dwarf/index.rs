@@ -48,7 +48,6 @@ pub(super) struct Index<'a> {
     pub typedefs: HashMap<TypeId, TypeId>,
 }
 
-/// One thread's share.
 #[derive(Default)]
 struct Part<'a> {
     index: Index<'a>,
@@ -283,7 +282,6 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// A typedef, if it may name an aggregate.
     fn typedef<'d>(
         &mut self,
         entry: &Entry<'d, 'a>,

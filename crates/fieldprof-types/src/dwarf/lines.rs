@@ -135,8 +135,8 @@ impl Entry<'_, '_> {
     fn function_name(&self) -> Option<Arc<str>> {
         // Rust's namespaces say `{impl#3}` where its symbols name the type.
         let symbol = self.linkage_name().filter(|_| self.language() == Language::Rust);
-        match symbol.and_then(|symbol| str::from_utf8(symbol).ok()) {
-            Some(symbol) => Some(fieldprof_image::demangle(symbol).into()),
+        match symbol {
+            Some(symbol) => Some(fieldprof_image::demangle(&String::from_utf8_lossy(symbol)).into()),
             None => Some(shorten(&self.with(gimli::DW_AT_name)?.qualified_name()?).into()),
         }
     }

@@ -259,7 +259,10 @@ impl Source for Dwarf<'_> {
 
     fn prototype_at(&self, entry: u64, types: &DebugInfo) -> Option<Prototype> {
         let function = self.function_entry(entry).ok()??;
-        function.unit.outline(&self.files).has_types.then(|| function.prototype_entered_at(entry, types))?
+        let registers = self.files.image.isa()?.registers();
+        let frame_registers = [registers.stack_pointer, registers.frame_pointer].map(u16::from);
+        let has_types = function.unit.outline(&self.files).has_types;
+        has_types.then(|| function.prototype_entered_at(entry, types, &frame_registers))?
     }
 
     fn prototype_named(&self, name: &str, from: u64) -> Option<Prototype> {

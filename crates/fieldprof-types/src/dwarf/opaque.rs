@@ -73,7 +73,6 @@ fn mentions_in_type<'d, 'a>(
     }
 }
 
-/// The first aggregate of a name that a user mentions.
 fn mention<'d, 'a>(user: Entry<'d, 'a>, name: &[u8]) -> Option<Entry<'d, 'a>> {
     let mut found = None;
     mentions(user, &mut |it| found = found.or((it.bytes(gimli::DW_AT_name) == Some(name)).then_some(it)));

@@ -45,7 +45,6 @@ pub(super) struct Static {
 pub(super) struct Statics(pub Vec<Static>);
 
 impl Statics {
-    /// Adds a variable if it has a fixed address.
     #[inline]
     pub fn add(&mut self, variable: &Entry<'_, '_>) {
         let Some(code) = variable.fixed_location() else { return };

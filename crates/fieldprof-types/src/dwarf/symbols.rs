@@ -24,7 +24,6 @@ impl<'a> Entry<'_, 'a> {
         self.origins().find_map(|entry| LINKAGE_NAMES.iter().find_map(|&name| entry.bytes(name)))
     }
 
-    /// The name by which the linker knows it.
     pub fn symbol(&self) -> Option<&'a [u8]> {
         self.linkage_name().or_else(|| self.with(gimli::DW_AT_name)?.bytes(gimli::DW_AT_name))
     }

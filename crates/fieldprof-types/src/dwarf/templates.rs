@@ -40,7 +40,6 @@ impl Entry<'_, '_> {
     }
 }
 
-/// Spells one name.
 #[derive(Default)]
 pub(super) struct Namer {
     parts: usize,
@@ -76,7 +75,6 @@ impl Namer {
         }
     }
 
-    /// An entry's name with its arguments.
     pub fn own(&mut self, entry: Entry<'_, '_>) -> Option<String> {
         // A type unit's stand-in has no parameters.
         let entry =

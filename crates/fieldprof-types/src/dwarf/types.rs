@@ -151,7 +151,6 @@ impl<'d, 'a> Entry<'d, 'a> {
             .map_while(Result::ok)
     }
 
-    /// Its children, and after each parameter pack the children of that.
     pub fn unpacked_children(&self, pack: DwTag) -> impl Iterator<Item = Self> + use<'d, 'a> {
         let unpack = move |child: Self| {
             std::iter::once(child)
@@ -160,7 +159,6 @@ impl<'d, 'a> Entry<'d, 'a> {
         self.children().flat_map(unpack)
     }
 
-    /// The parameters of a function or function type.
     pub fn parameters(&self) -> impl Iterator<Item = Self> + use<'d, 'a> {
         self.unpacked_children(gimli::DW_TAG_GNU_formal_parameter_pack)
             .filter(|child| child.tag() == gimli::DW_TAG_formal_parameter)

@@ -48,7 +48,6 @@ impl std::fmt::Display for Tag {
     }
 }
 
-/// The member of each variant in a variant part, with its tag.
 pub(super) fn variants<'d, 'a>(part: Entry<'d, 'a>) -> impl Iterator<Item = (Entry<'d, 'a>, Option<Tag>)> {
     let ty = part.follow(gimli::DW_AT_discr).and_then(|tag| tag.follow(gimli::DW_AT_type));
     part.children().filter(|child| child.tag() == gimli::DW_TAG_variant).flat_map(move |variant| {

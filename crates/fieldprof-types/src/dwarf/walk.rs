@@ -7,7 +7,6 @@ use super::files::Files;
 use super::id;
 use super::unit::Unit;
 
-/// A set of standard tags.
 #[derive(Clone, Copy)]
 pub(super) struct Tags([bool; 128]);
 
@@ -36,7 +35,6 @@ pub(super) struct Walk<'d, 'a> {
     next_depth: usize,
     /// Of the entry last given. The children of the first entry have depth 1.
     pub depth: usize,
-    /// Whether it ended at damage.
     pub failed: bool,
 }
 

@@ -9,7 +9,6 @@ use crate::packing::packing;
 use crate::spelling::split_declaration;
 use crate::{DebugInfo, Keyword, Kind, Language, MAX_TYPE_DEPTH, Member, Role, Type, TypeGraph, TypeId};
 
-/// A layout with the number of members in it at all depths.
 type Weighed = (Arc<Layout>, u64);
 
 struct Builder<'t> {

@@ -7,7 +7,6 @@ use crate::Role;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Gap {
-    /// Where it starts.
     pub bit_offset: u64,
     /// Never 0.
     pub bit_size: u64,
@@ -23,13 +22,10 @@ pub struct Gap {
 
 /// The totals of a layout's direct members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Summary {
     /// Bytes in members other than bitfields.
     pub member_bytes: u64,
-    /// Bits in bitfields.
     pub bitfield_bits: u64,
-    /// Holes of whole bytes.
     pub holes: u64,
     /// Their sum.
     pub hole_bytes: u64,

@@ -24,17 +24,13 @@ pub struct Layout {
     /// Whether its definition has no name, so that `name` is a typedef's or a description.
     #[serde(skip_serializing_if = "is_default")]
     pub is_nameless: bool,
-    /// How it is declared.
     #[serde(with = "stored::StoredKeyword")]
     pub keyword: Keyword,
-    /// The language that declares it.
     #[serde(with = "stored::StoredLanguage")]
     pub language: Language,
     /// As [`TypeGraph::identity`](crate::TypeGraph::identity).
     pub identity: u64,
-    /// Bytes.
     pub size: u64,
-    /// Bytes.
     pub alignment: u64,
     /// An alignment that the source asks for.
     #[serde(skip_serializing_if = "is_default")]
@@ -43,7 +39,6 @@ pub struct Layout {
     /// leaves no trace in debug info.
     #[serde(skip_serializing_if = "is_default")]
     pub is_packed: bool,
-    /// Where it is defined.
     #[serde(skip_serializing_if = "is_default")]
     pub declared_at: Option<SourceLine>,
     /// Ordered by offset, exactly as [`Aggregate::members`](crate::Aggregate::members).
@@ -64,14 +59,12 @@ pub struct LayoutMember {
     /// `None` for anonymous members and base classes.
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<Arc<str>>,
-    /// What kind of part it is.
     #[serde(with = "stored::StoredRole", skip_serializing_if = "stored::is_field")]
     pub role: Role,
     /// The first half of its declaration: `const char`. In Rust, the whole type.
     pub specifier: String,
     /// The second half, without a bitfield's width: `*names[4]`, `(*run)(int)`. In Rust, its name.
     pub declarator: String,
-    /// Where it starts.
     pub bit_offset: u64,
     /// The bits that it takes up. For an empty base that is 0, and for a base that lends its tail
     /// padding it is less than its size.
@@ -83,13 +76,11 @@ pub struct LayoutMember {
     /// An alignment that the source asks for.
     #[serde(skip_serializing_if = "is_default")]
     pub forced_alignment: Option<u64>,
-    /// Whether its type is a pointer or reference.
     #[serde(skip_serializing_if = "is_default")]
     pub is_pointer: bool,
     /// Whether the debug info only declares its type. It is then taken to reach the next member.
     #[serde(skip_serializing_if = "is_default")]
     pub is_opaque: bool,
-    /// If it is an array.
     #[serde(skip_serializing_if = "is_default")]
     pub array: Option<ArrayShape>,
     /// If it is an array of arrays, the elements in each dimension, outermost first.
@@ -121,16 +112,13 @@ pub struct LayoutMember {
 
 /// An array, with all its dimensions as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ArrayShape {
     /// Elements; 0 for a flexible array.
     pub count: u64,
-    /// Bytes from one to the next.
     pub stride: u64,
 }
 
 impl ArrayShape {
-    /// An array of `count` elements that are `stride` bytes apart.
     pub fn new(count: u64, stride: u64) -> Self {
         Self { count, stride }
     }
@@ -201,12 +189,10 @@ impl Layout {
 }
 
 impl LayoutMember {
-    /// The byte in which it starts.
     pub fn offset(&self) -> u64 {
         self.bit_offset / 8
     }
 
-    /// The first bit after it.
     pub fn bit_end(&self) -> u64 {
         self.bit_offset.saturating_add(self.bit_size)
     }

@@ -10,7 +10,6 @@ use crate::{Kind, Member, Role, Subscripts, TypeGraph, TypeId};
 const MOST_ALTERNATIVES: usize = 4;
 const MOST_COMPARED: usize = 12;
 
-/// A member at any depth of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct MemberPath {
@@ -23,11 +22,9 @@ pub struct MemberPath {
     /// Where the access meets this member, in bytes from the start of the outermost type.
     pub offset: u64,
     /// What `text` is written from.
-    #[doc(hidden)]
     pub steps: Steps,
 }
 
-#[doc(hidden)]
 impl MemberPath {
     fn new(steps: Steps, indexes: SmallVec<[u32; 4]>, offset: u64) -> Self {
         let mut text = String::with_capacity(steps.names().map(|name| name.len() + 1).sum());

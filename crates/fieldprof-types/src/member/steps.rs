@@ -13,22 +13,18 @@ const MORE: &str = "…";
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Steps(pub Vec<Step>);
 
-/// One step of a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
-    /// A member with a name, or a variant of a Rust enum.
     Member(Named),
     /// The base class that declares the next member.
     Base(Arc<str>),
     /// An element of an array, by the source's own index; `None` if the index varies.
     Element(Option<i64>),
-    /// A hole or padding.
     Hole,
     /// Union arms or bitfields that cannot be told apart. It is always the last step.
     OneOf {
         /// The rest of the path through each.
         arms: Box<[Steps]>,
-        /// Whether there are more than these.
         has_more: bool,
     },
 }
@@ -36,7 +32,6 @@ pub enum Step {
 /// A member in a path. Only the name counts in comparisons, since text does not record the role.
 #[derive(Clone, Debug)]
 pub struct Named {
-    /// Its name in the source.
     pub name: Arc<str>,
     /// `None` in a path that was parsed.
     pub role: Option<Role>,
@@ -75,12 +70,10 @@ impl Step {
         (!short.starts_with('_')).then(|| Self::Base(short.into()))
     }
 
-    /// The name of a member or variant.
     pub fn name(&self) -> Option<&str> {
         if let Self::Member(member) = self { Some(&member.name) } else { None }
     }
 
-    /// Whether a dot separates it from the step before.
     fn follows_dot(&self, before: &Self) -> bool {
         !matches!((before, self), (Self::Base(_), _) | (_, Self::Element(_)))
     }
@@ -148,11 +141,6 @@ impl Steps {
     /// The alternatives in which it ends; none if it names one member.
     pub fn arms(&self) -> &[Steps] {
         if let Some(Step::OneOf { arms, .. }) = self.last() { arms } else { &[] }
-    }
-
-    /// Whether it ends in an element of an array.
-    pub fn ends_in_element(&self) -> bool {
-        matches!(self.last(), Some(Step::Element(_)))
     }
 
     /// Whether it, or any of its alternatives, leads through an array.
@@ -246,10 +234,10 @@ mod tests {
     fn steps_answer_what_text_only_suggests() {
         let path = Steps::parse("a->Pos::slots[3].{key[1]|raw}");
         assert_eq!(Vec::from_iter(path.names()), ["a", "slots"]);
-        assert_eq!((path.parts().count(), path.arms().len(), path.ends_in_element()), (3, 2, false));
+        assert_eq!((path.parts().count(), path.arms().len()), (3, 2));
         assert_eq!(path.in_any_element().to_string(), "a.Pos::slots[].{key[]|raw}");
         let (head, rest) = path.split_after("slots").unwrap();
-        assert!(head == Steps::parse("a.Pos::slots[3]") && head.ends_in_element() && rest.has_elements());
+        assert!(head == Steps::parse("a.Pos::slots[3]") && rest.has_elements());
     }
 
     #[test]

@@ -11,9 +11,7 @@ const MOST_HOPS: usize = 64;
 /// Bounds the work on unions of unions.
 const MOST_VISITS: u32 = 512;
 
-/// One level of nesting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Hop {
     /// The aggregate or array, resolved.
     pub container: TypeId,
@@ -36,9 +34,7 @@ impl Hop {
 /// A part of an aggregate or array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
-    /// A member, by its position.
     Member(u32),
-    /// An element.
     Element {
         /// Bytes; never 0.
         size: u64,
@@ -47,9 +43,7 @@ pub enum Via {
     },
 }
 
-/// What lies at the bottom.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Leaf {
     /// Its type, resolved. For a hole, the aggregate that has it.
     pub ty: TypeId,
@@ -59,17 +53,12 @@ pub struct Leaf {
     pub remaining: u64,
     /// For a bitfield, its bits counted from the offset's byte.
     pub bits: Option<Range<i64>>,
-    /// Whether it is a hole or padding.
     pub is_hole: bool,
 }
 
-/// One way down.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Route {
-    /// From the outside in.
     pub hops: SmallVec<[Hop; 4]>,
-    /// Where it ends.
     pub leaf: Leaf,
     /// One bit for each hop whose index is variable.
     pub variable_hops: u64,

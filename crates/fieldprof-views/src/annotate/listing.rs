@@ -34,7 +34,6 @@ pub struct Line {
 }
 
 impl Listing {
-    /// A function of one of a profile's builds.
     pub fn of(loaded: &Loaded, build: usize, entry: u64) -> Result<Self> {
         let profile = &loaded.profile;
         let path = &profile.builds[build].path;

@@ -167,7 +167,6 @@ fn aliases(loaded: &Loaded, is_wanted: impl Fn(&str) -> bool) -> HashMap<u64, Ve
     aliases
 }
 
-/// What was sampled, and what the page lacks.
 fn header_lines(loaded: &Loaded) -> Vec<String> {
     let profile = &loaded.profile;
     let has_code = (0..profile.builds.len()).any(|build| loaded.program(build).is_some());

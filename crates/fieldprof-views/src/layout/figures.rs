@@ -16,7 +16,6 @@ pub struct Figures {
     pub is_approximate: bool,
 }
 
-/// Which figures a profile has.
 pub struct Columns<'p> {
     pub events: &'p [Event],
     /// By event.

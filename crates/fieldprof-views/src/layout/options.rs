@@ -5,7 +5,6 @@ use fieldprof_types::Layout;
 
 use crate::tree::{Open, Tree};
 
-/// A type, with the rows that name it.
 pub struct Chosen<'p> {
     pub layout: Layout,
     pub rows: Vec<&'p Row>,
@@ -19,7 +18,6 @@ pub struct Options {
     pub hex: bool,
     /// Whether members list their source lines.
     pub lines: bool,
-    /// The bytes in a cache line.
     pub line_size: u64,
 }
 

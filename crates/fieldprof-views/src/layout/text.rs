@@ -78,7 +78,6 @@ struct Line {
     /// A type, or the whole text.
     left: String,
     right: String,
-    /// The offset and size.
     place: Option<String>,
     note: String,
     style: Style,
@@ -88,7 +87,6 @@ struct Printer<'t> {
     tree: &'t Tree<'t>,
     options: &'t Options,
     columns: Option<&'t Columns<'t>>,
-    /// Whether this is no excerpt.
     is_whole: bool,
     lines: Vec<Line>,
     /// The last whose boundary is printed.

@@ -38,7 +38,6 @@ impl<T: Cell> Cell for Option<T> {
     }
 }
 
-/// Writes one line.
 pub fn write_row<S: AsRef<str>>(out: &mut impl Write, cells: impl IntoIterator<Item = S>) -> io::Result<()> {
     for (place, cell) in cells.into_iter().enumerate() {
         if place > 0 {
@@ -49,12 +48,10 @@ pub fn write_row<S: AsRef<str>>(out: &mut impl Write, cells: impl IntoIterator<I
     out.write_all(b"\n")
 }
 
-/// Prints rows under titles that are separated by commas.
 pub fn print_under(titles: &str, rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
     print(titles.split(','), rows)
 }
 
-/// Prints a header and its rows.
 pub fn print<H: AsRef<str>>(
     header: impl IntoIterator<Item = H>,
     rows: impl IntoIterator<Item = Vec<String>>,

@@ -45,7 +45,6 @@ fn running() -> Option<ProgressBar> {
     LATEST.lock().unwrap_or_else(PoisonError::into_inner).clone().filter(|bar| !bar.is_finished())
 }
 
-/// Changes what a running [`Progress`] says.
 pub fn say(message: impl AsRef<str>) {
     running().inspect(|bar| bar.set_message(text::safe(message.as_ref()).into_owned()));
 }

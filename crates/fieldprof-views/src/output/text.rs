@@ -7,7 +7,6 @@ use fieldprof_profile::Source;
 use fieldprof_types::declaration::without_keyword;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// The columns that text takes.
 pub fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }
@@ -23,7 +22,6 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     format!("{}…{}", &text[..head], &text[text.len() - tail..]).into()
 }
 
-/// The length of as many of some characters as fit.
 pub fn bytes_that_fit(characters: impl Iterator<Item = char>, columns: usize) -> usize {
     let mut used = 0;
     let fits = |character: &char| {

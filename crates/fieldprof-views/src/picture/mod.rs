@@ -116,14 +116,12 @@ pub fn percent(share: f64) -> String {
 }
 
 impl Picture<'_, '_> {
-    /// An element for a page that has the [palette](palette::for_page).
     pub fn element(&self, links: Links) -> String {
         let mut canvas = Canvas::default();
         let (height, width) = (round(self.draw(&mut canvas, 0.0, Some(links))), self.width());
         format!("<svg class='picture' viewBox='0 0 {width} {height}' role='group'>{HATCH}{}</svg>", canvas.0)
     }
 
-    /// How many of its cache lines have samples.
     pub fn sampled_lines(&self) -> usize {
         self.rows(&spans::of(self.tree, self.event)).iter().filter(|row| row.counts.samples > 0).count()
     }

@@ -7,7 +7,6 @@ use super::lines::{Line, Marks};
 use crate::output::table::{Cell, Column};
 use crate::tree::{counters, mean_latency};
 
-/// Each event's figures, side by side.
 pub struct Figures<'a> {
     pub profile: &'a Profile,
     /// Whether loads and stores have columns.
@@ -152,7 +151,6 @@ impl Notes {
     }
 }
 
-/// The first few distinct items.
 pub fn few(items: impl Iterator<Item = String>) -> String {
     const SHOWN: usize = 3;
     let mut distinct = Vec::new();

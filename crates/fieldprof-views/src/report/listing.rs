@@ -26,7 +26,6 @@ pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], levels: &[Vec<Field>]) -> R
 struct Listing<'v, 'a> {
     view: &'v View<'a>,
     figures: Figures<'a>,
-    /// The fields of each level of nesting.
     levels: &'v [Vec<Field>],
     has_one_binary: bool,
 }

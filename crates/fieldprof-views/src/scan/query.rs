@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use fieldprof_flow::Target;
 use fieldprof_program::Program;
-use fieldprof_types::{DebugInfo, Kind, MemberPath, TypeGraph, TypeId, TypePattern, did_you_mean};
+use fieldprof_types::{DebugInfo, Kind, MemberPath, Steps, TypeGraph, TypeId, TypePattern, did_you_mean};
 use hashbrown::HashMap;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub struct Query<'a> {
     debug: Option<&'a DebugInfo>,
     /// The type in which the member's path starts.
     owner: Option<TypePattern>,
-    path: Vec<&'a str>,
+    path: Vec<String>,
 }
 
 impl<'a> Query<'a> {
@@ -69,10 +69,8 @@ impl<'a> Query<'a> {
             (pattern, Some(own)) if pattern.fit(&own).is_none() => TypePattern::new(&own),
             (pattern, _) => pattern,
         });
-        // A report prints a base class's member as `Pos::y`, and an array's as `slots[]`.
-        let names = path.split('.').filter_map(|part| part.rsplit("::").next()?.split('[').next());
-        let path = names.filter(|name| !name.is_empty());
-        Ok(Self { selection, debug, owner, path: path.collect() })
+        let path = Steps::parse(path).names().map(String::from).collect();
+        Ok(Self { selection, debug, owner, path })
     }
 }
 
@@ -111,15 +109,14 @@ impl<'q> Matcher<'q> {
             ty = fieldprof_types::innermost_element(debug, part.ty);
         }
         // The arms of a union that cannot be told apart may each be the one.
-        let arms = member
-            .text
-            .rsplit_once('{')
-            .map(|(_, arms)| arms.split(['|', '}']).filter_map(|arm| arm.split('.').next()));
-        levels.push((ty, arms.into_iter().flatten().collect()));
+        levels.push((ty, member.steps.arms().iter().filter_map(|arm| arm.names().next()).collect()));
 
         (0..levels.len()).any(|start| {
             let mut named = levels[start..].iter().map(|(_, names)| names).filter(|names| !names.is_empty());
-            self.query.path.iter().all(|wanted| named.next().is_some_and(|names| names.contains(wanted)))
+            self.query
+                .path
+                .iter()
+                .all(|wanted| named.next().is_some_and(|names| names.contains(&wanted.as_str())))
                 && self.query.owner.as_ref().is_none_or(|pattern| {
                     let ty = levels[start].0;
                     *self.fits.entry(ty).or_insert_with(|| pattern.fit(&debug.name(ty)).is_some())

@@ -16,7 +16,6 @@ use crate::output::progress;
 
 const FUNCTIONS_PER_BATCH: usize = 1024;
 
-/// An access to list.
 #[derive(Serialize)]
 pub struct Found {
     pub address: Hex,

@@ -81,7 +81,6 @@ impl Sources {
         Some(program.map_or(Err(Withheld::NoBinary), |program| self.line(program, row.address, source)))
     }
 
-    /// The line that the program's line table gives for an address.
     pub fn line(&mut self, program: &Program, address: u64, source: &Source) -> Quote {
         let file = self.files.entry(source.file.clone()).or_insert_with(|| SourceFile::read(&source.file));
         let file = file.as_ref().ok_or(Withheld::Unreadable)?;

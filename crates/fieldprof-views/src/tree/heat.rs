@@ -14,7 +14,6 @@ impl Heat {
         heat
     }
 
-    /// The heat of the rows that have each key.
     pub fn by<'a, K: Ord>(
         rows: impl IntoIterator<Item = &'a Row>,
         key: impl Fn(&'a Row) -> K,
@@ -32,7 +31,6 @@ impl Heat {
         self.0.is_empty()
     }
 
-    /// The events that have rows here.
     pub fn events(&self) -> impl ExactSizeIterator<Item = usize> {
         self.0.keys().copied()
     }

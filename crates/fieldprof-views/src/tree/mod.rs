@@ -18,7 +18,6 @@ pub use node::{Kind, Node};
 pub struct Tree<'a> {
     /// Depth first, by offset. The first is the type itself.
     pub nodes: Vec<Node<'a>>,
-    /// The bytes in a cache line.
     pub line_size: u64,
 }
 
@@ -49,7 +48,6 @@ impl<'a> Tree<'a> {
         self.root().counts(event).map_or(0.0, |all| share(counts, all))
     }
 
-    /// The rows of a node and of all below it.
     pub fn rows_within(&self, node: usize) -> impl Iterator<Item = &'a Row> {
         let below =
             self.nodes[node + 1..].iter().take_while(move |other| other.depth > self.nodes[node].depth);
@@ -80,7 +78,6 @@ pub fn by_site<'a>(rows: impl IntoIterator<Item = &'a Row>, events: &[Event]) ->
     sites
 }
 
-/// The rows of each of a profile's types.
 pub fn rows_by_type(profile: &Profile) -> Vec<Vec<&Row>> {
     let mut rows = vec![Vec::new(); profile.types.len()];
     profile.rows.iter().for_each(|row| row.hit().into_iter().for_each(|hit| rows[hit.ty].push(row)));

@@ -35,7 +35,6 @@ pub enum Kind<'a> {
     Type,
     /// With its position among its layout's members.
     Member(usize, &'a LayoutMember),
-    /// A hole or padding.
     Gap(Gap),
     /// Samples that no single member accounts for, such as `{a|b}`. It overlaps its siblings.
     Unclear,

@@ -8,7 +8,6 @@ use fieldprof_profile::{Counts, Profile, Row};
 use crate::Loaded;
 use crate::sources::Sources;
 
-/// What the screens are made from.
 pub struct Data<'a> {
     pub loaded: &'a Loaded,
     pub profile: &'a Profile,
@@ -17,14 +16,18 @@ pub struct Data<'a> {
     pub sources: RefCell<Sources>,
 }
 
-/// The way to a screen.
 #[derive(Clone)]
 pub enum Link<'a> {
     /// A type's layout, perhaps at the member of a row.
-    Members { ty: usize, at: Option<&'a Row> },
-    /// The instructions of some rows.
-    Uses { name: String, about: String, rows: Vec<&'a Row> },
-    /// The function of a row, at its instruction.
+    Members {
+        ty: usize,
+        at: Option<&'a Row>,
+    },
+    Uses {
+        name: String,
+        about: String,
+        rows: Vec<&'a Row>,
+    },
     Code(&'a Row),
 }
 
@@ -33,7 +36,6 @@ pub type Hint<'h> = (&'h str, &'h str);
 pub const SEARCH: Hint = ("/", "search");
 
 pub trait Screen<'a> {
-    /// Its step in the title.
     fn name(&self) -> String;
 
     /// The orders that it offers, the usual one first.
@@ -77,16 +79,13 @@ pub enum Fold {
 pub struct List {
     /// A line about the whole screen.
     pub caption: String,
-    /// What the percentages are of.
     pub share_title: &'static str,
-    /// The titles of the items' numbers.
     pub number_titles: &'static [&'static str],
     /// The titles of the items' texts, which share the rest of the line.
     pub text_titles: &'static [&'static str],
     /// Whether loads and stores give way to the texts on a narrow terminal.
     pub needs_room: bool,
     pub items: Vec<Item>,
-    /// The item to start at.
     pub start: Option<u64>,
 }
 
@@ -153,7 +152,6 @@ impl Order {
     }
 }
 
-/// A line of one tone.
 pub fn line(text: impl Into<String>, tone: Tone) -> Vec<Piece> {
     vec![Piece(text.into(), tone)]
 }

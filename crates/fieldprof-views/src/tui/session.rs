@@ -24,8 +24,7 @@ impl Session {
                 let _ = low_level::emulate_default_handler(signal);
             }
         })?;
-        // Leaves the alternate screen and shows the cursor.
-        fieldprof_image::restore_terminal_on_truncation("\x1b[?1049l\x1b[?25h");
+        fieldprof_image::on_truncation(restore);
         // This also restores the terminal before a panic's message.
         let terminal = ratatui::try_init().inspect_err(|_| restore())?;
         Ok(Self { terminal })

@@ -21,7 +21,6 @@ pub struct Table<'l> {
     texts: Vec<usize>,
 }
 
-/// A column of numbers.
 struct Figure {
     title: &'static str,
     width: usize,

@@ -11,7 +11,6 @@ use crate::tree::share;
 pub struct Uses<'a> {
     name: String,
     about: String,
-    /// The rows of each instruction, of all events.
     instructions: Vec<Vec<&'a Row>>,
 }
 

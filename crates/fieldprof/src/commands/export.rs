@@ -197,7 +197,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     input.inputs = input::files::expand_without(&input.inputs, Some(path))?;
     let mut profile = input.load(args.detail(format))?.profile;
     if args.compact {
-        profile = fieldprof_export::compact(profile);
+        profile = fieldprof_profile::compact(profile);
     }
     let recognises = |path: &Path| match format {
         Format::Profile => fieldprof_export::is_profile(path),

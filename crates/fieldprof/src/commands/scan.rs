@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use fieldprof_image::Architecture;
 use fieldprof_views::output::progress::Progress;
 use fieldprof_views::output::{self, Format};
 use fieldprof_views::scan::{self, Query, Scan, Selection};
@@ -50,8 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let architecture = program.image().architecture();
     let name = args.binary.display();
     ensure!(
-        architecture == Architecture::X86_64,
-        "{name} is {architecture} code, and only x86-64 is decoded; `fieldprof layout --binary` still reads its types"
+        program.image().isa().is_some(),
+        "{name} is {architecture} code, which is not decoded; `fieldprof layout --binary` still reads its types"
     );
     let query = Query::new(&args.selection, &program)?;
     let only_totals = args.type_stat || args.insn_stat;
