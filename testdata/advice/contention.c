@@ -68,7 +68,8 @@ struct job {
 };
 
 static sem_t turns[2];
-static int takes_turns;
+static int takes_turns, swaps_tasks;
+static pthread_barrier_t swap;
 
 static double cpu_seconds(void)
 {
@@ -91,6 +92,10 @@ static void *run(void *argument)
 	for (int stint = 1; stint <= 30; stint++) {
 		if (takes_turns)
 			sem_wait(&turns[job->side]);
+		if (swaps_tasks && stint % 10 == 1) {
+			pthread_barrier_wait(&swap);
+			job->data = (void *)((unsigned long)job->data ^ sizeof(struct slot));
+		}
 		while (cpu_seconds() < stint * 0.01)
 			job->work(job->data);
 		sem_post(&turns[!job->side]);
@@ -129,6 +134,7 @@ int main(int argc, char **argv)
 	if (ftruncate(file, 4096) || sem_init(&turns[0], 0, 1) || sem_init(&turns[1], 0, 0))
 		return 1;
 	takes_turns = !strcmp(mode, "turns");
+	swaps_tasks = !strcmp(mode, "pool") && !pthread_barrier_init(&swap, NULL, 2);
 
 #define MODE(name, call) \
 	if (!strcmp(mode, name)) \
@@ -138,6 +144,7 @@ int main(int argc, char **argv)
 	MODE("store-and-read", threads(set_left, heap, read_right, heap));
 	MODE("read-mostly", threads(serve, heap, read_limit, heap));
 	MODE("elements", threads(add_slot, heap, add_slot, heap + sizeof(struct slot)));
+	MODE("pool", threads(add_slot, heap, add_slot, heap + sizeof(struct slot)));
 	MODE("global-array", threads(add_long, (void *)&counts[0], add_long, (void *)&counts[1]));
 	MODE("globals", threads(add_apples, NULL, add_pears, NULL));
 	MODE("same-member", threads(serve, heap, serve, heap));

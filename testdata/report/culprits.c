@@ -1,10 +1,11 @@
 /* Workloads whose hot member is known by construction. Each runs for a fixed CPU time.
  *
- *   culprits chase|compare|dispatch|copy|memcpy|mutex
+ *   culprits chase|remapped|compare|dispatch|copy|memcpy|mutex
  */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define WORKLOAD __attribute__((noinline))
@@ -56,12 +57,15 @@ static unsigned long scatter(unsigned long value)
 	return (value * 1664525 + 1013904223) % COUNT;
 }
 
-WORKLOAD struct node *chase(struct node *node)
+/* It has a page of its own, for `remap`. */
+__attribute__((section("own"), aligned(4096))) WORKLOAD struct node *chase(struct node *node)
 {
 	for (int step = 0; step < BATCH; step++)
 		node = node->next;
 	return node;
 }
+
+__asm__(".pushsection own,\"ax\"\n.subsection 1\n.balign 4096\n.popsection");
 
 WORKLOAD unsigned long compare(const struct order *orders, unsigned long at)
 {
@@ -102,6 +106,18 @@ WORKLOAD void enqueue(struct queue *queue)
 	pthread_mutex_unlock(&queue->lock);
 }
 
+/* Puts a page of code in anonymous memory at the same address, as loaders for huge pages do. */
+static void remap(void *code)
+{
+	char *page = (char *)((unsigned long)code & -4096);
+	char *copy = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(copy, page, 4096);
+	mmap(page, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	memcpy(page, copy, 4096);
+	mprotect(page, 4096, PROT_READ | PROT_EXEC);
+}
+
 static long cpu_time(void)
 {
 	struct timespec now;
@@ -125,6 +141,10 @@ int main(int argc, char **argv)
 	unsigned long at = 0;
 	pthread_t thread;
 
+	if (!strcmp(name, "remapped")) {
+		remap(chase);
+		name = "chase";
+	}
 	/* The C library takes no real locks until there has been a second thread. */
 	pthread_create(&thread, NULL, nothing, NULL);
 	pthread_join(thread, NULL);

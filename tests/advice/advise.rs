@@ -54,7 +54,7 @@ static RECORDED: LazyLock<Option<Sandbox>> = LazyLock::new(|| {
 
 fn recording() -> Option<&'static Sandbox> {
     if RECORDED.is_none() {
-        skip("the program could not be built or recorded here");
+        skip("this machine does not let a program be recorded, or has no compiler");
     }
     RECORDED.as_ref()
 }

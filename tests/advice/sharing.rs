@@ -47,6 +47,7 @@ fn each_kind_of_sharing_is_named() {
         ("store-and-read", "false members struct pair: left right"),
         ("read-mostly", "false members struct service: limit requests"),
         ("elements", "false elements struct slot: count"),
+        ("pool", "false elements struct slot: count"),
         ("global-array", "false elements long int: counts"),
         ("globals", "false globals -: apples pears"),
         ("same-member", "true same_data struct service: requests"),

@@ -117,6 +117,18 @@ fn kallsyms_alone_names_the_functions() {
     report.assert_says(&["\"queue_length\"", "\"count_drop\"", "vmlinux is missing"]);
 }
 
+#[test]
+fn an_unusable_kallsyms_file_is_an_error() {
+    let sandbox = kernel();
+    record(&sandbox, SLIDE);
+    for text in ["no symbols here\n", "0000000000000000 T _text\n0000000000000000 T _etext\n"] {
+        sandbox.write("kallsyms", text);
+        assert!(
+            sandbox.error(&["report", "--kallsyms", "kallsyms"], 1).contains("--kallsyms cannot be used")
+        );
+    }
+}
+
 /// Wraps a file as the x86 boot protocol does: setup sectors, then the payload and its size.
 fn boot_image(compressed: &[u8]) -> Vec<u8> {
     let mut image = vec![0; 1024];

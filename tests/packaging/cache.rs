@@ -51,6 +51,22 @@ fn a_report_outlives_a_rebuild_unless_the_cache_is_off() {
 }
 
 #[test]
+fn builds_with_one_id_or_none_are_told_apart_by_their_contents() {
+    for id in ["-Wl,--build-id=none", "-Wl,--build-id=0x0123456789abcdef"] {
+        for (cache_mib, outlives) in [("100", true), ("0", false)] {
+            let sandbox = sources();
+            build(&sandbox, "program", &[id]);
+            let Some(()) = record(&sandbox, cache_mib, &["./program"]) else { return };
+            let recording = fs::read(sandbox.path("perf.data")).unwrap();
+            build(&sandbox, "program", &[id, "-DREORDERED"]);
+            record(&sandbox, cache_mib, &["./program"]);
+            sandbox.write("perf.data", recording);
+            assert_eq!(finds_stamp(&sandbox), outlives, "{id}");
+        }
+    }
+}
+
+#[test]
 fn the_real_loaders_mappings_of_an_lld_binary_resolve() {
     let Some(lld) = tool("ld.lld") else { return };
     let sandbox = sources();

@@ -170,3 +170,25 @@ fn a_miss_is_remembered() {
         assert_eq!(requests.load(Ordering::SeqCst), 1);
     }
 }
+
+#[test]
+fn a_server_whose_signatures_must_be_checked_is_not_asked() {
+    let sandbox = stripped();
+    let file = fs::read(sandbox.path("program.dbg")).unwrap();
+    let (url, requests) = serve(response("200 OK", file.len(), &file), true);
+    report(&sandbox, &format!("ima:enforcing {url}"), &[]).assert_says(&["ima:enforcing"]);
+    assert_eq!(requests.load(Ordering::SeqCst), 0);
+    report(&sandbox, &format!("ima:enforcing ima:ignore {url}"), &[]).assert_complete();
+}
+
+#[test]
+fn a_full_cache_drops_only_our_own_earlier_downloads() {
+    let sandbox = stripped();
+    let [ours, foreign] =
+        ["aa", "bb"].map(|id| sandbox.write(&format!(".cache/debuginfod_client/{id}/debuginfo"), "x"));
+    sandbox.write(".cache/debuginfod_client/fieldprof/aa-debuginfo", "");
+    let file = fs::read(sandbox.path("program.dbg")).unwrap();
+    let url = serve(response("200 OK", file.len(), &file), true).0;
+    report(&sandbox, &url, &[("FIELDPROF_DEBUGINFOD_MIB", "0")]).assert_complete();
+    assert_eq!((ours.exists(), foreign.exists()), (false, true));
+}

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use fieldprof_image::Image;
-use fieldprof_test_support::{stdout, tool};
 
 use crate::program::{gcc, move_file, split_off_debug_info};
 use crate::recording::{Report, hex};

@@ -40,6 +40,11 @@ fn pointer_chase() {
 }
 
 #[test]
+fn code_that_was_moved_to_anonymous_memory() {
+    check("remapped", "struct node", "next", None);
+}
+
+#[test]
 fn compare_and_branch() {
     check("compare", "struct order", "quantity", None);
 }

@@ -156,3 +156,28 @@ fn recordings_and_saved_profiles_merge() {
     assert_eq!(shop.report(&["-i", "all/saved", "--symbol", "read_price", "--pid", "100"])["samples"], 50);
     assert!(shop.sandbox.error(&["report", "-i", "all/saved", "--time", "1,"], 1).contains("keeps no times"));
 }
+
+#[test]
+fn a_recording_counts_once_under_any_name() {
+    let shop = Shop::build();
+    shop.record_mixture();
+    std::fs::copy(shop.sandbox.path("perf.data"), shop.sandbox.path("copy.data")).unwrap();
+    shop.sandbox.text(&["export", "-o", "saved.fieldprof"]);
+    for other in ["perf.data", "copy.data", "saved.fieldprof"] {
+        assert_eq!(shop.report(&["-i", "perf.data", "-i", other])["samples"], 100, "{other}");
+    }
+}
+
+#[test]
+fn the_cache_line_can_be_chosen() {
+    let shop = Shop::build();
+    shop.record_mixture();
+    for bytes in [16, 128] {
+        let report = shop.report(&["--by", "field,cacheline", "--cache-line", &bytes.to_string()]);
+        let rows = report["rows"].as_array().unwrap().iter();
+        let places: Vec<_> =
+            rows.filter_map(|row| row["offset"].as_u64().zip(row["cacheline"].as_u64())).collect();
+        assert!(places.iter().any(|place| place.0 >= 16), "{report}");
+        assert!(places.iter().all(|&(offset, line)| offset / bytes == line), "{report}");
+    }
+}

@@ -4,6 +4,7 @@ mod measure;
 mod peers;
 mod recorder;
 mod scaling;
+mod views;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,9 @@ pub struct Args {
     /// Leave out perf and pahole, which take most of the time
     #[arg(long)]
     no_peers: bool,
+    /// Another build of fieldprof, to take the place of perf and pahole
+    #[arg(long, value_name = "PROGRAM", conflicts_with = "no_peers")]
+    baseline: Option<PathBuf>,
     /// How often each command runs; its best time counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -51,7 +55,7 @@ struct Table {
     rows: &'static [Row],
 }
 
-const TABLES: [Table; 3] = [peers::TABLE, scaling::TABLE, recorder::TABLE];
+const TABLES: [Table; 4] = [peers::TABLE, views::TABLE, scaling::TABLE, recorder::TABLE];
 
 fn names() -> Vec<&'static str> {
     TABLES.iter().flat_map(|table| table.rows.iter().map(|row| row.0).chain([table.name])).collect()

@@ -165,3 +165,16 @@ pub fn few(items: impl Iterator<Item = String>) -> String {
     }
     distinct.join(", ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_routine_with_few_of_the_samples_is_named_with_its_share() {
+        let mut rows = [Row::default(), Row::default()];
+        (rows[0].counts.samples, rows[1].counts.samples, rows[1].via) = (90, 13, Some("strchr".into()));
+        let notes = Notes::of(&Profile::default(), &rows.each_ref());
+        assert_eq!((notes.via.as_deref(), notes.main_routine), (Some("12% via strchr"), None));
+    }
+}

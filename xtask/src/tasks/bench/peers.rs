@@ -67,9 +67,11 @@ impl Bench {
     fn compare(
         &self,
         work: &str,
-        run_own: impl Fn() -> Result<Cost>,
+        run_build: impl Fn(&Path) -> Result<Cost>,
         run_peer: impl Fn() -> Result<Cost>,
     ) -> Result<Vec<String>> {
+        let run_own = || run_build(&self.fieldprof);
+        let run_peer = || self.args.baseline.as_deref().map_or_else(&run_peer, &run_build);
         let mut own = run_own()?;
         let mut peer = (!self.args.no_peers).then(&run_peer).transpose()?;
         for _ in 1..self.args.runs {
@@ -93,7 +95,7 @@ impl Bench {
             Ok(Cost { seconds: figure("seconds")?, mib: figure("mib")? })
         };
         let share = if every == 1 { "every".to_owned() } else { format!("every {every}th") };
-        let own = || score("--fieldprof", &self.fieldprof);
+        let own = |build: &Path| score("--fieldprof", build);
         self.compare(&format!("{name}, {share} access sampled"), own, || score("--perf", &perf()?))
     }
 
@@ -121,7 +123,7 @@ impl Bench {
         arguments.extend(kernel.iter().map(|option| option as &dyn AsRef<_>));
         // Call graphs would be work that fieldprof does not do.
         let for_perf = [&arguments[..], &[&"--no-children", &"-g", &"none"]].concat();
-        self.compare(work, || self.cost(&self.fieldprof, &arguments), || self.cost(&perf()?, &for_perf))
+        self.compare(work, |build| self.cost(build, &arguments), || self.cost(&perf()?, &for_perf))
     }
 
     fn vmlinux(&self) -> Result<PathBuf> {
@@ -147,15 +149,18 @@ impl Bench {
 
     fn kernel_layout(&self) -> Result<Vec<String>> {
         let vmlinux = self.vmlinux()?;
-        let own = || self.cost(&self.fieldprof, &[&"layout", &"rq", &"--binary", &vmlinux]);
+        let own = |build: &Path| self.cost(build, &[&"layout", &"rq", &"--binary", &vmlinux]);
         let pahole = || self.cost("pahole".as_ref(), &[&"-F", &"dwarf", &"-C", &"rq", &vmlinux]);
         self.compare("`layout rq` from that vmlinux's DWARF, beside pahole", own, pahole)
     }
 
     fn scan(&self, binary: &Path, name: &str) -> Result<Vec<String>> {
-        let own = self.cost(&self.fieldprof, &[&"scan", &binary])?;
+        let own = |build: &Path| self.cost(build, &[&"scan", &binary]);
         let work = format!("`scan` of {name} ({} MB)", binary.metadata()?.len() / 1_000_000);
-        Ok(vec![work, String::new(), own.to_string(), String::new()])
+        match &self.args.baseline {
+            Some(baseline) => self.compare(&work, own, || own(baseline)),
+            None => Ok(vec![work, String::new(), own(&self.fieldprof)?.to_string(), String::new()]),
+        }
     }
 
     fn large(&self) -> Result<Vec<String>> {
