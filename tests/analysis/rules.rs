@@ -92,8 +92,11 @@ rules! {
         => "Convention, struct skb_shared_info+8 count";
 
     paths_with_other_types_conflict PLAIN:
-        r#"CODE(void f(struct leaf *a, struct root *b), "cmovz %rsi,%rdi; here: incq 8(%rdi); ret")"#
+        r#"CODE(void f(struct leaf *a, double *b), "cmovz %rsi,%rdi; here: incq 8(%rdi); ret")"#
         => "conflicting_types";
+    a_first_member_that_paths_share_is_no_array PLAIN:
+        r#"CODE(void f(struct leaf *a, struct root *b), "cmovz %rsi,%rdi; here: incq 8(%rdi); ret")"#
+        => "Parameter, Merged, outside_type";
     a_number_of_bytes_may_lead_to_any_member PLAIN:
         r#"CODE(void f(struct leaf *l, long bytes), "here: incq (%rdi,%rsi); ret")"#
         => "Parameter, run_time_offset";
