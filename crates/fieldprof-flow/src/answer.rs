@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fieldprof_isa::{Origin, RegisterSet, Traits};
+use fieldprof_isa::{Origin, RegisterSet, Sum, Traits};
 use fieldprof_types::{MemberPath, TypeId};
 
 /// Every memory access of one function.
@@ -56,6 +56,7 @@ pub struct Instruction {
     pub length: u8,
     pub(crate) traits: Traits,
     pub(crate) writes: RegisterSet,
+    pub(crate) reads: RegisterSet,
 }
 
 /// A run of instructions that is entered only at its top.
@@ -100,10 +101,16 @@ pub struct Access {
 pub struct Operand {
     pub base: Option<u8>,
     pub index: Option<u8>,
-    pub scale: u8,
+    pub scale: i32,
     pub displacement: i64,
     /// What the sum counts from.
     pub origin: Origin,
+}
+
+impl From<Sum> for Operand {
+    fn from(Sum { base, index, scale, constant, origin }: Sum) -> Self {
+        Self { base, index, scale, displacement: constant, origin }
+    }
 }
 
 /// The object and member that an access touches.
@@ -156,6 +163,8 @@ pub struct RoutineCall {
     pub return_address: u64,
     /// What the routine touches. Its address is the call's.
     pub access: Access,
+    /// Each pointer that it is passed: the register, and the access through that alone.
+    pub sides: Vec<(u8, Access)>,
 }
 
 /// The pointers that a function takes and passes on.

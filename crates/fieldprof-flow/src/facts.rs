@@ -7,7 +7,8 @@ use fieldprof_isa::Operation;
 use crate::answer::{Access, Analysis, Block, Instruction, Reason, RoutineCall};
 use crate::evidence::Link;
 use crate::infer::Inference;
-use crate::infer::answer::{access, chain, routine_call};
+use crate::infer::answer::{access, chain, provenance, routine_call};
+use crate::provenance::Provenance;
 
 /// A function whose values have their types. The member of an access is worked out when it is first asked for.
 pub struct Facts<'a> {
@@ -36,11 +37,12 @@ impl<'a> From<&'a Analysis> for Facts<'a> {
 impl<'a> Facts<'a> {
     pub(crate) fn new(inference: &'a Inference<'a>) -> Self {
         let (body, entry) = (&inference.code.body, inference.code.subject.entry);
-        let instruction = |&Operation { address, length, traits, writes, .. }: &Operation| Instruction {
+        let instruction = |&Operation { address, length, traits, writes, reads, .. }: &Operation| Instruction {
             address,
             length,
             traits,
             writes,
+            reads,
         };
         let instructions = body.operations.iter().map(instruction).collect();
         let accesses = body.operations.iter().map(|_| OnceCell::new()).collect();
@@ -93,6 +95,12 @@ impl<'a> Facts<'a> {
             (Source::Inferred { inference, .. }, Some(index)) => chain::chain(inference, index as u32),
             _ => Vec::new(),
         }
+    }
+
+    /// `None` for an [`Analysis`], which keeps none.
+    pub fn provenance(&self) -> Option<Provenance> {
+        let Source::Inferred { inference, .. } = &self.source else { return None };
+        Some(provenance::provenance(inference)).filter(|_| inference.code.check().is_ok())
     }
 
     /// Every access, as data that can be kept.

@@ -195,6 +195,13 @@ impl Image {
         table.functions.iter().map(|entry| table.symbol(entry))
     }
 
+    /// Up to `count` variables on each side of an address.
+    pub fn variables_around(&self, address: u64, count: usize) -> impl Iterator<Item = Symbol<'_>> {
+        let table = self.symbols();
+        let start = table.variables.partition_point(|entry| entry.address < address).saturating_sub(count);
+        table.variables[start..].iter().take(2 * count + 1).map(|entry| table.symbol(entry))
+    }
+
     /// Every symbol that starts exactly at `address`.
     pub fn aliases_at(&self, address: u64) -> impl Iterator<Item = Symbol<'_>> {
         let table = self.symbols();

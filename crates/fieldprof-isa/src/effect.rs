@@ -121,6 +121,7 @@ pub struct Traits {
     pub compares: bool,
     /// Retires together with a conditional branch that follows it.
     pub fuses_with_branch: bool,
+    pub sets_flags: bool,
     pub is_branch: bool,
     pub is_call: bool,
     pub reads_before_storing: bool,
@@ -137,6 +138,7 @@ pub struct Operation {
     pub traits: Traits,
     /// The general registers written, a call's clobbers aside.
     pub writes: RegisterSet,
+    pub reads: RegisterSet,
 }
 
 impl Operation {

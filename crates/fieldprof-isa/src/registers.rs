@@ -29,6 +29,10 @@ impl RegisterSet {
         self.0.checked_shr(register.into()).is_some_and(|bits| bits & 1 != 0)
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = Register> {
         std::iter::from_fn(move || {

@@ -12,6 +12,7 @@ use fieldprof_types::{Kind, Step, TypeGraph};
 use crate::fold::{Datum, Fold, Key, Side, SiteId, Spot};
 use crate::untyped::Untyped;
 
+#[derive(Clone)]
 pub(crate) struct Charge<'a> {
     /// The binary that holds the instruction.
     pub file: Option<FileId>,
@@ -24,6 +25,12 @@ pub(crate) struct Charge<'a> {
     pub earlier_stores: Vec<&'a Access>,
     /// The operand that, with the sampled registers, gives the data's address.
     pub operand: Option<Operand>,
+    /// The access of the sampled function that the samples stand for, wherever they are charged.
+    pub own: Result<u64, Untyped>,
+    /// How many calls above the sampled function the instruction lies.
+    pub height: usize,
+    /// For a routine, the access through each pointer that it is passed.
+    pub sides: Vec<(u8, Access)>,
 }
 
 /// The member that samples count for.
@@ -39,7 +46,15 @@ pub(crate) struct Answer<'a> {
 
 impl<'a> Charge<'a> {
     fn new(file: Option<FileId>, address: u64, access: Result<Cow<'a, Access>, Untyped>) -> Self {
+        let own = match access.as_ref().map(|access| (access.address, &access.target)) {
+            Ok((_, &Err(reason @ (Reason::Stack | Reason::StackCanary)))) => Err(reason.into()),
+            Ok((address, _)) => Ok(address),
+            Err(&reason) => Err(reason),
+        };
         Self {
+            own,
+            height: 0,
+            sides: Vec::new(),
             file,
             address,
             access,
@@ -65,7 +80,7 @@ impl<'a> Charge<'a> {
             },
         };
         match Self::to_routine(fold, key) {
-            Some(call) if call.is_typed() || !own.is_member(fold) => Self { operand: own.operand, ..call },
+            Some(call) if call.is_typed() || !own.is_member(fold) => Self { operand: own.operand, own: own.own, ..call },
             _ => own,
         }
     }
@@ -84,7 +99,10 @@ impl<'a> Charge<'a> {
                 let caller =
                     fold.callers.get(key.callers).immediate().and_then(|site| Caller::at(fold, site));
                 match caller.map(|it| (it.file, it.program.call_returning_to(it.return_address))) {
-                    Some((file, Ok(Some(call)))) => Self::new(Some(file), call.address, Ok(Cow::Owned(call))),
+                    Some((file, Ok(Some(call)))) => {
+                        let charge = Self::new(Some(file), call.address, Ok(Cow::Owned(call)));
+                        Self { own: Err(Reason::UnknownCaller.into()), height: 1, ..charge }
+                    }
                     Some((_, Ok(None))) => nothing(address, Reason::NoMemoryAccess),
                     _ => nothing(address, Reason::UnknownCaller),
                 }
@@ -96,7 +114,7 @@ impl<'a> Charge<'a> {
     fn to_routine(fold: &Fold, key: &Key) -> Option<Self> {
         let callers = Some(fold.callers.get(key.callers)).filter(|callers| callers.may_lead_to_routine)?;
         let callees = std::iter::once(&key.site).chain(callers.sites());
-        let calls = callers.sites().iter().zip(callees).filter_map(|(&site, &callee)| {
+        let calls = callers.sites().iter().zip(callees).zip(1..).filter_map(|((&site, &callee), height)| {
             let caller @ Caller { program, return_address, .. } = Caller::at(fold, site)?;
             let tail_call = || match fold.sites.spot(callee) {
                 // A chain that may skip a frame cannot tell a tail call from a call.
@@ -109,7 +127,7 @@ impl<'a> Charge<'a> {
             };
             let call = program.routine_returning_to(return_address).or_else(tail_call)?;
             let charge = Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access)));
-            Some(Self { via: Some(call.name), is_approximate: callers.may_be_late, ..charge })
+            Some(Self { via: Some(call.name), is_approximate: callers.may_be_late, height, sides: call.sides, ..charge })
         });
         calls.max_by_key(Self::is_typed)
     }
@@ -124,7 +142,7 @@ impl<'a> Charge<'a> {
     }
 
     /// Whether the samples count as stores, and their member. `None` if there is no access.
-    pub fn answer<'s>(&'s self, fold: &'s Fold, key: &Key) -> (Option<bool>, Result<Answer<'s>, Untyped>) {
+    pub fn answer<'s>(&'s self, fold: &'s Fold, key: Key) -> (Option<bool>, Result<Answer<'s>, Untyped>) {
         let (access, file) = match (&self.access, self.file) {
             (Ok(access), Some(file)) => (access, file),
             (access, _) => return (None, Err(access.as_ref().err().copied().unwrap_or(Untyped::NoMapping))),
@@ -194,6 +212,12 @@ pub(crate) fn readings(fold: &Fold, key: &Key, program: &Program, entry: u64) ->
     let in_binary =
         sites.map_while(|&site| Caller::at(fold, site).filter(|caller| Some(caller.file) == file));
     program.readings(entry, &Vec::from_iter(in_binary.map(|caller| caller.return_address)))
+}
+
+/// The return addresses on a sample's stack, innermost first, as far as their binaries are at hand.
+pub(crate) fn returns<'f>(fold: &'f Fold, key: &Key, most: usize) -> Vec<(&'f Program, u64)> {
+    let callers = fold.callers.get(key.callers).all().iter().take(most).map_while(|&site| Caller::at(fold, site));
+    callers.map(|caller| (caller.program, caller.return_address)).collect()
 }
 
 pub(crate) fn skid(key: &Key) -> Skid {

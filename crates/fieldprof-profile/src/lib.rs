@@ -20,11 +20,13 @@
 //! Only the names that this page and the examples show are stable. The rest is internal.
 
 mod binaries;
+mod cause;
 mod charge;
 mod fold;
 mod model;
 mod names;
 mod observe;
+mod owner;
 mod profiler;
 mod rows;
 mod untyped;

@@ -11,7 +11,7 @@ use fieldprof_program::Program;
 
 use crate::CacheLine;
 use crate::charge::{self, Charge};
-use crate::fold::{Actor, Fold, Spool, Spooled, Spot};
+use crate::fold::{Actor, Fold, Key, Side, Spool, Spooled, Spot};
 
 /// A sample and the access that it is charged to.
 pub struct Resolved<'a> {
@@ -64,14 +64,14 @@ pub struct Charged {
 }
 
 impl Charged {
-    pub(crate) fn new(fold: &Fold, tally: usize, charge: &Charge) -> Option<Self> {
+    pub(crate) fn new(fold: &Fold, tally: usize, charge: &Charge, side: Side) -> Option<Self> {
         let key = &fold.tallies[tally].0;
         let Spot::In(file, offset) = fold.sites.spot(key.site) else { return None };
         Some(Self {
             number: tally,
             program: charge::program(fold, charge.file?)?.clone(),
             access: Access::clone(charge.access.as_ref().ok()?),
-            is_store: charge.answer(fold, key).0?,
+            is_store: charge.answer(fold, Key { side, ..*key }).0?,
             event: key.event as usize,
             operand: charge.operand,
             sampled: fold.binaries.get(file).locate(offset).ok().map(|(_, address)| address),
@@ -131,7 +131,7 @@ fn rebuild(operand: Operand, sample: &Spooled, sampling: &Sampling, load_bias: u
         Origin::Image => load_bias,
         _ => return None,
     };
-    let scaled = value(operand.index)?.wrapping_mul(operand.scale.into());
+    let scaled = value(operand.index)?.wrapping_mul(operand.scale as u64);
     Some(
         origin
             .wrapping_add(value(operand.base)?)

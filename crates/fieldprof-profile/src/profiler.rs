@@ -17,14 +17,17 @@ pub struct Detail {
     pub layouts: bool,
     pub sources: bool,
     pub instructions: bool,
+    /// Samples with registers or data addresses get their owners in any case, since their causes go by them.
+    pub owners: bool,
+    pub callers: bool,
     /// What else tells rows apart.
     pub split: Split,
 }
 
 impl Detail {
-    /// Layouts, source lines and instructions.
+    /// All but the callers, which multiply the rows.
     pub fn all() -> Self {
-        Self { layouts: true, sources: true, instructions: true, split: Split::default() }
+        Self { layouts: true, sources: true, instructions: true, owners: true, ..Self::default() }
     }
 
     pub fn layouts() -> Self {
@@ -79,6 +82,10 @@ impl Profiler {
         self.profile(reader, Some(&mut visit))
     }
 
+    pub(crate) fn needs_provenance(&self, fold: &Fold) -> bool {
+        self.detail.owners || !fold.witnesses.kept.is_empty()
+    }
+
     fn profile(
         &self,
         mut reader: Reader,
@@ -86,7 +93,7 @@ impl Profiler {
     ) -> Result<Profiled, Error> {
         const SAMPLES_PER_REPORT: u64 = 1 << 18;
         let binaries = Binaries::new(self.search.clone(), reader.header());
-        let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail.split);
+        let mut fold = Fold::new(reader.header(), binaries, &self.filter, self.detail);
         fold.spool = visit.is_some().then(Spool::new);
         let mut samples = 0;
         let summary = reader.read(
@@ -105,10 +112,11 @@ impl Profiler {
 
         (self.progress)(Stage::Opening);
         fold.settle();
-        fold.open_programs();
-        let made = rows::make(&fold, reader.header(), self);
+        fold.open_programs(self.needs_provenance(&fold));
+        let line = self.cache_line.unwrap_or_else(|| CacheLine::of(&reader.header().caches));
+        let made = rows::make(&fold, reader.header(), self, line);
         let mut profile = made.profile;
-        profile.cache_line = self.cache_line.unwrap_or_else(|| CacheLine::of(&reader.header().caches));
+        profile.cache_line = line;
         if let Some((spool, visit)) = fold.spool.take().zip(visit) {
             observe::show(
                 spool,

@@ -26,9 +26,11 @@ mod shared;
 mod words;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use fieldprof_flow::evidence::Link;
+use fieldprof_flow::provenance::Provenance;
 use fieldprof_flow::{Analysis, Binary, Facts, FunctionCode, Kernel, Reason, Sketch, Slot, Target};
 use fieldprof_image::{Image, demangle};
 use fieldprof_isa::{Architecture, Disassembly};
@@ -46,6 +48,9 @@ pub struct Program {
     kernel: OnceLock<Option<Kernel>>,
     sketches: Memo<u64, Arc<Sketch>>,
     analyses: Memo<(u64, Readings), Result<Arc<Analysis>, Reason>>,
+    provenances: Memo<(u64, Option<shared::Parameters>), Option<Arc<Provenance>>>,
+    /// Whether each function that is analysed leaves its provenance, so that none is analysed twice.
+    keeps_provenance: AtomicBool,
     callers: shared::Callers,
     warnings: Mutex<Vec<String>>,
 }
@@ -87,6 +92,8 @@ impl Program {
             kernel: OnceLock::new(),
             sketches: Memo::default(),
             analyses: Memo::default(),
+            provenances: Memo::default(),
+            keeps_provenance: AtomicBool::new(false),
             callers: shared::Callers::default(),
             warnings: Mutex::default(),
         }
@@ -195,7 +202,8 @@ impl Program {
         Ok(Located { entry, ranges, debug, shortcoming })
     }
 
-    fn entry_of(&self, address: u64) -> u64 {
+    /// The entry of the function that holds an address, or else the address.
+    pub fn entry_of(&self, address: u64) -> u64 {
         self.extent(address).map_or(address, |extent| extent.0)
     }
 
@@ -243,7 +251,31 @@ impl Program {
         ask: impl FnOnce(Facts<'_>) -> T,
     ) -> Result<T, Reason> {
         let view = View::new(self).ok_or(Reason::UnsupportedArchitecture)?;
-        fieldprof_flow::with_facts(&view, self.locate(address)?.subject(stand_in), ask)
+        fieldprof_flow::with_facts(&view, self.locate(address)?.subject(stand_in), |facts| {
+            if self.keeps_provenance.load(Ordering::Relaxed) {
+                let key = (facts.entry, stand_in.map(Into::into));
+                self.provenances.get_or_insert(key, || facts.provenance().map(Arc::new));
+            }
+            ask(facts)
+        })
+    }
+
+    /// Says that [`Self::provenance`] will be asked for the functions that are analysed from now on.
+    pub fn keep_provenance(&self) {
+        self.keeps_provenance.store(true, Ordering::Relaxed);
+    }
+
+    /// Where the pointers of a function come from. Code that may be one of several functions has no types.
+    pub fn provenance(&self, entry: u64, readings: &Readings) -> Option<Arc<Provenance>> {
+        let stand_in = match Vec::from_iter(readings.iter())[..] {
+            [only] => only.stand_in.clone(),
+            _ => Some([].into()),
+        };
+        let key = (entry, stand_in.clone());
+        self.provenances.get_or_insert(key.clone(), || {
+            let find = |facts: Facts<'_>| self.provenances.get(&key).unwrap_or_else(|| facts.provenance().map(Arc::new));
+            self.infer(entry, stand_in.as_deref(), find).ok()?
+        })
     }
 
     fn analyse_afresh(&self, address: u64, readings: &Readings) -> Result<Analysis, Reason> {

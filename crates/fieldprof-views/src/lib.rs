@@ -15,6 +15,7 @@ pub mod html;
 pub mod info;
 pub mod layout;
 mod loaded;
+mod locality;
 pub mod output;
 mod picture;
 pub mod report;

@@ -30,7 +30,7 @@ impl Loaded {
             programs.extend(part.programs);
             Some(part.profile)
         });
-        let profile = fieldprof_export::merge(profiles.fuse());
+        let profile = fieldprof_profile::merge(profiles.fuse());
         failure.map_or(Ok(Self { profile, programs }), Err)
     }
 

@@ -10,6 +10,7 @@ pub mod guest;
 pub mod packages;
 pub mod pahole;
 pub mod speedups;
+pub mod workloads;
 
 #[derive(clap::Subcommand)]
 pub enum Task {
@@ -18,6 +19,7 @@ pub enum Task {
     Pahole(pahole::Args),
     Guest(guest::Args),
     Speedups(speedups::Args),
+    Workloads(workloads::Args),
     Fleet(fleet::Args),
     Deb(deb::Args),
     Packages(packages::Args),
@@ -33,6 +35,7 @@ impl Task {
             Self::Pahole(args) => pahole::run(args),
             Self::Guest(args) => guest::run(args),
             Self::Speedups(args) => speedups::run(args),
+            Self::Workloads(args) => workloads::run(args),
             Self::Fleet(args) => fleet::run(args),
             Self::Deb(args) => deb::run(args),
             Self::Packages(args) => packages::run(args),

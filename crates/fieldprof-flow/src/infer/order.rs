@@ -45,6 +45,9 @@ pub(crate) fn wanted_values(code: &Code<'_>, trace: &Trace) -> impl Iterator<Ite
     let may_be_routine =
         |call: &&Call| code.callees.get(&call.at).is_none_or(|callee| callee.routine.is_some());
     let passed = trace.calls.iter().filter(may_be_routine).flat_map(|call| call.values().take(3));
+    // A pointer that is read only to be passed on may lead to a member that owns the callee's data.
+    let is_loaded = |value: &Value| matches!(trace.symbols.definition(value.symbol), Definition::Load { .. });
+    let passed = passed.chain(trace.calls.iter().flat_map(|call| call.values().take(3)).filter(is_loaded));
     let stored =
         trace.stores.iter().filter(|store| store.address.symbol != Symbol::FRAME).map(|store| store.value);
     trace

@@ -1,6 +1,7 @@
 //! Follows values through registers and stack slots to a fixpoint. Types play no part: the result
 //! says which instructions handle the same value, so what is learnt of it anywhere holds for all.
 
+mod locator;
 mod sighting;
 mod stack_frame;
 mod state;
@@ -19,6 +20,7 @@ use self::value::Holder;
 pub(crate) use self::value::{Definition, Symbol, Symbols, Terms, Value, gcd};
 use crate::answer::Reason;
 use crate::code::Code;
+use crate::provenance::Locator;
 use fieldprof_isa::{Control, Convention, Destination, Effect, Register, RegisterSet};
 
 /// After so many passes, merges are no longer undone.
@@ -65,6 +67,8 @@ pub(crate) struct Trace {
     pub addresses: Vec<Value>,
     /// The second addresses of string instructions.
     pub sources: Vec<(u32, Value)>,
+    /// For the instructions that overwrite a register of their own operand.
+    pub locators: Vec<(u32, Option<Locator>)>,
     pub calls: Vec<Call>,
     /// Pointer-sized stores.
     pub stores: Vec<Store>,
@@ -236,6 +240,7 @@ impl Solver<'_> {
     fn record(mut self, types: &dyn TypeGraph) -> Trace {
         let code = self.stepper.code;
         let mut watcher = Watcher::new(&self.stepper, types);
+        let mut locators = Vec::new();
         let mut addresses = vec![Value::DEAD; code.body.operations.len()];
         let (mut sources, mut calls, mut stores, mut loads, mut returns) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -288,6 +293,9 @@ impl Solver<'_> {
                 addresses[at as usize] = self
                     .stepper
                     .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
+                if locator::is_lost(code, at) {
+                    locators.push((at, locator::find(code, &self.stepper.symbols, at, addresses[at as usize], &state)));
+                }
                 if let Some((register, mut call)) = call {
                     // A target in memory is loaded by the instruction itself.
                     if operation.memory.is_some() {
@@ -310,6 +318,7 @@ impl Solver<'_> {
             symbols: self.stepper.symbols,
             addresses,
             sources,
+            locators,
             calls,
             stores,
             loads,

@@ -50,6 +50,7 @@ pub(super) fn lower(binary: &dyn CodeSource, instructions: &[Instruction]) -> Bo
             effects: first_effect..effects.len() as u32,
             traits: traits(instruction, info, control),
             writes: written_registers(info),
+            reads: read_registers(info),
         });
     }
     Body {
@@ -65,6 +66,11 @@ pub(super) fn written_registers(info: &InstructionInfo) -> RegisterSet {
     written.filter_map(|used| operand::general(used.register())).collect()
 }
 
+fn read_registers(info: &InstructionInfo) -> RegisterSet {
+    let read = info.used_registers().iter().filter(|used| used.access() != OpAccess::Write);
+    read.filter_map(|used| operand::general(used.register())).collect()
+}
+
 fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -> Traits {
     let mnemonic = instruction.mnemonic();
     let has_memory = instruction.op0_kind() == OpKind::Memory || instruction.op1_kind() == OpKind::Memory;
@@ -76,6 +82,7 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
         compares: matches!(mnemonic, M::Cmp | M::Test),
         fuses_with_branch: matches!(mnemonic, M::Cmp | M::Test)
             || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register),
+        sets_flags: instruction.rflags_modified() != 0,
         is_branch: matches!(control, Control::Branch(_)),
         is_call: matches!(control, Control::Call(_)),
         reads_before_storing: has_memory

@@ -1,20 +1,27 @@
-//! Finds the few callers that can change what a sample is charged to.
+//! Finds the callers of a sample.
 
 use fieldprof_isa::{POINTER_SIZE, ReadStack, StackPointers};
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
 use hashbrown::hash_map::Entry;
+use smallvec::SmallVec;
 
 use super::sites::Landmarks;
 use super::{Fold, SiteId, Spot};
 
 /// A lock's slow path lies at most this many calls below the caller that names the lock.
 const DEPTH: usize = 5;
+pub(super) const DEEPEST: usize = 64;
+/// Recursion makes no end of stacks. After so many, new ones keep only the callers that decide a charge.
+const MOST_STACKS: usize = 1 << 16;
 
 /// The last byte of each call that led to a sample, innermost first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Callers {
-    sites: [SiteId; DEPTH],
+    sites: SmallVec<[SiteId; 12]>,
+    /// How many of them can change what the sample is charged to.
     count: u8,
+    /// Whether the next one can.
+    is_open: bool,
     /// False for a chain of frame pointers, which misses the caller of a function that has no frame yet.
     is_complete: bool,
     /// Whether the sample may lie in `memcpy`, a lock function or their like.
@@ -24,6 +31,11 @@ pub(crate) struct Callers {
 }
 
 impl Callers {
+    pub fn all(&self) -> &[SiteId] {
+        &self.sites
+    }
+
+    /// Those that can change what the sample is charged to.
     pub fn sites(&self) -> &[SiteId] {
         &self.sites[..self.count.into()]
     }
@@ -50,7 +62,7 @@ impl Purpose {
 }
 
 impl Fold<'_> {
-    /// The number of a sample's [`Callers`]; 0 if they cannot matter or cannot be known.
+    /// The number of a sample's [`Callers`]; 0 if they cannot be known.
     pub(super) fn callers_of(&mut self, sample: &Sample, site: SiteId) -> u32 {
         let landmarks = self.landmarks(site);
         let purpose = Purpose {
@@ -59,7 +71,7 @@ impl Fold<'_> {
         };
         let may_follow_call = landmarks.is_some_and(|landmarks| landmarks.is_near_entry)
             && sample.precision != Precision::Exact;
-        if self.sites.spot(site).file().is_none() || !(purpose.goes_past(landmarks) || may_follow_call) {
+        if self.sites.spot(site).file().is_none() {
             return 0;
         }
         let frames = sample.callchain.frames().skip_while(|&(mode, _)| mode != sample.mode);
@@ -74,6 +86,7 @@ impl Fold<'_> {
         }
         let is_precise = sample.precision != Precision::UnknownSkid;
         let mut callers = Callers {
+            is_open: purpose.goes_past(landmarks) || may_follow_call,
             is_complete: true,
             may_lead_to_routine: purpose.routine,
             may_be_late: is_precise && interrupted.is_none(),
@@ -82,15 +95,20 @@ impl Fold<'_> {
         if !is_precise || self.keeps_its_frame(sample, site, late_site) {
             self.unwind(sample, site, purpose, &mut callers);
         }
-        if callers.count == 0 {
+        if callers.sites.is_empty() {
             callers.is_complete = sample.mode == CpuMode::Kernel && self.has_unwind_tables(site);
-            for address in chain.take(DEPTH) {
-                if self.push_caller(sample, address, purpose, &mut callers).is_none() {
-                    break;
-                }
-            }
         }
-        if callers.count == 0 { 0 } else { self.callers.id(callers) }
+        // A chain of frame pointers goes on where the stack bytes end, if it has the last frame of those.
+        let last = callers.sites.last().copied();
+        if last.is_none() || chain.any(|address| Some(self.site(sample.mode, sample.pid, address.wrapping_sub(1))) == last) {
+            callers.is_open &= last.is_none();
+            chain.try_for_each(|address| self.push_caller(sample, address, purpose, &mut callers).map(drop));
+        }
+        callers.is_open = false;
+        if self.callers.values().len() >= MOST_STACKS && !self.callers.has(&callers) {
+            callers.sites.truncate(callers.count.max(1).into());
+        }
+        if callers.sites.is_empty() { 0 } else { self.callers.id(callers) }
     }
 
     fn is_in_same_function(&mut self, site: SiteId, other: SiteId) -> bool {
@@ -150,11 +168,10 @@ impl Fold<'_> {
         let mut site =
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
         let mut pointers = StackPointers { stack: top, frame: frame.unwrap_or(0) };
-        for depth in 0..DEPTH {
-            let return_address = self.leave(site, depth == 0, &mut pointers, &read)?;
+        loop {
+            let return_address = self.leave(site, callers.sites.is_empty(), &mut pointers, &read)?;
             site = self.push_caller(sample, return_address, purpose, callers)?;
         }
-        Some(())
     }
 
     /// Moves to the caller's frame, and gives the return address.
@@ -186,7 +203,7 @@ impl Fold<'_> {
         (pointers.stack == base.wrapping_add_signed(frame.offset)).then_some(return_address)
     }
 
-    /// Adds a caller, and gives its site if that caller's own callers can matter.
+    /// Adds a caller, and gives its site if there is room for more.
     fn push_caller(
         &mut self,
         sample: &Sample,
@@ -196,8 +213,11 @@ impl Fold<'_> {
     ) -> Option<SiteId> {
         let site = self.site(sample.mode, sample.pid, return_address.wrapping_sub(1));
         self.sites.spot(site).file()?;
-        callers.sites[usize::from(callers.count)] = site;
-        callers.count += 1;
-        purpose.goes_past(self.landmarks(site)).then_some(site)
+        callers.sites.push(site);
+        if callers.is_open {
+            callers.count += 1;
+            callers.is_open = usize::from(callers.count) < DEPTH && purpose.goes_past(self.landmarks(site));
+        }
+        (callers.sites.len() < self.stack_depth).then_some(site)
     }
 }

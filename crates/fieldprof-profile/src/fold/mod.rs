@@ -7,6 +7,7 @@ mod processes;
 mod sites;
 mod spool;
 mod tally;
+mod witnesses;
 
 use fieldprof_image::FileId;
 use fieldprof_isa::{Architecture, Unwinder};
@@ -21,9 +22,10 @@ pub(crate) use sites::{SiteId, Spot};
 pub use spool::Actor;
 pub(crate) use spool::{Spool, Spooled};
 pub(crate) use tally::Interner;
+pub(crate) use witnesses::Witness;
 
 use crate::binaries::Binaries;
-use crate::{Context, Counts, Filter, Split};
+use crate::{Context, Counts, Detail, Filter, Split};
 
 /// All that decides what a sample is charged to. The numbers are positions in a [`Fold`]'s lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +53,9 @@ pub(crate) struct Fold<'f> {
     pub counters: Vec<Vec<usize>>,
     /// Present if the samples are to be shown one by one.
     pub spool: Option<Spool>,
+    pub witnesses: witnesses::Witnesses,
+    /// How many callers of a sample are sought.
+    pub stack_depth: usize,
     later_tallies: HashMap<Key, u32>,
     /// By file, and whether the section is `.eh_frame`.
     unwinders: HashMap<(FileId, bool), Box<dyn Unwinder>>,
@@ -60,7 +65,7 @@ pub(crate) struct Fold<'f> {
 }
 
 impl<'f> Fold<'f> {
-    pub fn new(header: &Header, binaries: Binaries, filter: &'f Filter, split: Split) -> Self {
+    pub fn new(header: &Header, binaries: Binaries, filter: &'f Filter, detail: Detail) -> Self {
         Self {
             architecture: header
                 .arch
@@ -76,11 +81,13 @@ impl<'f> Fold<'f> {
             tallies: Vec::new(),
             counters: Vec::new(),
             spool: None,
+            witnesses: Default::default(),
+            stack_depth: if detail.callers { callers::DEEPEST } else { crate::rows::OWNER_DEPTH },
             later_tallies: HashMap::new(),
             unwinders: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
-            split: Some(split).filter(|&split| split != Split::default()),
+            split: Some(detail.split).filter(|&split| split != Split::default()),
         }
     }
 
@@ -100,7 +107,7 @@ impl<'f> Fold<'f> {
     #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let has_data = sample.data_address.is_some() || sample.data_source.is_some();
-        let is_plain = !has_data && !has_stack(sample) && sample.counters.is_empty() && self.split.is_none();
+        let is_plain = !has_data && !has_stack(sample) && sample.registers().is_none() && sample.counters.is_empty() && self.split.is_none();
         match u16::try_from(sample.event_index) {
             Ok(event) if is_plain && self.filter.is_none() && self.spool.is_none() => {
                 self.count_plain(sample, event)
@@ -120,6 +127,7 @@ impl<'f> Fold<'f> {
         if !sample.counters.is_empty() {
             tally::add_counters(counts, sample, &mut self.counters);
         }
+        self.witnesses.add(sample, place, self.architecture.sampling(), || self.processes.space(sample.pid));
         if let Some(spool) = &mut self.spool {
             spool.add(sample, place, &self.processes);
         }
@@ -164,14 +172,17 @@ impl<'f> Fold<'f> {
     }
 
     /// Opens, side by side, the programs that the tallies need.
-    pub fn open_programs(&mut self) {
+    pub fn open_programs(&mut self, needs_provenance: bool) {
         let sites = self.tallies.iter().flat_map(|(key, _)| {
-            std::iter::once(key.site).chain(self.callers.get(key.callers).sites().iter().copied())
+            std::iter::once(key.site).chain(self.callers.get(key.callers).all().iter().copied())
         });
         let files: HashSet<_> = sites.filter_map(|site| self.sites.spot(site).file()).collect();
         let binaries: Vec<_> =
             files.into_iter().map(|file| self.binaries.enter(file, &self.processes.spaces).clone()).collect();
         binaries.par_iter().for_each(|binary| binary.open());
+        if needs_provenance {
+            binaries.iter().filter_map(|binary| binary.opened_program()).for_each(|it| it.keep_provenance());
+        }
     }
 }
 

@@ -29,6 +29,10 @@ impl<T: Clone + Eq + Hash> Interner<T> {
         })
     }
 
+    pub fn has(&self, value: &T) -> bool {
+        self.ids.contains_key(value)
+    }
+
     pub fn get(&self, id: u32) -> &T {
         &self.values[id as usize]
     }

@@ -3,6 +3,7 @@
 mod counts;
 mod filter;
 mod line;
+mod locality;
 mod merge;
 mod narrow;
 mod origin;
@@ -19,11 +20,12 @@ pub(crate) use counts::grow;
 pub use counts::{Counts, Level, Memory};
 pub use filter::{Filter, Split};
 pub use line::CacheLine;
+pub use locality::{Cause, Locality, Owner, Pattern};
 pub(crate) use merge::combined;
 pub use merge::{compact, merge};
 pub use narrow::NotKept;
 pub use origin::Origin;
-pub use row::{Context, EarlierStore, Hit, Member, Row, Source, Storage, Subject};
+pub use row::{Call, Context, OtherAccess, Hit, Member, Row, Source, Storage, Subject};
 
 /// Samples by instruction and member. Every sample is in exactly one row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,6 +125,9 @@ pub struct ProfiledType {
     pub size: u64,
     /// Whether it has members, unlike `int` or `char *`.
     pub is_aggregate: bool,
+    /// Whether a library declares it, so that the program's author cannot change it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_library: bool,
     /// An aggregate's members, with [`Detail::layouts`](crate::Detail::layouts).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub layout: Option<Layout>,

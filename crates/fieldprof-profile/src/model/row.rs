@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fieldprof_types::Steps;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Level, is_default};
+use super::{Counts, Level, Locality, Owner, is_default};
 
 /// The samples of one event that are charged to one instruction and member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,20 @@ pub struct Row {
     pub via: Option<Arc<str>>,
     /// The stores just before an approximately blamed store, nearest first. Any may be the cause.
     #[serde(skip_serializing_if = "is_default")]
-    pub earlier_stores: Vec<EarlierStore>,
+    pub earlier_stores: Vec<OtherAccess>,
+    /// For cached data just after a branch, the access that the branch tests. The time may be its misprediction.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tested: Option<Box<OtherAccess>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub locality: Locality,
+    #[serde(skip_serializing_if = "is_default")]
+    pub owner: Option<Arc<Owner>>,
+    /// If the instruction is a library's, the program's own call that led to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub called_from: Option<Box<Call>>,
+    /// The functions that led to `function`, innermost first; with [`Detail::callers`](crate::Detail::callers).
+    #[serde(skip_serializing_if = "is_default")]
+    pub callers: Box<[Arc<str>]>,
     /// What a [`Split`](crate::Split) tells apart.
     #[serde(skip_serializing_if = "is_default")]
     pub context: Option<Arc<Context>>,
@@ -49,6 +62,14 @@ pub struct Row {
 impl Row {
     pub fn function_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.function.iter().chain(self.shared_by.as_deref().unwrap_or_default()).map(|name| &**name)
+    }
+
+    /// The function and line to look at: the program's own, if the instruction is a library's.
+    pub fn place(&self) -> (Option<&str>, Option<&Source>) {
+        match &self.called_from {
+            Some(call) => (Some(&call.function), Some(&call.source)),
+            None => (self.function.as_deref(), self.source.as_ref()),
+        }
     }
 
     pub fn hit(&self) -> Option<&Hit> {
@@ -81,6 +102,9 @@ pub struct Hit {
     /// Index into [`Profile::types`](super::Profile::types): the outermost type known.
     pub ty: usize,
     pub member: Member,
+    /// The member's path without a library's transparent wrappers, if it has any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_field: Option<Box<str>>,
     /// Bytes accessed; 0 if not known.
     pub width: u32,
     /// The other members that a wide access covers.
@@ -101,6 +125,13 @@ pub struct Hit {
     /// The object's position in a global array, if data addresses show it.
     #[serde(skip_serializing_if = "is_default")]
     pub element: Option<u64>,
+}
+
+impl Hit {
+    /// The member's path as text views show it.
+    pub fn label(&self) -> &str {
+        self.short_field.as_deref().unwrap_or(&self.member.field)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -160,10 +191,17 @@ impl Source {
     }
 }
 
-/// A store that may have stalled the one that is blamed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    pub function: Arc<str>,
+    pub source: Source,
+}
+
+/// An access that may have caused the time of the one that is blamed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
-pub struct EarlierStore {
+pub struct OtherAccess {
     /// Its link-time address.
     pub address: u64,
     pub type_name: Option<Arc<str>>,

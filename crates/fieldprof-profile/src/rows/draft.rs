@@ -5,13 +5,16 @@ use std::sync::Arc;
 use fieldprof_flow::{self as flow, Access, Target};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::{Header, Precision};
-use fieldprof_types::{DebugInfo, MemberPath, TypeGraph, TypeId};
+use fieldprof_types::{DebugInfo, MemberPath, Step, Steps, TypeGraph, TypeId};
 
-use crate::charge::{self, Answer, Charge};
+use super::suspect::{Start, Suspect};
+use crate::cause::Probe;
+use crate::charge::{self, Answer};
 use crate::fold::{Fold, Key};
 use crate::observe::Charged;
+use crate::owner::{Course, levels};
 use crate::untyped::Untyped;
-use crate::{Context, Counts, EarlierStore, Hit, Member, Row, Storage, Subject};
+use crate::{Context, OtherAccess, Hit, Member, Row, Storage, Subject};
 
 pub(super) struct Draft {
     /// Its event is the recording's.
@@ -23,6 +26,15 @@ pub(super) struct Draft {
     /// Whether its function holds a `rep` string instruction.
     pub has_repeat: bool,
     pub charged: Option<Box<Charged>>,
+    pub tally: usize,
+    /// How many calls above the sampled function the instruction lies.
+    pub height: usize,
+    /// `None` if the instruction accesses nothing.
+    pub start: Option<Start>,
+    pub probe: Option<Box<Probe>>,
+    pub course: Option<Course>,
+    /// Whether the sampled instruction is known not to wait for data.
+    pub is_idle: bool,
 }
 
 pub(super) struct Drafter<'a> {
@@ -36,8 +48,9 @@ impl<'a> Drafter<'a> {
         Self { fold, header, contexts: fold.contexts.values().iter().cloned().map(Arc::new).collect() }
     }
 
-    pub fn draft(&self, charge: &Charge, key: &Key, counts: &Counts) -> Draft {
-        let (is_store, answer) = charge.answer(self.fold, key);
+    pub fn draft(&self, suspect: &Suspect, tally: usize) -> Draft {
+        let (charge, (key, counts)) = (&suspect.charge, &self.fold.tallies[tally]);
+        let (is_store, answer) = charge.answer(self.fold, Key { side: suspect.side, ..*key });
         let mut counts = counts.clone();
         if let Some(is_store) = is_store {
             *(if is_store { &mut counts.stores } else { &mut counts.loads }) = counts.samples;
@@ -58,13 +71,26 @@ impl<'a> Drafter<'a> {
                 .map(|answer| Subject::Hit(hit(answer, width, debug)))
                 .unwrap_or_default(),
             via: charge.via.map(Arc::from),
-            earlier_stores: charge.earlier_stores.iter().map(|store| earlier_store(store, debug)).collect(),
+            earlier_stores: charge.earlier_stores.iter().map(|store| other_access(store, debug)).collect(),
             context: (key.context != 0).then(|| self.contexts[key.context as usize].clone()),
             counts,
             ..Row::default()
         };
         let subject = answer.map(|answer| (answer.file, answer.target.ty));
-        Draft { row, file: charge.file, subject, candidates: None, has_repeat: false, charged: None }
+        Draft {
+            row,
+            file: charge.file,
+            subject,
+            candidates: None,
+            has_repeat: false,
+            charged: None,
+            tally,
+            height: charge.height,
+            start: is_store.map(|_| suspect.start),
+            probe: suspect.probe.clone().map(Box::new),
+            course: None,
+            is_idle: suspect.is_idle,
+        }
     }
 }
 
@@ -78,6 +104,7 @@ fn hit(answer: &Answer, width: u32, debug: Option<&DebugInfo>) -> Hit {
     Hit {
         ty: 0,
         member: (&target.member).into(),
+        short_field: debug.and_then(|debug| short_field(debug, target)),
         width,
         also: target.also.iter().map(Member::from).collect(),
         counterpart: answer.counterpart.and_then(counterpart),
@@ -88,9 +115,25 @@ fn hit(answer: &Answer, width: u32, debug: Option<&DebugInfo>) -> Hit {
     }
 }
 
-fn earlier_store(store: &Access, debug: Option<&DebugInfo>) -> EarlierStore {
+/// `None` unless the path leads through a library's wrappers, which say nothing.
+fn short_field(debug: &DebugInfo, target: &Target) -> Option<Box<str>> {
+    let steps = &target.member.steps;
+    if steps.names().count() < 2 {
+        return None;
+    }
+    let levels = levels(debug, target.ty, &target.member.indexes);
+    let mut named = levels.iter().filter(|level| level.member.name.is_some());
+    let mut is_kept = |step: &Step| step.name().is_none() || named.next().is_none_or(|level| !level.is_transparent());
+    let mut kept = Steps(steps.iter().filter(|step| is_kept(step)).cloned().collect());
+    if !matches!(kept.first(), Some(Step::Member(_) | Step::Base(_))) {
+        kept.0.insert(0, steps.iter().find(|step| step.name().is_some())?.clone());
+    }
+    (kept != *steps).then(|| kept.to_string().into())
+}
+
+pub(super) fn other_access(store: &Access, debug: Option<&DebugInfo>) -> OtherAccess {
     let target = store.target.as_ref().ok();
-    EarlierStore {
+    OtherAccess {
         address: store.address,
         type_name: target.zip(debug).map(|(target, debug)| debug.name(target.ty)),
         member: target.map(|target| (&target.member).into()).unwrap_or_default(),

@@ -1,7 +1,9 @@
 //! Turns tallies into a profile's rows, one sampled function at a time.
 
+mod choose;
 mod draft;
 mod source;
+mod suspect;
 mod tables;
 
 use std::cmp::Reverse;
@@ -10,19 +12,23 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fieldprof_flow::{Facts, Reason};
 use fieldprof_image::FileId;
-use fieldprof_perfdata::Header;
+use fieldprof_perfdata::{Header, Precision};
 use fieldprof_program::{Code, Program, Readings};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use crate::binaries::Binary;
+use crate::cause::Caches;
 use crate::charge::{self, Charge};
 use crate::fold::{Fold, Spot};
 use crate::observe::Charged;
-use crate::{Detail, Filter, Profile, Profiler, Row, Stage};
+use crate::{CacheLine, Cause, Filter, Profile, Profiler, Stage};
+use choose::Drafts;
+pub(crate) use choose::OWNER_DEPTH;
 use draft::{Draft, Drafter};
 pub use source::source_at;
+use suspect::Suspect;
 
 /// Bytes of code.
 const LARGE_FUNCTION: u64 = 8 << 10;
@@ -61,7 +67,7 @@ impl Sampled {
     }
 }
 
-pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
+pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler, line: CacheLine) -> Made {
     let sampled = by_function(fold, &profiler.filter);
     let mut functions: Vec<_> = sampled.chunk_by(Sampled::shares_analysis).collect();
     // A large function that starts last ends alone. Small ones stay in order, near their debug info.
@@ -74,7 +80,12 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler) -> Made {
         drafts
     };
     // One function can cost a thousand times another, so each is a task of its own.
-    let drafts: Vec<Vec<Draft>> = functions.par_iter().with_max_len(1).map(draft).collect();
+    let mut tallies: Vec<Drafts> = functions.par_iter().with_max_len(1).flat_map_iter(draft).collect();
+    if profiler.needs_provenance(fold) {
+        choose::find_owners(fold, &mut tallies);
+    }
+    choose::find_causes(fold, header, Caches::new(&header.caches, line), &mut tallies);
+    let drafts = tallies.into_par_iter().filter_map(|mut drafts| finish(fold, drafts.pop()?, profiler)).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
     made.profile.recount();
     made
@@ -115,7 +126,7 @@ fn by_function(fold: &Fold, filter: &Filter) -> Vec<Sampled> {
     sampled
 }
 
-fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler: &Profiler) -> Vec<Draft> {
+fn draft_function(fold: &Fold, drafter: &Drafter, function: &[Sampled], profiler: &Profiler) -> Vec<Drafts> {
     let program = function[0].spot.file().and_then(|file| charge::program(fold, file));
     let mut by_readings: IndexMap<Readings, Vec<&Sampled>, hashbrown::DefaultHashBuilder> =
         IndexMap::default();
@@ -158,7 +169,7 @@ fn draft_as(
     readings: &Readings,
     analysis: Option<Result<&Facts, Reason>>,
     profiler: &Profiler,
-) -> Vec<Draft> {
+) -> Vec<Drafts> {
     let (file, code) = (function[0].spot.file(), function[0].code.as_deref());
     let program = file.and_then(|file| charge::program(fold, file));
     let shared = code.zip(program.and_then(|program| program.debug())).filter(|_| !readings.is_described());
@@ -167,13 +178,11 @@ fn draft_as(
     });
     let shared_by = code.filter(|_| shared.is_some()).map(|code| readings.names(&code.name));
     let has_repeat = matches!(analysis, Some(Ok(facts)) if facts.has_repeat());
-    let filter = &profiler.filter;
+    let facts = analysis.and_then(Result::ok).zip(program).filter(|_| profiler.needs_provenance(fold));
+    let provenance = facts.and_then(|(facts, program)| program.provenance(facts.entry, readings));
 
-    let mut drafts = Vec::with_capacity(function.len());
-    for sampled in function {
-        let (key, counts) = &fold.tallies[sampled.tally];
-        let charge = Charge::of(fold, key, analysis);
-        let mut draft = drafter.draft(&charge, key, counts);
+    let draft = |suspect: Suspect, tally: usize| {
+        let (mut draft, charge) = (drafter.draft(&suspect, tally), &suspect.charge);
         let holds = |code: &&Code| code.ranges.iter().any(|range| range.contains(&charge.address));
         let own = code.filter(|_| charge.file == file).filter(holds);
         let caller = match (own, charge.file) {
@@ -185,33 +194,53 @@ fn draft_as(
         if let Some(code) = own.or(caller.as_ref()) {
             (draft.row.function, draft.row.function_entry) = (Some(code.name.clone()), code.entry);
         }
-        let shared = shared.as_ref().filter(|_| own.is_some());
-        if let Some([function, candidates]) = shared {
+        if let Some([function, candidates]) = shared.as_ref().filter(|_| own.is_some()) {
             (draft.row.function, draft.row.shared_by) = (Some(function.clone()), shared_by.clone());
             draft.candidates = (draft.subject == Err(Reason::SharedCode.into())).then(|| candidates.clone());
         }
         draft.has_repeat = has_repeat && own.is_some();
-        let build = || charge.file.map(|file| fold.binaries.get(file).build());
-        if !filter.goes_by_code() || filter.accepts_code(build().as_ref(), draft.row.function_names()) {
-            if let Some(program) = charge.file.and_then(|file| charge::program(fold, file)) {
-                // The line table describes only one of the functions that share some code.
-                let sources = profiler.detail.sources && shared.is_none();
-                describe(&mut draft.row, program, Detail { sources, ..profiler.detail });
-            }
-            if fold.spool.is_some() {
-                draft.charged = Charged::new(fold, sampled.tally, &charge).map(Box::new);
-            }
-            drafts.push(draft);
+        if let Some((facts, program)) = facts.filter(|_| charge.height == 0 && fold.tallies[tally].0.precision == Precision::UnknownSkid) {
+            let tested = facts.tested_before(charge.address);
+            draft.row.tested = tested.map(|access| Box::new(draft::other_access(access, program.debug())));
         }
-    }
-    drafts
+        if fold.spool.is_some() {
+            draft.charged = Charged::new(fold, tally, charge, suspect.side).map(Box::new);
+        }
+        draft
+    };
+    let drafts = |sampled: &&Sampled| {
+        let key = &fold.tallies[sampled.tally].0;
+        let function = facts.zip(provenance.as_deref()).and_then(|((facts, program), provenance)| {
+            let Spot::In(_, offset) = sampled.spot else { return None };
+            Some((facts, provenance, program.image().address_of_offset(offset)?))
+        });
+        let suspects = suspect::suspects(fold, key, Charge::of(fold, key, analysis), function);
+        suspects.into_iter().map(|suspect| draft(suspect, sampled.tally)).collect()
+    };
+    function.iter().map(drafts).collect()
 }
 
-fn describe(row: &mut Row, program: &Program, detail: Detail) {
+/// Adds the details that are asked for, unless the filter leaves the draft out.
+fn finish(fold: &Fold, mut draft: Draft, profiler: &Profiler) -> Option<Draft> {
+    let (Profiler { filter, detail, .. }, row) = (profiler, &mut draft.row);
+    let build = || draft.file.map(|file| fold.binaries.get(file).build());
+    if filter.goes_by_code() && !filter.accepts_code(build().as_ref(), row.function_names()) {
+        return None;
+    }
+    row.tested.take_if(|_| row.locality.cause != Cause::Cached);
+    let Some(program) = draft.file.and_then(|file| charge::program(fold, file)) else { return Some(draft) };
+    let stack = charge::returns(fold, &fold.tallies[draft.tally].0, fold.stack_depth);
+    let stack = stack.get(draft.height..).unwrap_or_default();
     if detail.sources {
-        row.source = source_at(program, row.address);
+        // The line table describes only one of the functions that share some code.
+        row.source = row.shared_by.is_none().then(|| source_at(program, row.address)).flatten();
+        row.called_from = source::users_call(row.source.as_ref(), &stack[..stack.len().min(OWNER_DEPTH - draft.height)]).map(Box::new);
     }
     if detail.instructions {
         row.instruction = program.disassemble(row.address).map(String::into_boxed_str);
     }
+    if detail.callers {
+        row.callers = stack.iter().map(source::function_at).collect();
+    }
+    Some(draft)
 }

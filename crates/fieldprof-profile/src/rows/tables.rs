@@ -37,23 +37,23 @@ impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
     }
 }
 
-pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>, detail: Detail) -> Made {
+pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, detail: Detail) -> Made {
     let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
-    let named = |function: &Vec<Draft>| {
-        function.iter().map(|draft| (draft.row.event, draft.file, draft.subject)).collect::<HashSet<_>>()
+    let named = |some: &[Draft]| {
+        some.iter().map(|draft| (draft.row.event, draft.file, draft.subject)).collect::<HashSet<_>>()
     };
-    let named: Vec<_> = drafts.par_iter().flat_map_iter(named).collect();
+    let named: Vec<_> = drafts.par_chunks(1024).flat_map_iter(named).collect();
     let events = Numbering::new(named.iter().map(|&(event, ..)| event), |event| event);
     let builds =
         Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
     let reason = |draft: &Draft| Some((draft.subject.err()?, draft.candidates.clone()));
-    let reasons = Vec::from_iter(drafts.iter().flatten().filter_map(reason).collect::<BTreeSet<_>>());
+    let reasons = Vec::from_iter(drafts.iter().filter_map(reason).collect::<BTreeSet<_>>());
     let types = Numbering::new(named.iter().filter_map(|(.., subject)| subject.ok()), |(file, ty)| {
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
 
     let (mut repeats, mut charged) = (Vec::new(), Vec::new());
-    for draft in drafts.iter_mut().flatten() {
+    for draft in drafts.iter_mut() {
         if let Some(access) = draft.charged.take() {
             charged.resize_with(fold.tallies.len(), || None);
             let tally = access.number;
@@ -79,7 +79,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Vec<Draft>>
         builds: binaries.iter().map(|binary| binary.build()).collect(),
         types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
         reasons: reasons.into_iter().map(|(cause, candidates)| unknown(cause, candidates)).collect(),
-        rows: combined(drafts.iter_mut().flatten().map(|draft| &mut draft.row)),
+        rows: combined(drafts.iter_mut().map(|draft| &mut draft.row)),
         ..Profile::default()
     };
     let samples_loads = events.keys.iter().map(|&index| header.events[index].samples_loads()).collect();
@@ -111,6 +111,7 @@ fn profiled_type(debug: &DebugInfo, ty: TypeId, detail: Detail) -> ProfiledType 
         identity: debug.identity(ty),
         size: described.size,
         is_aggregate,
+        is_library: crate::owner::is_library(debug, ty),
         layout,
     }
 }

@@ -20,7 +20,7 @@ use crate::options::{Options, Rate};
 /// interrupt costs a virtual machine up to 20 µs, so this takes under 3% of the program's time.
 const DEFAULT_FREQUENCY: u64 = 1201;
 /// Enough to reach the return address from inside `memcpy` or a lock's slow path.
-const STACK_BYTES: u32 = 256;
+const STACK_BYTES: u32 = 1088;
 /// The kernel fires no timer more often than once in this many nanoseconds.
 pub const SHORTEST_TIMER: u64 = 10_000;
 const EXCLUDES: u64 = flag::EXCLUDE_USER

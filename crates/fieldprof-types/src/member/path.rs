@@ -65,6 +65,13 @@ impl MemberPath {
         Self::new(steps, indexes, offset)
     }
 
+    /// The members that some routes from one type all go through.
+    pub fn indexes_of(routes: &[Route]) -> SmallVec<[u32; 4]> {
+        let hops = routes.first().map_or(&[][..], |first| &first.hops).iter().enumerate();
+        let shared = hops.take_while(|&(at, hop)| routes.iter().all(|route| route.hops.get(at) == Some(hop)));
+        shared.filter_map(|(_, hop)| if let Via::Member(index) = hop.via { Some(index) } else { None }).collect()
+    }
+
     /// `slots[].key` at the first element's offset, for `slots[3].key` in the type `outermost`.
     pub fn in_any_element(&self, types: &dyn TypeGraph, outermost: TypeId) -> Self {
         if !self.steps.has_elements() {

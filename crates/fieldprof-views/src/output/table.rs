@@ -95,7 +95,8 @@ impl Table {
         self.render_within(terminal::width())
     }
 
-    fn render_within(&self, limit: Option<usize>) -> String {
+    /// Cuts names, and leaves out spare columns, to fit a limit.
+    pub fn render_within(&self, limit: Option<usize>) -> String {
         let has_text = |&column: &usize| self.rows.iter().any(|row| !row[column].text.is_empty());
         let mut shown: Vec<usize> = (0..self.columns.len()).filter(has_text).collect();
         if shown.is_empty() {

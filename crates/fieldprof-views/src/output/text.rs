@@ -33,7 +33,11 @@ pub fn bytes_that_fit(characters: impl Iterator<Item = char>, columns: usize) ->
 
 /// Breaks a sentence into indented lines that fit the terminal, each with its newline.
 pub fn wrap(text: &str, indent: usize) -> String {
-    let room = super::terminal::width().map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
+    wrap_within(text, indent, super::terminal::width().unwrap_or(usize::MAX))
+}
+
+pub fn wrap_within(text: &str, indent: usize, columns: usize) -> String {
+    let room = columns.saturating_sub(indent).max(20);
     let mut lines: Vec<String> = Vec::new();
     for word in text.split(' ') {
         match lines.last_mut() {

@@ -1,12 +1,13 @@
 //! The report as JSON and CSV.
 
-use fieldprof_profile::{Group, Level, Memory, Row};
+use fieldprof_profile::{Cause, Group, Level, Memory, Row};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::header::EventData;
 use super::keys::Field;
 use super::lines::{Marks, Sum, View};
+use crate::locality::{self, LocalityData};
 use crate::output::csv;
 use crate::output::json::{self, Hex};
 use crate::tree::counters;
@@ -24,6 +25,7 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
         cpu_ns: Option<u64>,
         unsampled_ns: Option<u64>,
         events: Vec<EventData<'a>>,
+        causes: Vec<serde_json::Value>,
         reasons: Vec<serde_json::Value>,
         warnings: &'a [String],
     }
@@ -32,6 +34,10 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
     let (sums, _) = view.cut(view.sums(rows, fields), |sum| sum.percent);
     let samples = sums.iter().fold(0, |total: u64, sum| total.saturating_add(sum.counts.samples));
     let reason = |reason: &fieldprof_profile::Unknown| serde_json::json!({ "reason": reason.key, "label": reason.label, "remedy": reason.remedy });
+    let causes = |event: usize| {
+        let shares = Cause::ALL.map(Cause::key).into_iter().zip(locality::shares(profile, event).map(Into::into));
+        [("event", profile.events[event].name.as_str().into())].into_iter().chain(shares).collect::<Vec<(_, serde_json::Value)>>().into_iter().collect()
+    };
     let head = Report {
         samples,
         filtered: profile.filtered.saturating_add(profile.samples().saturating_sub(samples)),
@@ -40,6 +46,7 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
         cpu_ns: (profile.cpu_time > 0).then_some(profile.cpu_time),
         unsampled_ns: (profile.cpu_time > 0).then_some(profile.unsampled_time),
         events: profile.events.iter().map(EventData::from).collect(),
+        causes: (0..profile.events.len()).map(causes).collect(),
         reasons: profile.reasons.iter().map(reason).collect(),
         warnings: &profile.warnings,
     };
@@ -71,7 +78,7 @@ impl Serialize for Entry<'_, '_> {
             map.serialize_entry("event", &event.name)?;
             self.serialize_subject(&mut map)?;
         }
-        for field in fields.iter().filter(|&&field| field != Field::Type) {
+        for field in fields.iter().filter(|field| !matches!(field, Field::Type | Field::Cause)) {
             map.serialize_entry(field.name(), &field.value(profile, sum.rows[0]))?;
         }
         map.serialize_entry("samples", &counts.samples)?;
@@ -82,6 +89,11 @@ impl Serialize for Entry<'_, '_> {
         if counts.approximate > 0 {
             map.serialize_entry("approximate", &counts.approximate)?;
         }
+        let LocalityData { cause, footprint_bytes, pattern, line_use_percent } = LocalityData::of(&sum.rows);
+        map.serialize_entry("cause", &cause)?;
+        map.serialize_entry("footprint_bytes", &footprint_bytes)?;
+        map.serialize_entry("pattern", &pattern)?;
+        map.serialize_entry("line_use_percent", &line_use_percent)?;
         self.serialize_marks(&mut map)?;
         if let Some(memory) = &counts.memory {
             map.serialize_entry("memory", &MemoryData(memory))?;
@@ -93,9 +105,10 @@ impl Serialize for Entry<'_, '_> {
             )?;
         }
         if self.is_nested {
-            let hottest = Group::all(sum.rows.iter().copied(), |row| row.source.as_ref());
+            let hottest = Group::all(sum.rows.iter().copied(), |row| row.place().1);
             let row = hottest.first().map_or(sum.rows[0], |group| group.rows[0]);
-            for field in [Field::Function, Field::File, Field::Line] {
+            map.serialize_entry(Field::Function.name(), &row.place().0)?;
+            for field in [Field::File, Field::Line] {
                 map.serialize_entry(field.name(), &field.value(profile, row))?;
             }
         }
@@ -135,20 +148,19 @@ impl Entry<'_, '_> {
         if !marks.also.is_empty() {
             map.serialize_entry("also", &marks.also)?;
         }
-        if !marks.earlier_stores.is_empty() {
-            let store = |store: &&fieldprof_profile::EarlierStore| {
-                let member = store.type_name.as_ref().map(|_| &store.member);
-                serde_json::json!({
-                    "address": Hex(store.address),
-                    "type": store.type_name,
-                    "offset": member.map(|member| member.offset),
-                    "field": member.map(|member| &member.field),
-                })
-            };
-            map.serialize_entry(
-                "earlier_stores",
-                &marks.earlier_stores.iter().map(store).collect::<Vec<_>>(),
-            )?;
+        let other = |access: &fieldprof_profile::OtherAccess| {
+            let member = access.type_name.as_ref().map(|_| &access.member);
+            serde_json::json!({
+                "address": Hex(access.address),
+                "type": access.type_name,
+                "offset": member.map(|member| member.offset),
+                "field": member.map(|member| &member.field),
+            })
+        };
+        for (key, accesses) in [("earlier_stores", marks.earlier_stores), ("branch_on", marks.tested)] {
+            if !accesses.is_empty() {
+                map.serialize_entry(key, &Vec::from_iter(accesses.into_iter().map(other)))?;
+            }
         }
         let variable = self.sum.rows[0].hit().and_then(|hit| hit.variable.as_deref());
         if variable.is_some()
@@ -213,6 +225,8 @@ pub fn print_csv<'a>(view: &View<'a>, rows: &[&'a Row], fields: &[Field]) -> any
         header.extend(Level::ALL.iter().map(|level| level.key()));
     }
     header.extend(&counters);
+    let keyed = usize::from(fields.contains(&Field::Cause));
+    header.extend(&LocalityData::COLUMNS[keyed..]);
 
     let cells = |sum: &Sum| {
         let (row, counts, event) = (sum.rows[0], &sum.counts, &profile.events[sum.event]);
@@ -235,6 +249,7 @@ pub fn print_csv<'a>(view: &View<'a>, rows: &[&'a Row], fields: &[Field]) -> any
             let place = event.counters.iter().position(|counter| counter == name);
             place.map(|place| counts.counters.get(place).unwrap_or(&0).to_string()).unwrap_or_default()
         }));
+        cells.extend(LocalityData::of(&sum.rows).cells().drain(keyed..));
         cells
     };
     csv::print(header, sums.iter().map(cells))

@@ -1,6 +1,6 @@
 //! The columns of figures in a text report, and the notes that qualify them.
 
-use fieldprof_profile::{Counts, EarlierStore, Memory, Profile, Row};
+use fieldprof_profile::{Cause, Counts, Locality, OtherAccess, Memory, Profile, Row};
 use fieldprof_types::declaration::without_keyword;
 
 use super::lines::{Line, Marks};
@@ -98,6 +98,8 @@ pub struct Notes {
     pub also: Option<String>,
     /// `approximate: after stores to a, b`
     pub doubt: Option<String>,
+    /// `follows a branch on kind, which may be mispredicted`
+    pub branch: Option<String>,
 }
 
 impl Notes {
@@ -112,7 +114,7 @@ impl Notes {
             is_common.then(|| Marks::of(&rows))
         };
         let own_type = rows.first().and_then(|row| profile.type_of(row)).map(|ty| &ty.name);
-        let store = |store: &&EarlierStore| match &store.type_name {
+        let store = |store: &&OtherAccess| match &store.type_name {
             None => format!("unknown data at {:#x}", store.address),
             Some(name) if store.member.field.is_empty() => name.to_string(),
             Some(name) if Some(name) == own_type => store.member.field.clone(),
@@ -127,7 +129,12 @@ impl Notes {
             NEARLY_ALL.. => format!("via {name}"),
             percent => format!("{percent}% via {name}"),
         };
+        let is_cached = Locality::of(rows).cause == Cause::Cached;
+        let tested = marked(|row| row.tested.is_some()).filter(|_| is_cached);
         Self {
+            branch: tested.map(|marks| {
+                format!("follows a branch on {}, which may be mispredicted", few(marks.tested.iter().map(store)))
+            }),
             via: (!routines.is_empty()).then(|| few(routines.iter().map(via))),
             main_routine: routines
                 .first()
@@ -147,7 +154,7 @@ impl Notes {
     }
 
     pub fn joined(self) -> String {
-        [self.via, self.also, self.doubt].into_iter().flatten().collect::<Vec<_>>().join("; ")
+        [self.via, self.also, self.doubt, self.branch].into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 }
 

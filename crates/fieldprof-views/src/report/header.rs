@@ -22,6 +22,7 @@ pub fn render(profile: &Profile) -> String {
             1,
         );
     }
+    text.extend(headline(profile).map(|line| wrap(&safe(&line), 0)));
     if profile.events.is_empty() {
         text += "No samples\n";
     }
@@ -36,6 +37,11 @@ pub fn render(profile: &Profile) -> String {
         text += &wrap(&format!("Not counted: {}", gaps.join("; ")), 0);
     }
     text
+}
+
+/// How much of the first event that can be judged waits for data.
+pub fn headline(profile: &Profile) -> Option<String> {
+    (0..profile.events.len().min(4)).find_map(|event| crate::locality::headline(profile, event))
 }
 
 /// The CPU time that no sample stands for, if it is enough to matter.

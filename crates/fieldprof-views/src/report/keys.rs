@@ -16,6 +16,9 @@ pub enum Key {
     Instruction,
     #[value(alias = "symbol", alias = "sym")]
     Function,
+    Owner,
+    Cause,
+    Caller,
     Variable,
     Element,
     #[value(alias = "srcline", alias = "line")]
@@ -46,6 +49,13 @@ pub enum Field {
     #[strum(serialize = "field")]
     Member,
     Cacheline,
+    Owner,
+    #[strum(serialize = "owner_type")]
+    OwnerType,
+    /// That of the hottest row; it tells no rows apart.
+    Path,
+    Cause,
+    Caller,
     Variable,
     Element,
     Address,
@@ -73,6 +83,9 @@ impl Key {
             Self::Cacheline => &[Type, Cacheline],
             Self::Instruction => &[Type, Offset, Member, Address, Function, Instruction, Binary],
             Self::Function => &[Function, Binary],
+            Self::Owner => &[Owner, OwnerType, Path],
+            Self::Cause => &[Cause],
+            Self::Caller => &[Caller],
             Self::Variable => &[Variable, Type],
             Self::Element => &[Variable, Element, Type],
             Self::Source => &[File, Line],
@@ -156,13 +169,18 @@ impl Field {
             Self::Cacheline => {
                 Value::number(row.hit().map(|hit| profile.cache_line.holding(hit.member.offset)))
             }
+            Self::Owner => row.owner.as_ref().map(|owner| &*owner.name).into(),
+            Self::OwnerType => row.owner.as_ref().map(|owner| &*owner.type_name).into(),
+            Self::Path => row.owner.as_ref().map(|owner| &*owner.path).into(),
+            Self::Cause => Value::Text(row.locality.cause.key()),
+            Self::Caller => row.callers.first().map(|caller| &**caller).into(),
             Self::Variable => row.hit().and_then(|hit| hit.variable.as_deref()).into(),
             Self::Element => Value::number(row.hit().and_then(|hit| hit.element)),
             Self::Address => Value::Address(Hex(row.address)),
             Self::Function => row.function.as_deref().into(),
             Self::Instruction => row.instruction.as_deref().into(),
-            Self::File => row.source.as_ref().map(|source| &*source.file).into(),
-            Self::Line => Value::number(row.source.as_ref().map(|source| source.line)),
+            Self::File => row.place().1.map(|source| &*source.file).into(),
+            Self::Line => Value::number(row.place().1.map(|source| source.line)),
             Self::Binary => profile.build_of(row).map(|build| build.name()).into(),
             Self::Comm => context.and_then(|context| context.comm.as_deref()).into(),
             Self::Pid => Value::number(context.and_then(|context| context.pid)),

@@ -97,6 +97,15 @@ impl<'a> View<'a> {
         lines
     }
 
+    /// Hottest first.
+    pub fn sort(&self, lines: &mut [Line<'a>]) {
+        match self.order {
+            Order::Period => lines.sort_by(|a, b| b.0[0].percent.total_cmp(&a.0[0].percent)),
+            Order::Samples => lines.sort_by_key(|line| std::cmp::Reverse(line.0[0].counts.samples)),
+            Order::Latency => lines.sort_by_key(|line| std::cmp::Reverse(line.0[0].counts.latency())),
+        }
+    }
+
     /// Splits what is shown from what the limits leave out.
     pub fn cut<T>(&self, mut shown: Vec<T>, percent: impl Fn(&T) -> f64) -> (Vec<T>, Vec<T>) {
         let mut hidden: Vec<T> = shown.extract_if(.., |item| percent(item) < self.percent_limit).collect();
@@ -148,6 +157,7 @@ impl Identity<'_, '_> {
             (Field::Type, Subject::Unknown(reason)) => Some((Some(*reason), Value::Missing)),
             (Field::Address, _) => Some((self.row.build, Value::Number(self.row.address))),
             (Field::Function | Field::Instruction | Field::Binary, _) if has_address => None,
+            (Field::Path, _) => None,
             _ => Some((None, field.value(self.profile, self.row))),
         })
     }
@@ -175,7 +185,9 @@ pub struct Marks<'a> {
     /// The other members that wide accesses cover.
     pub also: Vec<&'a str>,
     /// The stores that may have stalled the blamed ones.
-    pub earlier_stores: Vec<&'a fieldprof_profile::EarlierStore>,
+    pub earlier_stores: Vec<&'a fieldprof_profile::OtherAccess>,
+    /// What the branches just before cached accesses test.
+    pub tested: Vec<&'a fieldprof_profile::OtherAccess>,
 }
 
 impl<'a> Marks<'a> {
@@ -201,6 +213,7 @@ impl<'a> Marks<'a> {
                 note(&mut marks.also, other);
             }
             row.earlier_stores.iter().for_each(|store| note(&mut marks.earlier_stores, store));
+            row.tested.as_deref().into_iter().for_each(|access| note(&mut marks.tested, access));
         }
         marks
     }

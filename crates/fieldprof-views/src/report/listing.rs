@@ -1,16 +1,17 @@
 //! The text report by chosen keys.
 
 use anyhow::Result;
-use fieldprof_profile::Row;
+use fieldprof_profile::{Locality, Row};
 
 use super::figures::{Figures, Notes};
 use super::header;
 use super::keys::Field;
 use super::lines::{Line, View};
+use crate::locality;
 use crate::output::side_by_side;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
-use crate::output::text::{counted, short_source};
+use crate::output::text::counted;
 
 pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], levels: &[Vec<Field>]) -> Result<String> {
     let figures = Figures { profile: view.profile, is_full: true };
@@ -38,7 +39,7 @@ impl<'a> Listing<'_, 'a> {
     fn shown(&self, depth: usize) -> impl Iterator<Item = Field> {
         let fields = &self.levels[depth];
         let is_implied = move |&field: &Field| match field {
-            Field::Line => true,
+            Field::Line | Field::Path => true,
             Field::Binary => fields.len() > 1 && (self.has_one_binary || !self.is_flat()),
             _ => false,
         };
@@ -49,6 +50,7 @@ impl<'a> Listing<'_, 'a> {
         let title = |field: Field| match field {
             Field::Member => "member",
             Field::File => "source",
+            Field::OwnerType => "its type",
             _ => field.name(),
         };
         let mut columns = self.figures.columns();
@@ -65,6 +67,7 @@ impl<'a> Listing<'_, 'a> {
             let level = |depth| self.shown(depth).map(title).collect::<Vec<_>>().join(", ");
             columns.push(Column::text((0..self.levels.len()).map(level).collect::<Vec<_>>().join(" / ")));
         }
+        columns.extend([Column::text("cause").spare(2), Column::number("footprint").spare(3), Column::text("pattern").spare(4)]);
         let has_members = self.levels.concat().contains(&Field::Member);
         columns.push(Column::text(if has_members { "note" } else { "hottest member" }).spare(1));
         columns
@@ -90,6 +93,11 @@ impl<'a> Listing<'_, 'a> {
                 let style = if depth == 0 { Style::Bold } else { Style::Plain };
                 cells.push(Cell::styled(format!("{indent}{}", texts.join("  ")), style));
             }
+            let locality = Locality::of(&line.0[0].rows);
+            let is_key = self.levels.concat().contains(&Field::Cause);
+            cells.push(if is_key { "" } else { locality::cause(&locality) }.into());
+            cells.push(locality.footprint.map(locality::bytes).unwrap_or_default().into());
+            cells.push(locality::pattern(&locality).into());
             cells.push(self.remark(&rows, depth).into());
             table.push(cells);
             self.fill(table, &rows, depth + 1)?;
@@ -114,7 +122,10 @@ impl<'a> Listing<'_, 'a> {
                 let line = self.view.profile.cache_line;
                 format!("{} (+{:#x})", line.holding(offset), offset - line.offset_of(offset))
             }),
-            Field::File => short_source(&row.source),
+            Field::Member => row.hit().map_or("", |hit| hit.label()).to_owned(),
+            Field::File => row.place().1.map(|source| source.short()).unwrap_or_default(),
+            Field::Owner if row.owner.is_none() => "(no owner)".to_owned(),
+            Field::Caller if row.callers.is_empty() => "(unknown)".to_owned(),
             Field::Function if row.function.is_none() => "(unknown)".to_owned(),
             _ => field.value(self.view.profile, row).text(),
         }

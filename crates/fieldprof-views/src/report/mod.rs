@@ -52,6 +52,8 @@ impl Report<'_> {
         let has = |field| fields.contains(&field);
         let mut detail = Detail::default();
         detail.sources = has(Field::File) || fields.is_empty();
+        detail.owners = has(Field::Owner) || fields.is_empty();
+        detail.callers = has(Field::Caller);
         detail.instructions = has(Field::Instruction);
         detail.split.comm = has(Field::Comm);
         detail.split.pid = has(Field::Pid);

@@ -1,16 +1,21 @@
-//! The default report: one screen with the hottest types, their members and what to do next.
+//! The default report: one screen with whose data is hot, why, and what to do next.
 
 use fieldprof_flow::Reason;
-use fieldprof_profile::{Group, Row};
+use fieldprof_profile::{Cause, Group, Locality, Row};
+use fieldprof_types::without_template_arguments;
 
 use super::figures::{Figures, Notes, few};
 use super::header;
 use super::keys::Field;
 use super::lines::{Line, View};
+use crate::locality;
 use crate::output::table::{Cell, Column, Table};
-use crate::output::terminal::Style;
-use crate::output::text::{counted, safe, type_word, wrap};
+use crate::output::terminal::{self, Style};
+use crate::output::text::{counted, safe, shorten, type_word, wrap_within};
 
+/// No line is longer, on a terminal or off it.
+const WIDEST: usize = 160;
+const WIDEST_NAME: usize = 72;
 const TYPES: usize = 5;
 const MEMBERS: usize = 10;
 const REASONS: usize = 4;
@@ -24,10 +29,12 @@ const SELF_EVIDENT: [Reason; 2] = [Reason::NoMemoryAccess, Reason::Stack];
 pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> String {
     let figures = Figures { profile: view.profile, is_full: false };
     let mut columns = figures.columns();
-    columns.extend(["type and member", "access", "where"].map(Column::text));
+    let has_owners = rows.iter().any(|row| row.owner.is_some());
+    columns.extend([if has_owners { "owner or type, and member" } else { "type and member" }, "cause"].map(Column::text));
+    columns.extend([Column::text("access"), Column::text("pattern").spare(5), Column::text("where")]);
     let mut summary =
         Summary { view, figures, table: Table::new(columns), remarks: Vec::new(), has_doubts: false };
-    let (typed, unknown): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.hit().is_some());
+    let (typed, unknown): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.hit().is_some() || row.owner.is_some());
     summary.add_types(&typed);
     summary.add_reasons(&unknown);
     if summary.has_doubts {
@@ -36,12 +43,13 @@ pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> Str
             .insert(0, "~ is approximate: a neighbouring access or branch may be what stalled".to_owned());
     }
 
-    let mut text = format!("{}\n{}", header::render(view.profile), summary.table.render());
+    let width = terminal::width().map_or(WIDEST, |width| width.min(WIDEST));
+    let mut text = format!("{}\n{}", header::render(view.profile), summary.table.render_within(Some(width)));
     let next = next_step(view, &typed, input_options);
     if !summary.remarks.is_empty() || next.is_some() {
         text.push('\n');
     }
-    text.extend(summary.remarks.iter().map(|remark| wrap(&safe(remark), 0)));
+    text.extend(summary.remarks.iter().map(|remark| wrap_within(&safe(remark), 0, width)));
     text.extend(next);
     text
 }
@@ -80,34 +88,52 @@ impl<'a> Summary<'_, 'a> {
         }
     }
 
+    /// Data that has an owner is listed under that, and other data under its type.
     fn add_types(&mut self, rows: &[&'a Row]) {
-        let types = self.view.lines(rows, &[Field::Type]);
-        let (shown, rest) = types.split_at(self.room(&types, TYPES, NOTEWORTHY));
-        let members: Vec<_> = shown.iter().map(|ty| self.view.lines(&ty.rows(), &[Field::Member])).collect();
+        let (owned, others): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.owner.is_some());
+        let mut all = self.view.lines(&owned, &[Field::Owner, Field::OwnerType]);
+        all.extend(self.view.lines(&others, &[Field::Type]));
+        self.view.sort(&mut all);
+        let (shown, rest) = all.split_at(self.room(&all, TYPES, NOTEWORTHY));
+        let members: Vec<_> = shown.iter().map(|it| self.view.lines(&it.rows(), &[Field::Type, Field::Member])).collect();
         let mut shares: Vec<f64> = members.iter().flatten().map(Line::percent).collect();
         shares.sort_by(|a, b| b.total_cmp(a));
         let floor = shares.get(MEMBERS - 1).map_or(NOTEWORTHY, |share| share.max(NOTEWORTHY));
 
-        for (ty, members) in shown.iter().zip(&members) {
-            let name = Cell::styled(self.view.subject(ty.hottest()), Style::Bold);
-            if members
-                .iter()
-                .all(|member| member.hottest().hit().is_some_and(|hit| hit.member.field.is_empty()))
-            {
-                self.add_member(ty, name);
+        for (heading, members) in shown.iter().zip(&members) {
+            let owner = heading.hottest().owner.as_deref();
+            let title = owner.map_or_else(|| self.view.subject(heading.hottest()), |it| format!("{} ({})", it.name, it.type_name));
+            let name = Cell::styled(shorten(&title, WIDEST_NAME), Style::Bold);
+            if members.len() == 1 && members[0].hottest().hit().is_some_and(|hit| hit.member.steps.is_empty()) {
+                self.add_member(heading, name);
                 continue;
             }
-            self.push(ty, [name]);
+            let locality = Locality::of(&heading.0[0].rows);
+            let size = Cell::styled(locality::working_set(&locality), Style::Dim);
+            self.push(heading, [name, locality::cause(&locality).into(), Cell::default(), Cell::default(), size]);
             let (shown, rest) = members.split_at(self.room(members, MEMBERS, floor));
             for member in shown {
-                let field = Field::Member.value(self.view.profile, member.hottest()).text();
-                self.add_member(member, Cell::styled(format!("  {field}"), Style::Accent));
+                let label = self.member_label(member.hottest(), owner.is_some());
+                self.add_member(member, Cell::styled(format!("  {}", shorten(&label, WIDEST_NAME)), Style::Accent));
             }
             if rest.iter().map(Line::percent).sum::<f64>() > 0.0 {
                 self.add_rest(rest, "  ", "member");
             }
         }
-        self.add_rest(rest, "", "type");
+        self.add_rest(rest, "", if owned.is_empty() { "type" } else { "row" });
+    }
+
+    /// Under an owner, a member comes after its type. The owner's own type has a library's arguments.
+    fn member_label(&self, row: &Row, names_type: bool) -> String {
+        let Some((hit, ty)) = row.hit().zip(self.view.profile.type_of(row)) else { return self.view.subject(row) };
+        match hit.label() {
+            "" => self.view.subject(row),
+            label if !names_type => label.to_owned(),
+            label if ty.is_library && !ty.name.starts_with(['(', '&']) => {
+                format!("{}.{label}", fieldprof_types::declaration::own_name(&without_template_arguments(&ty.name)))
+            }
+            label => format!("{}.{label}", ty.name),
+        }
     }
 
     fn add_member(&mut self, line: &Line<'a>, label: Cell) {
@@ -121,15 +147,16 @@ impl<'a> Summary<'_, 'a> {
         let mark = if notes.doubt.is_some() { " ~" } else { "" };
         let routine = notes.main_routine.as_ref().map(|name| format!("via {name}"));
         let access = format!("{}{mark}", routine.as_deref().unwrap_or(kind));
-        self.push(line, [label, access.into(), place(&line.0[0].rows).into()]);
+        let locality = Locality::of(&line.0[0].rows);
+        let [cause, pattern] = [locality::cause(&locality), locality::pattern(&locality)].map(Cell::from);
+        self.push(line, [label, cause, access.into(), pattern, place(&line.0[0].rows).into()]);
 
         self.has_doubts |= notes.doubt.is_some();
         if line.percent() >= WORTH_A_REMARK
-            && (notes.is_via_mixed || notes.also.is_some() || notes.follows_stores)
+            && (notes.is_via_mixed || notes.also.is_some() || notes.follows_stores || notes.branch.is_some())
         {
             let remark = Notes { via: notes.via.filter(|_| notes.is_via_mixed), ..notes }.joined();
-            let field = Field::Member.value(self.view.profile, line.hottest()).text();
-            let name = if field.is_empty() { self.view.subject(line.hottest()) } else { field };
+            let name = shorten(&self.member_label(line.hottest(), false), WIDEST_NAME).into_owned();
             self.remarks.push(format!("{name}: {remark}"));
         }
     }
@@ -144,13 +171,15 @@ impl<'a> Summary<'_, 'a> {
                 (None, Some(build)) => Some(build.name()),
                 _ => row.function.as_deref(),
             });
-            let places = few(places.iter().map(|place| place.key.to_owned()));
+            let places = few(places.iter().map(|place| short_function(place.key)));
             let label = Cell::styled(self.view.subject(line.hottest()), Style::Dim);
-            self.push(line, [label, Cell::default(), Cell::styled(places, Style::Dim)]);
-            let reason = profile.reason_of(line.hottest()).filter(|reason| {
-                line.percent() >= WORTH_A_REMARK
-                    && !SELF_EVIDENT.iter().any(|plain| plain.key() == reason.key)
-            });
+            let is_evident = profile.reason_of(line.hottest()).is_some_and(|it| SELF_EVIDENT.iter().any(|plain| plain.key() == it.key));
+            let cause = if is_evident { "" } else { locality::cause(&Locality::of(rows)) };
+            self.push(line, [label, cause.into(), Cell::default(), Cell::default(), Cell::styled(places, Style::Dim)]);
+            if let Some(branch) = Notes::of(profile, rows).branch.filter(|_| is_evident && line.percent() >= 5.0 * WORTH_A_REMARK) {
+                self.remarks.push(format!("{}: some of it {branch}", self.view.subject(line.hottest())));
+            }
+            let reason = profile.reason_of(line.hottest()).filter(|_| line.percent() >= WORTH_A_REMARK && !is_evident);
             if let Some((reason, remedy)) = reason.and_then(|reason| Some((reason, reason.remedy.as_ref()?)))
             {
                 self.remarks.push(format!("({}): {remedy}", reason.label));
@@ -160,22 +189,36 @@ impl<'a> Summary<'_, 'a> {
     }
 }
 
-/// The hottest source line of some rows, with its function.
-fn place(rows: &[&Row]) -> String {
-    let lines = Group::all(rows.iter().copied(), |row| row.source.as_ref());
-    let row = lines.first().map_or(rows[0], |line| line.rows[0]);
-    let function = row.function.as_deref().map(fieldprof_profile::without_parameters).unwrap_or_default();
-    match &row.source {
-        Some(source) => format!("{} {function}", source.short()),
-        None => function.to_owned(),
-    }
+fn short_function(name: &str) -> String {
+    let name = fieldprof_profile::without_parameters(name);
+    // Rust spells a trait's method as `<T as Trait>::f`.
+    if name.starts_with('<') { fieldprof_types::shorten(name).into_owned() } else { without_template_arguments(name).to_string() }
 }
 
+/// The hottest of the program's own source lines among some rows, with its function.
+fn place(rows: &[&Row]) -> String {
+    let lines = Group::all(rows.iter().copied(), |row| row.place().1);
+    let (function, source) = lines.first().map_or(rows[0], |line| line.rows[0]).place();
+    let function = short_function(function.unwrap_or_default());
+    source.map_or(function.clone(), |source| format!("{} {function}", source.short()))
+}
+
+/// The program's own type that waits most, or else is hottest, is the one to look at.
 fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Option<String> {
+    let command = |words: &str| Style::Bold.paint(&format!("fieldprof {words}{input_options}"));
     let types = view.lines(typed, &[Field::Type]);
-    let ty =
-        types.iter().filter_map(|line| view.profile.type_of(line.hottest())).find(|ty| ty.is_aggregate)?;
-    let name = type_word(&ty.name);
-    let command = |verb| Style::Bold.paint(&format!("fieldprof {verb} {name}{input_options}"));
-    Some(format!("Next: {}\n      {}\n", command("layout"), command("advise")))
+    let own = types.iter().filter_map(|line| Some((view.profile.type_of(line.hottest())?, Locality::of(&line.0[0].rows).cause, line.percent())));
+    let own: Vec<_> = own.filter(|(ty, ..)| ty.is_aggregate && !ty.is_library).collect();
+    let waiting = own.iter().find(|(_, cause, percent)| cause.is_waiting() && *percent >= WORTH_A_REMARK);
+    let Some(&(ty, cause, _)) = waiting.or(own.first()) else {
+        return typed.iter().any(|row| row.owner.is_some()).then(|| format!("Next: {}\n", command("report --by owner,caller")));
+    };
+    let name = Some(type_word(&ty.name)).filter(|name| name.len() <= WIDEST_NAME);
+    let name = name.unwrap_or_else(|| type_word(&without_template_arguments(&ty.name)));
+    let second = match cause {
+        Cause::Cached => "report --by function".to_owned(),
+        Cause::Contention => "sharing".to_owned(),
+        Cause::Memory | Cause::Unsure => format!("advise {name}"),
+    };
+    Some(format!("Next: {}\n      {}\n", command(&format!("layout {name}")), command(&second)))
 }

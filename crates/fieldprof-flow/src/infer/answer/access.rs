@@ -61,18 +61,11 @@ fn memory_access(cx: &Inference<'_>, at: u32, operation: &Operation, memory: &Me
         .binary_search_by_key(&at, |source| source.0)
         .ok()
         .map(|index| cx.trace.sources[index].1);
-    let sum = memory.address;
     Access {
         is_store: memory.is_store,
         is_repeated: operation.traits.is_repeated,
         width: memory.width,
-        operand: Operand {
-            base: sum.base,
-            index: sum.index,
-            scale: sum.scale as u8,
-            displacement: sum.constant,
-            origin: sum.origin,
-        },
+        operand: memory.address.into(),
         has_source: source.is_some(),
         source: source.and_then(|source| target(cx, source, &probe).ok()).map(Box::new),
         ..blank(cx, at, target(cx, cx.trace.addresses[at as usize], &probe))

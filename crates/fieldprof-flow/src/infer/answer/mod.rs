@@ -5,4 +5,5 @@ pub(crate) mod arguments;
 mod carriers;
 pub(crate) mod chain;
 pub(crate) mod members;
+pub(crate) mod provenance;
 pub(crate) mod routine_call;

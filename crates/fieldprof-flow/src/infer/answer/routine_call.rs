@@ -51,7 +51,13 @@ fn routine_call(cx: &Inference<'_>, call: &Call) -> Option<RoutineCall> {
         .map_or(0, |length| length.max(0) as u32);
     let first = passed(cx, call, 0, routine, length);
     let has_member = |target: &Target| !target.member.steps.is_empty();
-    let access = match routine.source.and_then(|position| passed(cx, call, position, routine, length).ok()) {
+    let second = routine.source.map(|position| (position, passed(cx, call, position, routine, length)));
+    let side = |position: usize, target: &Result<Target, Reason>| {
+        let access = Access { is_store: routine.writes && position == 0, width: length, ..blank(cx, call.at, target.clone()) };
+        (call.convention.arguments[position], access)
+    };
+    let sides = [side(0, &first)].into_iter().chain(second.iter().map(|it| side(it.0, &it.1))).collect();
+    let access = match second.and_then(|(_, target)| target.ok()) {
         // A copy to a nameless buffer is better charged to what it reads.
         Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => {
             blank(cx, call.at, Ok(source))
@@ -67,6 +73,7 @@ fn routine_call(cx: &Inference<'_>, call: &Call) -> Option<RoutineCall> {
         name: routine.name,
         return_address: operation.end(),
         access: Access { width: length, ..access },
+        sides,
     })
 }
 

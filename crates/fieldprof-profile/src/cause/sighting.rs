@@ -1,0 +1,96 @@
+//! Where one sample's access went.
+
+use fieldprof_flow::provenance::{Locator, Neighbour, Touch};
+use fieldprof_flow::{Operand, Origin};
+
+use crate::CacheLine;
+use crate::fold::Witness;
+
+/// How to find the address of one access in a sample.
+#[derive(Clone)]
+pub(crate) struct Probe {
+    locator: Option<Locator>,
+    /// The link-time address that was sampled.
+    sampled: u64,
+    /// Whether a sampled data address is that of this access.
+    is_sampled_access: bool,
+    width: u32,
+    is_store: bool,
+    neighbours: Vec<Neighbour>,
+}
+
+pub(crate) struct Sighting {
+    pub space: u64,
+    pub address: u64,
+    /// False for what only moves as the address does: an index, or the pointer that was read.
+    pub is_address: bool,
+    pub thread: i32,
+    pub cpu: Option<u32>,
+    pub time: Option<u64>,
+    /// Whether the function has used the same line before.
+    pub is_warm: bool,
+    /// Whether the function writes to the line.
+    pub is_written: bool,
+    /// The bytes of the line that the function uses; 0 if not known.
+    pub used: u16,
+}
+
+impl Probe {
+    pub fn new(touch: &Touch, locator: Option<Locator>, sampled: u64, is_sampled_access: bool) -> Self {
+        let Touch { width, is_store, .. } = *touch;
+        Self { locator, sampled, is_sampled_access, width, is_store, neighbours: touch.neighbours.clone() }
+    }
+
+    /// `space_of` gives the space and address that all processes which share an address agree on.
+    pub fn sight(&self, witness: &Witness, line: CacheLine, space_of: impl Fn(u64) -> (u64, u64)) -> Option<Sighting> {
+        let (address, is_address) = match (witness.data_address.filter(|_| self.is_sampled_access), self.locator) {
+            (Some(address), _) => (address, true),
+            (_, Some(Locator::Address(operand))) => (self.evaluate(operand, witness)?, true),
+            (_, Some(Locator::Offset(operand))) => (self.evaluate(operand, witness)?, false),
+            // A null pointer says nothing of where it was read.
+            (_, Some(Locator::Content(register))) => {
+                (*witness.registers.get(usize::from(register)).filter(|&&pointer| pointer >= 1 << 16)?, false)
+            }
+            (_, None) => return None,
+        };
+        let offset = line.offset_of(address) as i64;
+        // Without the address, only an access to the very same bytes is known to share the line.
+        let shares_line = |other: &&Neighbour| match (is_address, i64::from(other.distance)) {
+            (true, distance) => offset + distance + i64::from(other.width) > 0 && offset + distance < line.bytes() as i64,
+            (false, distance) => distance.unsigned_abs() < line.bytes() / 4,
+        };
+        let near = || self.neighbours.iter().filter(shares_line);
+        // A load that follows a store to its line still has to wait for that line.
+        let is_warm = near().any(|other| other.is_earlier && (self.is_store || !other.is_store));
+        let mut bytes: Vec<_> = near().map(|it| (i64::from(it.distance), i64::from(it.width))).collect();
+        bytes.push((0, self.width.into()));
+        bytes.sort_unstable();
+        let (used, _) = bytes.into_iter().fold((0, i64::MIN), |(used, end), (start, width)| {
+            (used + (start + width - start.max(end)).max(0), end.max(start + width))
+        });
+        let (space, address) = if is_address { space_of(address) } else { (!witness.space, address) };
+        Some(Sighting {
+            space,
+            address,
+            is_address,
+            thread: witness.tid,
+            cpu: witness.cpu,
+            time: witness.time,
+            is_warm,
+            is_written: self.is_store || near().any(|other| other.is_store),
+            used: used.min(line.bytes() as i64) as u16,
+        })
+    }
+
+    fn evaluate(&self, operand: Operand, witness: &Witness) -> Option<u64> {
+        let value = |register: Option<u8>| register.map_or(Some(0), |it| witness.registers.get(usize::from(it)).copied());
+        (!witness.registers.is_empty()).then_some(())?;
+        let origin = match operand.origin {
+            Origin::Absolute => 0,
+            Origin::Image => witness.ip.wrapping_sub(self.sampled),
+            _ => return None,
+        };
+        let scaled = value(operand.index)?.wrapping_mul(i64::from(operand.scale) as u64);
+        Some(origin.wrapping_add(value(operand.base)?).wrapping_add(scaled).wrapping_add_signed(operand.displacement))
+    }
+}

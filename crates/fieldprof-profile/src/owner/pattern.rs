@@ -1,0 +1,59 @@
+//! How the address of an access changes from one time to the next.
+
+use std::rc::Rc;
+
+use fieldprof_flow::provenance::{Base, Motion, Pointer, Provenance};
+use fieldprof_isa::Register;
+
+use super::Activation;
+
+/// Values and calls that a pointer is followed through.
+const MOST_VISITS: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Course {
+    /// It moves by so many bytes.
+    Steps(i64),
+    Indexed,
+    /// It is read from memory.
+    Chased,
+}
+
+pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer) -> Option<Course> {
+    follow(function, pointer, &mut { MOST_VISITS })
+}
+
+fn follow(function: &Rc<Activation<'_>>, pointer: Pointer, visits: &mut usize) -> Option<Course> {
+    *visits = visits.checked_sub(1)?;
+    match (pointer.motion, function.provenance.base_of(pointer)) {
+        (Motion::Steps(bytes), _) => Some(Course::Steps(bytes)),
+        (Motion::Indexed, _) => Some(Course::Indexed),
+        (_, Base::Load(_)) => Some(Course::Chased),
+        (_, Base::Any(inputs)) => inputs.iter().filter_map(|input| follow(function, input.pointer, visits)).max(),
+        (_, &Base::Parameter(register)) => {
+            let (caller, passed) = function.argument(register)?;
+            follow(caller, passed.pointer, visits)
+        }
+        (_, &Base::Result(call, register)) => {
+            let callee = function.callee(call)?;
+            let exits = callee.provenance.returns.iter().filter(|exit| exit.0 == register);
+            exits.filter_map(|exit| follow(&callee, exit.1.pointer, visits)).max()
+        }
+        _ => None,
+    }
+}
+
+/// The one argument that a pointer is computed from, with no load between.
+pub(crate) fn parameter_behind(provenance: &Provenance, pointer: Pointer) -> Option<Register> {
+    let (mut pending, mut seen, mut found) = (vec![pointer], Vec::new(), None);
+    while let Some(pointer) = pending.pop().filter(|_| seen.len() < MOST_VISITS) {
+        match provenance.base_of(pointer) {
+            _ if seen.contains(&pointer.base) => continue,
+            &Base::Parameter(register) if *found.get_or_insert(register) != register => return None,
+            Base::Any(inputs) => pending.extend(inputs.iter().map(|input| input.pointer)),
+            _ => {}
+        }
+        seen.push(pointer.base);
+    }
+    found
+}

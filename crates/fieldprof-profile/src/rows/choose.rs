@@ -1,0 +1,155 @@
+//! Gives each tally's drafts their owners and causes, and picks the one that its samples count for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fieldprof_flow::provenance::Cell;
+use fieldprof_image::FileId;
+use fieldprof_perfdata::{CpuMode, Header};
+use fieldprof_types::TypeId;
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::draft::Draft;
+use super::suspect::Start;
+use crate::cause::{self, Caches, Judge, Sighting};
+use crate::charge;
+use crate::fold::{Fold, Witness};
+use crate::owner::{self, Activation, Course};
+use crate::{Cause, Locality};
+
+/// An owner is sought through this many callers.
+pub(crate) const OWNER_DEPTH: usize = 10;
+
+/// The drafts of one tally. The first counts, unless another waits for its data.
+pub(super) type Drafts = Vec<Draft>;
+
+pub(super) fn find_owners(fold: &Fold, tallies: &mut [Drafts]) {
+    tallies.par_iter_mut().flatten().for_each(|draft| _ = find_owner(fold, draft));
+}
+
+fn find_owner(fold: &Fold, draft: &mut Draft) -> Option<()> {
+    let start = draft.start?;
+    let stack = charge::returns(fold, &fold.tallies[draft.tally].0, OWNER_DEPTH);
+    let program = charge::program(fold, draft.file?)?;
+    let address = draft.row.address;
+    let function = Activation::running(program, program.entry_of(address), stack.get(draft.height..)?)?;
+    let provenance = &function.provenance;
+    let cell: &Cell = match start {
+        Start::Operand => &provenance.touch_at(address)?.cell,
+        Start::Source => &provenance.touch_at(address)?.source.as_ref()?.0,
+        Start::Argument(register) => {
+            let mut arguments = provenance.calls.iter().flat_map(|call| &call.arguments);
+            &arguments.find(|passed| passed.0 == register && passed.1.at == address)?.1
+        }
+    };
+    draft.row.owner = owner::owner(&function, cell).map(Arc::new);
+    draft.course = owner::course(&function, cell.pointer);
+    Some(())
+}
+
+/// The samples whose addresses are judged together. Code that two containers share is judged for each.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Access {
+    event: usize,
+    code: (Option<FileId>, u64, Option<Start>),
+    owner: Option<Arc<str>>,
+}
+
+impl Access {
+    fn of(draft: &Draft) -> Self {
+        let owner = draft.row.owner.as_ref().map(|owner| owner.name.clone());
+        Self { event: draft.row.event, code: (draft.file, draft.row.address, draft.start), owner }
+    }
+}
+
+pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies: &mut [Drafts]) {
+    let positions: HashMap<_, _> = tallies.iter().enumerate().map(|(at, drafts)| (drafts[0].tally, at)).collect();
+    let sight = |witness: &Witness| -> Option<(usize, Vec<Option<Sighting>>)> {
+        let at = *positions.get(&(witness.tally as usize))?;
+        let space_of = |address| space_of(fold, witness, address);
+        let sight = |draft: &Draft| draft.probe.as_ref()?.sight(witness, caches.line, space_of);
+        Some((at, tallies[at].iter().map(sight).collect()))
+    };
+    let sightings: Vec<_> = fold.witnesses.kept.par_iter().filter_map(sight).collect();
+    let judge = Judge::new(sightings.iter().filter_map(|(_, of_drafts)| of_drafts[0].as_ref()), caches);
+
+    let mut accesses: BTreeMap<Access, (Vec<&Sighting>, Vec<Option<Course>>)> = BTreeMap::new();
+    for (at, of_drafts) in &sightings {
+        let mut seen = Vec::new();
+        // A routine's own draft comes last, since it may be of the other side than the sampled address.
+        for (draft, sighting) in tallies[*at].iter().zip(of_drafts).rev() {
+            let (access, Some(sighting)) = (Access::of(draft), sighting) else { continue };
+            if !seen.contains(&(access.code, 0)) && !seen.contains(&((None, 0, None), sighting.address)) {
+                seen.extend([(access.code, 0), ((None, 0, None), sighting.address)].into_iter().take(1 + usize::from(draft.height > 0)));
+                let (all, courses) = accesses.entry(access).or_default();
+                all.push(sighting);
+                courses.push(draft.course);
+            }
+        }
+    }
+    let judge_one = |(access, (sightings, mut courses)): (Access, (Vec<&Sighting>, Vec<_>))| {
+        courses.sort_unstable();
+        let commonest = courses.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).and_then(|run| run[0]);
+        (access, judge.locality(&sightings, commonest))
+    };
+    let localities: HashMap<_, _> = accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
+
+    let mut is_judged = vec![false; header.events.len()];
+    for draft in tallies.iter_mut().flatten() {
+        let event = &header.events[draft.row.event];
+        let mut locality = localities.get(&Access::of(draft)).copied().unwrap_or_default();
+        // The addresses of faults and breakpoints say nothing of time.
+        locality.cause = if event.is_timer() { locality.cause } else { Cause::Unsure };
+        locality.cause = draft.row.counts.memory.as_deref().and_then(cause::by_hardware).unwrap_or(locality.cause);
+        is_judged[draft.row.event] |= locality.cause != Cause::Unsure;
+        draft.row.locality = locality;
+    }
+    for drafts in tallies.iter_mut() {
+        // Of the sides of a routine, the sampled one is the later draft.
+        let is_own_waiting = drafts[0].row.locality.cause.is_waiting() && drafts[0].height == 0;
+        let waiting = drafts.iter().skip(1).position(|draft| draft.row.locality.cause.is_waiting());
+        match waiting.filter(|_| !is_own_waiting) {
+            Some(other) => drafts.swap(0, other + 1),
+            None if drafts[0].height > 0 && drafts.len() > 1 => drafts[0].row.locality = drafts[drafts.len() - 1].row.locality,
+            None if drafts[0].is_idle && is_judged[drafts[0].row.event] => {
+                drafts[0].row.locality = Locality { cause: Cause::Cached, ..Locality::default() };
+            }
+            None => {}
+        }
+        drafts.truncate(1);
+    }
+    judge_by_likeness(tallies);
+}
+
+/// Processes agree on the kernel's addresses, and on offsets into a file that they both map shared.
+fn space_of(fold: &Fold, witness: &Witness, address: u64) -> (u64, u64) {
+    const FILES: u64 = 1 << 62;
+    match fold.processes.lookup(CpuMode::User, witness.pid, address).filter(|at| at.shared) {
+        Some(at) => (FILES | at.file.index() as u64, at.offset),
+        None if address >> 63 == 1 => (0, address),
+        None => (witness.space, address),
+    }
+}
+
+/// An access with too few addresses of its own goes by the others to the same data, if those agree.
+fn judge_by_likeness(tallies: &mut [Drafts]) {
+    type Likeness = (usize, Option<(FileId, TypeId)>, Option<Arc<str>>, u64);
+    fn likeness(draft: &Draft) -> Likeness {
+        let (row, ty) = (&draft.row, draft.subject.ok());
+        let owner = row.owner.as_ref().map(|owner| owner.name.clone());
+        let is_bare = row.hit().is_none_or(|hit| hit.member.steps.is_empty());
+        let function = if is_bare && owner.is_none() { row.function_entry } else { 0 };
+        (row.event, ty, owner, function)
+    }
+    let mut samples: HashMap<Likeness, [u64; 4]> = HashMap::new();
+    for draft in tallies.iter().flatten().filter(|draft| draft.probe.is_some() && !draft.is_idle) {
+        samples.entry(likeness(draft)).or_default()[draft.row.locality.cause as usize] += draft.row.counts.samples;
+    }
+    for draft in tallies.iter_mut().flatten().filter(|draft| draft.row.locality.cause == Cause::Unsure) {
+        let Some(samples) = samples.get(&likeness(draft)).filter(|_| draft.probe.is_some()) else { continue };
+        let judged: u64 = samples[..Cause::Unsure as usize].iter().sum();
+        let is_clear = |cause: &Cause| samples[*cause as usize] * 5 > judged * 4 && judged * 2 >= samples[Cause::Unsure as usize];
+        draft.row.locality.cause = Cause::ALL[..Cause::Unsure as usize].iter().copied().find(is_clear).unwrap_or_default();
+    }
+}
