@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fieldprof_profile::{CacheLine, Counts, Event, Profile, Row};
+use fieldprof_profile::{CacheLine, Cause, Counts, Event, Profile, Row};
 use fieldprof_types::{Layout, Steps};
 use serde::Serialize;
 
@@ -27,6 +27,24 @@ pub struct EventDiff {
     pub total: Change,
     /// By the size of the change.
     pub types: Vec<TypeDiff>,
+    /// Empty unless both profiles have causes. The same holds for owners.
+    pub causes: Vec<CauseDiff>,
+    /// By the size of the change.
+    pub owners: Vec<OwnerDiff>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CauseDiff {
+    pub cause: Cause,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct OwnerDiff {
+    pub owner: String,
+    #[serde(flatten)]
+    pub change: Change,
 }
 
 /// A cost in both profiles.
@@ -226,12 +244,37 @@ fn compare(profiles: [&Profile; 2], indexes: [usize; 2]) -> EventDiff {
     };
     let mut types: Vec<_> = tallies.into_iter().map(type_diff).collect();
     types.sort_by_key(|ty| ty.change.magnitude());
+    let causes = changes(profiles, indexes, |row| Some(row.locality.cause).filter(|&it| it != Cause::Unsure));
+    let mut owners = changes(profiles, indexes, |row| Some(row.owner.as_ref()?.name.to_string()));
+    owners.sort_by_key(|(_, change)| change.magnitude());
     EventDiff {
+        causes: causes.into_iter().map(|(cause, change)| CauseDiff { cause, change }).collect(),
+        owners: owners.into_iter().map(|(owner, change)| OwnerDiff { owner, change }).collect(),
         event: events[0].name.clone(),
         timer: events[0].is_timer,
         total: Change::new(&total, events),
         types,
     }
+}
+
+/// The change for each key; none if one profile has no keys, as an older one has not.
+fn changes<K: Ord>(
+    profiles: [&Profile; 2],
+    events: [usize; 2],
+    key: impl Fn(&Row) -> Option<K>,
+) -> Vec<(K, Change)> {
+    let mut sums: BTreeMap<K, [Counts; 2]> = BTreeMap::new();
+    for side in 0..2 {
+        let rows = profiles[side].rows.iter().filter(|row| row.event == events[side]);
+        for (key, row) in rows.filter_map(|row| Some((key(row)?, row))) {
+            sums.entry(key).or_default()[side].add(&row.counts);
+        }
+        if sums.values().all(|counts| counts[side].samples == 0) {
+            return Vec::new();
+        }
+    }
+    let events = [0, 1].map(|side| &profiles[side].events[events[side]]);
+    sums.into_iter().map(|(key, counts)| (key, Change::new(&counts, events))).collect()
 }
 
 fn layout_diff(layouts: [&Layout; 2], tally: &Tally, sizes: [CacheLine; 2]) -> Option<LayoutDiff> {

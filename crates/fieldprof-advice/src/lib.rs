@@ -25,7 +25,10 @@ mod words;
 
 pub use advise::{Advice, Advised, Group, Move, Padding, Split, Straddle, UnknownType, advise};
 pub use check::{Breach, CheckFile, FileError, TypeRules, UnknownMember};
-pub use diff::{Change, Cost, EventDiff, FieldDiff, LayoutDiff, MemberDiff, NoCommonEvent, TypeDiff, diff};
+pub use diff::{
+    CauseDiff, Change, Cost, EventDiff, FieldDiff, LayoutDiff, MemberDiff, NoCommonEvent, OwnerDiff,
+    TypeDiff, diff,
+};
 pub use sharing::{Cause, Finding, SharedAccess, SharingKind, Thread, sharing};
 pub use watch::Watch;
 pub use words::{Aligned, Caution, Fault, Fix, Library, Motive, UsedIn, Verdict};

@@ -39,6 +39,8 @@ pub enum Verdict {
     Contended,
     #[display("{}", stay_in_cache(*_0))]
     FewObjects(usize),
+    #[display("its data is in the cache, so its time is that of the code around it")]
+    Cached,
     #[display("no order helps, but objects allocated on {line}-byte boundaries would use {:.0}% fewer lines", 100.0 * saved)]
     Misaligned { line: u64, saved: f64 },
     #[display("the best order would save only {:.0}% of the cache lines that it uses", 100.0 * _0)]
@@ -89,6 +91,8 @@ pub enum Caution {
     ReliesOnStart(u64),
     #[display("Expect little gain: {}.", stay_in_cache(*_0))]
     FewObjects(usize),
+    #[display("Expect little gain: its data is in the cache.")]
+    Cached,
     #[display("This is one instance of a generic type; make the change in its definition.")]
     Generic,
 }

@@ -38,7 +38,7 @@ pub fn write_folded(
     let mut stacks: BTreeMap<String, u64> = BTreeMap::new();
     for row in profile.rows.iter().filter(|row| row.event == event && weight.of(&row.counts) > 0) {
         let names: Vec<_> =
-            frames.iter().filter_map(|&frame| namer.name(row, frame)).map(one_frame).collect();
+            namer.stack(row, frames, Namer::name).into_iter().map(|(name, _)| one_frame(name)).collect();
         let stack = if names.is_empty() { "(unknown)".to_owned() } else { names.join(";") };
         let sum = stacks.entry(stack).or_default();
         *sum = sum.saturating_add(weight.of(&row.counts));

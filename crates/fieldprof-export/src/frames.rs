@@ -12,6 +12,10 @@ pub enum StackPart {
     /// The instruction's file and line.
     Source,
     Binary,
+    Owner,
+    Cause,
+    /// The function and its callers, outermost first.
+    Stack,
 }
 
 /// Names the frames of one profile.
@@ -42,9 +46,28 @@ impl<'a> Namer<'a> {
                 self.profile.reason_of(row).map(|reason| format!("({})", reason.label))
             }
             (StackPart::Function, _) => row.function.as_deref().map(str::to_owned),
-            (StackPart::Source, _) => row.source.as_ref().map(|source| source.short()),
+            (StackPart::Source, _) => row.place().1.map(|source| source.short()),
             (StackPart::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
+            (StackPart::Owner, _) => row.owner.as_ref().map(|owner| owner.name.to_string()),
+            (StackPart::Cause, _) => Some(row.locality.cause.key().to_owned()),
+            (StackPart::Stack, _) => row.function.as_deref().map(str::to_owned),
         }
+    }
+
+    /// A row's frames from the root, each named by `name`.
+    pub fn stack(
+        &self,
+        row: &Row,
+        parts: &[StackPart],
+        name: fn(&Self, &Row, StackPart) -> Option<String>,
+    ) -> Vec<(String, Option<StackPart>)> {
+        let frames = |&part: &StackPart| {
+            let callers = row.callers.iter().rev().filter(move |_| part == StackPart::Stack);
+            callers
+                .map(|caller| (caller.to_string(), None))
+                .chain(name(self, row, part).map(|name| (name, Some(part))))
+        };
+        parts.iter().flat_map(frames).collect()
     }
 
     /// Like [`Self::name`], but a member is led by its type: `struct conn.state`.

@@ -1,4 +1,4 @@
-//! Parquet: one row for each event, build, instruction and member.
+//! Parquet: one row for each event, build, instruction, member, owner and cause.
 //!
 //! The columns are the same in every file, so an engine can read any mix of them. Their names are
 //! no keywords in DuckDB or Spark, which quote differently.
@@ -38,7 +38,7 @@ impl Record<'_> {
 
 type Column<T> = (&'static str, fn(&Record) -> Option<T>);
 
-const TEXTS: [Column<String>; 11] = [
+const TEXTS: [Column<String>; 15] = [
     ("event", |at| Some(at.event.name.clone())),
     ("build_path", |at| Some(at.profile.build_of(at.row)?.path.clone())),
     ("build_id", |at| at.profile.build_of(at.row)?.build_id.clone()),
@@ -50,9 +50,13 @@ const TEXTS: [Column<String>; 11] = [
     ("function_name", |at| at.row.function.as_deref().map(str::to_owned)),
     ("instruction", |at| at.row.instruction.as_deref().map(str::to_owned)),
     ("source_file", |at| Some(at.row.source.as_ref()?.file.to_string())),
+    ("owner", |at| Some(at.row.owner.as_ref()?.name.to_string())),
+    ("owner_type", |at| Some(at.row.owner.as_ref()?.type_name.to_string())),
+    ("cause", |at| Some(at.row.locality.cause.key().to_owned())),
+    ("access_pattern", |at| Some(at.row.locality.pattern?.key().to_owned())),
 ];
 
-const NUMBERS: [Column<u64>; 15] = [
+const NUMBERS: [Column<u64>; 17] = [
     ("source_line", |at| Some(at.row.source.as_ref()?.line.into())),
     ("type_size", |at| Some(at.profile.type_of(at.row)?.size)),
     ("field_offset", |at| Some(at.row.hit()?.member.offset)),
@@ -68,6 +72,8 @@ const NUMBERS: [Column<u64>; 15] = [
     ("snoop_hitm", |at| at.memory(|memory| memory.snoop_hitm)),
     ("snoop_peer", |at| at.memory(|memory| memory.snoop_peer)),
     ("locked", |at| at.memory(|memory| memory.locked)),
+    ("footprint_bytes", |at| at.row.locality.footprint),
+    ("line_use_percent", |at| at.row.locality.line_use.map(u64::from)),
 ];
 
 /// Writes a [consistent](Profile::is_consistent) profile, with `labels` in every row.
@@ -132,7 +138,7 @@ fn records(profile: &Profile) -> Vec<Record<'_>> {
             Subject::Hit(hit) => Ok((hit.ty, hit.member.offset, &hit.member.field)),
             Subject::Unknown(reason) => Err(*reason),
         };
-        Some((row.build, row.address, subject))
+        Some((row.build, row.address, subject, row.owner.as_ref().map(|it| &it.name), row.locality.cause))
     });
     let mut records = Vec::with_capacity(groups.len());
     for group in groups {

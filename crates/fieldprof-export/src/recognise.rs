@@ -39,8 +39,10 @@ pub fn is_folded(path: &Path, profile: &Profile, frames: &[StackPart]) -> bool {
     const TYPE_STARTS: [&str; 5] = ["struct ", "class ", "union ", "enum ", "(unknown)"];
     let Ok(mut file) = open_regular(path).map(BufReader::new) else { return false };
     let namer = Namer::new(profile);
-    let root = |row| frames.iter().find_map(|&frame| namer.name(row, frame)).map(one_frame);
-    let roots: HashSet<_> = profile.rows.iter().filter_map(root).collect();
+    let telling =
+        frames.iter().copied().filter(|&frame| frame != StackPart::Stack).take(1).chain([StackPart::Type]);
+    let names = telling.flat_map(|frame| profile.rows.iter().map(move |row| (row, frame)));
+    let roots: HashSet<_> = names.filter_map(|(row, frame)| namer.name(row, frame)).map(one_frame).collect();
     let (mut line, mut previous, mut has_known_root) = (String::new(), String::new(), false);
     loop {
         line.clear();
@@ -52,15 +54,14 @@ pub fn is_folded(path: &Path, profile: &Profile, frames: &[StackPart]) -> bool {
         let Some((stack, count)) = line.strip_suffix('\n').and_then(|line| line.rsplit_once(' ')) else {
             return false;
         };
-        // Our stacks are sorted, and have no more levels than there are kinds of frame.
-        if count.parse::<u64>().is_err()
-            || *stack <= *previous
-            || stack.split(';').count() > frames.len().max(5)
-        {
+        // Our stacks are sorted, and name a type: first, or else just before the member.
+        if count.parse::<u64>().is_err() || *stack <= *previous {
             return false;
         }
-        let root = stack.split(';').next().unwrap_or_default();
-        has_known_root |= roots.contains(root) || TYPE_STARTS.iter().any(|start| root.starts_with(start));
+        let is_type = |frame: &str| TYPE_STARTS.iter().any(|start| frame.starts_with(start));
+        let mut places = stack.split(';').take(1).filter(|_| stack.split(';').count() <= frames.len().max(5));
+        has_known_root |= places.any(|root| roots.contains(root) || is_type(root))
+            || stack.rsplit(';').take(2).any(|frame| roots.contains(frame) || is_type(frame));
         stack.clone_into(&mut previous);
     }
 }

@@ -37,12 +37,8 @@ impl<'a> From<&'a Analysis> for Facts<'a> {
 impl<'a> Facts<'a> {
     pub(crate) fn new(inference: &'a Inference<'a>) -> Self {
         let (body, entry) = (&inference.code.body, inference.code.subject.entry);
-        let instruction = |&Operation { address, length, traits, writes, reads, .. }: &Operation| Instruction {
-            address,
-            length,
-            traits,
-            writes,
-            reads,
+        let instruction = |&Operation { address, length, traits, writes, reads, .. }: &Operation| {
+            Instruction { address, length, traits, writes, reads }
         };
         let instructions = body.operations.iter().map(instruction).collect();
         let accesses = body.operations.iter().map(|_| OnceCell::new()).collect();

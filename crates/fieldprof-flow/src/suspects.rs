@@ -31,7 +31,10 @@ impl Facts<'_> {
                 match self.access_at(instruction.address) {
                     Some(access) if access.target.is_ok() => return Some(access),
                     Some(_) => wanted = wanted.or(Some(instruction.reads)),
-                    None => wanted = Some(wanted.unwrap_or_default().without(instruction.writes) | instruction.reads),
+                    None => {
+                        wanted =
+                            Some(wanted.unwrap_or_default().without(instruction.writes) | instruction.reads)
+                    }
                 }
             }
         }
@@ -70,8 +73,8 @@ impl Facts<'_> {
     fn split_block(&self, address: u64) -> Option<(usize, &[Instruction], &[Instruction])> {
         let block = self.blocks().partition_point(|block| block.range.start <= address).checked_sub(1)?;
         let range = Some(&self.blocks()[block].range).filter(|range| range.contains(&address))?;
-        let [start, here, end] =
-            [range.start, address, range.end].map(|at| self.instructions().partition_point(|it| it.address < at));
+        let [start, here, end] = [range.start, address, range.end]
+            .map(|at| self.instructions().partition_point(|it| it.address < at));
         Some((block, &self.instructions()[start..here], &self.instructions()[here..end]))
     }
 }

@@ -80,7 +80,9 @@ impl<'a> Charge<'a> {
             },
         };
         match Self::to_routine(fold, key) {
-            Some(call) if call.is_typed() || !own.is_member(fold) => Self { operand: own.operand, own: own.own, ..call },
+            Some(call) if call.is_typed() || !own.is_member(fold) => {
+                Self { operand: own.operand, own: own.own, ..call }
+            }
             _ => own,
         }
     }
@@ -127,7 +129,13 @@ impl<'a> Charge<'a> {
             };
             let call = program.routine_returning_to(return_address).or_else(tail_call)?;
             let charge = Self::new(Some(caller.file), call.access.address, Ok(Cow::Owned(call.access)));
-            Some(Self { via: Some(call.name), is_approximate: callers.may_be_late, height, sides: call.sides, ..charge })
+            Some(Self {
+                via: Some(call.name),
+                is_approximate: callers.may_be_late,
+                height,
+                sides: call.sides,
+                ..charge
+            })
         });
         calls.max_by_key(Self::is_typed)
     }
@@ -216,7 +224,8 @@ pub(crate) fn readings(fold: &Fold, key: &Key, program: &Program, entry: u64) ->
 
 /// The return addresses on a sample's stack, innermost first, as far as their binaries are at hand.
 pub(crate) fn returns<'f>(fold: &'f Fold, key: &Key, most: usize) -> Vec<(&'f Program, u64)> {
-    let callers = fold.callers.get(key.callers).all().iter().take(most).map_while(|&site| Caller::at(fold, site));
+    let callers =
+        fold.callers.get(key.callers).all().iter().take(most).map_while(|&site| Caller::at(fold, site));
     callers.map(|caller| (caller.program, caller.return_address)).collect()
 }
 

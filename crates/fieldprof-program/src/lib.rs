@@ -273,7 +273,9 @@ impl Program {
         };
         let key = (entry, stand_in.clone());
         self.provenances.get_or_insert(key.clone(), || {
-            let find = |facts: Facts<'_>| self.provenances.get(&key).unwrap_or_else(|| facts.provenance().map(Arc::new));
+            let find = |facts: Facts<'_>| {
+                self.provenances.get(&key).unwrap_or_else(|| facts.provenance().map(Arc::new))
+            };
             self.infer(entry, stand_in.as_deref(), find).ok()?
         })
     }

@@ -37,6 +37,8 @@ impl Author {
 pub fn is_standard_type(name: &str, language: Language) -> bool {
     let plain = name.split('<').next().unwrap_or(name);
     // Rust's standard types are spelled without a path, and all others with their crate's.
-    let is_builtin = language == Language::Rust && (!plain.contains("::") || plain.starts_with(['&', '(', '*']));
-    is_builtin || ["std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::"].iter().any(|it| plain.starts_with(it))
+    let is_builtin =
+        language == Language::Rust && (!plain.contains("::") || plain.starts_with(['&', '(', '*']));
+    is_builtin
+        || ["std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::"].iter().any(|it| plain.starts_with(it))
 }

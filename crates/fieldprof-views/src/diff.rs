@@ -11,6 +11,7 @@ use crate::output::{self, Format};
 
 /// Without `--all`, a row needs this share in one of the profiles, in percent.
 const LEAST_PERCENT: f64 = 0.5;
+const MOST_OWNERS: usize = 5;
 const MOST_MOVES: usize = 16;
 
 pub fn print(events: Vec<EventDiff>, shows_all: bool, format: Format) -> Result<()> {
@@ -98,6 +99,16 @@ fn render(event: &EventDiff, shows_all: bool) -> String {
         for field in ty.fields.iter().filter(|field| is_shown(&field.change)) {
             push(&field.change, Cell::styled(format!("  {}", field.field), Style::Accent));
         }
+    }
+    for owner in event.owners.iter().filter(|it| is_shown(&it.change)).take(if shows_all {
+        usize::MAX
+    } else {
+        MOST_OWNERS
+    }) {
+        push(&owner.change, format!("data of {}", owner.owner).into());
+    }
+    for cause in event.causes.iter().filter(|it| it.cause.is_waiting() && is_shown(&it.change)) {
+        push(&cause.change, Cell::styled(format!("all with the cause `{}`", cause.cause.key()), Style::Bold));
     }
     text += &table.render();
     if has_noise {

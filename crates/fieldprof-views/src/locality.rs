@@ -35,7 +35,8 @@ pub fn pattern(locality: &Locality) -> &'static str {
 /// `41 MiB, 25% of each line used`
 pub fn working_set(locality: &Locality) -> String {
     let used = locality.line_use.filter(|_| locality.cause == Cause::Memory);
-    let parts = locality.footprint.map(bytes).into_iter().chain(used.map(|it| format!("{it}% of each line used")));
+    let parts =
+        locality.footprint.map(bytes).into_iter().chain(used.map(|it| format!("{it}% of each line used")));
     Vec::from_iter(parts).join(", ")
 }
 
@@ -51,7 +52,10 @@ pub fn owners<'a>(rows: &[&'a Row]) -> Vec<(&'a Owner, f64)> {
     let mut all = Counts::default();
     rows.iter().for_each(|row| all.add(&row.counts));
     let groups = Group::all(rows.iter().copied(), |row| Some(&row.owner.as_ref()?.name));
-    groups.iter().filter_map(|group| Some((group.rows[0].owner.as_deref()?, share(&group.counts, &all)))).collect()
+    groups
+        .iter()
+        .filter_map(|group| Some((group.rows[0].owner.as_deref()?, share(&group.counts, &all))))
+        .collect()
 }
 
 /// `owned by a.b (80%), c (15%)`; empty without owners.
@@ -87,8 +91,14 @@ pub fn headline(profile: &Profile, event: usize) -> Option<String> {
         return None;
     }
     let is_timer = profile.events[event].is_timer;
-    let mut text = format!("{memory:.0}% of {} for memory", if is_timer { "the time waits" } else { "the samples wait" });
-    text.extend((contention >= 0.5).then(|| format!(", and {contention:.0}% for cache lines that threads contend for")));
+    let mut text = format!(
+        "{memory:.0}% of {} for memory",
+        if is_timer { "the time waits" } else { "the samples wait" }
+    );
+    text.extend(
+        (contention >= 0.5)
+            .then(|| format!(", and {contention:.0}% for cache lines that threads contend for")),
+    );
     text.extend((unsure >= NEGLIGIBLE).then(|| format!("; {unsure:.0}% cannot be judged")));
     let is_fine = is_timer && memory + contention < NEGLIGIBLE && unsure < 2.0 * NEGLIGIBLE;
     Some(text + if is_fine { ": data layout is not the problem." } else { "." })
@@ -113,6 +123,11 @@ impl LocalityData {
 
     pub fn cells(self) -> Vec<String> {
         let used = self.line_use_percent.map(u64::from);
-        crate::output::csv::cells![self.cause.key(), self.footprint_bytes, self.pattern.map(Pattern::key), used]
+        crate::output::csv::cells![
+            self.cause.key(),
+            self.footprint_bytes,
+            self.pattern.map(Pattern::key),
+            used
+        ]
     }
 }

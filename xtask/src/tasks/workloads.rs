@@ -24,7 +24,9 @@ pub fn run(args: Args) -> Result<()> {
         command
     };
     shell::run(Command::new(harness.join("build")).args(&args.workloads))?;
-    shell::run(script("score.py").args(&args.workloads).args(args.list.iter().flat_map(|it| ["--list", it])))?;
+    shell::run(
+        script("score.py").args(&args.workloads).args(args.list.iter().flat_map(|it| ["--list", it])),
+    )?;
     if args.workloads.is_empty() {
         println!();
         shell::run(&mut script("owners.py"))?;

@@ -88,7 +88,7 @@ impl Case<'_> {
         let may_split = workload.conflicts.is_empty()
             && advice.align.is_none()
             && rules::foreign_header(layout).is_none();
-        if may_split && objects.and_then(Objects::few).is_none() {
+        if may_split && objects.and_then(Objects::few).is_none() && !usage.is_cached() {
             self.consider_split(&mut advice, &model, &plan);
         }
         let is_split = advice.split.as_ref().is_some_and(|split| split.is_advised);
@@ -141,7 +141,7 @@ impl Case<'_> {
         let could_align = today.size.is_multiple_of(line) || line.is_multiple_of(today.size);
         let if_aligned = 1.0 - model.traffic_at(&today, Starts::at(0, model.shape.line));
         let few = objects.and_then(Objects::few);
-        let percent = self.usage.percent();
+        let percent = self.usage.waiting_percent();
         let parts_members = model.clashes(&plan) < model.clashes(&today);
         let parts_objects =
             contention.between_objects > 0.0 && today.alignment < line && !self.layout.is_packed;
@@ -152,7 +152,7 @@ impl Case<'_> {
             if parts_objects {
                 (plan.alignment, plan.size) = (line, plan.size.next_multiple_of(line));
             }
-            let gain = (contention.between_members + contention.between_objects).min(percent);
+            let gain = (contention.between_members + contention.between_objects).min(self.usage.percent());
             (gain, if parts_members { Verdict::PartMembers } else { Verdict::PartObjects })
         } else if few.is_some()
             && (contention.is_true || contention.between_members + contention.between_objects > 0.0)
@@ -160,6 +160,8 @@ impl Case<'_> {
             return Err(Verdict::Contended);
         } else if let Some(count) = few.filter(|_| !self.is_named) {
             return Err(Verdict::FewObjects(count));
+        } else if self.usage.is_cached() && !self.is_named {
+            return Err(Verdict::Cached);
         } else if saved >= WORTHWHILE || (self.is_named && saved >= WORTHWHILE / 2.0 && lines_saved >= 0.5) {
             (if few.is_some() { 0.0 } else { percent * saved }, Verdict::Gather)
         } else if shrunk >= WORTHWHILE && saved >= 0.0 && (few.is_none() || self.is_named) {
@@ -194,11 +196,12 @@ impl Case<'_> {
         let relies_on_start = model.traffic_at(plan, Starts::at(0, self.line)) > 1.1 * model.traffic(plan);
         let few =
             objects.and_then(Objects::few).filter(|_| !is_aligned && model.workload.conflicts.is_empty());
+        let is_cached = self.usage.is_cached() && !is_aligned && model.workload.conflicts.is_empty();
         let cautions = [
             (is_aligned && self.layout.language == Language::C)
                 .then_some(Caution::HeapAlignment(plan.alignment)),
             model.starts(plan).only().filter(|_| relies_on_start).map(Caution::ReliesOnStart),
-            few.map(Caution::FewObjects),
+            few.map(Caution::FewObjects).or(is_cached.then_some(Caution::Cached)),
             self.layout.name.ends_with('>').then_some(Caution::Generic),
         ];
         cautions.into_iter().flatten().collect()
@@ -210,7 +213,7 @@ impl Case<'_> {
         let share = hot.size as f64 / self.line.bytes() as f64 / model.hot_lines(plan).max(1.0);
         split.is_advised = model.workload.is_walked && share <= 1.0 - WORTHWHILE;
         if split.is_advised {
-            advice.gain_percent = advice.percent * (1.0 - share * model.traffic(plan));
+            advice.gain_percent = self.usage.waiting_percent() * (1.0 - share * model.traffic(plan));
             advice.rules = self.size_rule(Some(hot.size));
             if advice.declaration.is_none() {
                 advice.advised_layout = hot;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fieldprof_flow::{Access, Analysis, Target};
-use fieldprof_profile::{Profile, Row};
+use fieldprof_profile::{Cause, Profile, Row};
 use fieldprof_program::Program;
 use fieldprof_types::{DebugInfo, Role, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
@@ -45,6 +45,8 @@ pub(super) struct Together {
     /// The sampled accesses, hottest first.
     pub addresses: Vec<u64>,
     pub percent: f64,
+    /// The part of `percent` whose data is in the cache.
+    pub cached_percent: f64,
     pub samples: u64,
     pub reaches: Vec<Reach>,
 }
@@ -67,6 +69,16 @@ impl Usage {
 
     pub fn percent(&self) -> f64 {
         self.groups.iter().fold(0.0, |sum, group| sum + group.percent)
+    }
+
+    /// The part of its share that may wait for data, and so may be gained.
+    pub fn waiting_percent(&self) -> f64 {
+        self.groups.iter().fold(0.0, |sum, group| sum + (group.percent - group.cached_percent).max(0.0))
+    }
+
+    /// Whether nearly all its time is spent with its data at hand.
+    pub fn is_cached(&self) -> bool {
+        self.waiting_percent() * 5.0 < self.percent()
     }
 
     pub fn samples(&self) -> u64 {
@@ -127,11 +139,14 @@ struct Load {
 impl Function<'_> {
     fn gather(&self, usages: &mut BTreeMap<u64, Usage>) {
         let mut by_address: BTreeMap<u64, (u64, f64)> = BTreeMap::new();
+        let mut cached: BTreeMap<u64, f64> = BTreeMap::new();
         for row in self.rows {
             let (samples, percent) = by_address.entry(row.address).or_default();
             *samples = samples.saturating_add(row.counts.samples);
-            *percent +=
-                self.profile.events[row.event].percent(&row.counts) / self.profile.events.len() as f64;
+            let own = self.profile.events[row.event].percent(&row.counts) / self.profile.events.len() as f64;
+            *percent += own;
+            *cached.entry(row.address).or_default() +=
+                if row.locality.cause == Cause::Cached { own } else { 0.0 };
         }
         let loads = self.loads(&by_address);
         let mut regions = HashMap::new();
@@ -159,6 +174,7 @@ impl Function<'_> {
                     is_loop: header.is_some(),
                     addresses: sampled.iter().map(|access| access.address).collect(),
                     percent: sampled.iter().map(|access| by_address[&access.address].1).sum(),
+                    cached_percent: sampled.iter().map(|access| cached[&access.address]).sum(),
                     samples: sampled
                         .iter()
                         .fold(0, |sum, access| sum.saturating_add(by_address[&access.address].0)),

@@ -39,13 +39,15 @@ pub fn write_pprof(
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let namer = Namer::new(profile);
     for row in &profile.rows {
-        let named = |&frame: &StackPart| Some((namer.full_name(row, frame)?, frame));
-        let mut stack: Vec<_> = frames.iter().rev().filter_map(named).collect();
+        let mut stack = namer.stack(row, frames, Namer::full_name);
         if stack.is_empty() {
-            stack.push(("(unknown)".to_owned(), StackPart::Type));
+            stack.push(("(unknown)".to_owned(), None));
         }
-        let source = |frame| row.source.as_ref().filter(|_| frame == StackPart::Function);
-        let location_ids = stack.iter().map(|(name, frame)| builder.location(name, source(*frame))).collect();
+        let source = |part| {
+            row.source.as_ref().filter(|_| matches!(part, Some(StackPart::Function | StackPart::Stack)))
+        };
+        let location_ids =
+            stack.iter().rev().map(|(name, part)| builder.location(name, source(*part))).collect();
         let value = |column: &Column| if column.event == row.event { (column.value)(&row.counts) } else { 0 };
         let values = columns.iter().map(value).map(signed).collect();
         let labels = builder.labels(&namer, row, labels);
@@ -123,9 +125,13 @@ impl Builder {
 
     fn labels(&mut self, namer: &Namer, row: &Row, labels: &Labels) -> Vec<message::Label> {
         let mut all = labels.clone();
-        for (key, frame) in
-            [("binary", StackPart::Binary), ("function", StackPart::Function), ("source", StackPart::Source)]
-        {
+        for (key, frame) in [
+            ("binary", StackPart::Binary),
+            ("function", StackPart::Function),
+            ("source", StackPart::Source),
+            ("owner", StackPart::Owner),
+            ("cause", StackPart::Cause),
+        ] {
             if let Some(name) = namer.name(row, frame) {
                 all.entry(key.to_owned()).or_insert(name);
             }

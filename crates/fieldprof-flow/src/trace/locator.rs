@@ -17,7 +17,13 @@ pub(super) fn is_lost(code: &Code<'_>, at: u32) -> bool {
 }
 
 /// `after` is the state that the instruction leaves.
-pub(super) fn find(code: &Code<'_>, symbols: &Symbols, at: u32, address: Value, after: &State) -> Option<Locator> {
+pub(super) fn find(
+    code: &Code<'_>,
+    symbols: &Symbols,
+    at: u32,
+    address: Value,
+    after: &State,
+) -> Option<Locator> {
     let holder = |symbol: Symbol| {
         let general = 0..code.registers.scratch();
         general.map(|it| (it, after.get(it))).find(|(_, value)| value.symbol == symbol && !value.is_dead())
@@ -38,7 +44,8 @@ pub(super) fn find(code: &Code<'_>, symbols: &Symbols, at: u32, address: Value, 
     let mut terms = symbols.terms(address.symbol);
     let origin = if terms.contains(&(Symbol::IMAGE, 1)) { Origin::Image } else { Origin::Absolute };
     terms.retain(|term| term.0 != Symbol::IMAGE);
-    if let Some(whole) = operand(&[(address.symbol, 1)], Origin::Absolute).or_else(|| operand(&terms, origin)) {
+    if let Some(whole) = operand(&[(address.symbol, 1)], Origin::Absolute).or_else(|| operand(&terms, origin))
+    {
         return Some(Locator::Address(whole));
     }
     let operation = &code.body.operations[at as usize];

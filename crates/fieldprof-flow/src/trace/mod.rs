@@ -294,7 +294,10 @@ impl Solver<'_> {
                     .stepper
                     .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
                 if locator::is_lost(code, at) {
-                    locators.push((at, locator::find(code, &self.stepper.symbols, at, addresses[at as usize], &state)));
+                    locators.push((
+                        at,
+                        locator::find(code, &self.stepper.symbols, at, addresses[at as usize], &state),
+                    ));
                 }
                 if let Some((register, mut call)) = call {
                     // A target in memory is loaded by the instruction itself.

@@ -24,7 +24,8 @@ fn within_space(sorted: &[(u64, u64)], line: u64) -> u64 {
     let at_scale = |shift: u32| {
         let (mut seen, mut once, mut twice) = (0u64, 0u64, 0u64);
         for block in sorted.chunk_by(|a, b| a.1 >> shift == b.1 >> shift) {
-            (seen, once, twice) = (seen + 1, once + u64::from(block.len() == 1), twice + u64::from(block.len() == 2));
+            (seen, once, twice) =
+                (seen + 1, once + u64::from(block.len() == 1), twice + u64::from(block.len() == 2));
         }
         let is_telling = twice >= 4 || once <= (sorted.len() as u64 / 8).max(1);
         let unseen = once * once.saturating_sub(1) / (2 * (twice + 1));
@@ -39,13 +40,20 @@ mod tests {
     use super::*;
 
     fn sampled(count: u64, bytes: u64) -> Vec<(u64, u64)> {
-        let random = |n: u64| (n * n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29).wrapping_mul(0x2545_f491_4f6c_dd1d);
+        let random = |n: u64| {
+            (n * n + 1)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .rotate_left(29)
+                .wrapping_mul(0x2545_f491_4f6c_dd1d)
+        };
         (0..count).map(|n| (1, 0x7000_0000 + (random(n) >> 20) % bytes)).collect()
     }
 
     #[test]
     fn a_table_of_any_size_is_measured_within_a_factor_of_two() {
-        for (count, bytes) in [(50, 4 << 10), (200, 24 << 10), (200, 1 << 20), (1000, 64 << 20), (100, 4 << 30)] {
+        for (count, bytes) in
+            [(50, 4 << 10), (200, 24 << 10), (200, 1 << 20), (1000, 64 << 20), (100, 4 << 30)]
+        {
             let found = estimate(sampled(count, bytes), 64).unwrap();
             assert!((bytes / 2..=bytes * 2).contains(&found), "{found} for {bytes}");
         }

@@ -38,14 +38,21 @@ impl Lines {
             let Some(now) = sighting.time else { continue };
             let last = line.last.replace((sighting.thread, sighting.cpu, now));
             line.handovers += u32::from(last.is_some_and(|(thread, cpu, time)| {
-                thread != sighting.thread && (cpu != sighting.cpu || cpu.is_none()) && now.abs_diff(time) < AT_ONCE
+                thread != sighting.thread
+                    && (cpu != sighting.cpu || cpu.is_none())
+                    && now.abs_diff(time) < AT_ONCE
             }));
         }
         let capacity = caches.first_level / caches.line.bytes();
         let hot = 1 + (addresses.len() as u64).div_ceil(2 * capacity.max(1)) as u32;
         let is_one_space = addresses.iter().all(|address| address.0 == addresses[0].0);
         let total = footprint::estimate(addresses, caches.line.bytes()).filter(|_| is_one_space);
-        Self { all, size: caches.line, hot, fit_the_cache: total.is_some_and(|bytes| bytes <= caches.first_level) }
+        Self {
+            all,
+            size: caches.line,
+            hot,
+            fit_the_cache: total.is_some_and(|bytes| bytes <= caches.first_level),
+        }
     }
 
     fn of(&self, sighting: &Sighting) -> Option<&Line> {

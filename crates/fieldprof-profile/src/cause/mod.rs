@@ -52,7 +52,8 @@ impl Judge {
     /// `sightings` are those of one access, in time order.
     pub fn locality(&self, sightings: &[&Sighting], course: Option<Course>) -> Locality {
         let line = self.caches.line.bytes();
-        let footprint = footprint::estimate(sightings.iter().map(|it| (it.space, it.address)).collect(), line);
+        let footprint =
+            footprint::estimate(sightings.iter().map(|it| (it.space, it.address)).collect(), line);
         let count = |test: &dyn Fn(usize) -> bool| (0..sightings.len()).filter(|&at| test(at)).count();
         let is_most = |count: usize| 2 * count >= sightings.len();
         let step = match course {

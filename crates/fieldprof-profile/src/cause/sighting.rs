@@ -42,21 +42,30 @@ impl Probe {
     }
 
     /// `space_of` gives the space and address that all processes which share an address agree on.
-    pub fn sight(&self, witness: &Witness, line: CacheLine, space_of: impl Fn(u64) -> (u64, u64)) -> Option<Sighting> {
-        let (address, is_address) = match (witness.data_address.filter(|_| self.is_sampled_access), self.locator) {
-            (Some(address), _) => (address, true),
-            (_, Some(Locator::Address(operand))) => (self.evaluate(operand, witness)?, true),
-            (_, Some(Locator::Offset(operand))) => (self.evaluate(operand, witness)?, false),
-            // A null pointer says nothing of where it was read.
-            (_, Some(Locator::Content(register))) => {
-                (*witness.registers.get(usize::from(register)).filter(|&&pointer| pointer >= 1 << 16)?, false)
-            }
-            (_, None) => return None,
-        };
+    pub fn sight(
+        &self,
+        witness: &Witness,
+        line: CacheLine,
+        space_of: impl Fn(u64) -> (u64, u64),
+    ) -> Option<Sighting> {
+        let (address, is_address) =
+            match (witness.data_address.filter(|_| self.is_sampled_access), self.locator) {
+                (Some(address), _) => (address, true),
+                (_, Some(Locator::Address(operand))) => (self.evaluate(operand, witness)?, true),
+                (_, Some(Locator::Offset(operand))) => (self.evaluate(operand, witness)?, false),
+                // A null pointer says nothing of where it was read.
+                (_, Some(Locator::Content(register))) => (
+                    *witness.registers.get(usize::from(register)).filter(|&&pointer| pointer >= 1 << 16)?,
+                    false,
+                ),
+                (_, None) => return None,
+            };
         let offset = line.offset_of(address) as i64;
         // Without the address, only an access to the very same bytes is known to share the line.
         let shares_line = |other: &&Neighbour| match (is_address, i64::from(other.distance)) {
-            (true, distance) => offset + distance + i64::from(other.width) > 0 && offset + distance < line.bytes() as i64,
+            (true, distance) => {
+                offset + distance + i64::from(other.width) > 0 && offset + distance < line.bytes() as i64
+            }
             (false, distance) => distance.unsigned_abs() < line.bytes() / 4,
         };
         let near = || self.neighbours.iter().filter(shares_line);
@@ -83,7 +92,9 @@ impl Probe {
     }
 
     fn evaluate(&self, operand: Operand, witness: &Witness) -> Option<u64> {
-        let value = |register: Option<u8>| register.map_or(Some(0), |it| witness.registers.get(usize::from(it)).copied());
+        let value = |register: Option<u8>| {
+            register.map_or(Some(0), |it| witness.registers.get(usize::from(it)).copied())
+        };
         (!witness.registers.is_empty()).then_some(())?;
         let origin = match operand.origin {
             Origin::Absolute => 0,
@@ -91,6 +102,11 @@ impl Probe {
             _ => return None,
         };
         let scaled = value(operand.index)?.wrapping_mul(i64::from(operand.scale) as u64);
-        Some(origin.wrapping_add(value(operand.base)?).wrapping_add(scaled).wrapping_add_signed(operand.displacement))
+        Some(
+            origin
+                .wrapping_add(value(operand.base)?)
+                .wrapping_add(scaled)
+                .wrapping_add_signed(operand.displacement),
+        )
     }
 }

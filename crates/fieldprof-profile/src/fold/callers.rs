@@ -100,7 +100,9 @@ impl Fold<'_> {
         }
         // A chain of frame pointers goes on where the stack bytes end, if it has the last frame of those.
         let last = callers.sites.last().copied();
-        if last.is_none() || chain.any(|address| Some(self.site(sample.mode, sample.pid, address.wrapping_sub(1))) == last) {
+        if last.is_none()
+            || chain.any(|address| Some(self.site(sample.mode, sample.pid, address.wrapping_sub(1))) == last)
+        {
             callers.is_open &= last.is_none();
             chain.try_for_each(|address| self.push_caller(sample, address, purpose, &mut callers).map(drop));
         }

@@ -107,7 +107,11 @@ impl<'f> Fold<'f> {
     #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let has_data = sample.data_address.is_some() || sample.data_source.is_some();
-        let is_plain = !has_data && !has_stack(sample) && sample.registers().is_none() && sample.counters.is_empty() && self.split.is_none();
+        let is_plain = !has_data
+            && !has_stack(sample)
+            && sample.registers().is_none()
+            && sample.counters.is_empty()
+            && self.split.is_none();
         match u16::try_from(sample.event_index) {
             Ok(event) if is_plain && self.filter.is_none() && self.spool.is_none() => {
                 self.count_plain(sample, event)

@@ -36,8 +36,15 @@ pub(crate) struct Witnesses {
 
 impl Witnesses {
     #[inline]
-    pub(super) fn add(&mut self, sample: &Sample, tally: usize, sampling: &Sampling, space: impl Fn() -> u64) {
-        let registers = sample.registers().filter(|registers| sample.event.is_timer() && !registers.is_32_bit);
+    pub(super) fn add(
+        &mut self,
+        sample: &Sample,
+        tally: usize,
+        sampling: &Sampling,
+        space: impl Fn() -> u64,
+    ) {
+        let registers =
+            sample.registers().filter(|registers| sample.event.is_timer() && !registers.is_32_bit);
         if registers.is_none() && sample.data_address.is_none() {
             return;
         }
@@ -46,10 +53,22 @@ impl Witnesses {
         if run & self.mask != 0 {
             return;
         }
-        let all = registers.and_then(|registers| sampling.numbers.iter().map(|&it| registers.get(it)).collect());
+        let all =
+            registers.and_then(|registers| sampling.numbers.iter().map(|&it| registers.get(it)).collect());
         let Sample { pid, tid, cpu, time, ip, data_address, .. } = *sample;
         let (tally, registers) = (tally as u32, all.unwrap_or_default());
-        self.kept.push(Witness { tally, run, pid, tid, cpu, time, space: space(), ip, data_address, registers });
+        self.kept.push(Witness {
+            tally,
+            run,
+            pid,
+            tid,
+            cpu,
+            time,
+            space: space(),
+            ip,
+            data_address,
+            registers,
+        });
         if self.kept.len() == MOST {
             self.mask = self.mask << 1 | 1;
             self.kept.retain(|witness| witness.run & self.mask == 0);

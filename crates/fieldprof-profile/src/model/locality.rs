@@ -87,7 +87,8 @@ impl Locality {
         let (mut used, mut measured) = (0.0, 0.0);
         for row in telling() {
             if let Some(bytes) = row.locality.footprint {
-                *by_type.entry(row.hit().map(|hit| hit.ty)).or_default().entry(bytes).or_default() += weight(row);
+                *by_type.entry(row.hit().map(|hit| hit.ty)).or_default().entry(bytes).or_default() +=
+                    weight(row);
             }
             if let Some(percent) = row.locality.line_use {
                 (used, measured) = (used + f64::from(percent) * weight(row), measured + weight(row));

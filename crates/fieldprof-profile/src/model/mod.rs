@@ -25,7 +25,7 @@ pub(crate) use merge::combined;
 pub use merge::{compact, merge};
 pub use narrow::NotKept;
 pub use origin::Origin;
-pub use row::{Call, Context, OtherAccess, Hit, Member, Row, Source, Storage, Subject};
+pub use row::{Call, Context, Hit, Member, OtherAccess, Row, Source, Storage, Subject};
 
 /// Samples by instruction and member. Every sample is in exactly one row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -35,7 +35,13 @@ impl<'a> Activation<'a> {
         let (program, Handover { callee, return_address, .. }) = (self.program, &self.provenance.calls[call]);
         let Callee::Entry(entry) = *callee else { return None };
         let provenance = program.provenance(entry, &program.readings(entry, return_address.as_slice()))?;
-        Some(Rc::new(Self { program, entry, provenance, stack: None, caller: Some((self.clone(), call)).into() }))
+        Some(Rc::new(Self {
+            program,
+            entry,
+            provenance,
+            stack: None,
+            caller: Some((self.clone(), call)).into(),
+        }))
     }
 
     pub fn has_returned(&self) -> bool {

@@ -71,7 +71,9 @@ impl Level<'_> {
     }
 
     pub fn leads_to_another_struct(&self) -> bool {
-        lead(self.debug, self.member.ty).flatten().is_some_and(|ty| self.debug.identity(ty) != self.debug.identity(self.container))
+        lead(self.debug, self.member.ty)
+            .flatten()
+            .is_some_and(|ty| self.debug.identity(ty) != self.debug.identity(self.container))
     }
 
     pub fn is_array(&self) -> bool {
@@ -89,7 +91,8 @@ impl Level<'_> {
 
     /// Whether its struct is a library's wrapper around this member alone.
     pub fn is_transparent(&self) -> bool {
-        let is_only = |all: &Aggregate| all.members.iter().filter(|it| has_data(self.debug, it.ty)).count() == 1;
+        let is_only =
+            |all: &Aggregate| all.members.iter().filter(|it| has_data(self.debug, it.ty)).count() == 1;
         aggregate(self.debug, self.container).is_some_and(is_only) && is_library(self.debug, self.container)
     }
 
@@ -136,7 +139,9 @@ pub(crate) fn part_of(debug: &DebugInfo, ty: TypeId) -> Part {
     kinds.dedup();
     match kinds.len() {
         _ if kinds.contains(&debug.identity(ty)) => Part::Node,
-        count @ (0 | 1) => Part::Container { has_one_lead: leads.len() == 1 || leads.len() == leads.iter().flatten().count() * count },
+        count @ (0 | 1) => Part::Container {
+            has_one_lead: leads.len() == 1 || leads.len() == leads.iter().flatten().count() * count,
+        },
         _ => Part::Object,
     }
 }
@@ -149,7 +154,9 @@ fn lead(debug: &DebugInfo, ty: TypeId) -> Option<Option<TypeId>> {
             Kind::Pointer(target) | Kind::Reference(target) => Some(*target).inspect(|_| is_indirect = true),
             Kind::Array { element, .. } => Some(*element),
             Kind::Function(_) => return None,
-            Kind::Aggregate(own) if own.members.iter().any(|it| is_function_pointer(debug, it.ty)) && is_indirect => {
+            Kind::Aggregate(own)
+                if own.members.iter().any(|it| is_function_pointer(debug, it.ty)) && is_indirect =>
+            {
                 // A table of functions is no data, but an object with a callback is.
                 let functions = own.members.iter().filter(|it| is_function_pointer(debug, it.ty)).count();
                 return (2 * functions <= own.members.len()).then_some(Some(ty));

@@ -66,17 +66,25 @@ struct Search {
 }
 
 impl Search {
-    fn place<'a>(&mut self, function: &Rc<Activation<'a>>, cell: &Cell, is_exact: bool, mut way: Way<'a>) -> Outcome {
+    fn place<'a>(
+        &mut self,
+        function: &Rc<Activation<'a>>,
+        cell: &Cell,
+        is_exact: bool,
+        mut way: Way<'a>,
+    ) -> Outcome {
         let typed = function.program.debug().zip(cell.member.as_ref());
         let levels = typed.map(|(debug, (ty, indexes))| levels(debug, *ty, indexes)).unwrap_or_default();
         if let Some(owner) = way.trail.enter(&levels, is_exact) {
             return Outcome::Found(owner);
         }
-        way.trail.is_indexed |= cell.pointer.motion != Motion::Fixed && !levels.iter().any(|level| level.is_array());
+        way.trail.is_indexed |=
+            cell.pointer.motion != Motion::Fixed && !levels.iter().any(|level| level.is_array());
         way.offset = i64::from(cell.pointer.offset) + if is_exact { 0 } else { way.offset };
         way.depth += 1;
         let (provenance, base) = (&function.provenance, cell.pointer.base);
-        let key = (std::ptr::from_ref(function.program).addr(), function.entry, base, function.has_returned());
+        let key =
+            (std::ptr::from_ref(function.program).addr(), function.entry, base, function.has_returned());
         match provenance.base_of(cell.pointer) {
             _ if self.visited.len() > MOST_VISITS || way.depth > MOST_DEPTH => way.lost(),
             Base::Frame => self.in_frame(function, cell, way),
@@ -103,7 +111,14 @@ impl Search {
     }
 
     /// A pointer that a call has returned: it was found in something, or else it is new.
-    fn result<'a>(&mut self, function: &Rc<Activation<'a>>, base: u32, call: usize, register: Register, way: Way<'a>) -> Outcome {
+    fn result<'a>(
+        &mut self,
+        function: &Rc<Activation<'a>>,
+        base: u32,
+        call: usize,
+        register: Register,
+        way: Way<'a>,
+    ) -> Outcome {
         let within = self.returned(function, call, register, way.clone());
         if let Outcome::Found(_) = within {
             return within;
@@ -117,14 +132,19 @@ impl Search {
             (found @ Outcome::Found(_), ..) => found,
             (_, Outcome::Loop, _) => Outcome::Loop,
             (_, within @ Outcome::Lost(Some(_)), _) if !is_fallback(&within, &way) => within,
-            (.., Some((holder, local))) if !function.has_returned() => {
-                local_root(holder, *local).map_or_else(|| way.lost(), |root| Outcome::Found(way.trail.ending_in(&root)))
-            }
+            (.., Some((holder, local))) if !function.has_returned() => local_root(holder, *local)
+                .map_or_else(|| way.lost(), |root| Outcome::Found(way.trail.ending_in(&root))),
             (_, within, _) => within,
         }
     }
 
-    fn returned<'a>(&mut self, function: &Rc<Activation<'a>>, call: usize, register: Register, mut way: Way<'a>) -> Outcome {
+    fn returned<'a>(
+        &mut self,
+        function: &Rc<Activation<'a>>,
+        call: usize,
+        register: Register,
+        mut way: Way<'a>,
+    ) -> Outcome {
         way.returns += 1;
         let Some(callee) = (way.returns <= MOST_RETURNS).then(|| function.callee(call)).flatten() else {
             // A function without code here, such as one that steps through a tree, is taken to stay in
@@ -134,11 +154,15 @@ impl Search {
                 let seen = way.trail.seen().zip(function.program.debug()).zip(cell.member.as_ref());
                 seen.is_some_and(|(((theirs, seen), debug), (ty, _))| theirs.name(seen) == debug.name(*ty))
             };
-            return first.filter(is_same).map_or_else(|| way.lost(), |cell| self.place(function, cell, false, way.clone()));
+            return first
+                .filter(is_same)
+                .map_or_else(|| way.lost(), |cell| self.place(function, cell, false, way.clone()));
         };
         let exits = callee.provenance.returns.iter().filter(|exit| exit.0 == register);
-        let mut outcomes: Vec<_> = exits.map(|(_, cell)| self.place(&callee, cell, false, way.clone())).collect();
-        let jumps = callee.provenance.calls.iter().enumerate().filter(|(_, call)| call.return_address.is_none());
+        let mut outcomes: Vec<_> =
+            exits.map(|(_, cell)| self.place(&callee, cell, false, way.clone())).collect();
+        let jumps =
+            callee.provenance.calls.iter().enumerate().filter(|(_, call)| call.return_address.is_none());
         outcomes.extend(jumps.map(|(jump, _)| self.returned(&callee, jump, register, way.clone())));
         agree(outcomes.into_iter(), &way)
     }
@@ -146,7 +170,9 @@ impl Search {
     fn in_frame<'a>(&mut self, function: &Rc<Activation<'a>>, cell: &Cell, way: Way<'a>) -> Outcome {
         let provenance = &function.provenance;
         // An iterator in the frame holds a pointer to what another owns.
-        let is_here = |home: &Cell| home.pointer.base == cell.pointer.base && i64::from(home.pointer.offset) == way.offset;
+        let is_here = |home: &Cell| {
+            home.pointer.base == cell.pointer.base && i64::from(home.pointer.offset) == way.offset
+        };
         let stores = provenance.stores.iter().filter(|(home, _)| way.trail.has_followed && is_here(home));
         let mut copied = Way { offset: 0, ..way.clone() };
         copied.trail.forget_container();
@@ -171,7 +197,8 @@ fn is_fallback(outcome: &Outcome, way: &Way<'_>) -> bool {
 fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
     let (mut found, mut lost, mut has_loop, mut has_end) = (Vec::new(), Vec::new(), false, false);
     for outcome in outcomes {
-        (has_loop, has_end) = (has_loop || matches!(outcome, Outcome::Loop), has_end || !matches!(outcome, Outcome::Loop));
+        (has_loop, has_end) =
+            (has_loop || matches!(outcome, Outcome::Loop), has_end || !matches!(outcome, Outcome::Loop));
         match outcome {
             Outcome::Found(owner) => found.push(owner),
             Outcome::Lost(Some(owner)) if !is_fallback(&outcome, fork) => lost.push(owner),
@@ -179,7 +206,10 @@ fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
         }
     }
     let only = |owners: Vec<Owner>| {
-        owners.iter().all(|other| other.name == owners[0].name).then(|| owners.into_iter().min_by_key(|it| it.path.len()))?
+        owners
+            .iter()
+            .all(|other| other.name == owners[0].name)
+            .then(|| owners.into_iter().min_by_key(|it| it.path.len()))?
     };
     match (found.is_empty(), has_loop && !has_end) {
         (_, true) => Outcome::Loop,
@@ -191,10 +221,15 @@ fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
 /// Of the variables that hold a pointer, the one that is in scope longest is no mere cursor.
 fn note_variable<'a>(function: &Rc<Activation<'a>>, base: u32, way: &mut Way<'a>) {
     let locals = function.provenance.locals.iter().enumerate().filter(|(_, local)| local.base == base);
-    let best = locals.min_by_key(|(_, local)| (local.inline_depth, local.code.start.wrapping_sub(local.code.end)));
+    let best =
+        locals.min_by_key(|(_, local)| (local.inline_depth, local.code.start.wrapping_sub(local.code.end)));
     let depth = |(holder, local): &(Rc<Activation<'_>>, usize)| holder.provenance.locals[*local].inline_depth;
     if let Some((index, local)) = best.filter(|_| !function.has_returned()) {
-        if way.variable.as_ref().is_none_or(|known| !Rc::ptr_eq(&known.0, function) || local.inline_depth <= depth(known)) {
+        if way
+            .variable
+            .as_ref()
+            .is_none_or(|known| !Rc::ptr_eq(&known.0, function) || local.inline_depth <= depth(known))
+        {
             way.variable = Some((function.clone(), index));
         }
     }
@@ -224,7 +259,8 @@ fn in_image(function: &Activation<'_>, way: &Way<'_>) -> Option<Owner> {
     let (name, size) = (debug.name(global.ty), debug.get(global.ty).size);
     let others = function.program.image().variables_around(global.address, NEARBY_GLOBALS);
     let mut others = others.filter(|other| other.size == size && other.address != global.address);
-    let has_twin =
-        others.any(|other| debug.global_at(other.address, function.entry).is_some_and(|it| debug.name(it.ty) == name));
+    let has_twin = others.any(|other| {
+        debug.global_at(other.address, function.entry).is_some_and(|it| debug.name(it.ty) == name)
+    });
     Some(way.trail.ending_in(&Root { debug, name: global.name, ty: global.ty, is_global: true, has_twin }))
 }

@@ -29,7 +29,9 @@ fn follow(function: &Rc<Activation<'_>>, pointer: Pointer, visits: &mut usize) -
         (Motion::Steps(bytes), _) => Some(Course::Steps(bytes)),
         (Motion::Indexed, _) => Some(Course::Indexed),
         (_, Base::Load(_)) => Some(Course::Chased),
-        (_, Base::Any(inputs)) => inputs.iter().filter_map(|input| follow(function, input.pointer, visits)).max(),
+        (_, Base::Any(inputs)) => {
+            inputs.iter().filter_map(|input| follow(function, input.pointer, visits)).max()
+        }
         (_, &Base::Parameter(register)) => {
             let (caller, passed) = function.argument(register)?;
             follow(caller, passed.pointer, visits)

@@ -99,13 +99,17 @@ impl<'a> Trail<'a> {
         if part == Part::Library {
             self.is_in_header = true;
         }
-        if matches!(part, Part::Library | Part::Nameless) || (level.name().is_none() && self.inner_name(here).is_none()) {
+        if matches!(part, Part::Library | Part::Nameless)
+            || (level.name().is_none() && self.inner_name(here).is_none())
+        {
             return None;
         }
-        let holds_header = std::mem::replace(&mut self.is_in_header, part != Part::Object && part != Part::Node);
+        let holds_header =
+            std::mem::replace(&mut self.is_in_header, part != Part::Object && part != Part::Node);
         if !self.has_followed {
             // The header of a container belongs to the object around it, if anything is known to own that.
-            let is_collection = level.is_array() || (holds_header && holds_pointer(level.debug, level.member.ty));
+            let is_collection =
+                level.is_array() || (holds_header && holds_pointer(level.debug, level.member.ty));
             self.fallback = self.fallback.or(is_collection.then_some(here));
             return None;
         }
@@ -114,7 +118,9 @@ impl<'a> Trail<'a> {
         }
         let holds_collection = holds_header && !is_indexed && !level.is_sole_member();
         match part {
-            Part::Node if holds_collection && level.leads_to_another_struct() => return Some(self.member(here)),
+            Part::Node if holds_collection && level.leads_to_another_struct() => {
+                return Some(self.member(here));
+            }
             Part::Container { has_one_lead } if holds_collection && !level.is_generic() => {
                 if !has_one_lead || level.has_twin() {
                     return Some(self.member(here));
@@ -142,7 +148,9 @@ impl<'a> Trail<'a> {
         let Owner { name, type_name, path } = self.member(step);
         match self.inner_name(step) {
             _ if self.is_nearly_sure && !root.has_twin => Owner { name, type_name, path },
-            _ if is_one_collection && self.has_followed && (root.has_twin || root.is_global) => self.variable(root),
+            _ if is_one_collection && self.has_followed && (root.has_twin || root.is_global) => {
+                self.variable(root)
+            }
             // A name such as `g` says less than that of its type.
             Some(member) if root.has_twin || root.name.len() > 2 => {
                 let name = format!("{}.{member}{}", root.name, self.suffix(step));
@@ -153,8 +161,13 @@ impl<'a> Trail<'a> {
     }
 
     fn variable(&self, root: &Root<'_>) -> Owner {
-        let is_indirect = self.is_following || !matches!(root.debug.get(root.debug.resolve(root.ty)).kind, fieldprof_types::Kind::Aggregate(_));
-        let start = if is_indirect && self.is_indexed { format!("{}[]", root.name) } else { root.name.to_string() };
+        let is_indirect = self.is_following
+            || !matches!(
+                root.debug.get(root.debug.resolve(root.ty)).kind,
+                fieldprof_types::Kind::Aggregate(_)
+            );
+        let start =
+            if is_indirect && self.is_indexed { format!("{}[]", root.name) } else { root.name.to_string() };
         let path = self.path_from(start, self.steps.len(), is_indirect && !self.is_indexed);
         Owner { name: root.name.clone(), type_name: root.debug.name(root.ty), path }
     }
@@ -164,8 +177,16 @@ impl<'a> Trail<'a> {
         let ty = without_template_arguments(&level.debug.name(level.container)).to_string();
         let member = self.inner_name(step).map_or("", |name| name);
         let name = format!("{}.{member}{}", own_name(without_keyword(&ty)), self.suffix(step));
-        let named = self.steps[..=step].iter().rev().find(|it| it.level.name().is_some()).unwrap_or(&self.steps[step]);
-        Owner { path: self.path(&name, step), name: name.into(), type_name: level.debug.name(named.level.member.ty) }
+        let named = self.steps[..=step]
+            .iter()
+            .rev()
+            .find(|it| it.level.name().is_some())
+            .unwrap_or(&self.steps[step]);
+        Owner {
+            path: self.path(&name, step),
+            name: name.into(),
+            type_name: level.debug.name(named.level.member.ty),
+        }
     }
 
     fn suffix(&self, step: usize) -> &'static str {
@@ -188,7 +209,8 @@ impl<'a> Trail<'a> {
     fn path_from(&self, mut path: String, end: usize, mut is_followed: bool) -> Arc<str> {
         let mut last = None;
         for (at, step) in self.steps[..end].iter().enumerate().rev() {
-            let name = step.level.name().filter(|_| step.part != Part::Library || (at == 0 && !step.is_followed));
+            let name =
+                step.level.name().filter(|_| step.part != Part::Library || (at == 0 && !step.is_followed));
             if let Some(name) = name.filter(|&name| last.replace(name) != Some(name)) {
                 path.extend([if std::mem::take(&mut is_followed) { "->" } else { "." }, name]);
             }

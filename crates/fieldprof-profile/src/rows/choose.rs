@@ -64,7 +64,8 @@ impl Access {
 }
 
 pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies: &mut [Drafts]) {
-    let positions: HashMap<_, _> = tallies.iter().enumerate().map(|(at, drafts)| (drafts[0].tally, at)).collect();
+    let positions: HashMap<_, _> =
+        tallies.iter().enumerate().map(|(at, drafts)| (drafts[0].tally, at)).collect();
     let sight = |witness: &Witness| -> Option<(usize, Vec<Option<Sighting>>)> {
         let at = *positions.get(&(witness.tally as usize))?;
         let space_of = |address| space_of(fold, witness, address);
@@ -81,7 +82,11 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         for (draft, sighting) in tallies[*at].iter().zip(of_drafts).rev() {
             let (access, Some(sighting)) = (Access::of(draft), sighting) else { continue };
             if !seen.contains(&(access.code, 0)) && !seen.contains(&((None, 0, None), sighting.address)) {
-                seen.extend([(access.code, 0), ((None, 0, None), sighting.address)].into_iter().take(1 + usize::from(draft.height > 0)));
+                seen.extend(
+                    [(access.code, 0), ((None, 0, None), sighting.address)]
+                        .into_iter()
+                        .take(1 + usize::from(draft.height > 0)),
+                );
                 let (all, courses) = accesses.entry(access).or_default();
                 all.push(sighting);
                 courses.push(draft.course);
@@ -93,7 +98,8 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         let commonest = courses.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).and_then(|run| run[0]);
         (access, judge.locality(&sightings, commonest))
     };
-    let localities: HashMap<_, _> = accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
+    let localities: HashMap<_, _> =
+        accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
 
     let mut is_judged = vec![false; header.events.len()];
     for draft in tallies.iter_mut().flatten() {
@@ -101,7 +107,8 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         let mut locality = localities.get(&Access::of(draft)).copied().unwrap_or_default();
         // The addresses of faults and breakpoints say nothing of time.
         locality.cause = if event.is_timer() { locality.cause } else { Cause::Unsure };
-        locality.cause = draft.row.counts.memory.as_deref().and_then(cause::by_hardware).unwrap_or(locality.cause);
+        locality.cause =
+            draft.row.counts.memory.as_deref().and_then(cause::by_hardware).unwrap_or(locality.cause);
         is_judged[draft.row.event] |= locality.cause != Cause::Unsure;
         draft.row.locality = locality;
     }
@@ -111,7 +118,9 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         let waiting = drafts.iter().skip(1).position(|draft| draft.row.locality.cause.is_waiting());
         match waiting.filter(|_| !is_own_waiting) {
             Some(other) => drafts.swap(0, other + 1),
-            None if drafts[0].height > 0 && drafts.len() > 1 => drafts[0].row.locality = drafts[drafts.len() - 1].row.locality,
+            None if drafts[0].height > 0 && drafts.len() > 1 => {
+                drafts[0].row.locality = drafts[drafts.len() - 1].row.locality
+            }
             None if drafts[0].is_idle && is_judged[drafts[0].row.event] => {
                 drafts[0].row.locality = Locality { cause: Cause::Cached, ..Locality::default() };
             }
@@ -144,12 +153,16 @@ fn judge_by_likeness(tallies: &mut [Drafts]) {
     }
     let mut samples: HashMap<Likeness, [u64; 4]> = HashMap::new();
     for draft in tallies.iter().flatten().filter(|draft| draft.probe.is_some() && !draft.is_idle) {
-        samples.entry(likeness(draft)).or_default()[draft.row.locality.cause as usize] += draft.row.counts.samples;
+        samples.entry(likeness(draft)).or_default()[draft.row.locality.cause as usize] +=
+            draft.row.counts.samples;
     }
     for draft in tallies.iter_mut().flatten().filter(|draft| draft.row.locality.cause == Cause::Unsure) {
         let Some(samples) = samples.get(&likeness(draft)).filter(|_| draft.probe.is_some()) else { continue };
         let judged: u64 = samples[..Cause::Unsure as usize].iter().sum();
-        let is_clear = |cause: &Cause| samples[*cause as usize] * 5 > judged * 4 && judged * 2 >= samples[Cause::Unsure as usize];
-        draft.row.locality.cause = Cause::ALL[..Cause::Unsure as usize].iter().copied().find(is_clear).unwrap_or_default();
+        let is_clear = |cause: &Cause| {
+            samples[*cause as usize] * 5 > judged * 4 && judged * 2 >= samples[Cause::Unsure as usize]
+        };
+        draft.row.locality.cause =
+            Cause::ALL[..Cause::Unsure as usize].iter().copied().find(is_clear).unwrap_or_default();
     }
 }

@@ -14,7 +14,7 @@ use crate::fold::{Fold, Key};
 use crate::observe::Charged;
 use crate::owner::{Course, levels};
 use crate::untyped::Untyped;
-use crate::{Context, OtherAccess, Hit, Member, Row, Storage, Subject};
+use crate::{Context, Hit, Member, OtherAccess, Row, Storage, Subject};
 
 pub(super) struct Draft {
     /// Its event is the recording's.
@@ -123,7 +123,8 @@ fn short_field(debug: &DebugInfo, target: &Target) -> Option<Box<str>> {
     }
     let levels = levels(debug, target.ty, &target.member.indexes);
     let mut named = levels.iter().filter(|level| level.member.name.is_some());
-    let mut is_kept = |step: &Step| step.name().is_none() || named.next().is_none_or(|level| !level.is_transparent());
+    let mut is_kept =
+        |step: &Step| step.name().is_none() || named.next().is_none_or(|level| !level.is_transparent());
     let mut kept = Steps(steps.iter().filter(|step| is_kept(step)).cloned().collect());
     if !matches!(kept.first(), Some(Step::Member(_) | Step::Base(_))) {
         kept.0.insert(0, steps.iter().find(|step| step.name().is_some())?.clone());

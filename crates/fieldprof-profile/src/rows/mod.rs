@@ -85,7 +85,8 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler, line: Cach
         choose::find_owners(fold, &mut tallies);
     }
     choose::find_causes(fold, header, Caches::new(&header.caches, line), &mut tallies);
-    let drafts = tallies.into_par_iter().filter_map(|mut drafts| finish(fold, drafts.pop()?, profiler)).collect();
+    let drafts =
+        tallies.into_par_iter().filter_map(|mut drafts| finish(fold, drafts.pop()?, profiler)).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
     made.profile.recount();
     made
@@ -199,7 +200,9 @@ fn draft_as(
             draft.candidates = (draft.subject == Err(Reason::SharedCode.into())).then(|| candidates.clone());
         }
         draft.has_repeat = has_repeat && own.is_some();
-        if let Some((facts, program)) = facts.filter(|_| charge.height == 0 && fold.tallies[tally].0.precision == Precision::UnknownSkid) {
+        if let Some((facts, program)) =
+            facts.filter(|_| charge.height == 0 && fold.tallies[tally].0.precision == Precision::UnknownSkid)
+        {
             let tested = facts.tested_before(charge.address);
             draft.row.tested = tested.map(|access| Box::new(draft::other_access(access, program.debug())));
         }
@@ -234,7 +237,9 @@ fn finish(fold: &Fold, mut draft: Draft, profiler: &Profiler) -> Option<Draft> {
     if detail.sources {
         // The line table describes only one of the functions that share some code.
         row.source = row.shared_by.is_none().then(|| source_at(program, row.address)).flatten();
-        row.called_from = source::users_call(row.source.as_ref(), &stack[..stack.len().min(OWNER_DEPTH - draft.height)]).map(Box::new);
+        row.called_from =
+            source::users_call(row.source.as_ref(), &stack[..stack.len().min(OWNER_DEPTH - draft.height)])
+                .map(Box::new);
     }
     if detail.instructions {
         row.instruction = program.disassemble(row.address).map(String::into_boxed_str);

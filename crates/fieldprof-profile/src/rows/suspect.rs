@@ -42,13 +42,19 @@ pub(super) fn suspects<'a>(
     use Reason::{NoMemoryAccess, Stack, StackCanary};
     let is_idle = matches!(charge.own, Err(Untyped::Analysis(NoMemoryAccess | Stack | StackCanary)));
     let answer = charge.answer(fold, *key).1.ok();
-    let charged_side = charge.sides.iter().find(|side| side.1.target.as_ref().ok() == answer.as_ref().map(|it| it.target));
+    let charged_side =
+        charge.sides.iter().find(|side| side.1.target.as_ref().ok() == answer.as_ref().map(|it| it.target));
     let start = charged_side.or(charge.sides.first()).map_or(Start::Operand, |side| Start::Argument(side.0));
     let mut all = vec![Suspect { charge, side: key.side, start, probe: None, is_idle }];
     let Some((facts, provenance, sampled)) = function else { return all };
     let charge = all[0].charge.clone();
     let alternative = |access: Cow<'a, Access>, side, start, probe| Suspect {
-        charge: Charge { address: access.address, access: Ok(access), earlier_stores: Vec::new(), ..charge.clone() },
+        charge: Charge {
+            address: access.address,
+            access: Ok(access),
+            earlier_stores: Vec::new(),
+            ..charge.clone()
+        },
         side,
         start,
         probe: Some(probe),
@@ -63,9 +69,11 @@ pub(super) fn suspects<'a>(
             (cell, Probe::new(touch, Some(Locator::Address(operand)), sampled, false))
         });
         if charge.via.is_some() {
-            for (cell, probe) in source.into_iter().chain([(&touch.cell, own)]).filter(|_| charge.height == 1) {
+            for (cell, probe) in source.into_iter().chain([(&touch.cell, own)]).filter(|_| charge.height == 1)
+            {
                 let register = parameter_behind(provenance, cell.pointer);
-                let side = charge.sides.iter().find(|side| Some(side.0) == register && charge.sides.len() > 1);
+                let side =
+                    charge.sides.iter().find(|side| Some(side.0) == register && charge.sides.len() > 1);
                 all.extend(side.map(|(register, access)| {
                     alternative(Cow::Owned(access.clone()), Side::Unknown, Start::Argument(*register), probe)
                 }));
@@ -75,7 +83,8 @@ pub(super) fn suspects<'a>(
         }
     }
     if charge.height == 0 && key.precision == Precision::UnknownSkid {
-        for store in facts.stores_around(sampled).into_iter().filter(|store| store.address != charge.address) {
+        for store in facts.stores_around(sampled).into_iter().filter(|store| store.address != charge.address)
+        {
             let Some(touch) = provenance.touch_at(store.address) else { continue };
             let probe = Probe::new(touch, touch.locator, sampled, false);
             all.push(alternative(Cow::Borrowed(store), Side::Unknown, Start::Operand, probe));

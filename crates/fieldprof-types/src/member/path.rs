@@ -69,7 +69,9 @@ impl MemberPath {
     pub fn indexes_of(routes: &[Route]) -> SmallVec<[u32; 4]> {
         let hops = routes.first().map_or(&[][..], |first| &first.hops).iter().enumerate();
         let shared = hops.take_while(|&(at, hop)| routes.iter().all(|route| route.hops.get(at) == Some(hop)));
-        shared.filter_map(|(_, hop)| if let Via::Member(index) = hop.via { Some(index) } else { None }).collect()
+        shared
+            .filter_map(|(_, hop)| if let Via::Member(index) = hop.via { Some(index) } else { None })
+            .collect()
     }
 
     /// `slots[].key` at the first element's offset, for `slots[3].key` in the type `outermost`.

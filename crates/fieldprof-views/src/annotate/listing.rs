@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use fieldprof_profile::{Counts, Row, Source, source_at};
+use fieldprof_profile::{Counts, Group, Row, Source, source_at};
 use fieldprof_program::{Code, Program};
 
 use crate::Loaded;
 use crate::access::{self, Description};
+use crate::locality::{self, LocalityData};
 use crate::output::side_by_side;
 use crate::sources::{Quote, Sources};
 
@@ -31,6 +32,12 @@ pub struct Line {
     pub access: Option<Description>,
     /// For each event.
     pub counts: Vec<Counts>,
+    /// `None` without samples.
+    pub locality: Option<LocalityData>,
+    /// The owners of the data, hottest first.
+    pub owners: Vec<Arc<str>>,
+    /// The cause and the owners in words.
+    pub facts: Vec<String>,
 }
 
 impl Listing {
@@ -63,14 +70,23 @@ impl Listing {
                 access: access::at(&analysis, address)
                     .map(|(access, via)| Description::new(program, access, via)),
                 counts: vec![Counts::default(); events],
+                locality: None,
+                owners: Vec::new(),
+                facts: Vec::new(),
             }
         };
         let mut lines: Vec<Line> =
             analysis.instructions.iter().map(|instruction| instruction.address).map(line).collect();
-        for row in rows {
-            let place = lines.partition_point(|line| line.address <= row.address).saturating_sub(1);
-            if let Some(line) = lines.get_mut(place) {
-                line.counts[row.event].add(&row.counts);
+        let place =
+            |row: &Row| Some(lines.partition_point(|line| line.address <= row.address).saturating_sub(1));
+        for group in Group::all(rows.iter().copied(), place) {
+            let Some(line) = lines.get_mut(group.key) else { continue };
+            line.counts[group.event].add(&group.counts);
+            if line.locality.is_none() {
+                line.locality = Some(LocalityData::of(&group.rows));
+                line.owners =
+                    locality::owners(&group.rows).iter().map(|(owner, _)| owner.name.clone()).collect();
+                line.facts = locality::facts(group.rows);
             }
         }
         let image = program.image();

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::listing::{Line, Listing};
 use crate::access::Description;
+use crate::locality::LocalityData;
 use crate::output::csv::{self, cells};
 use crate::output::json::{self, Hex};
 use crate::output::terminal::{self, Style};
@@ -82,6 +83,14 @@ pub fn text(listing: &Listing, events: &[Event], options: Options) -> String {
             }
         }
         out.push('\n');
+        if line.access.is_some() && line.locality.is_some_and(|it| it.cause.is_waiting()) {
+            let facts = safe(&line.facts.join("; ")).into_owned();
+            let _ = writeln!(
+                out,
+                "{margin}{INDENT}{}",
+                Style::Dim.paint(&shorten(&facts, room(margin.len() + INDENT.len())))
+            );
+        }
     }
     out
 }
@@ -135,6 +144,10 @@ pub fn print_json(listings: &[Listing], events: &[Event]) -> anyhow::Result<()> 
         /// For each event.
         samples: Vec<u64>,
         percent: Vec<f64>,
+        #[serde(flatten)]
+        locality: Option<LocalityData>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        owners: &'a [std::sync::Arc<str>],
     }
     let instructions = all_lines(listings).map(|(listing, line)| Instruction {
         function: &listing.function,
@@ -145,6 +158,8 @@ pub fn print_json(listings: &[Listing], events: &[Event]) -> anyhow::Result<()> 
         file: line.source.as_ref().map(|source| &*source.file),
         line: line.source.as_ref().map(|source| source.line),
         access: line.access.as_ref(),
+        locality: line.locality,
+        owners: &line.owners,
         samples: line.counts.iter().map(|counts| counts.samples).collect(),
         percent: events.iter().zip(&line.counts).map(|(event, counts)| event.percent(counts)).collect(),
     });

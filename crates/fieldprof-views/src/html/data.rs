@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::advice::Advice;
 use super::figures::{Figures, Sites};
 use super::members::{self, Member};
+use super::owners::{Owner, owners};
 use super::parts::{ByEvent, Drawings, drawings, pictured_events, shown};
 use super::sharing::Sharing;
 use crate::Loaded;
@@ -19,7 +20,7 @@ use crate::output::text::counted;
 use crate::picture::{self, Picture, Width};
 use crate::report::header;
 use crate::sources::Sources;
-use crate::tree::{Node, Open, Tree, rows_by_type};
+use crate::tree::{Open, Tree, rows_by_type};
 
 /// After this many, to keep the page small, colder types get one picture and only the members in it.
 const MEMBERS_IN_FULL: usize = 20_000;
@@ -37,6 +38,9 @@ pub struct Page {
     /// The profile's, in its order; then those that have advice only as parts of others.
     types: Vec<Type>,
     sharing: Sharing,
+    /// For each event.
+    owners: Vec<Vec<Owner>>,
+    headlines: Vec<Option<String>>,
     texts: Vec<String>,
 }
 
@@ -151,6 +155,10 @@ impl Page {
             unknown: reasons.map(reason).collect(),
             types,
             sharing,
+            owners: owners(profile),
+            headlines: (0..profile.events.len().min(16))
+                .map(|event| crate::locality::headline(profile, event))
+                .collect(),
             texts: sites.texts,
         })
     }
@@ -216,8 +224,12 @@ impl Type {
             let picture = Picture { tree, event, width: Width::Full, has_legend: true };
             (event, drawings(picture, widths, &|node| node.checked_sub(1)))
         };
-        let mut figures = |node: &Node| -> ByEvent<Figures> {
-            node.heat.events().filter_map(|event| Some((event, sites.figures(tree, node, event)?))).collect()
+        let mut figures = |node: usize| -> ByEvent<Figures> {
+            tree.nodes[node]
+                .heat
+                .events()
+                .filter_map(|event| Some((event, sites.figures(tree, node, event)?)))
+                .collect()
         };
         let mut facts = picture::facts(ty.size, ty.layout.as_ref(), tree.line_size);
         let declared_at = ty.layout.as_ref().and_then(|layout| layout.declared_at.as_ref());
@@ -225,9 +237,9 @@ impl Type {
             declared_at
                 .map(|at| shown(format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line))),
         );
-        let own_figures = figures(tree.root());
+        let own_figures = figures(0);
         let mut members: Vec<_> =
-            tree.nodes[1..].iter().map(|node| Member::new(node, figures(node))).collect();
+            (1..tree.nodes.len()).map(|node| Member::new(&tree.nodes[node], figures(node))).collect();
         members.extend(
             ty.layout.iter().filter(|_| is_in_full).flat_map(|layout| members::undrawn(layout, tree)),
         );

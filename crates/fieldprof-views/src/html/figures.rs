@@ -4,12 +4,13 @@ use fieldprof_profile::{Counts, Event, Group, Memory, Row};
 use hashbrown::HashMap;
 use serde::Serialize;
 
+use super::parts::shown;
 use crate::Loaded;
 use crate::output::text::{safe, shorten, thousands};
 use crate::picture::{palette, percent};
 use crate::report::figures::Notes;
 use crate::sources::Sources;
-use crate::tree::{Node, Tree, mean_latency, share};
+use crate::tree::{Tree, mean_latency, share};
 
 /// A member lists no more source lines than this.
 const MOST_SITES: usize = 20;
@@ -32,6 +33,9 @@ pub struct Figures {
     memory: Vec<(String, String)>,
     #[serde(skip_serializing_if = "String::is_empty")]
     notes: String,
+    /// The cause and the owners, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    why: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sites: Vec<Site>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,7 +92,8 @@ impl<'a> Sites<'a> {
         Self { loaded, sources, places: HashMap::new(), texts: Vec::new() }
     }
 
-    pub fn figures(&mut self, tree: &Tree, node: &Node, event: usize) -> Option<Figures> {
+    pub fn figures(&mut self, tree: &Tree, index: usize, event: usize) -> Option<Figures> {
+        let node = &tree.nodes[index];
         let (profile, counts) = (&self.loaded.profile, node.counts(event)?);
         let rows: Vec<&Row> = node.rows.iter().copied().filter(|row| row.event == event).collect();
         let notes = safe(&Notes::of(profile, &rows).joined()).into_owned();
@@ -97,6 +102,10 @@ impl<'a> Sites<'a> {
             share: share as f32,
             level: palette::level(share),
             notes,
+            why: crate::locality::facts(tree.rows_within(index).filter(|row| row.event == event))
+                .iter()
+                .map(shown)
+                .collect(),
             ..self.of_rows(event, counts, rows)
         })
     }

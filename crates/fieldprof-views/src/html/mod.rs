@@ -4,6 +4,7 @@ mod advice;
 mod data;
 mod figures;
 mod members;
+mod owners;
 mod parts;
 mod sharing;
 

@@ -1,11 +1,12 @@
 //! Layouts as JSON and CSV. A type appears once for each event, since events are never summed.
 
 use anyhow::Result;
-use fieldprof_profile::{Event, Profile};
+use fieldprof_profile::{Event, Profile, Row};
 use fieldprof_types::{Language, Layout, LayoutMember, Role};
 use serde::Serialize;
 
 use super::options::{Chosen, Options};
+use crate::locality::{self, LocalityData};
 use crate::output::csv::{self, cells};
 use crate::output::json;
 use crate::tree::{Heat, Kind, Tree, by_site, counters};
@@ -27,6 +28,10 @@ struct TypeData<'a> {
     line: Option<u32>,
     #[serde(flatten)]
     figures: Option<Figures>,
+    #[serde(flatten)]
+    locality: Option<LocalityData>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    owners: Vec<OwnerData<'a>>,
     cacheline_size: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     cachelines: Option<Vec<CachelineData>>,
@@ -72,12 +77,22 @@ struct MemberData<'a> {
     tag: Option<String>,
     #[serde(flatten)]
     figures: Option<Figures>,
+    #[serde(flatten)]
+    locality: Option<LocalityData>,
     #[serde(skip_serializing_if = "Option::is_none")]
     covered_samples: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lines: Option<Vec<LineData<'a>>>,
     #[serde(flatten)]
     inside: Option<Inside<'a>>,
+}
+
+#[derive(Serialize)]
+struct OwnerData<'a> {
+    owner: &'a str,
+    owner_type: &'a str,
+    /// Its percentage of the type's samples.
+    share: f64,
 }
 
 #[derive(Serialize)]
@@ -158,6 +173,14 @@ impl<'a> Converter<'_, 'a> {
         self.figures(heat).filter(|figures| figures.samples > 0)
     }
 
+    fn rows(&self, node: usize) -> Vec<&'a Row> {
+        self.tree.rows_within(node).filter(|row| row.event == self.event).collect()
+    }
+
+    fn locality(&self, node: usize) -> Option<LocalityData> {
+        Some(self.rows(node)).filter(|rows| !rows.is_empty()).map(|rows| LocalityData::of(&rows))
+    }
+
     fn whole(&self, layout: &'a Layout) -> TypeData<'a> {
         let event = self.events.get(self.event);
         let line = |(cacheline, heat)| Some(CachelineData { cacheline, figures: self.if_sampled(&heat)? });
@@ -177,6 +200,14 @@ impl<'a> Converter<'_, 'a> {
             file: layout.declared_at.as_ref().map(|at| &*at.file),
             line: layout.declared_at.as_ref().map(|at| at.line),
             figures: self.figures(&self.tree.root().heat),
+            locality: self.locality(0),
+            owners: Vec::from_iter(
+                locality::owners(&self.rows(0)).into_iter().map(|(it, share)| OwnerData {
+                    owner: &it.name,
+                    owner_type: &it.type_name,
+                    share,
+                }),
+            ),
             cacheline_size: self.tree.line_size,
             cachelines: event.map(|_| self.tree.by_line().into_iter().filter_map(line).collect()),
             inside: self.inside(0, layout),
@@ -240,6 +271,7 @@ impl<'a> Converter<'_, 'a> {
             run_time_size: member.has_run_time_size,
             tag: member.tag_text(),
             figures: self.figures(&node.heat),
+            locality: self.locality(index),
             covered_samples: node.covered.get(self.event).map(|counts| counts.samples),
             lines: (self.options.lines && !self.events.is_empty()).then(lines),
             inside: node.inside.map(|nested| self.inside(index, nested)),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use fieldprof_profile::{Event, Row};
+use fieldprof_profile::{Event, Locality, Row};
 use fieldprof_types::declaration::Form;
 use fieldprof_types::{Gap, Layout, LayoutMember, Role};
 
 use super::figures::{Columns, Figures};
 use super::options::Options;
+use crate::locality;
 use crate::output::terminal::Style;
 use crate::output::text::{counted, safe, width};
 use crate::tree::{Heat, Kind, Node, Open, Tree, by_site};
@@ -66,6 +67,9 @@ pub(super) fn render(
         printer.subtotals_before(u64::MAX, 1);
         printer.blank();
         summary(layout, tree.line_size).into_iter().for_each(|line| printer.comment(1, line, Style::Dim));
+        locality::facts(tree.rows_within(0))
+            .into_iter()
+            .for_each(|fact| printer.comment(1, fact, Style::Accent));
     }
     printer.lines.push(Line { left: last, style: Style::Bold, ..Line::default() });
     printer.finish()
@@ -155,8 +159,11 @@ impl<'t> Printer<'t> {
         let (tree, node @ &Node { depth, .. }) = (self.tree, &self.tree.nodes[index]);
         self.boundary(node.offset(), depth);
         let is_marked = subject.is_some_and(|rest| rest.is_empty() || node.inside.is_none());
-        let (figures, place, note) =
-            (self.figures(&node.heat), Some(self.place(node, member)), notes(node, member, is_marked));
+        let (figures, place, note) = (
+            self.figures(&node.heat),
+            Some(self.place(node, member)),
+            notes(node, member, is_marked, &self.cause(index)),
+        );
         match node.inside {
             Some(nested) if !node.children.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
                 let (first, last) = Form::Listing.opened(member, nested, outer);
@@ -171,6 +178,16 @@ impl<'t> Printer<'t> {
                 self.sources(tree.rows_within(index), depth + 1);
             }
         }
+    }
+
+    /// Why a member that is not opened takes its time.
+    fn cause(&self, node: usize) -> String {
+        let is_leaf = self.tree.nodes[node].children.is_empty();
+        let found = Locality::of(&Vec::from_iter(self.tree.rows_within(node).filter(|_| is_leaf)));
+        Vec::from_iter(
+            [locality::cause(&found), locality::pattern(&found)].into_iter().filter(|it| !it.is_empty()),
+        )
+        .join(", ")
     }
 
     fn sources(&mut self, rows: impl IntoIterator<Item = &'t Row>, depth: usize) {
@@ -300,8 +317,8 @@ fn inner_padding(member: &LayoutMember) -> u64 {
         .map_or(0, |nested| nested.summary().padding)
 }
 
-fn notes(node: &Node, member: &LayoutMember, is_marked: bool) -> String {
-    let mut notes = Vec::new();
+fn notes(node: &Node, member: &LayoutMember, is_marked: bool, cause: &str) -> String {
+    let mut notes = Vec::from_iter((!cause.is_empty()).then(|| cause.to_owned()));
     notes.extend(member.tag_text().map(|tag| format!("tag {tag}")));
     if member.is_opaque {
         notes.push("its type is only declared, so this size includes any hole after it".to_owned());

@@ -1,6 +1,6 @@
 //! The columns of figures in a text report, and the notes that qualify them.
 
-use fieldprof_profile::{Cause, Counts, Locality, OtherAccess, Memory, Profile, Row};
+use fieldprof_profile::{Cause, Counts, Locality, Memory, OtherAccess, Profile, Row};
 use fieldprof_types::declaration::without_keyword;
 
 use super::lines::{Line, Marks};
@@ -133,7 +133,10 @@ impl Notes {
         let tested = marked(|row| row.tested.is_some()).filter(|_| is_cached);
         Self {
             branch: tested.map(|marks| {
-                format!("follows a branch on {}, which may be mispredicted", few(marks.tested.iter().map(store)))
+                format!(
+                    "follows a branch on {}, which may be mispredicted",
+                    few(marks.tested.iter().map(store))
+                )
             }),
             via: (!routines.is_empty()).then(|| few(routines.iter().map(via))),
             main_routine: routines

@@ -67,7 +67,11 @@ impl<'a> Listing<'_, 'a> {
             let level = |depth| self.shown(depth).map(title).collect::<Vec<_>>().join(", ");
             columns.push(Column::text((0..self.levels.len()).map(level).collect::<Vec<_>>().join(" / ")));
         }
-        columns.extend([Column::text("cause").spare(2), Column::number("footprint").spare(3), Column::text("pattern").spare(4)]);
+        columns.extend([
+            Column::text("cause").spare(2),
+            Column::number("footprint").spare(3),
+            Column::text("pattern").spare(4),
+        ]);
         let has_members = self.levels.concat().contains(&Field::Member);
         columns.push(Column::text(if has_members { "note" } else { "hottest member" }).spare(1));
         columns

@@ -30,11 +30,14 @@ pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> Str
     let figures = Figures { profile: view.profile, is_full: false };
     let mut columns = figures.columns();
     let has_owners = rows.iter().any(|row| row.owner.is_some());
-    columns.extend([if has_owners { "owner or type, and member" } else { "type and member" }, "cause"].map(Column::text));
+    columns.extend(
+        [if has_owners { "owner or type, and member" } else { "type and member" }, "cause"].map(Column::text),
+    );
     columns.extend([Column::text("access"), Column::text("pattern").spare(5), Column::text("where")]);
     let mut summary =
         Summary { view, figures, table: Table::new(columns), remarks: Vec::new(), has_doubts: false };
-    let (typed, unknown): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.hit().is_some() || row.owner.is_some());
+    let (typed, unknown): (Vec<&Row>, Vec<&Row>) =
+        rows.iter().partition(|row| row.hit().is_some() || row.owner.is_some());
     summary.add_types(&typed);
     summary.add_reasons(&unknown);
     if summary.has_doubts {
@@ -95,26 +98,37 @@ impl<'a> Summary<'_, 'a> {
         all.extend(self.view.lines(&others, &[Field::Type]));
         self.view.sort(&mut all);
         let (shown, rest) = all.split_at(self.room(&all, TYPES, NOTEWORTHY));
-        let members: Vec<_> = shown.iter().map(|it| self.view.lines(&it.rows(), &[Field::Type, Field::Member])).collect();
+        let members: Vec<_> =
+            shown.iter().map(|it| self.view.lines(&it.rows(), &[Field::Type, Field::Member])).collect();
         let mut shares: Vec<f64> = members.iter().flatten().map(Line::percent).collect();
         shares.sort_by(|a, b| b.total_cmp(a));
         let floor = shares.get(MEMBERS - 1).map_or(NOTEWORTHY, |share| share.max(NOTEWORTHY));
 
         for (heading, members) in shown.iter().zip(&members) {
             let owner = heading.hottest().owner.as_deref();
-            let title = owner.map_or_else(|| self.view.subject(heading.hottest()), |it| format!("{} ({})", it.name, it.type_name));
+            let title = owner.map_or_else(
+                || self.view.subject(heading.hottest()),
+                |it| format!("{} ({})", it.name, it.type_name),
+            );
             let name = Cell::styled(shorten(&title, WIDEST_NAME), Style::Bold);
-            if members.len() == 1 && members[0].hottest().hit().is_some_and(|hit| hit.member.steps.is_empty()) {
+            if members.len() == 1 && members[0].hottest().hit().is_some_and(|hit| hit.member.steps.is_empty())
+            {
                 self.add_member(heading, name);
                 continue;
             }
             let locality = Locality::of(&heading.0[0].rows);
             let size = Cell::styled(locality::working_set(&locality), Style::Dim);
-            self.push(heading, [name, locality::cause(&locality).into(), Cell::default(), Cell::default(), size]);
+            self.push(
+                heading,
+                [name, locality::cause(&locality).into(), Cell::default(), Cell::default(), size],
+            );
             let (shown, rest) = members.split_at(self.room(members, MEMBERS, floor));
             for member in shown {
                 let label = self.member_label(member.hottest(), owner.is_some());
-                self.add_member(member, Cell::styled(format!("  {}", shorten(&label, WIDEST_NAME)), Style::Accent));
+                self.add_member(
+                    member,
+                    Cell::styled(format!("  {}", shorten(&label, WIDEST_NAME)), Style::Accent),
+                );
             }
             if rest.iter().map(Line::percent).sum::<f64>() > 0.0 {
                 self.add_rest(rest, "  ", "member");
@@ -125,12 +139,17 @@ impl<'a> Summary<'_, 'a> {
 
     /// Under an owner, a member comes after its type. The owner's own type has a library's arguments.
     fn member_label(&self, row: &Row, names_type: bool) -> String {
-        let Some((hit, ty)) = row.hit().zip(self.view.profile.type_of(row)) else { return self.view.subject(row) };
+        let Some((hit, ty)) = row.hit().zip(self.view.profile.type_of(row)) else {
+            return self.view.subject(row);
+        };
         match hit.label() {
             "" => self.view.subject(row),
             label if !names_type => label.to_owned(),
             label if ty.is_library && !ty.name.starts_with(['(', '&']) => {
-                format!("{}.{label}", fieldprof_types::declaration::own_name(&without_template_arguments(&ty.name)))
+                format!(
+                    "{}.{label}",
+                    fieldprof_types::declaration::own_name(&without_template_arguments(&ty.name))
+                )
             }
             label => format!("{}.{label}", ty.name),
         }
@@ -173,13 +192,22 @@ impl<'a> Summary<'_, 'a> {
             });
             let places = few(places.iter().map(|place| short_function(place.key)));
             let label = Cell::styled(self.view.subject(line.hottest()), Style::Dim);
-            let is_evident = profile.reason_of(line.hottest()).is_some_and(|it| SELF_EVIDENT.iter().any(|plain| plain.key() == it.key));
+            let is_evident = profile
+                .reason_of(line.hottest())
+                .is_some_and(|it| SELF_EVIDENT.iter().any(|plain| plain.key() == it.key));
             let cause = if is_evident { "" } else { locality::cause(&Locality::of(rows)) };
-            self.push(line, [label, cause.into(), Cell::default(), Cell::default(), Cell::styled(places, Style::Dim)]);
-            if let Some(branch) = Notes::of(profile, rows).branch.filter(|_| is_evident && line.percent() >= 5.0 * WORTH_A_REMARK) {
+            self.push(
+                line,
+                [label, cause.into(), Cell::default(), Cell::default(), Cell::styled(places, Style::Dim)],
+            );
+            if let Some(branch) = Notes::of(profile, rows)
+                .branch
+                .filter(|_| is_evident && line.percent() >= 5.0 * WORTH_A_REMARK)
+            {
                 self.remarks.push(format!("{}: some of it {branch}", self.view.subject(line.hottest())));
             }
-            let reason = profile.reason_of(line.hottest()).filter(|_| line.percent() >= WORTH_A_REMARK && !is_evident);
+            let reason =
+                profile.reason_of(line.hottest()).filter(|_| line.percent() >= WORTH_A_REMARK && !is_evident);
             if let Some((reason, remedy)) = reason.and_then(|reason| Some((reason, reason.remedy.as_ref()?)))
             {
                 self.remarks.push(format!("({}): {remedy}", reason.label));
@@ -192,7 +220,11 @@ impl<'a> Summary<'_, 'a> {
 fn short_function(name: &str) -> String {
     let name = fieldprof_profile::without_parameters(name);
     // Rust spells a trait's method as `<T as Trait>::f`.
-    if name.starts_with('<') { fieldprof_types::shorten(name).into_owned() } else { without_template_arguments(name).to_string() }
+    if name.starts_with('<') {
+        fieldprof_types::shorten(name).into_owned()
+    } else {
+        without_template_arguments(name).to_string()
+    }
 }
 
 /// The hottest of the program's own source lines among some rows, with its function.
@@ -207,11 +239,16 @@ fn place(rows: &[&Row]) -> String {
 fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Option<String> {
     let command = |words: &str| Style::Bold.paint(&format!("fieldprof {words}{input_options}"));
     let types = view.lines(typed, &[Field::Type]);
-    let own = types.iter().filter_map(|line| Some((view.profile.type_of(line.hottest())?, Locality::of(&line.0[0].rows).cause, line.percent())));
+    let own = types.iter().filter_map(|line| {
+        Some((view.profile.type_of(line.hottest())?, Locality::of(&line.0[0].rows).cause, line.percent()))
+    });
     let own: Vec<_> = own.filter(|(ty, ..)| ty.is_aggregate && !ty.is_library).collect();
     let waiting = own.iter().find(|(_, cause, percent)| cause.is_waiting() && *percent >= WORTH_A_REMARK);
     let Some(&(ty, cause, _)) = waiting.or(own.first()) else {
-        return typed.iter().any(|row| row.owner.is_some()).then(|| format!("Next: {}\n", command("report --by owner,caller")));
+        return typed
+            .iter()
+            .any(|row| row.owner.is_some())
+            .then(|| format!("Next: {}\n", command("report --by owner,caller")));
     };
     let name = Some(type_word(&ty.name)).filter(|name| name.len() <= WIDEST_NAME);
     let name = name.unwrap_or_else(|| type_word(&without_template_arguments(&ty.name)));

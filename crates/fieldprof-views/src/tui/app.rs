@@ -5,6 +5,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::code::Code;
 use super::list::{Data, Fold, Link, List, Order, Screen};
 use super::members::Members;
+use super::owners::Owners;
 use super::types::Types;
 use super::uses::Uses;
 use crate::Loaded;
@@ -178,6 +179,7 @@ impl<'a> App<'a> {
                 self.mode = Mode::Search;
             }
             Char('s') => self.next_order(),
+            Char('o') => self.follow(Link::Owners),
             Char('e') => self.next_event(),
             Char('?') | KeyCode::F(1) => self.mode = Mode::Help,
             _ => {}
@@ -229,6 +231,7 @@ impl<'a> App<'a> {
         let page = match link {
             Link::Members { ty, at } => Page::new(Members::new(data, ty, at), data),
             Link::Uses { name, about, rows } => Page::new(Uses::new(name, about, rows), data),
+            Link::Owners => Page::new(Owners, data),
             Link::Code(row) => Page::new(Code::new(data, row), data),
         };
         self.behind.push(std::mem::replace(&mut self.page, page));

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Wrap};
 use super::list::Tone;
 use super::style::span;
 
-const KEYS: [(&str, &str); 14] = [
+const KEYS: [(&str, &str); 15] = [
     ("Enter  →  l", "Open: type, member, instruction, code"),
     ("Esc  ←  h", "Back"),
     ("↑  ↓  j  k", "Move"),
@@ -19,6 +19,7 @@ const KEYS: [(&str, &str); 14] = [
     ("/", "Search; Esc clears it"),
     ("n  N", "Next and previous match"),
     ("s", "Sort by the next column"),
+    ("o", "Owners of the data"),
     ("e", "Next event"),
     ("Ctrl-Z", "Suspend"),
     ("?", "This help"),

@@ -18,6 +18,7 @@ pub struct Data<'a> {
 
 #[derive(Clone)]
 pub enum Link<'a> {
+    Owners,
     /// A type's layout, perhaps at the member of a row.
     Members {
         ty: usize,

@@ -186,6 +186,7 @@ impl<'a> Screen<'a> for Members<'a> {
         let memory = node.counts(data.event).and_then(|counts| counts.memory.as_deref());
         let levels = memory.iter().flat_map(|memory| memory.by_level());
         let mut facts = vec![node.type_name(), Notes::of(data.profile, &rows).joined()];
+        facts.splice(1..1, crate::locality::facts(rows));
         facts.extend(
             levels.map(|(level, samples)| format!("{}: {}", level.label(), counted(samples, "sample"))),
         );

@@ -6,6 +6,7 @@ mod draw;
 mod help;
 mod list;
 mod members;
+mod owners;
 mod session;
 mod style;
 mod table;

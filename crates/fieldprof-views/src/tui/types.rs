@@ -1,11 +1,11 @@
 //! The first screen: every type, and every reason for having none.
 
-use fieldprof_profile::{Row, Subject};
+use fieldprof_profile::{Locality, Row, Subject};
 use fieldprof_types::declaration::without_keyword;
 
 use super::list::{Data, Hint, Item, Link, List, Order, Piece, SEARCH, Screen, Tone, line};
-use crate::picture;
 use crate::report::header;
+use crate::{locality, picture};
 
 pub struct Types;
 
@@ -37,16 +37,17 @@ impl<'a> Screen<'a> for Types {
 
     fn list(&self, data: &Data<'a>, order: Order, search: &str) -> List {
         let (profile, event) = (data.profile, &data.profile.events[data.event]);
-        let mut items = Vec::new();
+        let (mut items, headline) = (Vec::new(), locality::headline(profile, data.event));
         for group in profile.group(|row| (row.event == data.event).then(|| id_of(data, row))) {
             let (ty, reason) = (profile.type_of(group.rows[0]), profile.reason_of(group.rows[0]));
             let name = match ty {
                 Some(ty) => Piece(fieldprof_types::shorten(&ty.name).into_owned(), Tone::Plain),
                 None => Piece(format!("({})", reason.map_or("unknown", |reason| &reason.label)), Tone::Quiet),
             };
-            let members = fieldprof_profile::Group::all(group.rows, |row| Some(&row.hit()?.member.field));
+            let cause = Piece(locality::cause(&Locality::of(&group.rows)).to_owned(), Tone::Quiet);
+            let members = fieldprof_profile::Group::all(group.rows, |row| Some(row.hit()?.label()));
             let is_named = name.0.to_lowercase().contains(search);
-            let members = members.iter().map(|member| member.key.as_str());
+            let members = members.iter().map(|member| member.key);
             let members: Vec<_> =
                 members.filter(|field| is_named || field.to_lowercase().contains(search)).take(4).collect();
             if !is_named && members.is_empty() {
@@ -60,6 +61,7 @@ impl<'a> Screen<'a> for Types {
                 numbers: vec![ty.map(|ty| brief(ty.size)).unwrap_or_default()],
                 texts: [name]
                     .into_iter()
+                    .chain(headline.is_some().then_some(cause))
                     .chain(ty.map(|_| Piece(members.join(", "), Tone::Accent)))
                     .collect(),
             };
@@ -67,10 +69,14 @@ impl<'a> Screen<'a> for Types {
         }
         items.sort_by(|a, b| a.0.cmp(&b.0));
         List {
-            caption: header::precision(event),
             share_title: "of all",
             number_titles: &["size"],
-            text_titles: &["type", "hot members"],
+            text_titles: if headline.is_some() {
+                &["type", "cause", "hot members"]
+            } else {
+                &["type", "hot members"]
+            },
+            caption: headline.unwrap_or_else(|| header::precision(event)),
             items: items.into_iter().map(|(_, item)| item).collect(),
             ..List::default()
         }
@@ -93,11 +99,14 @@ impl<'a> Screen<'a> for Types {
                 Tone::Plain,
             )];
         };
-        let facts = picture::facts(ty.size, ty.layout.as_ref(), data.profile.cache_line.bytes());
+        let mut facts = locality::facts(
+            data.rows_by_type[id as usize].iter().copied().filter(|row| row.event == data.event),
+        );
+        facts.extend(picture::facts(ty.size, ty.layout.as_ref(), data.profile.cache_line.bytes()));
         vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
     }
 
     fn keys(&self) -> &'static [Hint<'static>] {
-        &[("Enter", "layout"), SEARCH, ("s", "sort")]
+        &[("Enter", "layout"), ("o", "owners"), SEARCH, ("s", "sort")]
     }
 }

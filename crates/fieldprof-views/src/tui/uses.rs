@@ -51,7 +51,7 @@ impl<'a> Screen<'a> for Uses<'a> {
             let row = sum.rows[0];
             let texts = vec![
                 Piece(function_name(data, row), Tone::Plain),
-                Piece(short_source(&row.source), Tone::Accent),
+                Piece(short_source(&row.place().1.cloned()), Tone::Accent),
                 Piece(
                     row.instruction.as_deref().map_or_else(|| format!("{:#x}", row.address), str::to_owned),
                     Tone::Quiet,
@@ -86,7 +86,11 @@ impl<'a> Screen<'a> for Uses<'a> {
     fn describe(&self, data: &Data<'a>, id: u64) -> Vec<Vec<Piece>> {
         let row = self.instructions[id as usize][0];
         let binary = data.profile.build_of(row).map_or("", |build| build.name());
-        let notes = Notes::of(data.profile, &self.rows(id as usize, data.event)).joined();
+        let rows = self.rows(id as usize, data.event);
+        let notes =
+            [crate::locality::facts(rows.iter().copied()), vec![Notes::of(data.profile, &rows).joined()]]
+                .concat()
+                .join("  ");
         let text = data.sources.borrow_mut().of_row(data.loaded, row).map(text_or_reason);
         let code = text.as_deref().or(row.function.as_deref()).unwrap_or_default();
         vec![line(code, Tone::Strong), line(format!("{binary} {:#x}  {notes}", row.address), Tone::Quiet)]

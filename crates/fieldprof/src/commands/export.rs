@@ -41,14 +41,14 @@ pub struct Args {
     /// A tag for every row of Parquet or sample of pprof; may be repeated
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(String, String)>,
-    /// The levels of a stack, from the root [default: type,field for pprof; type,field,function
-    /// for folded]
+    /// The levels of a stack, from the root [default: stack,type,field; without callers, type,field
+    /// for pprof and type,field,function for folded]
     #[arg(long, value_name = "FRAME,…", value_delimiter = ',', value_parser = one_of(FRAMES))]
     frames: Vec<StackPart>,
     /// What folded stacks count [default: samples]
     #[arg(long, value_name = "FIGURE", value_parser = one_of(WEIGHTS))]
     weight: Option<Weight>,
-    /// Make a saved profile smaller by not telling processes, threads and CPUs apart
+    /// Make a saved profile smaller by not telling processes, threads, CPUs and callers apart
     #[arg(long)]
     compact: bool,
     #[command(flatten)]
@@ -73,7 +73,11 @@ const FRAMES: &[(&str, StackPart)] = &[
     ("function", StackPart::Function),
     ("source", StackPart::Source),
     ("binary", StackPart::Binary),
+    ("stack", StackPart::Stack),
+    ("owner", StackPart::Owner),
+    ("cause", StackPart::Cause),
 ];
+const WITH_CALLERS: &[StackPart] = &[StackPart::Stack, StackPart::Type, StackPart::Field];
 const FOLDED_FRAMES: &[StackPart] = &[StackPart::Type, StackPart::Field, StackPart::Function];
 const WEIGHTS: &[(&str, Weight)] =
     &[("samples", Weight::Samples), ("period", Weight::Period), ("latency", Weight::Latency)];
@@ -154,12 +158,23 @@ impl Args {
         Ok(labels)
     }
 
-    fn frames<'a>(&'a self, usual: &'a [StackPart]) -> &'a [StackPart] {
-        if self.frames.is_empty() { usual } else { &self.frames }
+    fn frames<'a>(&'a self, profile: &Profile, usual: &'a [StackPart]) -> &'a [StackPart] {
+        match self.frames[..] {
+            [] if profile.rows.iter().any(|row| !row.callers.is_empty()) => WITH_CALLERS,
+            [] => usual,
+            _ => &self.frames,
+        }
     }
 
     fn detail(&self, format: Format) -> Detail {
         let mut detail = Detail::all();
+        detail.callers = match format {
+            Format::Profile => !self.compact,
+            Format::Parquet => false,
+            Format::Pprof | Format::Folded => {
+                self.frames.is_empty() || self.frames.contains(&StackPart::Stack)
+            }
+        };
         detail.layouts = format == Format::Profile;
         detail.instructions = matches!(format, Format::Profile | Format::Parquet);
         if format == Format::Profile {
@@ -184,7 +199,7 @@ impl Args {
                 shell_word(&second.name)
             ));
         }
-        Ok(fieldprof_export::write_folded(profile, 0, self.frames(FOLDED_FRAMES), weight, out)?)
+        Ok(fieldprof_export::write_folded(profile, 0, self.frames(profile, FOLDED_FRAMES), weight, out)?)
     }
 }
 
@@ -202,7 +217,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let recognises = |path: &Path| match format {
         Format::Profile => fieldprof_export::is_profile(path),
         Format::Pprof => fieldprof_export::is_pprof(path),
-        Format::Folded => fieldprof_export::is_folded(path, &profile, args.frames(FOLDED_FRAMES)),
+        Format::Folded => fieldprof_export::is_folded(path, &profile, args.frames(&profile, FOLDED_FRAMES)),
         Format::Parquet => fieldprof_export::is_parquet(path),
     };
     let mut output =
@@ -218,7 +233,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     output.write(|out| match format {
         Format::Profile => Ok(fieldprof_export::write(&profile, out)?),
         Format::Pprof => {
-            let frames = args.frames(&[StackPart::Type, StackPart::Field]);
+            let frames = args.frames(&profile, &[StackPart::Type, StackPart::Field]);
             Ok(fieldprof_export::write_pprof(&profile, frames, &labels, out)?)
         }
         Format::Folded => args.write_folded(&profile, out),

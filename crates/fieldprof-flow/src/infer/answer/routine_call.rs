@@ -53,7 +53,11 @@ fn routine_call(cx: &Inference<'_>, call: &Call) -> Option<RoutineCall> {
     let has_member = |target: &Target| !target.member.steps.is_empty();
     let second = routine.source.map(|position| (position, passed(cx, call, position, routine, length)));
     let side = |position: usize, target: &Result<Target, Reason>| {
-        let access = Access { is_store: routine.writes && position == 0, width: length, ..blank(cx, call.at, target.clone()) };
+        let access = Access {
+            is_store: routine.writes && position == 0,
+            width: length,
+            ..blank(cx, call.at, target.clone())
+        };
         (call.convention.arguments[position], access)
     };
     let sides = [side(0, &first)].into_iter().chain(second.iter().map(|it| side(it.0, &it.1))).collect();

@@ -22,6 +22,24 @@ function sharingView() {
   ];
 }
 
+function ownerTable(owners) {
+  const ownedRow = ({ type: place, label, percent: share, cause, pattern, place: where }) => {
+    const type = profile.types[place];
+    const text = [type?.name, label].filter(Boolean).join(".");
+    return make("tr", {},
+      make("td", { class: "member", style: "padding-left:26px" }, type ? make("a", { class: "name", href: link({ type }) }, text) : text),
+      cell(cause), cell(pattern), make("td", { class: "whole" }, where), cell(), numberCell(percent(share)));
+  };
+  const ownerRows = (owner) => [
+    make("tr", {},
+      cell(make("b", {}, name(owner.name)), " ", make("span", { class: "name quiet" }, owner.type)),
+      cell(make("b", {}, owner.cause)), make("td", { colspan: 2 }, owner.working_set),
+      cell(meter(owner.percent)), numberCell(make("b", {}, percent(owner.percent)))),
+    owner.members.map(ownedRow),
+  ];
+  return table(["Owner and member", "Cause", "Pattern", "Hottest line", "", "#Percent"], owners.map(ownerRows));
+}
+
 function summaryView() {
   const event = profile.events[shown.event];
   const shareCells = (item) => [cell(meter(heatOf(item))), numberCell(percent(heatOf(item))), countCell(figuresOf(item).samples)];
@@ -47,9 +65,11 @@ function summaryView() {
   const shares = ["", "#Percent", "#Samples"];
   return [
     make("h1", {}, "Summary"),
+    profile.headlines[shown.event] && make("p", { class: "callout" }, make("b", {}, profile.headlines[shown.event])),
     profile.header.map((line) => quiet(line)),
     event && figureList([[`samples of ${event.name}`, count(event.samples)], ["have a type", percent(typed)], ["types", count(profile.types.filter(figuresOf).length)]]),
     profile.warnings.map((warning) => make("p", { class: "callout" }, prose(warning))),
+    profile.owners[shown.event]?.length > 0 && [make("h2", {}, "Whose data it is"), ownerTable(profile.owners[shown.event])],
     members.length > 0 && [make("h2", {}, "Hottest members"), table(["Type", "Member", "Hottest line", ...shares], hottestFirst(members).slice(0, 15).map(memberRow))],
     advised.length > 0 && [make("h2", {}, "Advice"), table(["Type", "Change", "#Gain, at most"], advised.map(adviceRow))],
     unknown.length > 0 && [make("h2", {}, "Samples without a type"), unknown.map(reasonCard)],

@@ -12,6 +12,7 @@ function typeView(type) {
     figures
       ? figureList([[`of ${profile.events[shown.event].name}`, percent(figures.percent)], ...countFigures(figures)])
       : make("p", { class: "callout" }, otherEvents(type, null) ?? "This type's samples are counted in the types that hold it."),
+    whyLine(figures),
     findings.slice(0, 3).map((finding) =>
       make("p", { class: "callout" }, make("b", {}, `${finding.kind}: `), name(finding.fields.join(", ")), " ",
         make("a", { href: link({ view: "sharing" }) }, "See the finding"))),
@@ -23,6 +24,8 @@ function typeView(type) {
     memberTable(type),
   ];
 }
+
+const whyLine = (figures) => figures?.why && make("p", {}, make("b", {}, "Why: "), figures.why.join(" · "));
 
 const ofThisEvent = (byEvent) => byEvent[shown.event] ?? Object.values(byEvent)[0];
 
@@ -134,6 +137,7 @@ function detailView(type, index) {
   return [
     head,
     figureList([...shares, ...countFigures(figures), !figures.latency && ["latency", "not sampled"], ...(figures.memory ?? [])]),
+    whyLine(figures),
     figures.notes && quiet(figures.notes),
     inside.length > 0 && make("p", {}, "Within it:", inside.map(toMember)),
     figures.sites && siteTable(figures),

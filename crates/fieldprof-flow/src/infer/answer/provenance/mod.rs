@@ -42,7 +42,14 @@ pub(crate) fn provenance(cx: &Inference<'_>) -> Provenance {
         bases.push(builder.base(symbol));
     }
     let locals = cx.trace.sightings.iter().filter_map(|sighting| builder.local(sighting)).collect();
-    Provenance { bases, touches: touches.into_iter().map(|it| it.1).collect(), calls, returns, stores, locals }
+    Provenance {
+        bases,
+        touches: touches.into_iter().map(|it| it.1).collect(),
+        calls,
+        returns,
+        stores,
+        locals,
+    }
 }
 
 struct Builder<'c, 'a> {
@@ -62,7 +69,9 @@ impl Builder<'_, '_> {
             let own = Operand::from(memory.address);
             let locator = match trace.locators.binary_search_by_key(&at, |it| it.0) {
                 Ok(found) => trace.locators[found].1,
-                Err(_) => matches!(own.origin, Origin::Absolute | Origin::Image).then_some(Locator::Address(own)),
+                Err(_) => {
+                    matches!(own.origin, Origin::Absolute | Origin::Image).then_some(Locator::Address(own))
+                }
             };
             let source = trace.sources.binary_search_by_key(&at, |source| source.0).ok().zip(memory.source);
             let touch = Touch {
@@ -71,7 +80,8 @@ impl Builder<'_, '_> {
                 width: memory.width,
                 is_store: memory.is_store,
                 locator,
-                source: source.map(|(found, from)| Box::new((self.cell(trace.sources[found].1, &probe), from))),
+                source: source
+                    .map(|(found, from)| Box::new((self.cell(trace.sources[found].1, &probe), from))),
                 neighbours: Vec::new(),
             };
             Some((at, touch))
@@ -110,15 +120,22 @@ impl Builder<'_, '_> {
     }
 
     fn cell(&mut self, address: Value, probe: &Probe) -> Cell {
-        let member = resolve(self.cx, address, probe).ok().map(|(fit, _)| {
-            (reported_type(&fit.routes[0]), MemberPath::indexes_of(&fit.routes))
-        });
+        let member = resolve(self.cx, address, probe)
+            .ok()
+            .map(|(fit, _)| (reported_type(&fit.routes[0]), MemberPath::indexes_of(&fit.routes)));
         self.bare(address, probe.at, member)
     }
 
-    fn bare(&mut self, value: Value, at: u32, member: Option<(fieldprof_types::TypeId, smallvec::SmallVec<[u32; 4]>)>) -> Cell {
+    fn bare(
+        &mut self,
+        value: Value,
+        at: u32,
+        member: Option<(fieldprof_types::TypeId, smallvec::SmallVec<[u32; 4]>)>,
+    ) -> Cell {
         let (base, motion) = match self.pointers.get(&value.symbol) {
-            _ if self.is_in_image(value) => (self.id(Symbol::IMAGE), motion::of(self.cx, value.symbol, Symbol::ZERO)),
+            _ if self.is_in_image(value) => {
+                (self.id(Symbol::IMAGE), motion::of(self.cx, value.symbol, Symbol::ZERO))
+            }
             Some(&known) => known,
             None => {
                 let base = self.base_symbol(value.symbol, at);
@@ -156,10 +173,18 @@ impl Builder<'_, '_> {
                 !(has_difference && is_merge),
                 !cx.candidates(symbol.into(), at).is_empty(),
                 !motion::is_counter(cx, symbol),
-                matches!(definition, Definition::Entry(_) | Definition::Load { .. } | Definition::Result { .. }),
+                matches!(
+                    definition,
+                    Definition::Entry(_) | Definition::Load { .. } | Definition::Result { .. }
+                ),
             )
         };
-        terms.into_iter().filter(|term| term.1 == 1).rev().max_by_key(rank).map_or(Symbol::DEAD, |term| term.0)
+        terms
+            .into_iter()
+            .filter(|term| term.1 == 1)
+            .rev()
+            .max_by_key(rank)
+            .map_or(Symbol::DEAD, |term| term.0)
     }
 
     fn base(&mut self, symbol: Symbol) -> Base {
@@ -178,7 +203,13 @@ impl Builder<'_, '_> {
                 inputs.sort_by_key(|input| (input.0.symbol, input.0.offset));
                 inputs.dedup_by_key(|input| input.0.symbol);
                 inputs.retain(|input| input.0.symbol != symbol);
-                Base::Any(inputs.into_iter().filter_map(|(value, at)| self.passed(value, at)).take(MOST_INPUTS).collect())
+                Base::Any(
+                    inputs
+                        .into_iter()
+                        .filter_map(|(value, at)| self.passed(value, at))
+                        .take(MOST_INPUTS)
+                        .collect(),
+                )
             }
             _ => Base::Unknown,
         }

@@ -43,7 +43,13 @@ fn step(cx: &Inference<'_>, symbol: Symbol) -> Option<i64> {
     let handed_back: Vec<Value> = match *trace.symbols.definition(symbol) {
         Definition::Merge { block, ref inputs } => {
             let is_later = |from: u32| graph.position[from as usize] >= graph.position[block as usize];
-            trace.symbols.inputs(inputs).iter().filter(|input| is_later(input.1)).map(|input| input.0).collect()
+            trace
+                .symbols
+                .inputs(inputs)
+                .iter()
+                .filter(|input| is_later(input.1))
+                .map(|input| input.0)
+                .collect()
         }
         Definition::Load { address, .. } if cx.code.effort.spend(trace.stores.len() / 8) => {
             trace.stores.iter().filter(|store| store.address == address).map(|store| store.value).collect()
@@ -64,7 +70,8 @@ fn step(cx: &Inference<'_>, symbol: Symbol) -> Option<i64> {
                 return None;
             }
             seen.push(value.symbol);
-            pending.extend(sources(cx.code, trace, value.symbol).iter().map(|input| input.0.plus(value.offset)));
+            pending
+                .extend(sources(cx.code, trace, value.symbol).iter().map(|input| input.0.plus(value.offset)));
         }
     }
     least
