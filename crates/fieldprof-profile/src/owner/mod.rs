@@ -224,14 +224,10 @@ fn note_variable<'a>(function: &Rc<Activation<'a>>, base: u32, way: &mut Way<'a>
     let best =
         locals.min_by_key(|(_, local)| (local.inline_depth, local.code.start.wrapping_sub(local.code.end)));
     let depth = |(holder, local): &(Rc<Activation<'_>>, usize)| holder.provenance.locals[*local].inline_depth;
-    if let Some((index, local)) = best.filter(|_| !function.has_returned()) {
-        if way
-            .variable
-            .as_ref()
-            .is_none_or(|known| !Rc::ptr_eq(&known.0, function) || local.inline_depth <= depth(known))
-        {
-            way.variable = Some((function.clone(), index));
-        }
+    let Some((index, local)) = best.filter(|_| !function.has_returned()) else { return };
+    let known = way.variable.as_ref().filter(|known| Rc::ptr_eq(&known.0, function));
+    if known.is_none_or(|known| local.inline_depth <= depth(known)) {
+        way.variable = Some((function.clone(), index));
     }
 }
 

@@ -77,16 +77,14 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
 
     let mut accesses: BTreeMap<Access, (Vec<&Sighting>, Vec<Option<Course>>)> = BTreeMap::new();
     for (at, of_drafts) in &sightings {
+        let drafts = &tallies[*at];
+        // A routine's first draft stands in for its sides, which have their own sightings.
+        let stand_ins = usize::from(drafts[0].height > 0 && drafts.len() > 1);
         let mut seen = Vec::new();
-        // A routine's own draft comes last, since it may be of the other side than the sampled address.
-        for (draft, sighting) in tallies[*at].iter().zip(of_drafts).rev() {
+        for (draft, sighting) in drafts.iter().zip(of_drafts).skip(stand_ins) {
             let (access, Some(sighting)) = (Access::of(draft), sighting) else { continue };
-            if !seen.contains(&(access.code, 0)) && !seen.contains(&((None, 0, None), sighting.address)) {
-                seen.extend(
-                    [(access.code, 0), ((None, 0, None), sighting.address)]
-                        .into_iter()
-                        .take(1 + usize::from(draft.height > 0)),
-                );
+            if !seen.contains(&access.code) {
+                seen.push(access.code);
                 let (all, courses) = accesses.entry(access).or_default();
                 all.push(sighting);
                 courses.push(draft.course);
