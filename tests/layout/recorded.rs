@@ -45,9 +45,7 @@ fn saved(events: &[&str]) -> Sandbox {
         row(BOARD, member(28, "lamp[2].off", &[1, 1]), &[], [50, 0], 15),
     ];
     for (index, name) in events.iter().enumerate() {
-        let mut event = Event::default();
-        event.name = (*name).into();
-        profile.events.push(event);
+        profile.events.push(Event { name: (*name).into(), ..Event::default() });
         if index > 0 {
             let mut other = row(CONN, member(136, "last", &[8]), &[], [7, 0], 16);
             other.event = index;

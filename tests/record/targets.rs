@@ -29,7 +29,7 @@ fn timer_samples_hold_what_the_analysis_needs() {
             (CpuMode::User, Some(sample.ip))
         );
         assert!(sampling().numbers.iter().all(|&number| registers.get(number).is_some()));
-        assert!(sample.cpu.is_some() && sample.user_stack.len() == 32 && sample.callchain.is_empty());
+        assert!(sample.cpu.is_some() && sample.user_stack.len() == 136 && sample.callchain.is_empty());
         sample.time.unwrap()
     });
     assert!(times.len() > 20 && times.is_sorted());

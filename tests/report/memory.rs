@@ -15,7 +15,7 @@ fn memory_detail_is_summed_by_member() {
     let shop = Shop::build();
     let load = |function, latency, source| {
         updated!(NewSample {
-            weight: updated!(Weight { latency, ..Weight::default() }),
+            weight: Weight { latency, ..Weight::default() },
             data_source: Some(DataSource(LOAD_HIT | source)),
             ..exact(shop.at(function, "(%rdi)"))
         })

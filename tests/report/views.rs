@@ -74,7 +74,7 @@ fn plain_samples_add_up_when_their_addresses_outnumber_any_cache() {
     let mut event = Event::precise("mem");
     event.attr.sample_type &= !(sample::ADDR | sample::DATA_SRC);
     let mut recording = shop.recording(vec![event]);
-    let weight = updated!(Weight { latency: 3, ..Weight::default() });
+    let weight = Weight { latency: 3, ..Weight::default() };
     let load = updated!(NewSample { period: Some(2), weight, ..exact(shop.at("read_price", "(%rdi)")) });
     for number in 0..ADDRESSES {
         recording.add(1, load.clone());

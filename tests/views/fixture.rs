@@ -97,7 +97,7 @@ pub fn record(sandbox: &Sandbox, program: &str, name: &str, samples: &[Samples])
                 updated!(NewSample { event_index, ip, exact_ip: true, pid: 7, ..NewSample::default() });
             (sample.tid, sample.period) = (7 + turn as i32 % 2, Some(1000));
             if event_index == 0 {
-                sample.weight = updated!(Weight { latency: 250, ..Weight::default() });
+                sample.weight = Weight { latency: 250, ..Weight::default() };
                 sample.data_source = Some(FROM_RAM);
             }
             writer.sample(&sample).unwrap();

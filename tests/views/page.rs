@@ -111,7 +111,7 @@ fn a_reader_finds_types_members_and_lines() {
         "ofStores": ["requests"],
         "switchesTheme": true,
         "found": ["struct stats", "served"],
-        "summary": ["Hottest members", "Binaries"],
+        "summary": ["Whose data it is", "Hottest members", "Binaries"],
         "fetched": 0,
     });
     for (key, expected) in expected.as_object().unwrap() {

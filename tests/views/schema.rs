@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use crate::fixture::{self, SERVER};
 use crate::habits::commands;
 
-const RUNS: [&str; 21] = [
+const RUNS: [&str; 22] = [
     "report",
     "report --by type",
     "report --by field --lines",
     "report --by cacheline",
     "report --by instruction",
     "report --by function",
+    "report --by owner,cause,caller",
     "report --by variable,element,binary,comm,pid,tid,cpu,level,snoop,tlb,lock",
     "layout --all --lines --expand",
     "layout conn --binary server",

@@ -31,7 +31,7 @@ impl Detail {
     }
 
     pub fn layouts() -> Self {
-        Self { layouts: true, ..Self::default() }
+        Self { layouts: true, owners: true, ..Self::default() }
     }
 }
 

@@ -88,7 +88,7 @@ impl Case<'_> {
         let may_split = workload.conflicts.is_empty()
             && advice.align.is_none()
             && rules::foreign_header(layout).is_none();
-        if may_split && objects.and_then(Objects::few).is_none() && !usage.is_cached() {
+        if may_split && objects.and_then(Objects::few).is_none() && (self.is_named || !usage.is_cached()) {
             self.consider_split(&mut advice, &model, &plan);
         }
         let is_split = advice.split.as_ref().is_some_and(|split| split.is_advised);

@@ -73,7 +73,11 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, det
     repeats.dedup();
 
     let binaries: Vec<_> = builds.keys.iter().map(|&file| fold.binaries.get(file).clone()).collect();
-    let describe = |&(file, ty): &(FileId, TypeId)| debug(file).map(|debug| profiled_type(debug, ty, detail));
+    let describe = |&(file, ty): &(FileId, TypeId)| {
+        let mut described = profiled_type(debug(file)?, ty, detail);
+        described.is_library |= is_system_library(&fold.binaries.get(file).build().path);
+        Some(described)
+    };
     let profile = Profile {
         events: events.keys.iter().map(|&index| event(fold, header, index)).collect(),
         builds: binaries.iter().map(|binary| binary.build()).collect(),
@@ -84,6 +88,11 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, det
     };
     let samples_loads = events.keys.iter().map(|&index| header.events[index].samples_loads()).collect();
     Made { profile, binaries, samples_loads, repeats, charged }
+}
+
+/// The types of such a binary, as libc's `malloc_chunk`, are not the program's to change.
+fn is_system_library(path: &str) -> bool {
+    (path.starts_with("/usr/lib") || path.starts_with("/lib")) && path.contains(".so")
 }
 
 fn unknown(cause: Untyped, candidates: Option<Arc<str>>) -> Unknown {

@@ -133,7 +133,7 @@ fn sampler(pmu: u32, config: u64, config1: u64, precise: u8, flags: u64, fields:
     attr.sample_type = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | REGS_USER | STACK_USER | fields;
     attr.read_format = read::ID | read::TIME_ENABLED | read::TIME_RUNNING | read::LOST;
     attr.flags = DISABLED | INHERIT | FREQ | SAMPLE_ID_ALL | flags;
-    (attr.user_registers, attr.user_stack_size) = (0xff_01ff, 256);
+    (attr.user_registers, attr.user_stack_size) = (0xff_01ff, 1088);
     attr.set_precise_ip(precise);
     if fields & field::DATA_SRC != 0 {
         attr.sample_type |= field::REGS_INTR | field::CALLCHAIN;

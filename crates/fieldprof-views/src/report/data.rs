@@ -35,14 +35,10 @@ pub fn print_json<'a>(view: &View<'a>, rows: &[&'a Row], fields: Option<&[Field]
     let samples = sums.iter().fold(0, |total: u64, sum| total.saturating_add(sum.counts.samples));
     let reason = |reason: &fieldprof_profile::Unknown| serde_json::json!({ "reason": reason.key, "label": reason.label, "remedy": reason.remedy });
     let causes = |event: usize| {
-        let shares =
-            Cause::ALL.map(Cause::key).into_iter().zip(locality::shares(profile, event).map(Into::into));
-        [("event", profile.events[event].name.as_str().into())]
-            .into_iter()
-            .chain(shares)
-            .collect::<Vec<(_, serde_json::Value)>>()
-            .into_iter()
-            .collect()
+        let shares = Cause::ALL.map(Cause::key).into_iter().zip(locality::shares(profile, event));
+        let mut object: serde_json::Value = shares.collect();
+        object["event"] = profile.events[event].name.as_str().into();
+        object
     };
     let head = Report {
         samples,

@@ -50,11 +50,13 @@ impl Report<'_> {
     pub fn detail(&self) -> Detail {
         let fields = self.levels().concat();
         let has = |field| fields.contains(&field);
-        let mut detail = Detail::default();
-        detail.sources = has(Field::File) || fields.is_empty();
-        detail.owners = has(Field::Owner) || fields.is_empty();
-        detail.callers = has(Field::Caller);
-        detail.instructions = has(Field::Instruction);
+        let mut detail = Detail {
+            sources: has(Field::File) || fields.is_empty(),
+            owners: has(Field::Owner) || fields.is_empty(),
+            callers: has(Field::Caller),
+            instructions: has(Field::Instruction),
+            ..Detail::default()
+        };
         detail.split.comm = has(Field::Comm);
         detail.split.pid = has(Field::Pid);
         detail.split.tid = has(Field::Tid);

@@ -24,7 +24,7 @@ const NOTEWORTHY: f64 = 0.5;
 /// Nor does a remedy or a doubt below this one.
 const WORTH_A_REMARK: f64 = 3.0;
 /// There is nothing to add to these labels.
-const SELF_EVIDENT: [Reason; 2] = [Reason::NoMemoryAccess, Reason::Stack];
+const SELF_EVIDENT: [Reason; 3] = [Reason::NoMemoryAccess, Reason::Stack, Reason::StackCanary];
 
 pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> String {
     let figures = Figures { profile: view.profile, is_full: false };

@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             (None, listings)
         }
         (_, name) => {
-            let mut loaded = args.input.load(Detail::default())?;
+            let mut loaded = args.input.load(Detail { owners: true, ..Detail::default() })?;
             loaded.find_programs(|build| args.input.search.find(build));
             let functions = choose(&loaded, name.as_deref())?;
             let listings: Result<Vec<_>> =
