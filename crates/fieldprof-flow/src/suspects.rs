@@ -56,6 +56,21 @@ impl Facts<'_> {
         found
     }
 
+    /// The coming accesses that overwrite a register of their operand, and whose addresses the registers
+    /// at an instruction already give. Their own samples come too late for that.
+    pub fn self_erasing_from(&self, address: u64) -> Vec<&Access> {
+        let (mut changed, mut found) = (RegisterSet::NONE, Vec::new());
+        let from_here = self.split_block(address).map_or(&[][..], |split| split.2);
+        for instruction in from_here.iter().take(WINDOW).take_while(|it| !it.traits.is_call) {
+            found.extend(self.access_at(instruction.address).filter(|access| {
+                let used: RegisterSet = access.operand.base.into_iter().chain(access.operand.index).collect();
+                used & changed == RegisterSet::NONE && used & instruction.writes != RegisterSet::NONE
+            }));
+            changed |= instruction.writes;
+        }
+        found
+    }
+
     fn stores_among<'i>(&self, run: impl Iterator<Item = &'i Instruction>, have_run: bool) -> Vec<&Access> {
         let (mut changed, mut found) = (RegisterSet::NONE, Vec::new());
         for instruction in run.take(WINDOW).take_while(|it| !it.traits.is_call) {

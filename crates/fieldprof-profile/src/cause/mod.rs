@@ -50,7 +50,11 @@ impl Judge {
     }
 
     /// `sightings` are those of one access, in time order.
-    pub fn locality(&self, sightings: &[&Sighting], course: Option<Course>) -> Locality {
+    pub fn locality(&self, mut sightings: Vec<&Sighting>, course: Option<Course>) -> Locality {
+        if sightings.iter().filter(|it| it.is_address).count() >= footprint::LEAST_ADDRESSES {
+            sightings.retain(|it| it.is_address);
+        }
+        let sightings = &sightings[..];
         let line = self.caches.line.bytes();
         let footprint =
             footprint::estimate(sightings.iter().map(|it| (it.space, it.address)).collect(), line);

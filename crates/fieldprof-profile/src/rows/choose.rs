@@ -83,8 +83,8 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         let mut seen = Vec::new();
         for (draft, sighting) in drafts.iter().zip(of_drafts).skip(stand_ins) {
             let (access, Some(sighting)) = (Access::of(draft), sighting) else { continue };
-            if !seen.contains(&access.code) {
-                seen.push(access.code);
+            if !seen.contains(&(access.code, draft.is_ahead)) {
+                seen.push((access.code, draft.is_ahead));
                 let (all, courses) = accesses.entry(access).or_default();
                 all.push(sighting);
                 courses.push(draft.course);
@@ -94,7 +94,7 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
     let judge_one = |(access, (sightings, mut courses)): (Access, (Vec<&Sighting>, Vec<_>))| {
         courses.sort_unstable();
         let commonest = courses.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).and_then(|run| run[0]);
-        (access, judge.locality(&sightings, commonest))
+        (access, judge.locality(sightings, commonest))
     };
     let localities: HashMap<_, _> =
         accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
@@ -111,6 +111,7 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         draft.row.locality = locality;
     }
     for drafts in tallies.iter_mut() {
+        drafts.retain(|draft| !draft.is_ahead);
         // Of the sides of a routine, the sampled one is the later draft.
         let is_own_waiting = drafts[0].row.locality.cause.is_waiting() && drafts[0].height == 0;
         let waiting = drafts.iter().skip(1).position(|draft| draft.row.locality.cause.is_waiting());

@@ -35,6 +35,8 @@ pub(super) struct Draft {
     pub course: Option<Course>,
     /// Whether the sampled instruction is known not to wait for data.
     pub is_idle: bool,
+    /// Whether the access is yet to come, so that the samples only tell its address.
+    pub is_ahead: bool,
 }
 
 pub(super) struct Drafter<'a> {
@@ -90,6 +92,7 @@ impl<'a> Drafter<'a> {
             probe: suspect.probe.clone().map(Box::new),
             course: None,
             is_idle: suspect.is_idle,
+            is_ahead: suspect.is_ahead,
         }
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Suspect<'a> {
     pub probe: Option<Probe>,
     /// Whether the sampled instruction is known not to wait for data.
     pub is_idle: bool,
+    /// Whether the access is yet to come, so that the samples only tell its address.
+    pub is_ahead: bool,
 }
 
 /// The first is what the samples are charged to, unless another is found to wait for its data.
@@ -45,7 +47,7 @@ pub(super) fn suspects<'a>(
     let charged_side =
         charge.sides.iter().find(|side| side.1.target.as_ref().ok() == answer.as_ref().map(|it| it.target));
     let start = charged_side.or(charge.sides.first()).map_or(Start::Operand, |side| Start::Argument(side.0));
-    let mut all = vec![Suspect { charge, side: key.side, start, probe: None, is_idle }];
+    let mut all = vec![Suspect { charge, side: key.side, start, probe: None, is_idle, is_ahead: false }];
     let Some((facts, provenance, sampled)) = function else { return all };
     let charge = all[0].charge.clone();
     let alternative = |access: Cow<'a, Access>, side, start, probe| Suspect {
@@ -59,6 +61,7 @@ pub(super) fn suspects<'a>(
         start,
         probe: Some(probe),
         is_idle: false,
+        is_ahead: false,
     };
 
     if let Some(touch) = charge.own.ok().and_then(|address| provenance.touch_at(address)) {
@@ -89,6 +92,12 @@ pub(super) fn suspects<'a>(
             let probe = Probe::new(touch, touch.locator, sampled, false);
             all.push(alternative(Cow::Borrowed(store), Side::Unknown, Start::Operand, probe));
             all.last_mut().expect("one was pushed").charge.is_approximate = true;
+        }
+        for access in facts.self_erasing_from(sampled) {
+            let Some(touch) = provenance.touch_at(access.address) else { continue };
+            let probe = Probe::new(touch, Some(Locator::Address(access.operand)), sampled, false);
+            let suspect = alternative(Cow::Borrowed(access), Side::Unknown, Start::Operand, probe);
+            all.push(Suspect { is_ahead: true, ..suspect });
         }
     }
     all
