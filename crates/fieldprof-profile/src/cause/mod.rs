@@ -57,7 +57,8 @@ impl Judge {
         let sightings = &sightings[..];
         let line = self.caches.line.bytes();
         let footprint =
-            footprint::estimate(sightings.iter().map(|it| (it.space, it.address)).collect(), line);
+            footprint::estimate(sightings.iter().map(|it| (it.space, it.address)).collect(), line)
+                .or_else(|| self.by_reach(sightings).filter(|_| course == Some(Course::Indexed)));
         let count = |test: &dyn Fn(usize) -> bool| (0..sightings.len()).filter(|&at| test(at)).count();
         let is_most = |count: usize| 2 * count >= sightings.len();
         let step = match course {
@@ -89,6 +90,12 @@ impl Judge {
         let used: f64 = sightings.iter().map(|it| (f64::from(it.used) * rounds / line as f64).min(1.0)).sum();
         let line_use = (used > 0.0).then(|| (100.0 * used / sightings.len() as f64).round() as u8);
         Locality { cause, footprint, pattern, line_use }
+    }
+
+    /// A random index lies halfway along its array on average, so even one shows that an array is large.
+    fn by_reach(&self, sightings: &[&Sighting]) -> Option<u64> {
+        let least = sightings.iter().map(|it| it.reach).min()??;
+        (least > self.caches.first_level).then(|| least.saturating_mul(sightings.len() as u64 + 1))
     }
 
     /// Whether nothing shows that a sample's line was in the cache.

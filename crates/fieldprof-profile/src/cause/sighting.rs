@@ -33,6 +33,8 @@ pub(crate) struct Sighting {
     pub is_written: bool,
     /// The bytes of the line that the function uses; 0 if not known.
     pub used: u16,
+    /// Bytes from the start of its array, if the operand adds an index to that.
+    pub reach: Option<u64>,
 }
 
 impl Probe {
@@ -87,8 +89,17 @@ impl Probe {
             time: witness.time,
             is_warm,
             is_written: self.is_store || near().any(|other| other.is_store),
+            reach: self.reach(witness),
             used: used.min(line.bytes() as i64) as u16,
         })
+    }
+
+    fn reach(&self, witness: &Witness) -> Option<u64> {
+        let Some(Locator::Address(operand)) = self.locator else { return None };
+        let [base, index] = [operand.base?, operand.index?].map(|it| witness.registers.get(usize::from(it)));
+        // Either register may be the index.
+        let reach = index?.wrapping_mul(operand.scale as u64).min(*base?);
+        (reach < *base?.max(index?)).then_some(reach)
     }
 
     fn evaluate(&self, operand: Operand, witness: &Witness) -> Option<u64> {

@@ -56,7 +56,13 @@ impl<'a> Activation<'a> {
     }
 
     fn find_caller(&self) -> Option<(Rc<Self>, usize)> {
-        let (&(program, return_address), outer) = self.stack?.split_first()?;
+        let Some((&(program, return_address), outer)) = self.stack?.split_first() else {
+            // A large frame hides its caller from the sampled stack bytes.
+            let caller = Self::running(self.program, self.program.only_caller(self.entry)?, &[])?;
+            let mut calls = caller.provenance.calls.iter();
+            let call = calls.position(|call| call.callee == Callee::Entry(self.entry))?;
+            return Some((caller, call));
+        };
         let caller = Self::running(program, program.entry_of(return_address.wrapping_sub(1)), outer)?;
         let calls = &caller.provenance.calls;
         let call = calls.iter().position(|call| call.return_address == Some(return_address))?;

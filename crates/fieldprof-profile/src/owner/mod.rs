@@ -193,7 +193,7 @@ fn is_fallback(outcome: &Outcome, way: &Way<'_>) -> bool {
     matches!(outcome, Outcome::Lost(owner) if *owner == way.trail.fallback())
 }
 
-/// What several ways say together. If they name different owners, none is known beyond their fork.
+/// What several ways say together. If their owners have no common name, none is known beyond their fork.
 fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
     let (mut found, mut lost, mut has_loop, mut has_end) = (Vec::new(), Vec::new(), false, false);
     for outcome in outcomes {
@@ -205,16 +205,10 @@ fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
             _ => {}
         }
     }
-    let only = |owners: Vec<Owner>| {
-        owners
-            .iter()
-            .all(|other| other.name == owners[0].name)
-            .then(|| owners.into_iter().min_by_key(|it| it.path.len()))?
-    };
     match (found.is_empty(), has_loop && !has_end) {
         (_, true) => Outcome::Loop,
-        (false, _) => only(found).map_or_else(|| fork.lost(), Outcome::Found),
-        (true, _) => only(lost).map_or_else(|| fork.lost(), |owner| Outcome::Lost(Some(owner))),
+        (false, _) => Owner::either(found).map_or_else(|| fork.lost(), Outcome::Found),
+        (true, _) => Owner::either(lost).map_or_else(|| fork.lost(), |owner| Outcome::Lost(Some(owner))),
     }
 }
 
@@ -252,6 +246,11 @@ fn local_root<'a>(function: &Activation<'a>, index: usize) -> Option<Root<'a>> {
 fn in_image(function: &Activation<'_>, way: &Way<'_>) -> Option<Owner> {
     let debug = function.program.debug()?;
     let global = debug.global_at(way.offset as u64, function.entry)?;
+    // A constant that is handed on in place of a found object owns none of the data.
+    let is_single = !way.trail.has_followed && !way.trail.is_indexed;
+    if way.depth > 1 && is_single && function.program.image().is_read_only(global.address) {
+        return None;
+    }
     let (name, size) = (debug.name(global.ty), debug.get(global.ty).size);
     let others = function.program.image().variables_around(global.address, NEARBY_GLOBALS);
     let mut others = others.filter(|other| other.size == size && other.address != global.address);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use fieldprof_flow::{Interface, Outgoing};
+use fieldprof_image::Kind;
 use fieldprof_isa::{Reference, ReferenceKind};
 
 use super::twins::Twins;
@@ -189,6 +190,17 @@ impl Program {
             });
             found.unwrap_or_default().into()
         })
+    }
+
+    /// The entry of the one other function whose code names this one. Others may call a library's functions.
+    pub fn only_caller(&self, entry: u64) -> Option<u64> {
+        let is_program = self.image.kind() == Kind::Executable
+            || (self.image.kind() == Kind::PositionIndependent && self.image.section(".interp").is_some());
+        let references = is_program.then(|| self.references_to(entry))?;
+        let mut others =
+            references.iter().map(|it| (self.entry_of(it.from), it.kind)).filter(|it| it.0 != entry);
+        let (caller, kind) = others.next()?;
+        (kind != ReferenceKind::Address && others.next().is_none()).then_some(caller)
     }
 
     fn references_to(&self, entry: u64) -> &[Reference] {
