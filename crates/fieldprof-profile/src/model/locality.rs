@@ -116,24 +116,3 @@ pub struct Owner {
     /// The way from there to the accessed member: `server.sessions->buckets->key`.
     pub path: Arc<str>,
 }
-
-impl Owner {
-    /// One name for owners that are the same, or are two members of one struct: `Table.{array|node}`.
-    pub(crate) fn either(mut all: Vec<Self>) -> Option<Self> {
-        all.sort_by(|a, b| (&a.name, a.path.len()).cmp(&(&b.name, b.path.len())));
-        all.dedup_by(|a, b| a.name == b.name);
-        let [first, second] = &all[..] else { return all.pop().filter(|_| all.is_empty()) };
-        let ((holder, one), (other_holder, other)) =
-            (first.name.split_once('.')?, second.name.split_once('.')?);
-        let name: Arc<str> = format!("{holder}.{{{one}|{other}}}").into();
-        let type_name = match first.type_name == second.type_name {
-            true => first.type_name.clone(),
-            false => format!("{} or {}", first.type_name, second.type_name).into(),
-        };
-        (holder == other_holder && name.matches('|').count() == 1).then(|| Self {
-            path: name.clone(),
-            name,
-            type_name,
-        })
-    }
-}

@@ -25,21 +25,40 @@ const MOST_DEPTH: usize = 48;
 const MOST_RETURNS: usize = 3;
 /// So many neighbours of a global are searched for another of its type.
 const NEARBY_GLOBALS: usize = 8;
+/// So many owners are named together, as `Table.array or Table.node`.
+const MOST_ALTERNATIVES: usize = 2;
 
 enum Outcome {
     /// The way leads to a place that has been looked at.
     Loop,
     /// The way ends, with the best owner on it.
     Lost(Option<Owner>),
-    Found(Owner),
+    /// It is one of these, by the path that the program takes.
+    Found(Vec<Owner>),
+}
+
+impl Outcome {
+    fn found(owner: Owner) -> Self {
+        Self::Found(vec![owner])
+    }
 }
 
 /// The owner of the data that a function accesses at a place.
 pub(crate) fn owner<'a>(function: &Rc<Activation<'a>>, cell: &Cell) -> Option<Owner> {
     let mut search = Search { visited: HashSet::new() };
     match search.place(function, cell, true, Way::default()) {
-        Outcome::Found(owner) | Outcome::Lost(Some(owner)) => Some(owner),
-        _ => None,
+        Outcome::Found(owners) => owners.into_iter().reduce(either),
+        Outcome::Lost(owner) => owner,
+        Outcome::Loop => None,
+    }
+}
+
+fn either(one: Owner, other: Owner) -> Owner {
+    let join = |a: &str, b: &str| if a == b { a.into() } else { format!("{a} or {b}").into() };
+    Owner {
+        name: join(&one.name, &other.name),
+        type_name: join(&one.type_name, &other.type_name),
+        path: join(&one.path, &other.path),
     }
 }
 
@@ -76,7 +95,7 @@ impl Search {
         let typed = function.program.debug().zip(cell.member.as_ref());
         let levels = typed.map(|(debug, (ty, indexes))| levels(debug, *ty, indexes)).unwrap_or_default();
         if let Some(owner) = way.trail.enter(&levels, is_exact) {
-            return Outcome::Found(owner);
+            return Outcome::found(owner);
         }
         way.trail.is_indexed |=
             cell.pointer.motion != Motion::Fixed && !levels.iter().any(|level| level.is_array());
@@ -88,7 +107,7 @@ impl Search {
         match provenance.base_of(cell.pointer) {
             _ if self.visited.len() > MOST_VISITS || way.depth > MOST_DEPTH => way.lost(),
             Base::Frame => self.in_frame(function, cell, way),
-            Base::Image => in_image(function, &way).map_or_else(|| way.lost(), Outcome::Found),
+            Base::Image => in_image(function, &way).map_or_else(|| way.lost(), Outcome::found),
             _ if !self.visited.insert(key) => Outcome::Loop,
             Base::Unknown => way.lost(),
             &Base::Parameter(register) => match function.argument(register) {
@@ -133,7 +152,7 @@ impl Search {
             (_, Outcome::Loop, _) => Outcome::Loop,
             (_, within @ Outcome::Lost(Some(_)), _) if !is_fallback(&within, &way) => within,
             (.., Some((holder, local))) if !function.has_returned() => local_root(holder, *local)
-                .map_or_else(|| way.lost(), |root| Outcome::Found(way.trail.ending_in(&root))),
+                .map_or_else(|| way.lost(), |root| Outcome::found(way.trail.ending_in(&root))),
             (_, within, _) => within,
         }
     }
@@ -183,7 +202,7 @@ impl Search {
         let local = in_scope.min_by_key(|(_, local)| (!local.code.contains(&cell.at), local.inline_depth));
         match (stored, local.and_then(|(index, _)| local_root(function, index))) {
             (found @ Outcome::Found(_), _) => found,
-            (_, Some(root)) => Outcome::Found(way.trail.ending_in(&root)),
+            (_, Some(root)) => Outcome::found(way.trail.ending_in(&root)),
             (stored, None) => stored,
         }
     }
@@ -193,22 +212,27 @@ fn is_fallback(outcome: &Outcome, way: &Way<'_>) -> bool {
     matches!(outcome, Outcome::Lost(owner) if *owner == way.trail.fallback())
 }
 
-/// What several ways say together. If their owners have no common name, none is known beyond their fork.
+/// What several ways say together. If they name many owners, none is known beyond their fork.
 fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
     let (mut found, mut lost, mut has_loop, mut has_end) = (Vec::new(), Vec::new(), false, false);
     for outcome in outcomes {
         (has_loop, has_end) =
             (has_loop || matches!(outcome, Outcome::Loop), has_end || !matches!(outcome, Outcome::Loop));
         match outcome {
-            Outcome::Found(owner) => found.push(owner),
+            Outcome::Found(owners) => found.extend(owners),
             Outcome::Lost(Some(owner)) if !is_fallback(&outcome, fork) => lost.push(owner),
             _ => {}
         }
     }
-    match (found.is_empty(), has_loop && !has_end) {
-        (_, true) => Outcome::Loop,
-        (false, _) => Owner::either(found).map_or_else(|| fork.lost(), Outcome::Found),
-        (true, _) => Owner::either(lost).map_or_else(|| fork.lost(), |owner| Outcome::Lost(Some(owner))),
+    for owners in [&mut found, &mut lost] {
+        owners.sort_by(|a, b| (&a.name, a.path.len()).cmp(&(&b.name, b.path.len())));
+        owners.dedup_by(|a, b| a.name == b.name);
+    }
+    match (found.len(), lost.len()) {
+        _ if has_loop && !has_end => Outcome::Loop,
+        (1..=MOST_ALTERNATIVES, _) => Outcome::Found(found),
+        (0, 1) => Outcome::Lost(lost.pop()),
+        _ => fork.lost(),
     }
 }
 
