@@ -1,6 +1,6 @@
 //! Real timer recordings of programs whose hot member is known by construction.
 
-use fieldprof_test_support::{Sandbox, skip, testdata};
+use fieldprof_test_support::{Sandbox, testdata};
 use serde_json::Value;
 
 /// The hottest row that names a member; `None` where this machine cannot sample.
@@ -8,14 +8,7 @@ fn hottest(workload: &str) -> Option<Value> {
     let sandbox = Sandbox::default();
     let source = testdata("report/culprits.c");
     sandbox.run("gcc", &["-O2", "-g", "-pthread", source.to_str().unwrap(), "-o", "culprits"]);
-    let recorded =
-        sandbox.fieldprof(&["record", "-e", "cpu-clock:u", "--", "./culprits", workload]).output().unwrap();
-    let message = String::from_utf8_lossy(&recorded.stderr);
-    if !recorded.status.success() && message.contains("perf_event") {
-        skip(&format!("this machine cannot sample: {message}"));
-        return None;
-    }
-    assert!(recorded.status.success(), "{message}");
+    crate::record(&sandbox, &["./culprits", workload])?;
     let report = sandbox.json(&["report", "--by", "field"]);
     assert_eq!(report["samples"], sandbox.json(&["info"])["samples"]);
     let rows = report["rows"].as_array().unwrap();

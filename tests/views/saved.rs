@@ -67,6 +67,8 @@ fn version_1_opens() {
         (&row["type"], &row["field"], &row["offset"]),
         (&"struct conn".into(), &"idle.deadline".into(), &104.into())
     );
+    assert!(row["cause"] == "unsure" && row["footprint_bytes"].is_null());
+    assert!(sandbox.json(&["report", "--by", "owner"])["rows"][0]["owner"].is_null());
     assert_eq!((&row["loads"], &row["memory"]["latency"]), (&20.into(), &5000.into()));
     let layout = sandbox.text(&["layout", "conn"]);
     assert!(

@@ -9,6 +9,7 @@ use crate::facts::Facts;
 const AFTER_BRANCH: usize = 4;
 /// Instructions. Stores further away, and loads further before a branch, are not considered.
 const WINDOW: usize = 24;
+const RETIRED_AT_ONCE: usize = 12;
 
 impl Facts<'_> {
     /// The access whose value decides the branch that leads to an instruction, if one branch does.
@@ -69,6 +70,13 @@ impl Facts<'_> {
             changed |= instruction.writes;
         }
         found
+    }
+
+    /// Whether an instruction's block lies in a loop, and is so short that it can retire in one cycle.
+    pub fn is_in_tight_loop(&self, address: u64) -> bool {
+        self.split_block(address).is_some_and(|(block, before, from_here)| {
+            self.blocks()[block].loop_header.is_some() && before.len() + from_here.len() <= RETIRED_AT_ONCE
+        })
     }
 
     fn stores_among<'i>(&self, run: impl Iterator<Item = &'i Instruction>, have_run: bool) -> Vec<&Access> {

@@ -69,8 +69,7 @@ impl Judge {
             Cause::Unsure
         } else if is_most(count(&|at| self.lines.is_contended(sightings[at]))) {
             Cause::Contention
-        } else if self.lines.fit_the_cache
-            || footprint.is_some_and(|bytes| bytes <= self.caches.first_level)
+        } else if footprint.map_or(self.lines.fit_the_cache, |bytes| bytes <= self.caches.first_level)
             || !is_most(count(&|at| self.is_cold(sightings, at)))
             || !self.meets_new_lines(sightings, step)
         {
@@ -80,11 +79,15 @@ impl Judge {
         } else {
             Cause::Unsure
         };
+        // What only moves as the address does may also stand still while that moves, except in a chase.
+        let is_by_proxy = sightings.iter().any(|it| !it.is_address) && course != Some(Course::Linked);
+        let (cause, footprint) =
+            if is_by_proxy && cause == Cause::Cached { (Cause::Unsure, None) } else { (cause, footprint) };
         let pattern = course.map(|course| match course {
             Course::Steps(bytes) if bytes.unsigned_abs() <= line => Pattern::Sequential,
             Course::Steps(_) => Pattern::Stride,
             Course::Indexed => Pattern::RandomIndex,
-            Course::Chased => Pattern::PointerChase,
+            Course::Chased | Course::Linked => Pattern::PointerChase,
         });
         let rounds = step.map_or(1.0, |step| (line as f64 / step as f64).max(1.0));
         let used: f64 = sightings.iter().map(|it| (f64::from(it.used) * rounds / line as f64).min(1.0)).sum();

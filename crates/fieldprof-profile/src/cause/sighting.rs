@@ -43,6 +43,10 @@ impl Probe {
         Self { locator, sampled, is_sampled_access, width, is_store, neighbours: touch.neighbours.clone() }
     }
 
+    pub fn has_lost_address(&self) -> bool {
+        !matches!(self.locator, Some(Locator::Address(_)))
+    }
+
     /// `space_of` gives the space and address that all processes which share an address agree on.
     pub fn sight(
         &self,

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use fieldprof_flow::provenance::{Base, Cell, Local, Motion};
 use fieldprof_isa::Register;
-use fieldprof_types::{Author, TypeGraph};
+use fieldprof_types::{Author, Kind, TypeGraph};
 use hashbrown::HashSet;
 
 use crate::Owner;
@@ -35,11 +35,23 @@ enum Outcome {
     Lost(Option<Owner>),
     /// It is one of these, by the path that the program takes.
     Found(Vec<Owner>),
+    /// The data lies within this variable itself, as that of a short string may.
+    Within(Owner),
 }
 
 impl Outcome {
     fn found(owner: Owner) -> Self {
         Self::Found(vec![owner])
+    }
+
+    fn at(root: &Root<'_>, way: &Way<'_>) -> Self {
+        let is_array = matches!(root.debug.get(root.debug.resolve(root.ty)).kind, Kind::Array { .. });
+        let owner = way.trail.ending_in(root);
+        if way.trail.has_followed || is_array { Self::found(owner) } else { Self::Within(owner) }
+    }
+
+    fn is_found(&self) -> bool {
+        matches!(self, Self::Found(_) | Self::Within(_))
     }
 }
 
@@ -48,6 +60,7 @@ pub(crate) fn owner<'a>(function: &Rc<Activation<'a>>, cell: &Cell) -> Option<Ow
     let mut search = Search { visited: HashSet::new() };
     match search.place(function, cell, true, Way::default()) {
         Outcome::Found(owners) => owners.into_iter().reduce(either),
+        Outcome::Within(owner) => Some(owner),
         Outcome::Lost(owner) => owner,
         Outcome::Loop => None,
     }
@@ -107,7 +120,9 @@ impl Search {
         match provenance.base_of(cell.pointer) {
             _ if self.visited.len() > MOST_VISITS || way.depth > MOST_DEPTH => way.lost(),
             Base::Frame => self.in_frame(function, cell, way),
-            Base::Image => in_image(function, &way).map_or_else(|| way.lost(), Outcome::found),
+            Base::Image => {
+                in_image(function, &way).map_or_else(|| way.lost(), |root| Outcome::at(&root, &way))
+            }
             _ if !self.visited.insert(key) => Outcome::Loop,
             Base::Unknown => way.lost(),
             &Base::Parameter(register) => match function.argument(register) {
@@ -139,7 +154,7 @@ impl Search {
         way: Way<'a>,
     ) -> Outcome {
         let within = self.returned(function, call, register, way.clone());
-        if let Outcome::Found(_) = within {
+        if within.is_found() {
             return within;
         }
         let stores = function.provenance.stores.iter().filter(|(_, value)| value.pointer.base == base);
@@ -148,11 +163,12 @@ impl Search {
         let homes = stores.filter(|(home, _)| home.member.is_some());
         let homes = agree(homes.map(|(home, _)| self.place(function, home, true, kept.clone())), &way);
         match (homes, within, &way.variable) {
-            (found @ Outcome::Found(_), ..) => found,
+            (found, ..) if found.is_found() => found,
             (_, Outcome::Loop, _) => Outcome::Loop,
             (_, within @ Outcome::Lost(Some(_)), _) if !is_fallback(&within, &way) => within,
-            (.., Some((holder, local))) if !function.has_returned() => local_root(holder, *local)
-                .map_or_else(|| way.lost(), |root| Outcome::found(way.trail.ending_in(&root))),
+            (.., Some((holder, local))) if !function.has_returned() => {
+                local_root(holder, *local).map_or_else(|| way.lost(), |root| Outcome::at(&root, &way))
+            }
             (_, within, _) => within,
         }
     }
@@ -201,8 +217,8 @@ impl Search {
         let in_scope = locals.filter(|(_, local)| local.code.contains(&cell.at) || local.inline_depth == 0);
         let local = in_scope.min_by_key(|(_, local)| (!local.code.contains(&cell.at), local.inline_depth));
         match (stored, local.and_then(|(index, _)| local_root(function, index))) {
-            (found @ Outcome::Found(_), _) => found,
-            (_, Some(root)) => Outcome::found(way.trail.ending_in(&root)),
+            (found, _) if found.is_found() => found,
+            (_, Some(root)) => Outcome::at(&root, &way),
             (stored, None) => stored,
         }
     }
@@ -214,24 +230,27 @@ fn is_fallback(outcome: &Outcome, way: &Way<'_>) -> bool {
 
 /// What several ways say together. If they name many owners, none is known beyond their fork.
 fn agree(outcomes: impl Iterator<Item = Outcome>, fork: &Way<'_>) -> Outcome {
-    let (mut found, mut lost, mut has_loop, mut has_end) = (Vec::new(), Vec::new(), false, false);
+    let (mut found, mut within, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut has_loop, mut has_end) = (false, false);
     for outcome in outcomes {
         (has_loop, has_end) =
             (has_loop || matches!(outcome, Outcome::Loop), has_end || !matches!(outcome, Outcome::Loop));
         match outcome {
             Outcome::Found(owners) => found.extend(owners),
+            Outcome::Within(owner) => within.push(owner),
             Outcome::Lost(Some(owner)) if !is_fallback(&outcome, fork) => lost.push(owner),
             _ => {}
         }
     }
-    for owners in [&mut found, &mut lost] {
+    for owners in [&mut found, &mut within, &mut lost] {
         owners.sort_by(|a, b| (&a.name, a.path.len()).cmp(&(&b.name, b.path.len())));
         owners.dedup_by(|a, b| a.name == b.name);
     }
-    match (found.len(), lost.len()) {
+    match (found.len(), within.len(), lost.len()) {
         _ if has_loop && !has_end => Outcome::Loop,
-        (1..=MOST_ALTERNATIVES, _) => Outcome::Found(found),
-        (0, 1) => Outcome::Lost(lost.pop()),
+        (1..=MOST_ALTERNATIVES, ..) => Outcome::Found(found),
+        (0, 1, _) => Outcome::Within(within.remove(0)),
+        (0, 0, 1) => Outcome::Lost(lost.pop()),
         _ => fork.lost(),
     }
 }
@@ -267,7 +286,7 @@ fn local_root<'a>(function: &Activation<'a>, index: usize) -> Option<Root<'a>> {
     (Author::of_file(&place.file) != Author::System).then_some(root)
 }
 
-fn in_image(function: &Activation<'_>, way: &Way<'_>) -> Option<Owner> {
+fn in_image<'a>(function: &Activation<'a>, way: &Way<'_>) -> Option<Root<'a>> {
     let debug = function.program.debug()?;
     let global = debug.global_at(way.offset as u64, function.entry)?;
     // A constant that is handed on in place of a found object owns none of the data.
@@ -281,5 +300,5 @@ fn in_image(function: &Activation<'_>, way: &Way<'_>) -> Option<Owner> {
     let has_twin = others.any(|other| {
         debug.global_at(other.address, function.entry).is_some_and(|it| debug.name(it.ty) == name)
     });
-    Some(way.trail.ending_in(&Root { debug, name: global.name, ty: global.ty, is_global: true, has_twin }))
+    Some(Root { debug, name: global.name, ty: global.ty, is_global: true, has_twin })
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use fieldprof_flow::provenance::{Base, Motion, Pointer, Provenance};
+use fieldprof_flow::provenance::{Base, Cell, Motion, Pointer, Provenance};
 use fieldprof_isa::Register;
 
 use super::Activation;
@@ -17,6 +17,8 @@ pub(crate) enum Course {
     Indexed,
     /// It is read from memory.
     Chased,
+    /// It is read from where it pointed before, as in `node = node->next`.
+    Linked,
 }
 
 pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer) -> Option<Course> {
@@ -25,10 +27,12 @@ pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer) -> Option<
 
 fn follow(function: &Rc<Activation<'_>>, pointer: Pointer, visits: &mut usize) -> Option<Course> {
     *visits = visits.checked_sub(1)?;
+    let is_link = |input: &Cell| matches!(function.provenance.base_of(input.pointer), Base::Load(from) if from.pointer.base == pointer.base);
     match (pointer.motion, function.provenance.base_of(pointer)) {
         (Motion::Steps(bytes), _) => Some(Course::Steps(bytes)),
         (Motion::Indexed, _) => Some(Course::Indexed),
         (_, Base::Load(_)) => Some(Course::Chased),
+        (_, Base::Any(inputs)) if inputs.iter().any(is_link) => Some(Course::Linked),
         (_, Base::Any(inputs)) => {
             inputs.iter().filter_map(|input| follow(function, input.pointer, visits)).max()
         }

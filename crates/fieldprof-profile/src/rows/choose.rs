@@ -6,12 +6,12 @@ use std::sync::Arc;
 use fieldprof_flow::provenance::Cell;
 use fieldprof_image::FileId;
 use fieldprof_perfdata::{CpuMode, Header};
-use fieldprof_types::TypeId;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::draft::Draft;
 use super::suspect::Start;
+use super::unsighted;
 use crate::cause::{self, Caches, Judge, Sighting};
 use crate::charge;
 use crate::fold::{Fold, Witness};
@@ -127,7 +127,8 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         }
         drafts.truncate(1);
     }
-    judge_by_likeness(tallies);
+    unsighted::judge_by_likeness(tallies);
+    unsighted::judge_by_time(header, tallies);
 }
 
 /// Processes agree on the kernel's addresses, and on offsets into a file that they both map shared.
@@ -137,31 +138,5 @@ fn space_of(fold: &Fold, witness: &Witness, address: u64) -> (u64, u64) {
         Some(at) => (FILES | at.file.index() as u64, at.offset),
         None if address >> 63 == 1 => (0, address),
         None => (witness.space, address),
-    }
-}
-
-/// An access with too few addresses of its own goes by the others to the same data, if those agree.
-fn judge_by_likeness(tallies: &mut [Drafts]) {
-    type Likeness = (usize, Option<(FileId, TypeId)>, Option<Arc<str>>, u64);
-    fn likeness(draft: &Draft) -> Likeness {
-        let (row, ty) = (&draft.row, draft.subject.ok());
-        let owner = row.owner.as_ref().map(|owner| owner.name.clone());
-        let is_bare = row.hit().is_none_or(|hit| hit.member.steps.is_empty());
-        let function = if is_bare && owner.is_none() { row.function_entry } else { 0 };
-        (row.event, ty, owner, function)
-    }
-    let mut samples: HashMap<Likeness, [u64; 4]> = HashMap::new();
-    for draft in tallies.iter().flatten().filter(|draft| draft.probe.is_some() && !draft.is_idle) {
-        samples.entry(likeness(draft)).or_default()[draft.row.locality.cause as usize] +=
-            draft.row.counts.samples;
-    }
-    for draft in tallies.iter_mut().flatten().filter(|draft| draft.row.locality.cause == Cause::Unsure) {
-        let Some(samples) = samples.get(&likeness(draft)).filter(|_| draft.probe.is_some()) else { continue };
-        let judged: u64 = samples[..Cause::Unsure as usize].iter().sum();
-        let is_clear = |cause: &Cause| {
-            samples[*cause as usize] * 5 > judged * 4 && judged * 2 >= samples[Cause::Unsure as usize]
-        };
-        draft.row.locality.cause =
-            Cause::ALL[..Cause::Unsure as usize].iter().copied().find(is_clear).unwrap_or_default();
     }
 }

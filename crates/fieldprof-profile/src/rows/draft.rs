@@ -37,6 +37,8 @@ pub(super) struct Draft {
     pub is_idle: bool,
     /// Whether the access is yet to come, so that the samples only tell its address.
     pub is_ahead: bool,
+    /// Whether only its time can show that it waits.
+    pub may_be_timed: bool,
 }
 
 pub(super) struct Drafter<'a> {
@@ -93,6 +95,7 @@ impl<'a> Drafter<'a> {
             course: None,
             is_idle: suspect.is_idle,
             is_ahead: suspect.is_ahead,
+            may_be_timed: false,
         }
     }
 }

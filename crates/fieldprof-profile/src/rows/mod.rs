@@ -5,6 +5,7 @@ mod draft;
 mod source;
 mod suspect;
 mod tables;
+mod unsighted;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -204,6 +205,9 @@ fn draft_as(
             facts.filter(|_| charge.height == 0 && fold.tallies[tally].0.precision == Precision::UnknownSkid)
         {
             let tested = facts.tested_before(charge.address);
+            draft.may_be_timed = !fold.witnesses.kept.is_empty()
+                && draft.probe.as_ref().is_some_and(|probe| probe.has_lost_address())
+                && !facts.is_in_tight_loop(charge.address);
             draft.row.tested = tested.map(|access| Box::new(draft::other_access(access, program.debug())));
         }
         if fold.spool.is_some() {
