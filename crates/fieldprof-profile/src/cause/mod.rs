@@ -81,8 +81,12 @@ impl Judge {
         };
         // What only moves as the address does may also stand still while that moves, except in a chase.
         let is_by_proxy = sightings.iter().any(|it| !it.is_address) && course != Some(Course::Linked);
-        let (cause, footprint) =
-            if is_by_proxy && cause == Cause::Cached { (Cause::Unsure, None) } else { (cause, footprint) };
+        let (cause, footprint) = match cause {
+            Cause::Cached if is_by_proxy => (Cause::Unsure, None),
+            // How far apart its pointers lead says nothing of an array's size.
+            _ if is_by_proxy && sightings.iter().any(|it| it.is_content) => (cause, self.by_reach(sightings)),
+            _ => (cause, footprint),
+        };
         let pattern = course.map(|course| match course {
             Course::Steps(bytes) if bytes.unsigned_abs() <= line => Pattern::Sequential,
             Course::Steps(_) => Pattern::Stride,
@@ -95,10 +99,11 @@ impl Judge {
         Locality { cause, footprint, pattern, line_use }
     }
 
-    /// A random index lies halfway along its array on average, so even one shows that an array is large.
+    /// Even one large index shows that an array is large. It ends about one gap beyond the largest.
     fn by_reach(&self, sightings: &[&Sighting]) -> Option<u64> {
-        let least = sightings.iter().map(|it| it.reach).min()??;
-        (least > self.caches.first_level).then(|| least.saturating_mul(sightings.len() as u64 + 1))
+        let reaches: Vec<_> = sightings.iter().filter_map(|it| it.reach).collect();
+        let (least, most) = (*reaches.iter().min()?, *reaches.iter().max()?);
+        (least > self.caches.first_level).then(|| most.saturating_add(most / reaches.len() as u64))
     }
 
     /// Whether nothing shows that a sample's line was in the cache.

@@ -24,6 +24,8 @@ pub(crate) struct Sighting {
     pub address: u64,
     /// False for what only moves as the address does: an index, or the pointer that was read.
     pub is_address: bool,
+    /// Whether it is the pointer that was read.
+    pub is_content: bool,
     pub thread: i32,
     pub cpu: Option<u32>,
     pub time: Option<u64>,
@@ -88,6 +90,7 @@ impl Probe {
             space,
             address,
             is_address,
+            is_content: !is_address && matches!(self.locator, Some(Locator::Content(_))),
             thread: witness.tid,
             cpu: witness.cpu,
             time: witness.time,

@@ -67,7 +67,7 @@ pub struct Locality {
 }
 
 impl Locality {
-    /// That of most of the time of some rows. Their footprint is the sum of their types'.
+    /// That of most of the time of some rows. Their footprints may overlap, so the largest stands for all.
     pub fn of(rows: &[&Row]) -> Self {
         let weight = |row: &Row| row.counts.period.max(row.counts.samples) as f64;
         let time = |has: &dyn Fn(&Locality) -> bool| -> f64 {
@@ -82,24 +82,21 @@ impl Locality {
         let patterns = patterns.map(|it| (time(&|own| own.cause == cause && own.pattern == Some(it)), it));
         let pattern = patterns.into_iter().filter(|it| it.0 > 0.0).max_by(|a, b| by_time(&a.0, &b.0));
 
-        // An estimate from more samples is the better one.
-        let mut by_type: HashMap<Option<usize>, HashMap<u64, f64>> = HashMap::new();
+        let mut estimates: HashMap<u64, f64> = HashMap::new();
         let (mut used, mut measured) = (0.0, 0.0);
         for row in telling() {
             if let Some(bytes) = row.locality.footprint {
-                *by_type.entry(row.hit().map(|hit| hit.ty)).or_default().entry(bytes).or_default() +=
-                    weight(row);
+                *estimates.entry(bytes).or_default() += weight(row);
             }
             if let Some(percent) = row.locality.line_use {
                 (used, measured) = (used + f64::from(percent) * weight(row), measured + weight(row));
             }
         }
-        let best = by_type.into_values().filter_map(|estimates| {
-            Some(estimates.into_iter().max_by(|a, b| by_time(&a.1, &b.1).then(a.0.cmp(&b.0)))?.0)
-        });
+        // An estimate from few samples is a poor one.
+        let enough = estimates.values().copied().fold(0.0, f64::max) / 4.0;
         Self {
             cause,
-            footprint: best.reduce(u64::saturating_add),
+            footprint: estimates.into_iter().filter(|it| it.1 >= enough).map(|it| it.0).max(),
             pattern: pattern.map(|it| it.1),
             line_use: (measured > 0.0).then(|| (used / measured).round() as u8),
         }

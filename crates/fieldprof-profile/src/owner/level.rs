@@ -50,9 +50,12 @@ pub(crate) fn levels<'a>(debug: &'a DebugInfo, outermost: TypeId, indexes: &[u32
 }
 
 impl Level<'_> {
-    /// `None` for a base class, a variant, or a member without a name.
+    /// `None` for a base class, a variant or its tag, or a member without a name.
     pub fn name(&self) -> Option<&Arc<str>> {
-        self.member.name.as_ref().filter(|_| !matches!(self.member.role, Role::Variant { .. }))
+        self.member
+            .name
+            .as_ref()
+            .filter(|_| !matches!(self.member.role, Role::Variant { .. } | Role::Discriminant))
     }
 
     /// The member's type, or that of its elements.
@@ -74,6 +77,12 @@ impl Level<'_> {
         lead(self.debug, self.member.ty)
             .flatten()
             .is_some_and(|ty| self.debug.identity(ty) != self.debug.identity(self.container))
+    }
+
+    /// Whether it points to another object of its own struct.
+    pub fn is_link(&self) -> bool {
+        let is_own = |ty| self.debug.identity(self.debug.resolve(ty)) == self.debug.identity(self.container);
+        matches!(self.debug.get(self.debug.resolve(self.member.ty)).kind, Kind::Pointer(ty) if is_own(ty))
     }
 
     pub fn is_array(&self) -> bool {
@@ -120,6 +129,14 @@ pub(crate) fn is_library(debug: &DebugInfo, ty: TypeId) -> bool {
         is_standard_type(&debug.name(ty), aggregate.language)
             || debug.declared_at(ty).is_some_and(|place| Author::of_file(&place.file) == Author::System)
     })
+}
+
+/// A program's own alias for a library's container says less than that container's name.
+pub(super) fn telling_name(debug: &DebugInfo, ty: TypeId) -> Arc<str> {
+    let (name, container) = (debug.name(ty), debug.resolve(ty));
+    let is_standard = aggregate(debug, ty).is_some_and(|it| is_standard_type(&name, it.language));
+    let is_alias = is_library(debug, container) && !is_standard && debug.name(container).ends_with('>');
+    if is_alias { debug.name(container) } else { name }
 }
 
 pub(crate) fn part_of(debug: &DebugInfo, ty: TypeId) -> Part {

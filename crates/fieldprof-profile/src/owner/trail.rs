@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fieldprof_types::declaration::{own_name, without_keyword};
 use fieldprof_types::{DebugInfo, TypeGraph, TypeId, without_template_arguments};
 
-use super::level::{Level, Part, holds_pointer, part_of};
+use super::level::{Level, Part, holds_pointer, part_of, telling_name};
 use crate::Owner;
 
 /// Bytes. An array that is as large is data in its own right, and not just a member of its object.
@@ -90,8 +90,11 @@ impl<'a> Trail<'a> {
     }
 
     fn step(&mut self, level: Level<'a>) -> Option<Owner> {
-        let part = part_of(level.debug, level.container);
         let is_followed = std::mem::take(&mut self.is_following);
+        let part = match part_of(level.debug, level.container) {
+            Part::Object if is_followed && level.is_link() => Part::Node,
+            part => part,
+        };
         let is_indexed = level.is_array() || (is_followed && std::mem::take(&mut self.is_indexed));
         self.steps.push(Step { level, part, is_followed, is_indexed });
         let here = self.steps.len() - 1;
@@ -117,8 +120,10 @@ impl<'a> Trail<'a> {
             return if level.has_twin() { Some(self.member(here)) } else { self.fallback() };
         }
         let holds_collection = holds_header && !is_indexed && !level.is_sole_member();
+        // A string that has its bytes within itself is a node's key, and no collection of its own.
+        let is_key = is_followed && !self.steps[..here].iter().any(|inner| inner.is_followed);
         match part {
-            Part::Node if holds_collection && level.leads_to_another_struct() => {
+            Part::Node if holds_collection && !is_key && level.leads_to_another_struct() => {
                 return Some(self.member(here));
             }
             Part::Container { has_one_lead } if holds_collection && !level.is_generic() => {
@@ -169,14 +174,19 @@ impl<'a> Trail<'a> {
         let start =
             if is_indirect && self.is_indexed { format!("{}[]", root.name) } else { root.name.to_string() };
         let path = self.path_from(start, self.steps.len(), is_indirect && !self.is_indexed);
-        Owner { name: root.name.clone(), type_name: root.debug.name(root.ty), path }
+        Owner { name: root.name.clone(), type_name: telling_name(root.debug, root.ty), path }
     }
 
     fn member(&self, step: usize) -> Owner {
         let level = self.steps[step].level;
         let ty = without_template_arguments(&level.debug.name(level.container)).to_string();
         let member = self.inner_name(step).map_or("", |name| name);
-        let name = format!("{}.{member}{}", own_name(without_keyword(&ty)), self.suffix(step));
+        let holder = own_name(without_keyword(&ty));
+        // `Value::Object.0` says more than `Object.0`.
+        let scope = ty.strip_suffix(holder).and_then(|scope| scope.strip_suffix("::"));
+        let scope =
+            scope.filter(|_| member.parse::<u32>().is_ok()).map(|scope| format!("{}::", own_name(scope)));
+        let name = format!("{}{holder}.{member}{}", scope.unwrap_or_default(), self.suffix(step));
         let named = self.steps[..=step]
             .iter()
             .rev()
@@ -185,7 +195,7 @@ impl<'a> Trail<'a> {
         Owner {
             path: self.path(&name, step),
             name: name.into(),
-            type_name: level.debug.name(named.level.member.ty),
+            type_name: telling_name(level.debug, named.level.member.ty),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The columns of figures in a text report, and the notes that qualify them.
 
-use fieldprof_profile::{Cause, Counts, Locality, Memory, OtherAccess, Profile, Row};
+use fieldprof_profile::{Cause, Counts, Hit, Locality, Memory, OtherAccess, Profile, Row};
 use fieldprof_types::declaration::without_keyword;
 
 use super::lines::{Line, Marks};
@@ -144,7 +144,9 @@ impl Notes {
                 .filter(|it| 2 * u128::from(it.1) > total)
                 .map(|it| it.0.to_owned()),
             also: marked(|row| {
-                row.hit().is_some_and(|hit| !hit.also.is_empty() || hit.counterpart.is_some())
+                let is_other =
+                    |hit: &Hit| hit.counterpart.as_deref().is_some_and(|it| *it != *hit.member.field);
+                row.hit().is_some_and(|hit| !hit.also.is_empty() || is_other(hit))
             })
             .map(|marks| format!("also {}", few(marks.also.iter().map(|field| field.to_string())))),
             is_via_mixed: routines.len() > 1 || routines.first().is_some_and(|it| percent(it.1) < NEARLY_ALL),

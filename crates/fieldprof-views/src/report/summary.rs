@@ -143,6 +143,9 @@ impl<'a> Summary<'_, 'a> {
             return self.view.subject(row);
         };
         match hit.label() {
+            "" if names_type && ty.name.starts_with("std::") && ty.name.contains(">::") => {
+                without_template_arguments(&ty.name).rsplit("::").next().unwrap_or_default().to_owned()
+            }
             "" => self.view.subject(row),
             label if !names_type => label.to_owned(),
             label if ty.is_library && !ty.name.starts_with(['(', '&']) => {
