@@ -61,7 +61,7 @@ recipe_ninja() { # C++: planning a large build
 recipe_re2() { # C++: matching short lines
   debian_source re2
   g++ -O2 -g -DNDEBUG -I. "$drivers/match.cc" re2/*.cc util/rune.cc util/strutil.cc -o "$out/program" -pthread
-  run_with 1500000
+  run_with 700000
 }
 
 recipe_leveldb() { # C++: writes and reads in a large memtable
@@ -88,5 +88,5 @@ recipe_serde_json() { # Rust: parsing a large document and looking up its keys
 
 recipe_regex() { # Rust: matching short lines
   build_crate scanner
-  run_with 2000000
+  run_with 1000000
 }
