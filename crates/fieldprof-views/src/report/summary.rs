@@ -16,6 +16,7 @@ use crate::output::text::{counted, safe, shorten, type_word, wrap_within};
 /// No line is longer, on a terminal or off it.
 const WIDEST: usize = 160;
 const WIDEST_NAME: usize = 72;
+const LONG_NAME: usize = 48;
 const TYPES: usize = 5;
 const MEMBERS: usize = 10;
 const REASONS: usize = 4;
@@ -110,7 +111,7 @@ impl<'a> Summary<'_, 'a> {
                 || self.view.subject(heading.hottest()),
                 |it| format!("{} ({})", it.name, it.type_name),
             );
-            let name = Cell::styled(shorten(&title, WIDEST_NAME), Style::Bold);
+            let name = Cell::styled(brief(&title), Style::Bold);
             if members.len() == 1 && members[0].hottest().hit().is_some_and(|hit| hit.member.steps.is_empty())
             {
                 self.add_member(heading, name);
@@ -125,10 +126,7 @@ impl<'a> Summary<'_, 'a> {
             let (shown, rest) = members.split_at(self.room(members, MEMBERS, floor));
             for member in shown {
                 let label = self.member_label(member.hottest(), owner.is_some());
-                self.add_member(
-                    member,
-                    Cell::styled(format!("  {}", shorten(&label, WIDEST_NAME)), Style::Accent),
-                );
+                self.add_member(member, Cell::styled(format!("  {}", brief(&label)), Style::Accent));
             }
             if rest.iter().map(Line::percent).sum::<f64>() > 0.0 {
                 self.add_rest(rest, "  ", "member");
@@ -178,8 +176,8 @@ impl<'a> Summary<'_, 'a> {
             && (notes.is_via_mixed || notes.also.is_some() || notes.follows_stores || notes.branch.is_some())
         {
             let remark = Notes { via: notes.via.filter(|_| notes.is_via_mixed), ..notes }.joined();
-            let name = shorten(&self.member_label(line.hottest(), false), WIDEST_NAME).into_owned();
-            self.remarks.push(format!("{name}: {remark}"));
+            let name = brief(&self.member_label(line.hottest(), line.hottest().owner.is_some()));
+            self.remarks.push(format!("{name}: {}", without_namespaces(&remark)));
         }
     }
 
@@ -218,6 +216,26 @@ impl<'a> Summary<'_, 'a> {
         }
         self.add_rest(rest, "", "reason");
     }
+}
+
+/// A long name first loses its namespaces, and only then its middle.
+fn brief(name: &str) -> String {
+    if name.len() <= LONG_NAME {
+        name.to_owned()
+    } else {
+        shorten(&without_namespaces(name), WIDEST_NAME).into()
+    }
+}
+
+/// Scopes that start with a capital are types, and stay.
+fn without_namespaces(text: &str) -> String {
+    let without_last = |part: &'_ str| -> usize {
+        let Some(scope) = part.strip_suffix("::") else { return part.len() };
+        let before = scope.trim_end_matches(|it: char| it.is_alphanumeric() || it == '_').len();
+        let is_namespace = scope[before..].starts_with(|it: char| it.is_lowercase() || it == '_');
+        if is_namespace { before } else { part.len() }
+    };
+    text.split_inclusive("::").map(|part| &part[..without_last(part)]).collect()
 }
 
 fn short_function(name: &str) -> String {
@@ -261,4 +279,11 @@ fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Opt
         Cause::Memory | Cause::Unsure => format!("advise {name}"),
     };
     Some(format!("Next: {}\n      {}\n", command(&format!("layout {name}")), command(&second)))
+}
+
+#[test]
+fn a_long_name_keeps_its_types_and_loses_its_namespaces() {
+    let long = "Plan.want_ (std::map<db::List<a::b::Key>::Node*, Plan::Want>)";
+    assert_eq!(brief(long), "Plan.want_ (map<List<Key>::Node*, Plan::Want>)");
+    assert_eq!(brief("std::string"), "std::string");
 }
