@@ -17,7 +17,7 @@ pub struct Detail {
     pub layouts: bool,
     pub sources: bool,
     pub instructions: bool,
-    /// Samples with registers or data addresses get their owners in any case, since their causes go by them.
+    /// Without this, only the hot accesses get theirs, and only where their causes go by them.
     pub owners: bool,
     pub callers: bool,
     /// What else tells rows apart.

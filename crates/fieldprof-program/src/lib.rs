@@ -117,6 +117,13 @@ impl Program {
             .as_ref()
     }
 
+    /// Frees the types that have been read, for a pass that has moved on to other code.
+    pub fn forget(&mut self) {
+        if let Some(Ok(Some(debug))) = self.debug.get_mut() {
+            debug.forget();
+        }
+    }
+
     /// The problems met so far, sorted.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.image.warnings();

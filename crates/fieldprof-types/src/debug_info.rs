@@ -79,6 +79,13 @@ impl DebugInfo {
         Self { source, types: Memo::new(expected), prototypes: Memo::new(expected / 8) }
     }
 
+    /// Frees most of what has been read, which is read again when it is needed. Ids stay valid.
+    pub fn forget(&mut self) {
+        self.source.with_dependent_mut(|_, source| source.forget());
+        let expected = self.source().expected_types();
+        (self.types, self.prototypes) = (Memo::new(expected), Memo::new(expected / 8));
+    }
+
     pub(crate) fn source(&self) -> &dyn Source {
         &**self.source.borrow_dependent()
     }

@@ -75,6 +75,9 @@ pub(crate) trait Source: Send + Sync {
     /// Roughly how many types may be read.
     fn expected_types(&self) -> usize;
 
+    /// Frees what can be read again.
+    fn forget(&mut self) {}
+
     /// Reads one type and none of those it refers to. Virtual bases are left at offset 0.
     fn read(&self, id: TypeId) -> Option<Type>;
 

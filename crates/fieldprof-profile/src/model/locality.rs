@@ -69,6 +69,9 @@ pub struct Locality {
 impl Locality {
     /// That of most of the time of some rows. Their footprints may overlap, so the largest stands for all.
     pub fn of(rows: &[&Row]) -> Self {
+        if let [only] = rows {
+            return only.locality;
+        }
         let weight = |row: &Row| row.counts.period.max(row.counts.samples) as f64;
         let time = |has: &dyn Fn(&Locality) -> bool| -> f64 {
             rows.iter().filter(|row| has(&row.locality)).map(|row| weight(row)).sum()

@@ -147,8 +147,11 @@ pub(crate) fn part_of(debug: &DebugInfo, ty: TypeId) -> Part {
     if debug.name(ty).ends_with('}') {
         return Part::Nameless;
     }
+    if own.members.len() > MOST_MEMBERS {
+        return Part::Object;
+    }
     let leads: Vec<_> = own.members.iter().filter_map(|member| lead(debug, member.ty)).collect();
-    if own.members.len() > MOST_MEMBERS || leads.len() > MOST_LEADS {
+    if leads.len() > MOST_LEADS {
         return Part::Object;
     }
     let mut kinds: Vec<_> = leads.iter().flatten().map(|&kind| debug.identity(kind)).collect();

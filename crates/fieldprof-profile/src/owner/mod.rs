@@ -93,8 +93,8 @@ impl Way<'_> {
 }
 
 struct Search {
-    /// By binary, function, base, and whether the function has returned.
-    visited: HashSet<(usize, u64, u32, bool)>,
+    /// By binary, function, base, offset if that is the frame, and whether the function has returned.
+    visited: HashSet<(usize, u64, u32, Option<i64>, bool)>,
 }
 
 impl Search {
@@ -115,10 +115,17 @@ impl Search {
         way.offset = i64::from(cell.pointer.offset) + if is_exact { 0 } else { way.offset };
         way.depth += 1;
         let (provenance, base) = (&function.provenance, cell.pointer.base);
-        let key =
-            (std::ptr::from_ref(function.program).addr(), function.entry, base, function.has_returned());
+        let slot = matches!(provenance.base_of(cell.pointer), Base::Frame).then_some(way.offset);
+        let key = (
+            std::ptr::from_ref(function.program).addr(),
+            function.entry,
+            base,
+            slot,
+            function.has_returned(),
+        );
         match provenance.base_of(cell.pointer) {
             _ if self.visited.len() > MOST_VISITS || way.depth > MOST_DEPTH => way.lost(),
+            Base::Frame if way.trail.has_followed && !self.visited.insert(key) => Outcome::Loop,
             Base::Frame => self.in_frame(function, cell, way),
             Base::Image => {
                 in_image(function, &way).map_or_else(|| way.lost(), |root| Outcome::at(&root, &way))

@@ -21,11 +21,17 @@ pub(crate) enum Course {
     Linked,
 }
 
-pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer) -> Option<Course> {
-    follow(function, pointer, &mut { MOST_VISITS })
+/// Other functions are analysed only if the access `is_hot`.
+pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer, is_hot: bool) -> Option<Course> {
+    follow(function, pointer, is_hot, &mut { MOST_VISITS })
 }
 
-fn follow(function: &Rc<Activation<'_>>, pointer: Pointer, visits: &mut usize) -> Option<Course> {
+fn follow(
+    function: &Rc<Activation<'_>>,
+    pointer: Pointer,
+    is_hot: bool,
+    visits: &mut usize,
+) -> Option<Course> {
     *visits = visits.checked_sub(1)?;
     let is_link = |input: &Cell| matches!(function.provenance.base_of(input.pointer), Base::Load(from) if from.pointer.base == pointer.base);
     match (pointer.motion, function.provenance.base_of(pointer)) {
@@ -34,16 +40,16 @@ fn follow(function: &Rc<Activation<'_>>, pointer: Pointer, visits: &mut usize) -
         (_, Base::Load(_)) => Some(Course::Chased),
         (_, Base::Any(inputs)) if inputs.iter().any(is_link) => Some(Course::Linked),
         (_, Base::Any(inputs)) => {
-            inputs.iter().filter_map(|input| follow(function, input.pointer, visits)).max()
+            inputs.iter().filter_map(|input| follow(function, input.pointer, is_hot, visits)).max()
         }
-        (_, &Base::Parameter(register)) => {
+        (_, &Base::Parameter(register)) if is_hot => {
             let (caller, passed) = function.argument(register)?;
-            follow(caller, passed.pointer, visits)
+            follow(caller, passed.pointer, is_hot, visits)
         }
-        (_, &Base::Result(call, register)) => {
+        (_, &Base::Result(call, register)) if is_hot => {
             let callee = function.callee(call)?;
             let exits = callee.provenance.returns.iter().filter(|exit| exit.0 == register);
-            exits.filter_map(|exit| follow(&callee, exit.1.pointer, visits)).max()
+            exits.filter_map(|exit| follow(&callee, exit.1.pointer, is_hot, visits)).max()
         }
         _ => None,
     }

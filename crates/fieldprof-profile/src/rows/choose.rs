@@ -21,14 +21,26 @@ use crate::{Cause, Locality};
 /// An owner is sought through this many callers.
 pub(crate) const OWNER_DEPTH: usize = 10;
 
+/// An instruction with fewer samples has too few to be judged for each of its owners.
+const HOT: u64 = 12;
+
 /// The drafts of one tally. The first counts, unless another waits for its data.
 pub(super) type Drafts = Vec<Draft>;
 
-pub(super) fn find_owners(fold: &Fold, tallies: &mut [Drafts]) {
-    tallies.par_iter_mut().flatten().for_each(|draft| _ = find_owner(fold, draft));
+/// Unless owners `are_wanted`, they are found only where the causes go by them.
+pub(super) fn find_owners(fold: &Fold, tallies: &mut [Drafts], are_wanted: bool) {
+    let code = |draft: &Draft| (draft.row.event, draft.file, draft.row.address);
+    let mut samples: HashMap<_, u64> = HashMap::new();
+    for draft in tallies.iter().flatten() {
+        *samples.entry(code(draft)).or_default() += draft.row.counts.samples;
+    }
+    tallies.par_iter_mut().flatten().for_each(|draft| {
+        draft.is_hot = samples[&code(draft)] >= HOT;
+        find_owner(fold, draft, are_wanted);
+    });
 }
 
-fn find_owner(fold: &Fold, draft: &mut Draft) -> Option<()> {
+fn find_owner(fold: &Fold, draft: &mut Draft, is_wanted: bool) -> Option<()> {
     let start = draft.start?;
     let stack = charge::returns(fold, &fold.tallies[draft.tally].0, OWNER_DEPTH);
     let program = charge::program(fold, draft.file?)?;
@@ -43,8 +55,9 @@ fn find_owner(fold: &Fold, draft: &mut Draft) -> Option<()> {
             &arguments.find(|passed| passed.0 == register && passed.1.at == address)?.1
         }
     };
-    draft.row.owner = owner::owner(&function, cell).map(Arc::new);
-    draft.course = owner::course(&function, cell.pointer);
+    draft.row.owner =
+        (is_wanted || draft.is_hot).then(|| owner::owner(&function, cell).map(Arc::new)).flatten();
+    draft.course = owner::course(&function, cell.pointer, draft.is_hot);
     Some(())
 }
 
@@ -58,7 +71,7 @@ struct Access {
 
 impl Access {
     fn of(draft: &Draft) -> Self {
-        let owner = draft.row.owner.as_ref().map(|owner| owner.name.clone());
+        let owner = draft.row.owner.as_ref().filter(|_| draft.is_hot).map(|owner| owner.name.clone());
         Self { event: draft.row.event, code: (draft.file, draft.row.address, draft.start), owner }
     }
 }

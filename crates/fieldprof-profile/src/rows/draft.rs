@@ -39,6 +39,8 @@ pub(super) struct Draft {
     pub is_ahead: bool,
     /// Whether only its time can show that it waits.
     pub may_be_timed: bool,
+    /// Whether its instruction has enough samples to be judged for each owner.
+    pub is_hot: bool,
 }
 
 pub(super) struct Drafter<'a> {
@@ -96,6 +98,7 @@ impl<'a> Drafter<'a> {
             is_idle: suspect.is_idle,
             is_ahead: suspect.is_ahead,
             may_be_timed: false,
+            is_hot: false,
         }
     }
 }

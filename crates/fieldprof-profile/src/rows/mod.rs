@@ -83,11 +83,10 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler, line: Cach
     // One function can cost a thousand times another, so each is a task of its own.
     let mut tallies: Vec<Drafts> = functions.par_iter().with_max_len(1).flat_map_iter(draft).collect();
     if profiler.needs_provenance(fold) {
-        choose::find_owners(fold, &mut tallies);
+        choose::find_owners(fold, &mut tallies, profiler.detail.owners);
     }
     choose::find_causes(fold, header, Caches::new(&header.caches, line), &mut tallies);
-    let drafts =
-        tallies.into_par_iter().filter_map(|mut drafts| finish(fold, drafts.pop()?, profiler)).collect();
+    let drafts = tallies.par_iter_mut().filter_map(|drafts| finish(fold, &mut drafts[0], profiler)).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
     made.profile.recount();
     made
@@ -228,7 +227,7 @@ fn draft_as(
 }
 
 /// Adds the details that are asked for, unless the filter leaves the draft out.
-fn finish(fold: &Fold, mut draft: Draft, profiler: &Profiler) -> Option<Draft> {
+fn finish<'d>(fold: &Fold, draft: &'d mut Draft, profiler: &Profiler) -> Option<&'d mut Draft> {
     let (Profiler { filter, detail, .. }, row) = (profiler, &mut draft.row);
     let build = || draft.file.map(|file| fold.binaries.get(file).build());
     if filter.goes_by_code() && !filter.accepts_code(build().as_ref(), row.function_names()) {

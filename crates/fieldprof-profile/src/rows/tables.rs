@@ -37,9 +37,9 @@ impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
     }
 }
 
-pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, detail: Detail) -> Made {
+pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>, detail: Detail) -> Made {
     let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
-    let named = |some: &[Draft]| {
+    let named = |some: &[&mut Draft]| {
         some.iter().map(|draft| (draft.row.event, draft.file, draft.subject)).collect::<HashSet<_>>()
     };
     let named: Vec<_> = drafts.par_chunks(1024).flat_map_iter(named).collect();
@@ -47,7 +47,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, det
     let builds =
         Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
     let reason = |draft: &Draft| Some((draft.subject.err()?, draft.candidates.clone()));
-    let reasons = Vec::from_iter(drafts.iter().filter_map(reason).collect::<BTreeSet<_>>());
+    let reasons = Vec::from_iter(drafts.iter().filter_map(|draft| reason(draft)).collect::<BTreeSet<_>>());
     let types = Numbering::new(named.iter().filter_map(|(.., subject)| subject.ok()), |(file, ty)| {
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
@@ -60,7 +60,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<Draft>, det
             charged[tally] = Some(access);
         }
         let reason = reason(draft).and_then(|reason| reasons.binary_search(&reason).ok());
-        let &mut Draft { ref mut row, file, subject, has_repeat, .. } = draft;
+        let &mut Draft { ref mut row, file, subject, has_repeat, .. } = *draft;
         row.event = events.numbers[&row.event];
         row.build = file.map(|file| builds.numbers[&file]);
         match (subject, &mut row.subject) {

@@ -1,7 +1,5 @@
 //! Judges the accesses whose samples give too few addresses.
 
-use std::sync::Arc;
-
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Header;
 use fieldprof_types::TypeId;
@@ -17,13 +15,10 @@ const SLOWER: u64 = 20;
 
 /// Such an access goes by the others to the same data, if those agree.
 pub(super) fn judge_by_likeness(tallies: &mut [Drafts]) {
-    type Likeness = (usize, Option<(FileId, TypeId)>, Option<Arc<str>>, u64);
+    type Likeness = (usize, Option<(FileId, TypeId)>, u64);
     fn likeness(draft: &Draft) -> Likeness {
-        let (row, ty) = (&draft.row, draft.subject.ok());
-        let owner = row.owner.as_ref().map(|owner| owner.name.clone());
-        let is_bare = row.hit().is_none_or(|hit| hit.member.steps.is_empty());
-        let function = if is_bare && owner.is_none() { row.function_entry } else { 0 };
-        (row.event, ty, owner, function)
+        let is_bare = draft.row.hit().is_none_or(|hit| hit.member.steps.is_empty());
+        (draft.row.event, draft.subject.ok(), if is_bare { draft.row.function_entry } else { 0 })
     }
     let mut samples: HashMap<Likeness, [u64; 4]> = HashMap::new();
     for draft in tallies.iter().flatten().filter(|draft| draft.probe.is_some() && !draft.is_idle) {

@@ -99,7 +99,17 @@ impl Program {
     fn by_any_caller(&self, suspect: Suspect<'_>) -> Readings {
         let Some(debug) = self.debug() else { return Readings::default() };
         let mut readings = suspect.twins.certain(debug, suspect.entry);
-        if !matches!(suspect.twins, Twins::Named(all) if all.len() == readings.len()) {
+        let are_all_known = match suspect.twins {
+            Twins::Named(all) if suspect.height == 0 && all.len() > readings.len() => {
+                let own = self.infer(suspect.entry, None, |facts| facts.into_analysis()).flatten();
+                own.is_ok_and(|own| {
+                    !all.iter().any(|twin| !twin.is_certain && twin.fits(debug, &all[0], &own))
+                })
+            }
+            Twins::Named(all) => all.len() == readings.len(),
+            Twins::Nameless(_) => false,
+        };
+        if !are_all_known {
             for (caller, call) in self.calls_into(suspect.entry, suspect.height) {
                 let meant = self.by_call(suspect, caller, call, &[]).unwrap_or_default();
                 readings.extend(meant.into_iter().filter(|reading| reading.stand_in.is_some()));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use fieldprof_flow::{Outgoing, pointer_parameters};
-use fieldprof_types::{DebugInfo, Kind, Language, Twin, TypeGraph, TypeId, pointee_at, walk};
+use fieldprof_flow::{Analysis, Outgoing, Target, pointer_parameters};
+use fieldprof_types::{DebugInfo, Kind, Language, Signature, Twin, TypeGraph, TypeId, pointee_at, walk};
 
 use super::{Parameters, Reading};
 use crate::binary::View;
@@ -12,6 +12,23 @@ pub(super) struct Named {
     pub reading: Reading,
     parameters: Parameters,
     pub is_certain: bool,
+}
+
+impl Named {
+    /// Whether the code uses a parameter in whose type the two differ, and this one's has room for each use.
+    pub fn fits(&self, debug: &DebugInfo, described: &Self, analysis: &Analysis) -> bool {
+        let theirs = |register| described.parameters.iter().find(|it| it.0 == register).map(|it| it.1);
+        let pairs = self.parameters.iter().filter_map(|&(register, ty)| Some((ty, theirs(register)?)));
+        let pairs: Vec<_> = pairs.filter(|&(own, theirs)| !is_same(debug, own, theirs)).collect();
+        let targets = analysis.accesses.iter().filter_map(|access| access.target.as_ref().ok());
+        let has_room = |target: &Target| {
+            let (own, _) = pairs.iter().find(|pair| is_same(debug, pair.1, target.ty))?;
+            let mut has_member = false;
+            walk(debug, *own, target.member.offset, &mut |_, _| has_member = true);
+            Some(has_member)
+        };
+        targets.filter_map(has_room).min() == Some(true)
+    }
 }
 
 pub(super) enum Twins {
@@ -52,11 +69,12 @@ impl Twins {
             let is_repeat =
                 named.iter().any(|other| other.reading.name.as_ref() == Some(name) && has_same_types(other));
             let has_same_shape =
-                prototype.signature.parameters.len() == twins[0].prototype.signature.parameters.len();
+                shape(debug, &prototype.signature).eq(shape(debug, &twins[0].prototype.signature));
             let own = named.first().map(|own| &own.parameters);
             let difference = own.and_then(|own| first_difference(debug, &parameters, own));
             // Only its types could show that an uncertain twin is meant, and a base class shows nothing.
-            let can_be_told = difference.is_some_and(|(ty, own)| !starts_with(debug, own, ty));
+            let can_be_told =
+                difference.is_some_and(|(ty, own)| is_telling(debug, ty) && !starts_with(debug, own, ty));
             if is_repeat || !(*is_certain || has_same_shape && can_be_told) {
                 continue;
             }
@@ -134,6 +152,12 @@ impl Twins {
             }
         }
     }
+}
+
+/// The size of the result and of each parameter, and whether it is a pointer.
+fn shape(debug: &DebugInfo, signature: &Signature) -> impl Iterator<Item = (u64, bool)> {
+    let types = signature.parameters.iter().chain([&signature.result]).map(|&ty| debug.get(debug.strip(ty)));
+    types.map(|ty| (ty.size, matches!(ty.kind, Kind::Pointer(_) | Kind::Reference(_))))
 }
 
 /// A nameless twin, of whose parameters some are known. Plain numbers are taken to be the same in both.

@@ -156,6 +156,21 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Frees the main units' tables, except the outlines and uses, which are small and cost a walk each.
+    pub fn forget(&mut self) {
+        for unit in self.main.slots.iter_mut().filter_map(|slot| slot.unit.get_mut()?.as_mut().ok()) {
+            (unit.names, unit.symbols, unit.lines) = Default::default();
+        }
+        let sections = &self.main.sections;
+        for section in
+            [sections.debug_info.reader(), sections.debug_abbrev.reader(), sections.debug_line.reader()]
+        {
+            self.image.release(section.slice());
+        }
+        let lists = [".debug_loclists", ".debug_loc", ".debug_rnglists", ".debug_ranges"];
+        lists.iter().filter_map(|name| self.image.section(name)).for_each(|it| self.image.release(it.1));
+    }
+
     pub fn file(&self, number: u32) -> Option<&File<'a>> {
         match number {
             MAIN_FILE => Some(&self.main),

@@ -3,6 +3,8 @@
 //! gold leaves each one's entry at the shared address. lld moves it to address 0, and keeps its
 //! symbol. gcc folds within a unit, and leaves an entry without any address and often no symbol.
 
+use std::cell::LazyCell;
+
 use hashbrown::HashMap;
 
 use super::Dwarf;
@@ -44,6 +46,13 @@ impl Entry<'_, '_> {
         Some(if self.linkage_name().is_some() { name.into_owned() } else { bare_name(&name) })
     }
 
+    /// How many parameters its source declares, and how many variables outside any inner block.
+    fn declarations(&self) -> [usize; 2] {
+        let source = self.follow(gimli::DW_AT_abstract_origin).unwrap_or(*self);
+        [gimli::DW_TAG_formal_parameter, gimli::DW_TAG_variable]
+            .map(|tag| source.children().filter(|child| child.tag() == tag).count())
+    }
+
     fn twin(&self, is_certain: bool) -> Option<Twin> {
         let name = match self.linkage_name() {
             Some(symbol) => fieldprof_image::demangle(&String::from_utf8_lossy(symbol)).into(),
@@ -80,10 +89,20 @@ impl Dwarf<'_> {
         let keys: Vec<_> = symbols.iter().filter(|_| has_aliases).flat_map(|symbol| keys(symbol)).collect();
 
         let unplaced = own.unit.outline(&self.files).unplaced.iter();
-        let mut twins: Vec<_> = unplaced
-            .filter_map(|&offset| Entry::at(&self.files, own.unit, offset))
-            .filter_map(|entry| entry.twin(has_aliases && entry.key().is_some_and(|key| keys.contains(&key))))
-            .collect();
+        let own_outline = LazyCell::new(|| own.declarations());
+        let twin = |entry: Entry<'_, '_>| {
+            let is_certain = has_aliases && entry.key().is_some_and(|key| keys.contains(&key));
+            // A function that other units may call keeps its symbol.
+            let is_private = || entry.with(gimli::DW_AT_external).is_none();
+            // Each uncertain twin costs an analysis of all callers, so only a likely one is worth it.
+            let is_alike = || {
+                let [parameters, variables] = entry.declarations();
+                parameters == own_outline[0] && variables.abs_diff(own_outline[1]) <= 1
+            };
+            (is_certain || is_private() && is_alike()).then(|| entry.twin(is_certain))?
+        };
+        let mut twins: Vec<_> =
+            unplaced.filter_map(|&offset| twin(Entry::at(&self.files, own.unit, offset)?)).collect();
         if has_aliases {
             let discarded = self.discarded.get_or_init(|| self.read_discarded());
             let dropped = keys.iter().filter_map(|key| discarded.get(key)).flatten();

@@ -179,6 +179,11 @@ impl Source for Dwarf<'_> {
             .max(self.files.main.slots.len() * 256)
     }
 
+    fn forget(&mut self) {
+        self.files.forget();
+        (self.inlined_calls, self.function_names) = (Memo::new(4096), Memo::new(4096));
+    }
+
     fn read(&self, id: TypeId) -> Option<Type> {
         self.read_type(id)
     }

@@ -121,22 +121,22 @@ fn csv_cells(found: &Found) -> impl Iterator<Item = String> {
 /// The rows are written as they are found, and so come before the totals.
 fn print_json(scan: &Scan) -> Result<Totals> {
     #[derive(Serialize)]
-    struct Document<'a> {
+    struct Document<'a, 's> {
         binary: String,
         build_id: Option<String>,
-        rows: Rows<'a>,
+        rows: Rows<'a, 's>,
         #[serde(flatten)]
         totals: &'a RefCell<Totals>,
     }
-    struct Rows<'a>(&'a Scan<'a>, &'a RefCell<Totals>);
-    impl Serialize for Rows<'_> {
+    struct Rows<'a, 's>(&'a Scan<'s>, &'a RefCell<Totals>);
+    impl Serialize for Rows<'_, '_> {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
             let mut rows = serializer.serialize_seq(None)?;
             self.1.replace(self.0.run(|found| rows.serialize_element(&found))?);
             rows.end()
         }
     }
-    let (totals, image) = (RefCell::default(), scan.program.image());
+    let (totals, image) = (RefCell::default(), scan.program.borrow().image().clone());
     let (binary, build_id) = (image.path().display().to_string(), image.build_id().map(ToString::to_string));
     json::print(&Document { binary, build_id, rows: Rows(scan, &totals), totals: &totals })?;
     Ok(totals.into_inner())

@@ -35,14 +35,13 @@ impl Selection {
 
 pub struct Query<'a> {
     pub selection: &'a Selection,
-    debug: Option<&'a DebugInfo>,
     /// The type in which the member's path starts.
     owner: Option<TypePattern>,
     path: Vec<String>,
 }
 
 impl<'a> Query<'a> {
-    pub fn new(selection: &'a Selection, program: &'a Program) -> Result<Self> {
+    pub fn new(selection: &'a Selection, program: &Program) -> Result<Self> {
         let debug = program.debug();
         let (mut owner, mut path) =
             (selection.type_name.as_deref(), selection.member.as_deref().unwrap_or_default());
@@ -70,28 +69,29 @@ impl<'a> Query<'a> {
             (pattern, _) => pattern,
         });
         let path = Steps::parse(path).names().map(String::from).collect();
-        Ok(Self { selection, debug, owner, path })
+        Ok(Self { selection, owner, path })
     }
 }
 
 /// Applies a query, remembering which types its name fits.
 pub struct Matcher<'q> {
     query: &'q Query<'q>,
+    debug: Option<&'q DebugInfo>,
     fits: HashMap<TypeId, bool>,
 }
 
 impl<'q> Matcher<'q> {
-    pub fn new(query: &'q Query) -> Self {
-        Self { query, fits: HashMap::new() }
+    pub fn new(query: &'q Query, program: &'q Program) -> Self {
+        Self { query, debug: program.debug(), fits: HashMap::new() }
     }
 
     pub fn accepts(&mut self, target: Option<&Target>, is_store: bool) -> bool {
-        let Query { selection, debug, owner, path } = self.query;
+        let Query { selection, owner, path } = self.query;
         if if is_store { selection.reads } else { selection.writes } {
             return false;
         }
         (owner.is_none() && path.is_empty())
-            || target.zip(*debug).is_some_and(|(target, debug)| {
+            || target.zip(self.debug).is_some_and(|(target, debug)| {
                 std::iter::once(&target.member)
                     .chain(&target.also)
                     .any(|member| self.leads_through(debug, target.ty, member))

@@ -1,5 +1,6 @@
 //! Analyses a binary's functions a batch at a time, so that memory stays bounded.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use fieldprof_flow::Access;
@@ -15,6 +16,8 @@ use crate::output::json::Hex;
 use crate::output::progress;
 
 const FUNCTIONS_PER_BATCH: usize = 1024;
+/// Each unit has its own copies of its types, so those of earlier units are freed after so many batches.
+const BATCHES_REMEMBERED: usize = 6;
 
 #[derive(Serialize)]
 pub struct Found {
@@ -28,7 +31,7 @@ pub struct Found {
 }
 
 pub struct Scan<'a> {
-    pub program: &'a Program,
+    pub program: RefCell<&'a mut Program>,
     pub query: Query<'a>,
     pub entries: Vec<u64>,
     pub lists: bool,
@@ -38,20 +41,24 @@ impl<'a> Scan<'a> {
     pub fn has_functions(&self) -> bool {
         self.entries
             .iter()
-            .any(|&entry| self.program.image().bytes_at(entry).is_some_and(|code| !code.is_empty()))
+            .any(|&entry| self.program.borrow().image().bytes_at(entry).is_some_and(|code| !code.is_empty()))
     }
 
     /// Hands over the accesses to list, by function and address.
     pub fn run<E>(&self, mut list: impl FnMut(Found) -> Result<(), E>) -> Result<Totals, E> {
-        let mut totals = Totals::default();
+        let (mut program, mut totals) = (self.program.borrow_mut(), Totals::default());
         for (number, batch) in self.entries.chunks(FUNCTIONS_PER_BATCH).enumerate() {
             progress::say(format!(
                 "Analysing functions: {} of {}",
                 number * FUNCTIONS_PER_BATCH,
                 self.entries.len()
             ));
+            if number > 0 && number % BATCHES_REMEMBERED == 0 {
+                program.forget();
+            }
+            let pass = Pass { program: &program, query: &self.query, lists: self.lists };
             let scanned: Vec<_> =
-                batch.par_iter().with_max_len(1).map(|&entry| self.function(entry)).collect();
+                batch.par_iter().with_max_len(1).map(|&entry| pass.function(entry)).collect();
             for (own, found) in scanned {
                 totals.add(own);
                 found.into_iter().try_for_each(&mut list)?;
@@ -59,13 +66,22 @@ impl<'a> Scan<'a> {
         }
         Ok(totals)
     }
+}
 
+/// What the threads of one batch share.
+struct Pass<'a> {
+    program: &'a Program,
+    query: &'a Query<'a>,
+    lists: bool,
+}
+
+impl Pass<'_> {
     fn function(&self, entry: u64) -> (Totals, Vec<Found>) {
         let (program, mut totals) = (self.program, Totals::default());
         let analysis = program.analyse_uncached(entry);
         totals.count_function(analysis.as_ref().err().copied());
         let Ok(analysis) = analysis else { return (totals, Vec::new()) };
-        let mut matcher = Matcher::new(&self.query);
+        let mut matcher = Matcher::new(self.query, program);
         let mut name = None;
         let mut found = Vec::new();
         let own = analysis.accesses.iter().map(|access| (access, None));

@@ -85,9 +85,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         args.input.is_available(),
         "there is no perf.data here; record one with `fieldprof record -- PROGRAM`, or name a program with --binary"
     );
-    let mut detail = Detail::layouts();
-    detail.sources = args.lines;
-    let mut loaded = args.input.load(detail)?;
+    let mut loaded = args.input.load(Detail { sources: args.lines, ..Detail::layouts() })?;
     let count = if args.all { usize::MAX } else { args.top.map_or(1, |top| top as usize) };
     if args.binary.is_none() && !recorded::are_sampled(&loaded.profile, &args.types) {
         loaded.find_programs(|build| args.input.search.find(build));

@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let progress = Progress::start("Reading debug info");
-    let program = args.search.open(&args.binary)?;
+    let mut program = args.search.open(&args.binary)?;
     let architecture = program.image().architecture();
     let name = args.binary.display();
     ensure!(
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             functions => functions.iter().map(|code| code.entry).collect(),
         },
     };
-    let scan = Scan { program: &program, query, entries, lists };
+    let scan = Scan { program: (&mut program).into(), query, entries, lists };
     let stats = (args.type_stat || !only_totals, args.insn_stat || !only_totals);
     ensure!(scan.has_functions(), "{name} has no code; name the program itself, not its debug file");
     let totals = scan::print(&scan, &args.binary, stats, args.format, progress)?;

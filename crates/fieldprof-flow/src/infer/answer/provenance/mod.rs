@@ -20,6 +20,8 @@ use crate::types::reported_type;
 const NEAR: u32 = 256;
 const MOST_NEIGHBOURS: usize = 24;
 const MOST_INPUTS: usize = 16;
+/// A kernel has its per-cpu variables at addresses below this, which cannot be told from offsets.
+const LOWEST_IMAGE: u64 = 1 << 20;
 
 pub(crate) fn provenance(cx: &Inference<'_>) -> Provenance {
     let mut builder = Builder { cx, symbols: Vec::new(), ids: HashMap::new(), pointers: HashMap::new() };
@@ -116,7 +118,10 @@ impl Builder<'_, '_> {
 
     fn is_in_image(&self, value: Value) -> bool {
         let binary = self.cx.code.binary;
-        !binary.is_position_independent() && binary.section_around(i64::from(value.offset) as u64).is_some()
+        let address = i64::from(value.offset) as u64;
+        !binary.is_position_independent()
+            && address >= LOWEST_IMAGE
+            && binary.section_around(address).is_some()
     }
 
     fn cell(&mut self, address: Value, probe: &Probe) -> Cell {
