@@ -117,10 +117,10 @@ impl Program {
             .as_ref()
     }
 
-    /// Frees the types that have been read, for a pass that has moved on to other code.
-    pub fn forget(&mut self) {
+    /// Bounds the memory for types, of which each unit has its own copies, in a pass that has moved on to other code.
+    pub fn trim(&mut self) {
         if let Some(Ok(Some(debug))) = self.debug.get_mut() {
-            debug.forget();
+            debug.trim();
         }
     }
 

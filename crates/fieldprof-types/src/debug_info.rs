@@ -79,8 +79,12 @@ impl DebugInfo {
         Self { source, types: Memo::new(expected), prototypes: Memo::new(expected / 8) }
     }
 
-    /// Frees most of what has been read, which is read again when it is needed. Ids stay valid.
-    pub fn forget(&mut self) {
+    /// Frees what has been read, if that is much. It is read again when it is needed, and ids stay valid.
+    pub fn trim(&mut self) {
+        const MANY_TYPES: usize = 200_000;
+        if self.types.keys() < MANY_TYPES {
+            return;
+        }
         self.source.with_dependent_mut(|_, source| source.forget());
         let expected = self.source().expected_types();
         (self.types, self.prototypes) = (Memo::new(expected), Memo::new(expected / 8));

@@ -1,11 +1,14 @@
 //! A map that only grows, shared between threads.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Maps numbers to slots that never move, so a hit takes no lock and returns a plain reference.
 /// It is a table of tries over the key's hash.
 pub(crate) struct Memo<V> {
     roots: Box<[Link<V>]>,
+    /// Boxed, so that counting does not contend with reading the roots.
+    keys: Box<AtomicUsize>,
 }
 
 type Link<V> = OnceLock<Box<Node<V>>>;
@@ -20,7 +23,11 @@ impl<V: Default> Memo<V> {
     /// A map that is fastest up to about `expected` keys.
     pub fn new(expected: usize) -> Self {
         let roots = expected.clamp(16, 1 << 17).next_power_of_two();
-        Self { roots: (0..roots).map(|_| OnceLock::new()).collect() }
+        Self { roots: (0..roots).map(|_| OnceLock::new()).collect(), keys: Box::default() }
+    }
+
+    pub fn keys(&self) -> usize {
+        self.keys.load(Ordering::Relaxed)
     }
 
     /// The key's slot, made on first use.
@@ -30,8 +37,10 @@ impl<V: Default> Memo<V> {
         let mut path = key.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(24);
         let mut link = &self.roots[path as usize & (self.roots.len() - 1)];
         loop {
-            let node = link
-                .get_or_init(|| Box::new(Node { key, children: Default::default(), value: V::default() }));
+            let node = link.get_or_init(|| {
+                self.keys.fetch_add(1, Ordering::Relaxed);
+                Box::new(Node { key, children: Default::default(), value: V::default() })
+            });
             if node.key == key {
                 return &node.value;
             }

@@ -92,7 +92,7 @@ pub fn headline(profile: &Profile, event: usize) -> Option<String> {
     }
     let is_timer = profile.events[event].is_timer;
     let mut text = format!(
-        "{memory:.0}% of {} for memory",
+        "About {memory:.0}% of {} for memory",
         if is_timer { "the time waits" } else { "the samples wait" }
     );
     text.extend(

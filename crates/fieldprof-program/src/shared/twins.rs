@@ -15,19 +15,24 @@ pub(super) struct Named {
 }
 
 impl Named {
-    /// Whether the code uses a parameter in whose type the two differ, and this one's has room for each use.
+    /// Whether the code uses a parameter in whose type the two differ, and this one's has a like member for each use.
     pub fn fits(&self, debug: &DebugInfo, described: &Self, analysis: &Analysis) -> bool {
         let theirs = |register| described.parameters.iter().find(|it| it.0 == register).map(|it| it.1);
         let pairs = self.parameters.iter().filter_map(|&(register, ty)| Some((ty, theirs(register)?)));
         let pairs: Vec<_> = pairs.filter(|&(own, theirs)| !is_same(debug, own, theirs)).collect();
         let targets = analysis.accesses.iter().filter_map(|access| access.target.as_ref().ok());
-        let has_room = |target: &Target| {
-            let (own, _) = pairs.iter().find(|pair| is_same(debug, pair.1, target.ty))?;
-            let mut has_member = false;
-            walk(debug, *own, target.member.offset, &mut |_, _| has_member = true);
-            Some(has_member)
+        let is_alike = |target: &Target| {
+            let &(own, theirs) = pairs.iter().find(|pair| is_same(debug, pair.1, target.ty))?;
+            let [own, theirs] = [own, theirs].map(|ty| {
+                let mut places = Vec::new();
+                walk(debug, ty, target.member.offset, &mut |_, leaf| {
+                    places.push((leaf.offset, leaf.remaining))
+                });
+                places
+            });
+            Some(own.iter().any(|place| theirs.contains(place)))
         };
-        targets.filter_map(has_room).min() == Some(true)
+        targets.filter_map(is_alike).min() == Some(true)
     }
 }
 

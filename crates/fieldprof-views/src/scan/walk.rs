@@ -15,9 +15,7 @@ use crate::access::Description;
 use crate::output::json::Hex;
 use crate::output::progress;
 
-const FUNCTIONS_PER_BATCH: usize = 1024;
-/// Each unit has its own copies of its types, so those of earlier units are freed after so many batches.
-const BATCHES_REMEMBERED: usize = 6;
+const FUNCTIONS_PER_BATCH: usize = 512;
 
 #[derive(Serialize)]
 pub struct Found {
@@ -53,9 +51,7 @@ impl<'a> Scan<'a> {
                 number * FUNCTIONS_PER_BATCH,
                 self.entries.len()
             ));
-            if number > 0 && number % BATCHES_REMEMBERED == 0 {
-                program.forget();
-            }
+            program.trim();
             let pass = Pass { program: &program, query: &self.query, lists: self.lists };
             let scanned: Vec<_> =
                 batch.par_iter().with_max_len(1).map(|&entry| pass.function(entry)).collect();
