@@ -25,6 +25,14 @@ use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwind
 
 pub struct X86_64;
 
+/// A symbol without a size reaches to the next one, which in a kernel may be megabytes of `int3` away.
+fn without_padding(code: &[u8]) -> &[u8] {
+    const INT3: u8 = 0xcc;
+    const LONGEST_INSTRUCTION: usize = 15;
+    let padding = code.iter().rev().take_while(|&&byte| byte == INT3).count();
+    &code[..code.len() - padding.saturating_sub(LONGEST_INSTRUCTION)]
+}
+
 impl Architecture for X86_64 {
     fn registers(&self) -> &'static Registers {
         &abi::REGISTERS
@@ -58,7 +66,8 @@ impl Architecture for X86_64 {
         for range in ranges {
             let start = range.start.max(decoded.last().map_or(0, Instruction::next_ip));
             let room = MOST_INSTRUCTIONS + 1 - decoded.len();
-            decoded.extend(instructions(binary.bytes_in(start..range.end), start).take(room));
+            decoded
+                .extend(instructions(without_padding(binary.bytes_in(start..range.end)), start).take(room));
         }
         let mut body = (decoded.len() <= MOST_INSTRUCTIONS).then(|| lower::lower(binary, &decoded))?;
         body.jump_tables = jump_table::find_all(binary, &decoded, &body);

@@ -15,7 +15,7 @@ use crate::access::Description;
 use crate::output::json::Hex;
 use crate::output::progress;
 
-const FUNCTIONS_PER_BATCH: usize = 512;
+const FUNCTIONS_PER_BATCH: usize = 1024;
 
 #[derive(Serialize)]
 pub struct Found {
