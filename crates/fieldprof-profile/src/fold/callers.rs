@@ -1,10 +1,13 @@
 //! Finds the callers of a sample.
 
+use std::cell::RefCell;
+
 use fieldprof_isa::{POINTER_SIZE, ReadStack, StackPointers};
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
 use hashbrown::hash_map::Entry;
 use smallvec::SmallVec;
 
+use super::recent_stacks::{Origin, Words};
 use super::sites::Landmarks;
 use super::{Fold, SiteId, Spot};
 
@@ -64,6 +67,26 @@ impl Purpose {
 impl Fold<'_> {
     /// The number of a sample's [`Callers`]; 0 if they cannot be known.
     pub(super) fn callers_of(&mut self, sample: &Sample, site: SiteId) -> u32 {
+        let pointer = self.architecture.sampling().instruction_pointer;
+        let goes_by_stack = sample.precision == Precision::UnknownSkid
+            && sample.mode == CpuMode::User
+            && sample.callchain.is_empty()
+            && sample.user_registers.is_some_and(|it| !it.is_32_bit && it.get(pointer) == Some(sample.ip));
+        let (&Sample { pid, tid, .. }, generation) = (sample, self.processes.generation);
+        let origin = Origin { site, pid, tid, generation, stack_words: sample.user_stack.len() };
+        if let Some(callers) = self.recent_stacks.get(origin, sample).filter(|_| goes_by_stack) {
+            return callers;
+        }
+        let words = RefCell::new(goes_by_stack.then(Words::new));
+        let callers = self.find_callers(sample, site, &words);
+        if let Some(words) = words.into_inner() {
+            self.recent_stacks.keep(origin, words, callers);
+        }
+        callers
+    }
+
+    /// Notes the `words` that decide the result, and takes them away if a register does too.
+    fn find_callers(&mut self, sample: &Sample, site: SiteId, words: &RefCell<Option<Words>>) -> u32 {
         let landmarks = self.landmarks(site);
         let purpose = Purpose {
             routine: landmarks.is_none_or(|landmarks| landmarks.may_be_in_routine),
@@ -93,7 +116,7 @@ impl Fold<'_> {
             ..Callers::default()
         };
         if !is_precise || self.keeps_its_frame(sample, site, late_site) {
-            self.unwind(sample, site, purpose, &mut callers);
+            self.unwind(sample, site, purpose, &mut callers, words);
         }
         if callers.sites.is_empty() {
             callers.is_complete = sample.mode == CpuMode::Kernel && self.has_unwind_tables(site);
@@ -153,6 +176,7 @@ impl Fold<'_> {
         site: SiteId,
         purpose: Purpose,
         callers: &mut Callers,
+        words: &RefCell<Option<Words>>,
     ) -> Option<()> {
         let registers =
             sample.user_registers.filter(|registers| sample.mode == CpuMode::User && !registers.is_32_bit)?;
@@ -160,8 +184,12 @@ impl Fold<'_> {
         let [top, frame] =
             [names.stack_pointer, names.frame_pointer].map(|it| registers.get(sampling.number(it)?));
         let (top, word) = (top?, u64::from(POINTER_SIZE));
-        let read =
-            |address: u64| sample.user_stack.get(usize::try_from(address.checked_sub(top)? / word).ok()?);
+        let read = |address: u64| {
+            let at = usize::try_from(address.checked_sub(top)? / word).ok()?;
+            let value = sample.user_stack.get(at)?;
+            words.borrow_mut().iter_mut().for_each(|words| words.push((at, value)));
+            Some(value)
+        };
         // Registers that name another address are those of that address.
         let named = registers
             .get(sampling.instruction_pointer)
@@ -171,7 +199,17 @@ impl Fold<'_> {
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
         let mut pointers = StackPointers { stack: top, frame: frame.unwrap_or(0) };
         loop {
+            let frame = self.landmarks(site).and_then(|landmarks| landmarks.frame);
+            words
+                .borrow_mut()
+                .take_if(|_| frame.is_some_and(|it| it.register != u16::from(names.stack_pointer)));
             let return_address = self.leave(site, callers.sites.is_empty(), &mut pointers, &read)?;
+            if let Some(words) = words.borrow_mut().as_mut() {
+                // Saved registers differ from one sample to the next.
+                let step =
+                    words.drain(callers.sites.len().min(words.len())..).rfind(|it| it.1 == return_address);
+                words.extend(step);
+            }
             site = self.push_caller(sample, return_address, purpose, callers)?;
         }
     }

@@ -4,6 +4,7 @@ mod callers;
 mod data;
 mod plain;
 mod processes;
+mod recent_stacks;
 mod sites;
 mod spool;
 mod tally;
@@ -58,6 +59,7 @@ pub(crate) struct Fold<'f> {
     pub stack_depth: usize,
     later_tallies: HashMap<Key, u32>,
     /// By file, and whether the section is `.eh_frame`.
+    recent_stacks: recent_stacks::RecentStacks,
     unwinders: HashMap<(FileId, bool), Box<dyn Unwinder>>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,
@@ -84,6 +86,7 @@ impl<'f> Fold<'f> {
             witnesses: Default::default(),
             stack_depth: if detail.callers { callers::DEEPEST } else { crate::rows::OWNER_DEPTH },
             later_tallies: HashMap::new(),
+            recent_stacks: Default::default(),
             unwinders: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
