@@ -1,4 +1,5 @@
 /* Each mode spends its time on one access whose cause is known. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -57,6 +58,30 @@ APART static unsigned long look_up(const unsigned char *pixels)
 
 APART void erased(struct state *state) { sum = look_up(state->image.pixels); }
 
+/* Each addition takes longer than the processor needs to fetch ahead. */
+APART void scan(struct state *state)
+{
+	double total = 0, *values = (double *)state->image.pixels;
+	for (long at = 0; at < COUNT / 8 + state->image.width; at++)
+		total += values[at];
+	sum = total;
+}
+
+static void *count_up(void *counter)
+{
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;)
+		for (int step = 0; step < BATCH; step++)
+			__atomic_fetch_add((long *)counter, 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+APART void thread(struct state *state)
+{
+	pthread_t other;
+	pthread_create(&other, NULL, count_up, &scratch.writes);
+	pthread_join(other, NULL);
+}
+
 APART void branch(struct state *state)
 {
 	for (int step = 0; step < BATCH; step++)
@@ -100,7 +125,7 @@ int main(int argc, char **argv)
 {
 	static const struct { const char *name; void (*work)(struct state *); } modes[] = {
 		{ "chase", chase }, { "circle", circle }, { "stride", stride }, { "erased", erased },
-		{ "branch", branch }, { "copy", copy }, { "store", store },
+		{ "branch", branch }, { "copy", copy }, { "store", store }, { "scan", scan }, { "thread", thread },
 	};
 	struct state state = {
 		ring_of(COUNT), ring_of(32), touched(COUNT * 64), touched(COUNT * 128), { 0, touched(COUNT * 64) },

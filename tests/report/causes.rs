@@ -7,7 +7,10 @@ use crate::record;
 
 fn recorded(mode: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::default();
-    sandbox.run("gcc", &["-O2", "-g", testdata("owners/causes.c").to_str().unwrap(), "-o", "program"]);
+    sandbox.run(
+        "gcc",
+        &["-O2", "-g", "-pthread", testdata("owners/causes.c").to_str().unwrap(), "-o", "program"],
+    );
     record(&sandbox, &["./program", mode])?;
     Some(sandbox)
 }
@@ -91,4 +94,17 @@ fn a_copy_is_charged_to_the_side_that_waits() {
 fn a_missing_store_is_not_charged_to_its_cached_neighbour() {
     let Some(sandbox) = recorded("store") else { return };
     assert_eq!(words(&hottest(&sandbox, "field"), ["field", "cause"]), ["stamp", "memory"]);
+}
+
+#[test]
+fn a_scan_that_the_processor_keeps_up_with_does_not_wait() {
+    let Some(sandbox) = recorded("scan") else { return };
+    let row = hottest(&sandbox, "field");
+    assert_eq!(words(&row, ["cause", "pattern"]), ["cached", "sequential"], "{row}");
+}
+
+#[test]
+fn a_threads_argument_is_not_owned_by_the_c_library() {
+    let Some(sandbox) = recorded("thread") else { return };
+    assert_eq!(hottest(&sandbox, "owner")["owner"], "scratch");
 }

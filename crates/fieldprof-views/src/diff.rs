@@ -100,15 +100,12 @@ fn render(event: &EventDiff, shows_all: bool) -> String {
             push(&field.change, Cell::styled(format!("  {}", field.field), Style::Accent));
         }
     }
-    for owner in event.owners.iter().filter(|it| is_shown(&it.change)).take(if shows_all {
-        usize::MAX
-    } else {
-        MOST_OWNERS
-    }) {
-        push(&owner.change, format!("data of {}", owner.owner).into());
+    let owners = event.owners.iter().filter(|it| is_shown(&it.change));
+    for owner in owners.take(if shows_all { usize::MAX } else { MOST_OWNERS }) {
+        push(&owner.change, Cell::styled(format!("by owner: {}", owner.owner), Style::Dim));
     }
     for cause in event.causes.iter().filter(|it| it.cause.is_waiting() && is_shown(&it.change)) {
-        push(&cause.change, Cell::styled(format!("all with the cause `{}`", cause.cause.key()), Style::Bold));
+        push(&cause.change, Cell::styled(format!("by cause: {}", cause.cause.key()), Style::Dim));
     }
     text += &table.render();
     if has_noise {

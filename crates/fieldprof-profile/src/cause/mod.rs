@@ -17,6 +17,9 @@ const USUAL_FIRST_LEVEL: u64 = 32 << 10;
 const STANDSTILL: u64 = 8 << 10;
 /// Nanoseconds between samples that count as neighbours in time.
 const SOON: u64 = 20_000_000;
+const ALLOCATION_ALIGNMENT: u64 = 16;
+/// Enough to tell an even spread from a pile.
+const MANY_SIGHTINGS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Caches {
@@ -119,14 +122,16 @@ impl Judge {
     }
 
     /// A walk in small steps misses once for each line. If it waits for that, its samples pile up there.
+    /// Those of many short walks pile up at their starts, which allocators align.
     fn meets_new_lines(&self, sightings: &[&Sighting], step: Option<u64>) -> bool {
-        let line = self.caches.line;
-        let Some(step) = step.filter(|&step| step * 16 < line.bytes()) else { return true };
-        let is_first = |it: &&&Sighting| {
-            let offset = line.offset_of(it.address);
-            offset < step || offset >= line.bytes() - step
-        };
-        3 * sightings.iter().filter(is_first).count() >= sightings.len()
+        let (line, all) = (self.caches.line.bytes(), sightings.len());
+        let Some(step) = step.filter(|&step| step * 8 <= line) else { return true };
+        let count = |test: &dyn Fn(u64) -> bool| sightings.iter().filter(|it| test(it.address)).count();
+        let at_new_lines = count(&|address| address.wrapping_add(step) % line < 2 * step);
+        let at_starts = count(&|address| address % ALLOCATION_ALIGNMENT < step);
+        let is_even = all >= MANY_SIGHTINGS
+            && (at_starts as f64 / all as f64 - step as f64 / ALLOCATION_ALIGNMENT as f64).abs() < 0.15;
+        3 * at_new_lines >= all || (step * 16 >= line && !is_even)
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct Sighting {
     pub is_address: bool,
     /// Whether it is the pointer that was read.
     pub is_content: bool,
+    /// What the address would be at link time, if it lies in the sampled binary.
+    pub link_address: Option<u64>,
     pub thread: i32,
     pub cpu: Option<u32>,
     pub time: Option<u64>,
@@ -85,12 +87,14 @@ impl Probe {
         let (used, _) = bytes.into_iter().fold((0, i64::MIN), |(used, end), (start, width)| {
             (used + (start + width - start.max(end)).max(0), end.max(start + width))
         });
+        let link_address = is_address.then(|| address.wrapping_sub(witness.ip.wrapping_sub(self.sampled)));
         let (space, address) = if is_address { space_of(address) } else { (!witness.space, address) };
         Some(Sighting {
             space,
             address,
             is_address,
             is_content: !is_address && matches!(self.locator, Some(Locator::Content(_))),
+            link_address,
             thread: witness.tid,
             cpu: witness.cpu,
             time: witness.time,

@@ -55,6 +55,12 @@ impl<'a> Activation<'a> {
         Some((caller, &passed.1))
     }
 
+    /// Whether it is known to have been called through a pointer.
+    pub fn is_callback(&self) -> bool {
+        let caller = self.caller.get().and_then(Option::as_ref);
+        caller.is_some_and(|(caller, call)| caller.provenance.calls[*call].callee == Callee::Indirect)
+    }
+
     fn find_caller(&self) -> Option<(Rc<Self>, usize)> {
         let Some((&(program, return_address), outer)) = self.stack?.split_first() else {
             // A large frame hides its caller from the sampled stack bytes.

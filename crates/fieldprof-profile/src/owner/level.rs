@@ -85,6 +85,11 @@ impl Level<'_> {
         matches!(self.debug.get(self.debug.resolve(self.member.ty)).kind, Kind::Pointer(ty) if is_own(ty))
     }
 
+    pub fn is_void_pointer(&self) -> bool {
+        let kind = |ty| &self.debug.get(self.debug.resolve(ty)).kind;
+        matches!(kind(self.member.ty), &Kind::Pointer(target) if *kind(target) == Kind::Void)
+    }
+
     pub fn is_array(&self) -> bool {
         matches!(self.debug.get(self.debug.resolve(self.member.ty)).kind, Kind::Array { .. })
     }

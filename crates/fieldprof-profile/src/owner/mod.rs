@@ -9,11 +9,13 @@ use std::rc::Rc;
 
 use fieldprof_flow::provenance::{Base, Cell, Local, Motion};
 use fieldprof_isa::Register;
+use fieldprof_program::Program;
 use fieldprof_types::{Author, Kind, TypeGraph};
 use hashbrown::HashSet;
 
 use crate::Owner;
 pub(crate) use frames::{Activation, Return};
+use level::Level;
 pub(crate) use level::{is_library, levels};
 pub(crate) use pattern::{Course, course, parameter_behind};
 use trail::{Root, Trail};
@@ -66,6 +68,23 @@ pub(crate) fn owner<'a>(function: &Rc<Activation<'a>>, cell: &Cell) -> Option<Ow
     }
 }
 
+fn levels_at<'a>(function: &Activation<'a>, cell: &Cell) -> Vec<Level<'a>> {
+    let typed = function.program.debug().zip(cell.member.as_ref());
+    typed.map(|(debug, (ty, indexes))| levels(debug, *ty, indexes)).unwrap_or_default()
+}
+
+/// The global that holds all of some link-time addresses, as the owner of data whose pointer is lost.
+pub(crate) fn global_around(program: &Program, addresses: &[u64], from: u64) -> Option<Owner> {
+    let (debug, first) = (program.debug()?, program.image().symbol_at(*addresses.first()?)?);
+    addresses.iter().all(|address| address.wrapping_sub(first.address) < first.size).then_some(())?;
+    let global = debug.global_at(addresses[0], from)?;
+    Some(Owner {
+        name: global.name.clone(),
+        type_name: level::telling_name(debug, global.ty),
+        path: global.name,
+    })
+}
+
 fn either(one: Owner, other: Owner) -> Owner {
     let join = |a: &str, b: &str| if a == b { a.into() } else { format!("{a} or {b}").into() };
     Owner {
@@ -82,6 +101,8 @@ struct Way<'a> {
     offset: i64,
     /// The outermost variable that is known to hold the present pointer.
     variable: Option<(Rc<Activation<'a>>, usize)>,
+    /// Whether the present pointer was passed to a callback.
+    is_context: bool,
     depth: usize,
     returns: usize,
 }
@@ -105,8 +126,14 @@ impl Search {
         is_exact: bool,
         mut way: Way<'a>,
     ) -> Outcome {
-        let typed = function.program.debug().zip(cell.member.as_ref());
-        let levels = typed.map(|(debug, (ty, indexes))| levels(debug, *ty, indexes)).unwrap_or_default();
+        let levels = levels_at(function, cell);
+        // Whoever hands a callback its `void *`, as a new thread's is, only keeps that for the owner.
+        if is_exact
+            && std::mem::take(&mut way.is_context)
+            && levels.last().is_some_and(Level::is_void_pointer)
+        {
+            return way.lost();
+        }
         if let Some(owner) = way.trail.enter(&levels, is_exact) {
             return Outcome::found(owner);
         }
@@ -133,7 +160,12 @@ impl Search {
             _ if !self.visited.insert(key) => Outcome::Loop,
             Base::Unknown => way.lost(),
             &Base::Parameter(register) => match function.argument(register) {
-                Some((caller, passed)) => self.place(caller, passed, false, way),
+                Some((caller, passed)) => self.place(
+                    caller,
+                    passed,
+                    false,
+                    Way { is_context: way.is_context || function.is_callback(), ..way },
+                ),
                 None => way.lost(),
             },
             Base::Load(source) => {

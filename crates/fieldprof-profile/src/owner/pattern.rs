@@ -4,11 +4,14 @@ use std::rc::Rc;
 
 use fieldprof_flow::provenance::{Base, Cell, Motion, Pointer, Provenance};
 use fieldprof_isa::Register;
+use fieldprof_types::TypeGraph;
 
-use super::Activation;
+use super::{Activation, Level, levels_at};
 
 /// Values and calls that a pointer is followed through.
 const MOST_VISITS: usize = 24;
+/// Bytes.
+const SHORT_ARRAY: u64 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Course {
@@ -22,8 +25,16 @@ pub(crate) enum Course {
 }
 
 /// Other functions are analysed only if the access `is_hot`.
-pub(crate) fn course(function: &Rc<Activation<'_>>, pointer: Pointer, is_hot: bool) -> Option<Course> {
-    follow(function, pointer, is_hot, &mut { MOST_VISITS })
+pub(crate) fn course(function: &Rc<Activation<'_>>, cell: &Cell, is_hot: bool) -> Option<Course> {
+    // A search through a node's few keys goes where the node does.
+    let is_short = |level: &Level<'_>| {
+        let [whole, element] = [level.member.ty, level.element()].map(|ty| level.debug.get(ty).size);
+        level.is_array() && (element + 1..=SHORT_ARRAY).contains(&whole)
+    };
+    let along = |pointer| follow(function, pointer, is_hot, &mut { MOST_VISITS });
+    let is_search = matches!(cell.pointer.motion, Motion::Steps(bytes) if bytes.unsigned_abs() <= 32)
+        && levels_at(function, cell).iter().any(is_short);
+    along(if is_search { Pointer { motion: Motion::Fixed, ..cell.pointer } } else { cell.pointer })
 }
 
 fn follow(

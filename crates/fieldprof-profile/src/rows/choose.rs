@@ -57,7 +57,7 @@ fn find_owner(fold: &Fold, draft: &mut Draft, is_wanted: bool) -> Option<()> {
     };
     draft.row.owner =
         (is_wanted || draft.is_hot).then(|| owner::owner(&function, cell).map(Arc::new)).flatten();
-    draft.course = owner::course(&function, cell.pointer, draft.is_hot);
+    draft.course = owner::course(&function, cell, draft.is_hot);
     Some(())
 }
 
@@ -111,6 +111,10 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
     };
     let localities: HashMap<_, _> =
         accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
+    let mut in_image: HashMap<usize, Vec<u64>> = HashMap::new();
+    for (at, of_drafts) in sightings.iter().filter(|(at, _)| tallies[*at][0].row.owner.is_none()) {
+        in_image.entry(*at).or_default().extend(of_drafts[0].as_ref().and_then(|it| it.link_address));
+    }
 
     let mut is_judged = vec![false; header.events.len()];
     for draft in tallies.iter_mut().flatten() {
@@ -122,6 +126,12 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
             draft.row.counts.memory.as_deref().and_then(cause::by_hardware).unwrap_or(locality.cause);
         is_judged[draft.row.event] |= locality.cause != Cause::Unsure;
         draft.row.locality = locality;
+    }
+    for (at, addresses) in in_image {
+        let draft = &mut tallies[at][0];
+        let program = draft.file.filter(|_| draft.height == 0).and_then(|file| charge::program(fold, file));
+        let owner = program.and_then(|program| owner::global_around(program, &addresses, draft.row.address));
+        draft.row.owner = owner.map(Arc::new);
     }
     for drafts in tallies.iter_mut() {
         drafts.retain(|draft| !draft.is_ahead);

@@ -265,11 +265,10 @@ fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Opt
     });
     let own: Vec<_> = own.filter(|(ty, ..)| ty.is_aggregate && !ty.is_library).collect();
     let waiting = own.iter().find(|(_, cause, percent)| cause.is_waiting() && *percent >= WORTH_A_REMARK);
-    let Some(&(ty, cause, _)) = waiting.or(own.first()) else {
-        return typed
-            .iter()
-            .any(|row| row.owner.is_some())
-            .then(|| format!("Next: {}\n", command("report --by owner,caller")));
+    let has_owners = typed.iter().any(|row| row.owner.is_some());
+    let hottest = own.first().filter(|(.., percent)| *percent >= WORTH_A_REMARK || !has_owners);
+    let Some(&(ty, cause, _)) = waiting.or(hottest) else {
+        return has_owners.then(|| format!("Next: {}\n", command("report --by owner,caller")));
     };
     let name = Some(type_word(&ty.name)).filter(|name| name.len() <= WIDEST_NAME);
     let name = name.unwrap_or_else(|| type_word(&without_template_arguments(&ty.name)));

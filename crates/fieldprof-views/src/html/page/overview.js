@@ -28,12 +28,12 @@ function ownerTable(owners) {
     const text = [type?.name, label].filter(Boolean).join(".");
     return make("tr", {},
       make("td", { class: "member", style: "padding-left:26px" }, type ? make("a", { class: "name", href: link({ type }) }, text) : text),
-      cell(cause), cell(pattern), make("td", { class: "whole" }, where), cell(), numberCell(percent(share)));
+      [cause, pattern, where].map((words) => make("td", { class: "whole" }, words)), cell(), numberCell(percent(share)));
   };
   const ownerRows = (owner) => [
     make("tr", {},
       cell(make("b", {}, name(owner.name)), " ", make("span", { class: "name quiet" }, owner.type)),
-      cell(make("b", {}, owner.cause)), make("td", { colspan: 2 }, owner.working_set),
+      make("td", { class: "whole" }, make("b", {}, owner.cause)), make("td", { colspan: 2 }, owner.working_set),
       cell(meter(owner.percent)), numberCell(make("b", {}, percent(owner.percent)))),
     owner.members.map(ownedRow),
   ];
