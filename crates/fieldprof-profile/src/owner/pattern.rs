@@ -6,7 +6,7 @@ use fieldprof_flow::provenance::{Base, Cell, Motion, Pointer, Provenance};
 use fieldprof_isa::Register;
 use fieldprof_types::TypeGraph;
 
-use super::{Activation, Level, levels_at};
+use super::{Activation, levels_at};
 
 /// Values and calls that a pointer is followed through.
 const MOST_VISITS: usize = 24;
@@ -27,14 +27,20 @@ pub(crate) enum Course {
 /// Other functions are analysed only if the access `is_hot`.
 pub(crate) fn course(function: &Rc<Activation<'_>>, cell: &Cell, is_hot: bool) -> Option<Course> {
     // A search through a node's few keys goes where the node does.
-    let is_short = |level: &Level<'_>| {
-        let [whole, element] = [level.member.ty, level.element()].map(|ty| level.debug.get(ty).size);
-        level.is_array() && (element + 1..=SHORT_ARRAY).contains(&whole)
+    let walks_short_array = |step: i64| {
+        levels_at(function, cell).iter().any(|level| {
+            let [whole, element] = [level.member.ty, level.element()].map(|ty| level.debug.get(ty).size);
+            level.is_array() && element == step.unsigned_abs() && (element + 1..=SHORT_ARRAY).contains(&whole)
+        })
     };
     let along = |pointer| follow(function, pointer, is_hot, &mut { MOST_VISITS });
-    let is_search = matches!(cell.pointer.motion, Motion::Steps(bytes) if bytes.unsigned_abs() <= 32)
-        && levels_at(function, cell).iter().any(is_short);
-    along(if is_search { Pointer { motion: Motion::Fixed, ..cell.pointer } } else { cell.pointer })
+    match along(cell.pointer) {
+        Some(Course::Steps(step)) if walks_short_array(step) => {
+            let of_node = along(Pointer { motion: Motion::Fixed, ..cell.pointer });
+            of_node.filter(|course| *course != Course::Steps(step)).or(Some(Course::Indexed))
+        }
+        course => course,
+    }
 }
 
 fn follow(
