@@ -81,7 +81,7 @@ impl DebugInfo {
 
     /// Frees what has been read, if that is much. It is read again when it is needed, and ids stay valid.
     pub fn trim(&mut self) {
-        const MANY_TYPES: usize = 300_000;
+        const MANY_TYPES: usize = 200_000;
         if self.types.keys() < MANY_TYPES {
             return;
         }
