@@ -3,12 +3,13 @@
 
 use std::io::{ErrorKind, sink};
 
-use fieldprof_export::{StackPart, Labels, Weight, from_bytes, merge, write, write_folded, write_pprof};
+use fieldprof_export::{Labels, StackPart, Weight, from_bytes, merge, write, write_folded, write_pprof};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(profile) = from_bytes(bytes) else { return };
     let profile = merge(vec![profile.clone(), profile]);
-    let frames = [StackPart::Type, StackPart::Field, StackPart::Function, StackPart::Source, StackPart::Binary];
+    let frames =
+        [StackPart::Type, StackPart::Field, StackPart::Function, StackPart::Source, StackPart::Binary];
     if let Err(error) = write_pprof(&profile, &frames, &Labels::new(), sink()) {
         assert_eq!(error.kind(), ErrorKind::InvalidInput, "only too many events are refused");
     }
