@@ -7,20 +7,12 @@ mod diff;
 mod sharing;
 mod workload;
 
-use fieldprof_test_support::{Sandbox, skip};
+use fieldprof_test_support::{Sandbox, record_or_skip};
 use serde_json::Value;
 
 /// Records a command into `perf.data`. Says that the test is skipped if this machine cannot sample.
 fn record(sandbox: &Sandbox, command: &[&str]) -> Option<()> {
-    let arguments = [&["record", "-e", "cpu-clock", "-F", "4000", "--"], command].concat();
-    let output = sandbox.fieldprof(&arguments).output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    if !output.status.success() && message.contains("perf_event") {
-        skip("perf_event_open is not allowed here");
-        return None;
-    }
-    assert!(output.status.success(), "{message}");
-    Some(())
+    record_or_skip(sandbox.fieldprof(&["record", "-e", "cpu-clock", "-F", "4000", "--"]).args(command))
 }
 
 fn strings(list: &Value) -> Vec<&str> {

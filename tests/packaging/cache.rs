@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use fieldprof_image::{BuildCache, Error, Image, Locator, LocatorOptions, MappedFile};
-use fieldprof_test_support::{Sandbox, skip, tool};
+use fieldprof_test_support::{Sandbox, record_or_skip, tool};
 
 use crate::program::{sources, split_off_debug_info, unshare};
 use crate::recording::Report;
@@ -18,14 +18,7 @@ fn build(sandbox: &Sandbox, output: &str, flags: &[&str]) {
 /// Records every page fault of a command. `None` where sampling is not allowed.
 fn record(sandbox: &Sandbox, cache_mib: &str, command: &[&str]) -> Option<()> {
     let mut record = sandbox.fieldprof(&["record", "-e", "page-faults", "-c", "20", "--"]);
-    let output = record.args(command).env("FIELDPROF_CACHE_MIB", cache_mib).output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    if !output.status.success() && message.contains("perf_event_") {
-        skip(&message);
-        return None;
-    }
-    assert!(output.status.success(), "{message}");
-    Some(())
+    record_or_skip(record.args(command).env("FIELDPROF_CACHE_MIB", cache_mib))
 }
 
 fn finds_stamp(sandbox: &Sandbox) -> bool {

@@ -45,12 +45,11 @@ impl<'a> Namer<'a> {
             (StackPart::Field, None) => {
                 self.profile.reason_of(row).map(|reason| format!("({})", reason.label))
             }
-            (StackPart::Function, _) => row.function.as_deref().map(str::to_owned),
+            (StackPart::Function | StackPart::Stack, _) => row.function.as_deref().map(str::to_owned),
             (StackPart::Source, _) => row.place().1.map(|source| source.short()),
             (StackPart::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
             (StackPart::Owner, _) => row.owner.as_ref().map(|owner| owner.name.to_string()),
             (StackPart::Cause, _) => Some(row.locality.cause.key().to_owned()),
-            (StackPart::Stack, _) => row.function.as_deref().map(str::to_owned),
         }
     }
 

@@ -58,10 +58,10 @@ pub fn is_folded(path: &Path, profile: &Profile, frames: &[StackPart]) -> bool {
         if count.parse::<u64>().is_err() || *stack <= *previous {
             return false;
         }
-        let is_type = |frame: &str| TYPE_STARTS.iter().any(|start| frame.starts_with(start));
-        let mut places = stack.split(';').take(1).filter(|_| stack.split(';').count() <= frames.len().max(5));
-        has_known_root |= places.any(|root| roots.contains(root) || is_type(root))
-            || stack.rsplit(';').take(2).any(|frame| roots.contains(frame) || is_type(frame));
+        let is_known =
+            |frame: &str| roots.contains(frame) || TYPE_STARTS.iter().any(|start| frame.starts_with(start));
+        let root = stack.split(';').next().filter(|_| stack.split(';').count() <= frames.len().max(5));
+        has_known_root |= root.into_iter().chain(stack.rsplit(';').take(2)).any(is_known);
         stack.clone_into(&mut previous);
     }
 }

@@ -107,6 +107,12 @@ pub struct Operand {
     pub origin: Origin,
 }
 
+impl Operand {
+    pub(crate) fn registers(self) -> RegisterSet {
+        self.base.into_iter().chain(self.index).collect()
+    }
+}
+
 impl From<Sum> for Operand {
     fn from(Sum { base, index, scale, constant, origin }: Sum) -> Self {
         Self { base, index, scale, displacement: constant, origin }

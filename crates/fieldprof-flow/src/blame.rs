@@ -154,7 +154,7 @@ impl Facts<'_> {
             && access.is_store
             && !instruction.traits.reads_before_storing
             && !access.is_repeated;
-        let operand = [access.operand.base, access.operand.index].into_iter().flatten().collect();
+        let operand = access.operand.registers();
         Blame::Access {
             access,
             is_approximate: is_approximate || may_wait_for_others,

@@ -64,7 +64,7 @@ impl Facts<'_> {
         let from_here = self.split_block(address).map_or(&[][..], |split| split.2);
         for instruction in from_here.iter().take(WINDOW).take_while(|it| !it.traits.is_call) {
             found.extend(self.access_at(instruction.address).filter(|access| {
-                let used: RegisterSet = access.operand.base.into_iter().chain(access.operand.index).collect();
+                let used = access.operand.registers();
                 used & changed == RegisterSet::NONE && used & instruction.writes != RegisterSet::NONE
             }));
             changed |= instruction.writes;
@@ -84,7 +84,7 @@ impl Facts<'_> {
         for instruction in run.take(WINDOW).take_while(|it| !it.traits.is_call) {
             changed |= if have_run { instruction.writes } else { RegisterSet::NONE };
             found.extend(self.access_at(instruction.address).filter(|access| {
-                let used: RegisterSet = access.operand.base.into_iter().chain(access.operand.index).collect();
+                let used = access.operand.registers();
                 access.is_store && access.target != Err(Reason::Stack) && used & changed == RegisterSet::NONE
             }));
             changed |= instruction.writes;

@@ -145,7 +145,7 @@ fn describe(finding: &Finding, input_options: &str) -> String {
             Cell::styled(&access.field, Style::Accent),
             if access.writes { "write" } else { "read" }.into(),
             some(access.threads.iter().map(i32::to_string)).into(),
-            short_source(&access.source).into(),
+            short_source(access.source.as_ref()).into(),
             fieldprof_profile::without_parameters(access.function.as_deref().unwrap_or_default()).into(),
         ]);
     }

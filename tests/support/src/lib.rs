@@ -113,6 +113,18 @@ pub fn stdout(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
+/// Runs a `fieldprof record` that must succeed. `None`, and the test is skipped, if this machine cannot sample.
+pub fn record_or_skip(record: &mut Command) -> Option<()> {
+    let output = record.output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() && message.contains("perf_event_") {
+        skip(&format!("this machine cannot sample: {message}"));
+        return None;
+    }
+    assert!(output.status.success(), "{message}");
+    Some(())
+}
+
 /// Struct update syntax, `Type { field: value, ..base }`, for another crate's non-exhaustive struct.
 #[macro_export]
 macro_rules! updated {

@@ -194,14 +194,13 @@ impl Case<'_> {
     fn placement_cautions(&self, model: &Model, plan: &Plan, objects: Option<&Objects>) -> Vec<Caution> {
         let is_aligned = plan.alignment > self.layout.alignment;
         let relies_on_start = model.traffic_at(plan, Starts::at(0, self.line)) > 1.1 * model.traffic(plan);
-        let few =
-            objects.and_then(Objects::few).filter(|_| !is_aligned && model.workload.conflicts.is_empty());
-        let is_cached = self.usage.is_cached() && !is_aligned && model.workload.conflicts.is_empty();
+        let few = objects.and_then(Objects::few).map(Caution::FewObjects);
+        let little_gain = few.or(self.usage.is_cached().then_some(Caution::Cached));
         let cautions = [
             (is_aligned && self.layout.language == Language::C)
                 .then_some(Caution::HeapAlignment(plan.alignment)),
             model.starts(plan).only().filter(|_| relies_on_start).map(Caution::ReliesOnStart),
-            few.map(Caution::FewObjects).or(is_cached.then_some(Caution::Cached)),
+            little_gain.filter(|_| !is_aligned && model.workload.conflicts.is_empty()),
             self.layout.name.ends_with('>').then_some(Caution::Generic),
         ];
         cautions.into_iter().flatten().collect()

@@ -136,17 +136,26 @@ struct Load {
     peak: f64,
 }
 
+/// What the rows of one instruction add up to.
+#[derive(Default)]
+struct Sampled {
+    samples: u64,
+    percent: f64,
+    cached_percent: f64,
+}
+
 impl Function<'_> {
     fn gather(&self, usages: &mut BTreeMap<u64, Usage>) {
-        let mut by_address: BTreeMap<u64, (u64, f64)> = BTreeMap::new();
-        let mut cached: BTreeMap<u64, f64> = BTreeMap::new();
+        let mut by_address: BTreeMap<u64, Sampled> = BTreeMap::new();
         for row in self.rows {
-            let (samples, percent) = by_address.entry(row.address).or_default();
-            *samples = samples.saturating_add(row.counts.samples);
-            let own = self.profile.events[row.event].percent(&row.counts) / self.profile.events.len() as f64;
-            *percent += own;
-            *cached.entry(row.address).or_default() +=
-                if row.locality.cause == Cause::Cached { own } else { 0.0 };
+            let sampled = by_address.entry(row.address).or_default();
+            let percent =
+                self.profile.events[row.event].percent(&row.counts) / self.profile.events.len() as f64;
+            sampled.samples = sampled.samples.saturating_add(row.counts.samples);
+            sampled.percent += percent;
+            if row.locality.cause == Cause::Cached {
+                sampled.cached_percent += percent;
+            }
         }
         let loads = self.loads(&by_address);
         let mut regions = HashMap::new();
@@ -160,7 +169,7 @@ impl Function<'_> {
                 }
             }
             for (header, mut sampled) in by_loop {
-                sampled.sort_by_key(|access| std::cmp::Reverse(by_address[&access.address].0));
+                sampled.sort_by_key(|access| std::cmp::Reverse(by_address[&access.address].samples));
                 let region = regions.entry(header).or_insert_with(|| Region::new(self.analysis, header));
                 let chance =
                     self.chances(&loads, header, sampled[0].block, region.certain_with(sampled[0].block));
@@ -173,11 +182,14 @@ impl Function<'_> {
                     function_entry: self.rows[0].function_entry,
                     is_loop: header.is_some(),
                     addresses: sampled.iter().map(|access| access.address).collect(),
-                    percent: sampled.iter().map(|access| by_address[&access.address].1).sum(),
-                    cached_percent: sampled.iter().map(|access| cached[&access.address]).sum(),
+                    percent: sampled.iter().map(|access| by_address[&access.address].percent).sum(),
+                    cached_percent: sampled
+                        .iter()
+                        .map(|access| by_address[&access.address].cached_percent)
+                        .sum(),
                     samples: sampled
                         .iter()
-                        .fold(0, |sum, access| sum.saturating_add(by_address[&access.address].0)),
+                        .fold(0, |sum, access| sum.saturating_add(by_address[&access.address].samples)),
                     reaches: accesses.iter().filter_map(reach).collect(),
                 };
                 usages.entry(self.types.identity(object.ty)).and_modify(|usage| usage.groups.push(group));
@@ -233,10 +245,10 @@ impl Function<'_> {
             .is_some_and(|it| matches!(it.members[level.member].role, Role::Variant { .. }))
     }
 
-    fn loads(&self, by_address: &BTreeMap<u64, (u64, f64)>) -> Vec<Load> {
+    fn loads(&self, by_address: &BTreeMap<u64, Sampled>) -> Vec<Load> {
         let load = |range: &Range<u64>| {
             let samples =
-                by_address.range(range.start..range.end.max(range.start)).map(|(_, &(n, _))| n as f64);
+                by_address.range(range.start..range.end.max(range.start)).map(|(_, it)| it.samples as f64);
             samples.fold(Load::default(), |load, samples| Load {
                 all: load.all + samples,
                 peak: load.peak.max(samples),

@@ -12,7 +12,7 @@ use crate::provenance::Locator;
 pub(super) fn is_lost(code: &Code<'_>, at: u32) -> bool {
     let operation = &code.body.operations[at as usize];
     let sum = operation.memory.map(|memory| memory.address).unwrap_or_default();
-    let used: RegisterSet = sum.base.into_iter().chain(sum.index).collect();
+    let used = Operand::from(sum).registers();
     !operation.traits.is_repeated && operation.writes & used != RegisterSet::NONE
 }
 

@@ -127,7 +127,8 @@ impl Judge {
         let (line, all) = (self.caches.line.bytes(), sightings.len());
         let Some(step) = step.filter(|&step| step * 8 <= line) else { return true };
         let count = |test: &dyn Fn(u64) -> bool| sightings.iter().filter(|it| test(it.address)).count();
-        let at_new_lines = count(&|address| address.wrapping_add(step) % line < 2 * step);
+        let at_new_lines =
+            count(&|address| self.caches.line.offset_of(address.wrapping_add(step)) < 2 * step);
         let at_starts = count(&|address| address % ALLOCATION_ALIGNMENT < step);
         let is_even = all >= MANY_SIGHTINGS
             && (at_starts as f64 / all as f64 - step as f64 / ALLOCATION_ALIGNMENT as f64).abs() < 0.15;

@@ -74,7 +74,7 @@ impl Fold<'_> {
             && sample.user_registers.is_some_and(|it| !it.is_32_bit && it.get(pointer) == Some(sample.ip));
         let (&Sample { pid, tid, .. }, generation) = (sample, self.processes.generation);
         let origin = Origin { site, pid, tid, generation, stack_words: sample.user_stack.len() };
-        if let Some(callers) = self.recent_stacks.get(origin, sample).filter(|_| goes_by_stack) {
+        if goes_by_stack && let Some(callers) = self.recent_stacks.get(origin, sample) {
             return callers;
         }
         let words = RefCell::new(goes_by_stack.then(Words::new));
@@ -199,10 +199,10 @@ impl Fold<'_> {
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
         let mut pointers = StackPointers { stack: top, frame: frame.unwrap_or(0) };
         loop {
-            let frame = self.landmarks(site).and_then(|landmarks| landmarks.frame);
-            words
-                .borrow_mut()
-                .take_if(|_| frame.is_some_and(|it| it.register != u16::from(names.stack_pointer)));
+            words.borrow_mut().take_if(|_| {
+                let frame = self.landmarks(site).and_then(|landmarks| landmarks.frame);
+                frame.is_some_and(|it| it.register != u16::from(names.stack_pointer))
+            });
             let return_address = self.leave(site, callers.sites.is_empty(), &mut pointers, &read)?;
             if let Some(words) = words.borrow_mut().as_mut() {
                 // Saved registers differ from one sample to the next.

@@ -58,8 +58,8 @@ pub(crate) struct Fold<'f> {
     /// How many callers of a sample are sought.
     pub stack_depth: usize,
     later_tallies: HashMap<Key, u32>,
-    /// By file, and whether the section is `.eh_frame`.
     recent_stacks: recent_stacks::RecentStacks,
+    /// By file, and whether the section is `.eh_frame`.
     unwinders: HashMap<(FileId, bool), Box<dyn Unwinder>>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,

@@ -81,7 +81,7 @@ impl Level<'_> {
 
     /// Whether it points to another object of its own struct.
     pub fn is_link(&self) -> bool {
-        let is_own = |ty| self.debug.identity(self.debug.resolve(ty)) == self.debug.identity(self.container);
+        let is_own = |ty| self.debug.identity(ty) == self.debug.identity(self.container);
         matches!(self.debug.get(self.debug.resolve(self.member.ty)).kind, Kind::Pointer(ty) if is_own(ty))
     }
 

@@ -111,10 +111,6 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
     };
     let localities: HashMap<_, _> =
         accesses.into_par_iter().map(judge_one).collect::<Vec<_>>().into_iter().collect();
-    let mut in_image: HashMap<usize, Vec<u64>> = HashMap::new();
-    for (at, of_drafts) in sightings.iter().filter(|(at, _)| tallies[*at][0].row.owner.is_none()) {
-        in_image.entry(*at).or_default().extend(of_drafts[0].as_ref().and_then(|it| it.link_address));
-    }
 
     let mut is_judged = vec![false; header.events.len()];
     for draft in tallies.iter_mut().flatten() {
@@ -127,12 +123,7 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         is_judged[draft.row.event] |= locality.cause != Cause::Unsure;
         draft.row.locality = locality;
     }
-    for (at, addresses) in in_image {
-        let draft = &mut tallies[at][0];
-        let program = draft.file.filter(|_| draft.height == 0).and_then(|file| charge::program(fold, file));
-        let owner = program.and_then(|program| owner::global_around(program, &addresses, draft.row.address));
-        draft.row.owner = owner.map(Arc::new);
-    }
+    find_global_owners(fold, &sightings, tallies);
     for drafts in tallies.iter_mut() {
         drafts.retain(|draft| !draft.is_ahead);
         // Of the sides of a routine, the sampled one is the later draft.
@@ -152,6 +143,21 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
     }
     unsighted::judge_by_likeness(tallies);
     unsighted::judge_by_time(header, tallies);
+}
+
+/// Where no pointer leads to an owner, the sampled addresses may lie in a global.
+fn find_global_owners(fold: &Fold, sightings: &[(usize, Vec<Option<Sighting>>)], tallies: &mut [Drafts]) {
+    let is_unowned = |draft: &Draft| draft.row.owner.is_none() && draft.height == 0;
+    let mut addresses: HashMap<usize, Vec<u64>> = HashMap::new();
+    for (at, of_drafts) in sightings.iter().filter(|(at, _)| is_unowned(&tallies[*at][0])) {
+        addresses.entry(*at).or_default().extend(of_drafts[0].as_ref().and_then(|it| it.link_address));
+    }
+    for (at, addresses) in addresses {
+        let draft = &mut tallies[at][0];
+        let program = draft.file.and_then(|file| charge::program(fold, file));
+        let owner = program.and_then(|program| owner::global_around(program, &addresses, draft.row.address));
+        draft.row.owner = owner.map(Arc::new);
+    }
 }
 
 /// Processes agree on the kernel's addresses, and on offsets into a file that they both map shared.

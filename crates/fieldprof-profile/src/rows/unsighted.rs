@@ -38,6 +38,9 @@ pub(super) fn judge_by_likeness(tallies: &mut [Drafts]) {
 
 /// A load that erases its address, and that waits so long that no sample lands just before it.
 pub(super) fn judge_by_time(header: &Header, tallies: &mut [Drafts]) {
+    if !tallies.iter().flatten().any(|draft| draft.may_be_timed) {
+        return;
+    }
     let code = |draft: &Draft, address| (draft.row.event, draft.file, address);
     let (mut own, mut cached) = (HashMap::<_, u64>::new(), HashMap::<_, u64>::new());
     for draft in tallies.iter().flatten() {

@@ -44,6 +44,7 @@ use crate::{
 
 /// About this many bytes of `.debug_info` go with each type that an analysis reads.
 const BYTES_PER_TYPE: usize = 256;
+const EXPECTED_FUNCTIONS: usize = 4096;
 
 pub(crate) struct Dwarf<'a> {
     files: Files<'a>,
@@ -71,8 +72,8 @@ impl<'a> Dwarf<'a> {
             index: OnceLock::new(),
             discarded: OnceLock::new(),
             implementors: OnceLock::new(),
-            inlined_calls: Memo::new(4096),
-            function_names: Memo::new(4096),
+            inlined_calls: Memo::new(EXPECTED_FUNCTIONS),
+            function_names: Memo::new(EXPECTED_FUNCTIONS),
         })
     }
 
@@ -181,7 +182,8 @@ impl Source for Dwarf<'_> {
 
     fn forget(&mut self) {
         self.files.forget();
-        (self.inlined_calls, self.function_names) = (Memo::new(4096), Memo::new(4096));
+        (self.inlined_calls, self.function_names) =
+            (Memo::new(EXPECTED_FUNCTIONS), Memo::new(EXPECTED_FUNCTIONS));
     }
 
     fn read(&self, id: TypeId) -> Option<Type> {

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::parts::shown;
 use crate::locality;
+use crate::output::text::short_source;
 
 const MOST_OWNERS: usize = 20;
 const MOST_MEMBERS: usize = 6;
@@ -51,7 +52,7 @@ pub fn owners(profile: &Profile) -> Vec<Vec<Owner>> {
                 percent: event.percent(&member.counts) as f32,
                 cause: locality::cause(&found),
                 pattern: locality::pattern(&found),
-                place: shown(row.place().1.map(|source| source.short()).unwrap_or_default()),
+                place: shown(short_source(row.place().1)),
             }
         };
         let found = Locality::of(&group.rows);

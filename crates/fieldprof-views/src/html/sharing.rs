@@ -91,7 +91,7 @@ impl Access {
             writes: access.writes,
             threads: threads.join(", "),
             samples: access.samples,
-            source: shown(short_source(&access.source)),
+            source: shown(short_source(access.source.as_ref())),
             function: shown(fieldprof_profile::without_parameters(
                 access.function.as_deref().unwrap_or_default(),
             )),

@@ -82,8 +82,8 @@ pub fn type_word(name: &str) -> String {
 }
 
 /// `name.c:12`, or nothing.
-pub fn short_source(source: &Option<Source>) -> String {
-    source.as_ref().map(Source::short).unwrap_or_default()
+pub fn short_source(source: Option<&Source>) -> String {
+    source.map(Source::short).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -95,7 +95,7 @@ fn table(found: &[Found]) -> String {
             found.access.access.into(),
             Cell::styled(found.access.to_string(), Style::Accent),
             (&found.function).into(),
-            short_source(&found.source).into(),
+            short_source(found.source.as_ref()).into(),
             (&found.instruction).into(),
         ]);
     }

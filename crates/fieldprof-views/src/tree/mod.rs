@@ -73,7 +73,10 @@ impl<'a> Tree<'a> {
 
 /// The heat of each source line among some rows, hottest first.
 pub fn by_site<'a>(rows: impl IntoIterator<Item = &'a Row>, events: &[Event]) -> Vec<(Site<'a>, Heat)> {
-    let mut sites = Vec::from_iter(Heat::by(rows, |row| (row.place().1, row.place().0)));
+    let mut sites = Vec::from_iter(Heat::by(rows, |row| {
+        let (function, source) = row.place();
+        (source, function)
+    }));
     sites.sort_by(|(_, a), (_, b)| b.percent(events).total_cmp(&a.percent(events)));
     sites
 }

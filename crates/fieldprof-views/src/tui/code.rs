@@ -97,7 +97,7 @@ impl<'a> Code<'a> {
             Instruction {
                 address: rows[0].address,
                 text: rows[0].instruction.as_deref().unwrap_or_default().to_owned(),
-                source: short_source(&rows[0].source),
+                source: short_source(rows[0].source.as_ref()),
                 member: rows.iter().find_map(member).unwrap_or_default(),
                 ..Instruction::default()
             }

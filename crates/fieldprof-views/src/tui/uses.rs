@@ -51,7 +51,7 @@ impl<'a> Screen<'a> for Uses<'a> {
             let row = sum.rows[0];
             let texts = vec![
                 Piece(function_name(data, row), Tone::Plain),
-                Piece(short_source(&row.place().1.cloned()), Tone::Accent),
+                Piece(short_source(row.place().1), Tone::Accent),
                 Piece(
                     row.instruction.as_deref().map_or_else(|| format!("{:#x}", row.address), str::to_owned),
                     Tone::Quiet,
