@@ -1,9 +1,10 @@
 """Simulates a program's first-level data cache with callgrind, for each instruction."""
 
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+
+from workload import run
 
 
 @dataclass
@@ -25,7 +26,7 @@ def simulate(command: list[str], folder: Path) -> tuple[Uses, Uses]:
         options = ["--cache-sim=yes", "--dump-instr=yes", "--dump-line=no", "--compress-pos=no"]
         options += ["--compress-strings=no", f"--callgrind-out-file={result}.part"]
         valgrind = ["valgrind", "--quiet", "--tool=callgrind", *options, *command]
-        subprocess.run(valgrind, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        run(valgrind, folder)
         Path(f"{result}.part").rename(result)
     return read(result)
 

@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from score import WORKLOADS
+from workload import WORKLOADS
 
 SOURCES = Path(__file__).resolve().parents[2] / "testdata/owners"
 BUILDS = {

@@ -3,17 +3,16 @@
 
 import argparse
 import json
-import os
 import subprocess
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 from callgrind import simulate
+from workload import WORKLOADS, command_of, is_script, run
 
 # An access misses if it does so this often. A miss takes 10 to 300 times as long as a hit.
 MISS_RATE = 0.02
-WORKLOADS = Path(os.environ.get("WORKLOADS_DIR", Path.home() / ".cache/fieldprof-workloads"))
 
 
 @dataclass
@@ -40,15 +39,10 @@ class Times:
         ]
 
 
-def command_of(folder: Path) -> list[str]:
-    return ["./program", *(folder / "arguments").read_text().splitlines()]
-
-
 def score(name: str, arguments: argparse.Namespace) -> Times:
     folder, fieldprof = WORKLOADS / name, arguments.fieldprof
     if not (arguments.keep and (folder / "perf.data").exists()):
-        record = [fieldprof, "record", "--", *command_of(folder)]
-        subprocess.run(record, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        run([fieldprof, "record", "--", *command_of(folder)], folder)
     accesses, calls = simulate(command_of(folder), folder)
     report = [fieldprof, "report", "--by", "instruction,owner,cause", "--format", "json"]
     rows: list[dict[str, Any]] = json.loads(subprocess.check_output(report, cwd=folder))["rows"]
@@ -80,7 +74,10 @@ def main() -> None:
     parser.add_argument("--list", choices=["wrong", "missed", "unowned"], help="show the instructions behind a figure")
     arguments = parser.parse_args()
     names = arguments.names or sorted(path.parent.name for path in WORKLOADS.glob("*/arguments"))
-    scores = {name: score(name, arguments) for name in names}
+    # The simulation would see only the shell of a script.
+    scores = {name: score(name, arguments) for name in names if not is_script(WORKLOADS / name)}
+    if not scores:
+        parser.error("there is no workload to score: those whose program is a script are skipped")
     print("| Workload | Called `memory` | On accesses that miss | Precision | Recall | Has an owner |")
     print("|---|---|---|---|---|---|")
     for name, times in scores.items():

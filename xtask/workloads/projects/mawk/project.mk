@@ -1,0 +1,5 @@
+FLAGS = -Isrc $(CPPFLAGS)
+LIBS = -lm
+
+program: $(call objects,$(OBJS:%.o=src/%.c))
+	$(link)
