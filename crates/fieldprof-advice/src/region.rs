@@ -62,7 +62,5 @@ pub(crate) fn loop_of(analysis: &Analysis, block: u32) -> Option<u32> {
 
 /// Whether a block is in a loop, at any depth. Every block is in `None`.
 pub(crate) fn is_inside(analysis: &Analysis, block: u32, header: Option<u32>) -> bool {
-    let outer = |&inner: &u32| analysis.blocks.get(inner as usize)?.outer_loop;
-    let loops = std::iter::successors(loop_of(analysis, block), outer);
-    header.is_none_or(|header| loops.take(analysis.blocks.len()).any(|each| each == header))
+    header.is_none_or(|header| analysis.loops_around(block).any(|each| each == header))
 }

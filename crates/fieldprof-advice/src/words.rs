@@ -1,12 +1,13 @@
 //! The verdicts, reasons, cautions and fixes that results hold, each as data with its wording.
 //!
-//! JSON has them as sentences. No other file of the crate has English, except in errors.
+//! JSON has them as sentences. Only this file and `remedy/words.rs` have English, except in errors.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use derive_more::Display;
 use fieldprof_profile::without_parameters;
+use fieldprof_source::{Dependence, Lack};
 
 /// What a change does, or why none is worth making.
 #[derive(Clone, Debug, Default, Display, PartialEq)]
@@ -35,6 +36,10 @@ pub enum Verdict {
     TooFewSamples(u64),
     #[display("it belongs to {_0}")]
     Foreign(Library),
+    #[display("another layout would help, but {_0}")]
+    Bound(Dependence),
+    #[display("another layout would help, but cannot be checked: {_0}")]
+    Unchecked(Lack),
     #[display("no order ends the contention for it; see `fieldprof sharing`")]
     Contended,
     #[display("{}", stay_in_cache(*_0))]
@@ -54,46 +59,24 @@ pub enum Verdict {
 #[derive(Clone, Debug, Display, PartialEq, Eq)]
 pub enum Library {
     Header(Arc<str>),
+    #[display("the crate {_0}")]
+    Crate(Arc<str>),
     #[display("the standard library")]
     Standard,
 }
 
-/// What to check before making a change.
+/// What a change leaves alone, and what limits it.
 #[derive(Clone, Debug, Display, PartialEq, Eq)]
 pub enum Caution {
-    #[display("{} stay first: {other} begins the same way, so code may cast between the two.", list(members))]
-    CommonStart { members: Vec<String>, other: Arc<str> },
-    #[display("{member} stays first: code may cast between a pointer to it and one to {outer}.")]
-    FirstMember { member: String, outer: Arc<str> },
-    #[display("It is declared in {_0}: its order is a contract with code that you do not rebuild.")]
-    Foreign(Library),
-    #[display("It is packed, which often means that a file format or protocol fixes its order.")]
-    Packed,
-    #[display("Code may rely on what lies between the empty arrays {}.", list(_0))]
-    Markers(Vec<String>),
-    #[display("The size of {} is a guess; build with -fstandalone-debug to be sure.", list(_0))]
-    GuessedSizes(Vec<String>),
-    #[display("{_0} is no longer last: make sure that no object has room for more of its elements.")]
-    NoLongerLast(String),
-    #[display(
-        "It has gaps that debug info does not explain, such as unnamed bitfields; they may be a contract."
-    )]
-    UnexplainedGaps,
-    #[display("It needs #[repr(C)]: without that, rustc chooses the order.")]
-    NeedsRepr,
-    #[display("Members are constructed in their new order; check initialisers that use other members.")]
-    ConstructionOrder,
-    #[display("Check any initialiser that lists the members by position.")]
-    Positional,
-    #[display("On the heap it needs aligned_alloc({_0}, …): malloc aligns to 16 bytes only.")]
-    HeapAlignment(u64),
+    #[display("It could gain more, but {_0}.")]
+    Kept(Dependence),
     #[display("The order relies on objects starting {_0} bytes into a cache line, as they do now.")]
     ReliesOnStart(u64),
     #[display("Expect little gain: {}.", stay_in_cache(*_0))]
     FewObjects(usize),
     #[display("Expect little gain: its data is in the cache.")]
     Cached,
-    #[display("This is one instance of a generic type; make the change in its definition.")]
+    #[display("This is one instance of a generic type, and the change is to all of them.")]
     Generic,
 }
 

@@ -22,6 +22,7 @@ mod facts;
 mod graph;
 mod infer;
 mod known;
+mod passes;
 mod passing;
 pub mod provenance;
 mod sketch;
@@ -39,6 +40,7 @@ pub use fieldprof_isa::Origin;
 pub use infer::answer::members::member_of_global;
 pub use known::kernel::{Kernel, KernelImage};
 pub use known::routine::may_be_part_of_routine;
+pub use passes::Passes;
 pub use passing::pointer_parameters;
 pub use sketch::references;
 

@@ -122,6 +122,9 @@ pub struct Traits {
     /// Retires together with a conditional branch that follows it.
     pub fuses_with_branch: bool,
     pub sets_flags: bool,
+    pub reads_flags: bool,
+    /// It adds a constant to its one operand, or takes one from it.
+    pub adds_constant: bool,
     pub is_branch: bool,
     pub is_call: bool,
     pub reads_before_storing: bool,

@@ -222,6 +222,9 @@ impl Decoder {
             kind::EVENT_UPDATE if let Some(contents) = Contents::parse(&mut { input }) => {
                 visit(Record::Contents(contents));
             }
+            kind::EVENT_UPDATE if let Some(paging) = crate::Paging::parse(&mut { input }) => {
+                self.tally.summary.paging = Some(paging);
+            }
             kind::EVENT_UPDATE if input.u64() == Some(update::NAME) => {
                 if let Some(&index) = input.u64().and_then(|id| self.event_of_id.get(&id)) {
                     self.header.events[index].name = String::from_utf8_lossy(input.c_string()).into_owned();

@@ -87,6 +87,8 @@ pub struct Summary {
     pub throttles: u64,
     /// Known if the recorder closed the recording with the count of a timer.
     pub cpu_time: Option<CpuTime>,
+    /// Known if `fieldprof record` made the recording.
+    pub paging: Option<crate::Paging>,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
 }

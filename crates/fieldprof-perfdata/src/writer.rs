@@ -285,6 +285,13 @@ impl<W: Write> Writer<W> {
         self.end(kind::EVENT_UPDATE, 0)
     }
 
+    /// Appends how the command got its memory.
+    pub fn paging(&mut self, paging: crate::Paging) -> io::Result<()> {
+        let id = encode::id_of(&self.header.events[0]);
+        paging.encode(id, self.begin());
+        self.end(kind::EVENT_UPDATE, 0)
+    }
+
     /// Completes the recording. A file is left positioned at its end.
     pub fn finish(mut self) -> io::Result<W> {
         if let Some(seek) = self.seek {

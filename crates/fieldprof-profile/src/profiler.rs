@@ -20,6 +20,7 @@ pub struct Detail {
     /// Without this, only the hot accesses get theirs, and only where their causes go by them.
     pub owners: bool,
     pub callers: bool,
+    pub returns: bool,
     /// What else tells rows apart.
     pub split: Split,
 }
@@ -134,6 +135,7 @@ impl Profiler {
         }
         profile.filtered = samples - profile.samples();
         (profile.lost, profile.throttled) = (summary.lost, summary.throttles);
+        profile.paging = summary.paging.map(Into::into);
         if let Some(time) = summary.cpu_time {
             (profile.cpu_time, profile.unsampled_time) = (time.total, time.unsampled);
         }

@@ -165,6 +165,11 @@ impl DebugInfo {
         self.source().source_at(address)
     }
 
+    /// For each unit, the files that its code and declarations come from.
+    pub fn source_files(&self) -> Vec<Vec<Arc<str>>> {
+        self.source().source_files()
+    }
+
     pub fn source_evidence(&self, address: u64, file: &str) -> crate::SourceEvidence {
         self.source().source_evidence(address, file)
     }

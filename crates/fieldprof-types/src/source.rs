@@ -171,6 +171,10 @@ pub(crate) trait Source: Send + Sync {
         Vec::new()
     }
 
+    fn source_files(&self) -> Vec<Vec<Arc<str>>> {
+        Vec::new()
+    }
+
     fn source_evidence(&self, _address: u64, _file: &str) -> SourceEvidence {
         SourceEvidence::default()
     }

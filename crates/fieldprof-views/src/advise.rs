@@ -1,7 +1,11 @@
 //! Advice for a reader.
 
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+
 use anyhow::Result;
-use fieldprof_advice::{Advice, Advised, Split};
+use fieldprof_advice::{Advice, Advised, Split, Verdict};
+use fieldprof_source::{Patch, Place};
 
 use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
@@ -20,6 +24,34 @@ pub fn print(advised: &Advised, are_named: bool, input_options: &str, format: Fo
         Format::Text => output::page(&render(advised, are_named, input_options)),
         Format::Json => output::json::print(advised),
         Format::Csv => print_csv(advised),
+    }
+}
+
+/// The patches of all remedies, or of the types that are named, as one.
+pub fn print_patch(advised: &Advised, are_named: bool, root: &Path) -> Result<()> {
+    let (mut all, mut is_outside) = (Patch::default(), false);
+    let changes =
+        advised.advice.iter().filter(|_| are_named).filter_map(|it| it.change.as_ref()?.patch.as_ref().ok());
+    for patch in advised.remedies.iter().filter_map(|it| it.edits.as_ref()).chain(changes) {
+        // Of two changes to the same text, the better one comes first.
+        is_outside |= patch.diff(root).map(|_| all.join(patch)).is_none();
+    }
+    let diff = all.diff(root).unwrap_or_default();
+    if is_outside {
+        output::warn(
+            "some source lies outside the current folder, and gets no patch; run this in a folder that holds it",
+        );
+    } else if diff.is_empty() {
+        let why = advised
+            .unchanged
+            .iter()
+            .filter(|_| are_named)
+            .map(|it| format!("\n{}: {}", it.type_name, it.verdict));
+        output::note(format_args!("no edit is both safe and mechanical{}", why.collect::<String>()));
+    }
+    match std::io::stdout().is_terminal() {
+        true => output::page(&source_code(&String::from_utf8_lossy(&diff))),
+        false => output::stream(|out| out.write_all(&diff)),
     }
 }
 
@@ -46,10 +78,19 @@ fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {
         parts.extend(advised.unchanged.iter().map(|advice| in_full(advice, false)));
         return parts.join("\n");
     }
-    parts.push(ranking(&advised.advice, !advised.unchanged.is_empty()));
-    parts.extend(advised.advice.iter().take(IN_FULL).map(|advice| in_full(advice, true)));
-    if let Some(next) = advised.advice.get(IN_FULL) {
-        parts.push(format!("For the next in full: {}\n", command(input_options, &next.type_name)));
+    if advised.remedies.is_empty() {
+        parts.push(ranking(&advised.advice, !advised.unchanged.is_empty()));
+        parts.extend(advised.advice.iter().take(IN_FULL).map(|advice| in_full(advice, true)));
+        let next = advised.advice.get(IN_FULL);
+        parts.extend(
+            next.map(|it| format!("For the next in full: {}\n", command(input_options, &it.type_name))),
+        );
+    } else {
+        parts.push(crate::remedies::render(&advised.remedies, input_options));
+        let is_first = |advice: &&Advice| {
+            advised.remedies.iter().take(2).any(|it| it.type_name.as_ref() == Some(&advice.type_name))
+        };
+        parts.extend(advised.advice.iter().find(is_first).map(|advice| in_full(advice, true)));
     }
     if !advised.unchanged.is_empty() {
         let mut table = Table::new([Column::number("share"), Column::text("type"), Column::text("why")]);
@@ -63,7 +104,9 @@ fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {
         let notes = advised.unchanged.iter().take(MOST_UNCHANGED).flat_map(|advice| {
             straddles(advice).map(|note| wrap(&format!("In {}, {note}", safe(&advice.type_name)), 2))
         });
-        parts.push(section("Hot, but best left as they are", &table) + &notes.collect::<String>());
+        parts.push(
+            section("Hot types whose layout is best left as it is", &table) + &notes.collect::<String>(),
+        );
     }
     parts.join("\n")
 }
@@ -84,7 +127,7 @@ fn ranking(advice: &[Advice], has_hot_types: bool) -> String {
         let (gain, share) = (Cell::percent(advice.gain_percent), Cell::percent(advice.percent));
         table.push([gain, share, (&advice.type_name).into(), advice.verdict.to_string().into()]);
     }
-    section("Types by the most that there is to gain, as a share of the samples", &table)
+    section("Types by what there is to gain, as a share of the samples", &table)
 }
 
 fn section(title: &str, table: &Table) -> String {
@@ -97,7 +140,7 @@ fn hanging(label: &str, sentence: &str) -> String {
 }
 
 fn source_code(text: &str) -> String {
-    text.lines().map(|line| format!("{}\n", safe(line))).collect()
+    text.lines().map(|line| format!("{}\n", safe(&line.replace('\t', "    ")))).collect()
 }
 
 /// `4` or `1.25`
@@ -111,12 +154,10 @@ fn before_and_after(before: String, after: String) -> String {
 
 fn in_full(advice: &Advice, is_advised: bool) -> String {
     let name = safe(&advice.type_name);
-    let place = advice
-        .layout
-        .declared_at
-        .as_ref()
-        .map(|at| format!(" ({}:{})", safe(at.file.rsplit('/').next().unwrap_or_default()), at.line));
-    let verdict = if is_advised { "" } else { "nothing is worth changing; " };
+    let declared = advice.layout.declared_at.as_ref().map(|at| Place::Line(at.file.clone(), at.line));
+    let place = declared.or(advice.place.clone()).map(|at| format!(" ({})", safe(&at.to_string())));
+    let is_held = matches!(advice.verdict, Verdict::Bound(_) | Verdict::Unchecked(_));
+    let verdict = if is_advised || is_held { "" } else { "nothing is worth changing; " };
     let title =
         format!("{name}{}: {verdict}{}", place.unwrap_or_default(), safe(&advice.verdict.to_string()));
     let mut text = wrap(&title, 0).replacen(&*name, &Style::Bold.paint(&name), 1);
@@ -133,7 +174,7 @@ fn in_full(advice: &Advice, is_advised: bool) -> String {
         text += &format!("\n{}", splitting(advice, split));
     }
     if !advice.warnings.is_empty() {
-        text += &format!("\n{}\n", Style::Warm.paint("Take care"));
+        text += &format!("\n{}\n", Style::Bold.paint("Limits"));
         text.extend(advice.warnings.iter().map(|warning| wrap(&safe(&warning.to_string()), 2)));
     }
     text
@@ -226,9 +267,7 @@ fn moves(advice: &Advice) -> String {
 
 fn splitting(advice: &Advice, split: &Split) -> String {
     let (title, effect) = match split.is_advised {
-        true => {
-            ("Hot/cold split", "Code walks an array of them, so that many more would share each cache line.")
-        }
+        true => ("Hot/cold split", "They lie in an array, of which many more would then fit in the cache."),
         false => (
             "Optional hot/cold split",
             "A use would need no fewer lines, but more objects would fit in the cache.",

@@ -18,11 +18,13 @@ mod loaded;
 mod locality;
 pub mod output;
 mod picture;
+mod remedies;
 pub mod report;
 pub mod scan;
 pub mod sharing;
 pub mod sources;
 mod tree;
+pub mod trial;
 pub mod tui;
 
 pub use loaded::Loaded;

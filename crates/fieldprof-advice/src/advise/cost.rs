@@ -3,10 +3,20 @@
 use std::ops::Range;
 
 use super::shape::{Plan, Shape};
-use crate::lines::{Starts, overlap};
+use crate::lines::{HEAP_ALIGNMENT, Starts, alignment_of, overlap};
 
 /// A member is hot if it is used at least this often, compared with the most used one.
 pub(super) const HOT: f64 = 0.15;
+
+/// What each later line of an object costs, compared with its first.
+const LATER_LINE: f64 = 0.25;
+/// A smaller saving of lines is only that of objects which happen to straddle two.
+const LEAST_LINES: f64 = 0.4;
+
+/// How long a use of so many lines of one object waits, compared with a use of one.
+pub(super) fn time_of(lines: f64) -> f64 {
+    1.0 + LATER_LINE * (lines - 1.0).max(0.0)
+}
 
 /// Bytes of a direct member that a group uses.
 #[derive(Clone, Debug, PartialEq)]
@@ -153,6 +163,22 @@ impl<'a> Model<'a> {
             (sum + demand.weight * self.fetched(demand, plan, starts) / today, weight + demand.weight)
         });
         if weight > 0.0 { sum / weight } else { 1.0 }
+    }
+
+    /// The share of the waiting that a plan saves, wherever the heap puts the objects. Every use still
+    /// waits for its first line, and the later lines mostly arrive meanwhile.
+    pub fn time_saved(&self, plan: &Plan) -> f64 {
+        let (today, line) = (self.shape.today(), self.shape.line);
+        let starts =
+            |plan: &Plan| Starts::aligned(plan.alignment.max(alignment_of(plan.size | HEAP_ALIGNMENT)), line);
+        let saved = |demand: &Demand| {
+            let [before, after] = [&today, plan].map(|plan| self.fetched(demand, plan, starts(plan)));
+            let time = |lines: f64| if self.workload.is_walked { lines } else { time_of(lines) };
+            let is_luck = !self.workload.is_walked && (before - after).abs() < LEAST_LINES;
+            if is_luck { 0.0 } else { demand.weight * (1.0 - time(after) / time(before)) }
+        };
+        let weight: f64 = self.workload.demands.iter().map(|demand| demand.weight).sum();
+        (self.workload.demands.iter().map(saved).sum::<f64>() / weight.max(f64::MIN_POSITIVE)).max(0.0)
     }
 
     /// The lines that hold hot members, as a mean over the objects.

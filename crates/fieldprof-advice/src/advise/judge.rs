@@ -1,29 +1,35 @@
 //! Decides whether one type is worth changing, and writes the advice.
 
 use fieldprof_profile::CacheLine;
-use fieldprof_types::{Language, Layout};
+use fieldprof_source::{Code, Definition, Dependence, Hold, Slot};
+use fieldprof_types::Layout;
 
 use super::cost::Model;
-use super::result::{Advice, Padding};
-use super::shape::Plan;
+use super::result::{Advice, Change, Padding};
+use super::shape::{Placer, Plan, Shape};
 use super::usage::Usage;
 use super::workload::{self, Contention};
-use super::{declare, explain, rules, search, split};
+use super::{explain, gain, rules, search, signs, split};
 use crate::check::TypeRules;
 use crate::lines::Starts;
 use crate::members::member_name;
 use crate::sharing::{Contender, Finding};
 use crate::watch::{Objects, Watch};
-use crate::words::{Caution, Motive, Verdict};
+use crate::words::{Caution, Library, Motive, Verdict};
 
 /// Fewer samples than this say too little of how a type is used.
 const LEAST_SAMPLES: u64 = 10;
+/// So many of the dependences that cost some gain are named.
+const MOST_NAMED: usize = 4;
 /// A change must save this share of the cache lines that are fetched, or of the size.
 const WORTHWHILE: f64 = 0.2;
 
 pub(super) struct Case<'a> {
     pub usage: &'a Usage,
     pub layout: &'a Layout,
+    pub code: &'a Code<'a>,
+    /// The library's type that holds this one, if the samples are that type's.
+    pub wrapper: Option<&'a Usage>,
     pub line: CacheLine,
     pub others: &'a [Usage],
     pub watch: &'a Watch,
@@ -33,7 +39,7 @@ pub(super) struct Case<'a> {
 }
 
 /// A plan that is worth following.
-struct Change {
+struct Proposal {
     plan: Plan,
     gain_percent: f64,
     verdict: Verdict,
@@ -42,25 +48,67 @@ struct Change {
 impl Case<'_> {
     /// The advice, and whether it is to change anything.
     pub fn judge(&self) -> (Advice, bool) {
-        let Self { usage, layout, watch, .. } = *self;
-        let mut advice = self.as_it_is();
+        let (layout, mut advice) = (self.layout, self.as_it_is());
         let too_few = (advice.samples < LEAST_SAMPLES).then_some(Verdict::TooFewSamples(advice.samples));
         if let Some(why) = rules::obstacle(layout).or(too_few) {
             advice.verdict = why;
             return (advice, false);
         }
-        let header = rules::header(usage, layout, self.others);
-        let pinned =
-            if rules::is_tuple(layout) { layout.members.len() } else { header.as_ref().map_or(0, |it| it.0) };
-        let shape = rules::shape(layout, pinned, self.line);
-        let objects = watch.objects.get(&usage.identity).filter(|objects| objects.is_telling());
+        // The source is read only if some change would pay with nothing in its way.
+        let free = rules::shape(layout, Vec::new(), self.line);
+        let (ideal, is_worthwhile) = self.assess(&free, None, &mut advice);
+        if !is_worthwhile && (advice.split.is_none() || !self.is_named) {
+            return (Advice { split: None, ..advice }, false);
+        }
+        let mut dependences = signs::dependences(self.usage, layout, self.others);
+        let definition = self.code.definition(layout);
+        dependences.splice(..0, definition.iter().flat_map(|it| it.dependences.iter().cloned()));
+        let holds = dependences
+            .iter()
+            .map(|it| it.hold.clone())
+            .chain(definition.is_err().then_some(Hold::Everything));
+        let mut shape = rules::shape(layout, holds.collect(), self.line);
+        let declared = Vec::from_iter(definition.iter().flat_map(Definition::declared_order));
+        shape.declared.sort_by_key(|&unit| declared.iter().position(|&it| it == shape.units[unit].start));
+
+        let mut bound = Advice { place: definition.as_ref().ok().map(Definition::place), ..self.as_it_is() };
+        let (plan, is_advised) = self.assess(&shape, definition.as_ref().ok(), &mut bound);
+        let forbids_split = |it: &Dependence| {
+            ideal == free.today() && matches!(it.hold, Hold::Everything | Hold::Size | Hold::First(_))
+        };
+        let mut in_the_way = dependences
+            .into_iter()
+            .filter(|it| free.breaks(&ideal, &it.hold) || forbids_split(it))
+            .collect::<Vec<_>>();
+        in_the_way.sort_by_key(|it| it.hold != Hold::Everything);
+        match (is_advised, in_the_way.first(), definition) {
+            (false, Some(first), _) if is_worthwhile && first.hold == Hold::Everything => {
+                bound.verdict = Verdict::Bound(first.clone())
+            }
+            (false, _, Err(lack)) if is_worthwhile => bound.verdict = Verdict::Unchecked(lack),
+            (false, Some(first), _) if is_worthwhile => bound.verdict = Verdict::Bound(first.clone()),
+            (true, ..) if plan != ideal => {
+                in_the_way.retain(|it| !matches!(it.hold, Hold::Together(_) | Hold::Spaced(_)));
+                in_the_way.dedup_by(|a, b| a.place == b.place);
+                bound.warnings.splice(..0, in_the_way.into_iter().take(MOST_NAMED).map(Caution::Kept));
+            }
+            _ => {}
+        }
+        (bound, is_advised)
+    }
+
+    /// Fills the advice in. Returns the plan, and whether that or a split is worth following.
+    fn assess(&self, shape: &Shape, definition: Option<&Definition>, advice: &mut Advice) -> (Plan, bool) {
+        let Self { usage, layout, watch, .. } = *self;
+        let objects =
+            watch.objects.get(&self.wrapper.unwrap_or(usage).identity).filter(|objects| objects.is_telling());
         let contention = Contention::of(usage.identity, self.findings, self.line);
         let weighed = workload::weigh(usage, layout, watch, self.line);
-        let workload = workload::workload(&shape, &weighed, objects, contention, watch);
-        let model = Model::new(&shape, &workload);
+        let workload = workload::workload(shape, &weighed, objects, contention, watch);
+        let model = Model::new(shape, &workload);
 
-        let change = self.change(&model, contention, objects);
-        let plan = change.as_ref().map_or_else(|_| shape.today(), |change| change.plan.clone());
+        let proposal = self.propose(&model, contention, objects);
+        let plan = proposal.as_ref().map_or_else(|_| shape.today(), |it| it.plan.clone());
         advice.starts = workload.starts.offsets().collect();
         advice.starts_sampled = objects.is_some();
         advice.mean_hot_lines_before = model.hot_lines(&shape.today());
@@ -69,30 +117,28 @@ impl Case<'_> {
         advice.hot_lines_after = rounded(advice.mean_hot_lines_after);
         advice.groups = explain::groups(layout, &model, &plan, &weighed);
         advice.straddles = explain::straddles(layout, &model, objects.is_some());
-        let is_changed = change.is_ok();
-        match change {
-            Ok(change) => {
+        let is_changed = proposal.is_ok();
+        match proposal {
+            Ok(proposal) => {
                 advice.moves = explain::moves(layout, &model, &plan, &weighed);
-                self.adopt(&mut advice, &model, change);
-                if plan.order != shape.today().order || !plan.padding.is_empty() {
-                    advice.warnings.extend(header.map(|(_, why)| why));
-                    advice.warnings.extend(rules::cautions(layout, &shape, &plan));
-                }
+                self.adopt(advice, &model, proposal, definition);
                 advice.warnings.extend(self.placement_cautions(&model, &plan, objects));
             }
             Err(why) => advice.verdict = why,
         }
-        if self.is_named || rules::foreign_header(layout).is_none() {
-            advice.rules = guards(&advice, &model, &plan);
+        if self.is_named || self.library().is_none() {
+            advice.rules = guards(advice, &model, &plan);
         }
-        let may_split = workload.conflicts.is_empty()
-            && advice.align.is_none()
-            && rules::foreign_header(layout).is_none();
+        let may_split = workload.conflicts.is_empty() && advice.align.is_none() && self.library().is_none();
         if may_split && objects.and_then(Objects::few).is_none() && (self.is_named || !usage.is_cached()) {
-            self.consider_split(&mut advice, &model, &plan);
+            self.consider_split(advice, &model, objects, definition);
         }
-        let is_split = advice.split.as_ref().is_some_and(|split| split.is_advised);
-        (advice, is_changed || is_split)
+        (plan, is_changed || advice.split.as_ref().is_some_and(|split| split.is_advised))
+    }
+
+    fn library(&self) -> Option<Library> {
+        rules::foreign_header(self.layout)
+            .or_else(|| self.code.dependency_of(self.layout).map(Library::Crate))
     }
 
     fn as_it_is(&self) -> Advice {
@@ -124,14 +170,16 @@ impl Case<'_> {
     }
 
     /// The change to make, or why there is none.
-    fn change(
+    fn propose(
         &self,
         model: &Model,
         contention: Contention,
         objects: Option<&Objects>,
-    ) -> Result<Change, Verdict> {
-        if let Some(header) = rules::foreign_header(self.layout).filter(|_| !self.is_named) {
-            return Err(Verdict::Foreign(header));
+    ) -> Result<Proposal, Verdict> {
+        if let Some(library) = self.library() {
+            return Err(Verdict::Foreign(library));
+        } else if self.wrapper.is_some() || model.shape.holds.contains(&Hold::Everything) {
+            return Err(Verdict::NoGain);
         }
         let (today, mut plan) = (model.shape.today(), search::best(model));
         let saved = 1.0 - model.traffic(&plan);
@@ -143,17 +191,14 @@ impl Case<'_> {
         let few = objects.and_then(Objects::few);
         let percent = self.usage.waiting_percent();
         let parts_members = model.clashes(&plan) < model.clashes(&today);
-        let parts_objects =
-            contention.between_objects > 0.0 && today.alignment < line && !self.layout.is_packed;
-        let (gain_percent, verdict) = if parts_members || parts_objects {
-            if !parts_members {
-                plan = today;
-            }
-            if parts_objects {
-                (plan.alignment, plan.size) = (line, plan.size.next_multiple_of(line));
-            }
-            let gain = (contention.between_members + contention.between_objects).min(self.usage.percent());
-            (gain, if parts_members { Verdict::PartMembers } else { Verdict::PartObjects })
+        let is_crowded = contention.between_objects > 0.0 && today.alignment < line;
+        let apart =
+            is_crowded.then(|| apart(model.shape, if parts_members { &plan } else { &today })).flatten();
+        let time_saved = model.time_saved(&plan);
+        let (gain_percent, verdict) = if parts_members || apart.is_some() {
+            plan = apart.unwrap_or(plan);
+            let cost = (contention.between_members + contention.between_objects).min(percent);
+            (gain::CONTENTION * cost, if parts_members { Verdict::PartMembers } else { Verdict::PartObjects })
         } else if few.is_some()
             && (contention.is_true || contention.between_members + contention.between_objects > 0.0)
         {
@@ -162,19 +207,25 @@ impl Case<'_> {
             return Err(Verdict::FewObjects(count));
         } else if self.usage.is_cached() && !self.is_named {
             return Err(Verdict::Cached);
-        } else if saved >= WORTHWHILE || (self.is_named && saved >= WORTHWHILE / 2.0 && lines_saved >= 0.5) {
-            (if few.is_some() { 0.0 } else { percent * saved }, Verdict::Gather)
+        } else if saved >= WORTHWHILE && (self.is_named || time_saved > 0.0)
+            || (self.is_named && saved >= WORTHWHILE / 2.0 && lines_saved >= 0.5)
+        {
+            (if few.is_some() { 0.0 } else { percent * time_saved }, Verdict::Gather)
         } else if shrunk >= WORTHWHILE && saved >= 0.0 && (few.is_none() || self.is_named) {
-            (percent * saved.max(shrunk / 2.0), Verdict::FillHoles)
+            (
+                percent * time_saved.max(gain::of_less_data(self.usage.footprint(), 1.0 - shrunk)),
+                Verdict::FillHoles,
+            )
         } else if could_align && objects.is_some() && if_aligned >= WORTHWHILE {
             return Err(Verdict::Misaligned { line, saved: if_aligned });
         } else {
             return Err(if saved >= 0.05 { Verdict::SmallGain(saved) } else { Verdict::NoGain });
         };
-        Ok(Change { plan, gain_percent, verdict })
+        Ok(Proposal { plan, gain_percent, verdict })
     }
 
-    fn adopt(&self, advice: &mut Advice, model: &Model, Change { plan, gain_percent, verdict }: Change) {
+    fn adopt(&self, advice: &mut Advice, model: &Model, proposal: Proposal, definition: Option<&Definition>) {
+        let Proposal { plan, gain_percent, verdict } = proposal;
         let members = &self.layout.members;
         let declared = plan.order.iter().filter(|&&part| rules::is_declared(&members[part]));
         (advice.order, advice.offsets) =
@@ -182,12 +233,29 @@ impl Case<'_> {
         let padding = |&(before, bytes): &(Option<usize>, u64)| Padding {
             before: before.map(|part| member_name(&members[part])),
             bytes,
-            reason: if before.is_some() { Motive::PadsApart } else { Motive::KeepsSize },
+            reason: if before.is_some() || plan.size > self.layout.size {
+                Motive::PadsApart
+            } else {
+                Motive::KeepsSize
+            },
         };
         advice.padding = plan.padding.iter().map(padding).collect();
         advice.align = (plan.alignment > self.layout.alignment).then_some(plan.alignment);
         advice.advised_layout = rules::planned(self.layout, model.shape, &plan);
-        advice.declaration = Some(declare::declaration(&advice.advised_layout));
+        if let Some(definition) = definition {
+            let mut parts = plan.order.iter();
+            let slot = |member: &fieldprof_types::LayoutMember| match members
+                .iter()
+                .any(|it| it.name == member.name)
+            {
+                true => parts.next().map(|&part| Slot::Member(part)),
+                false => Some(Slot::Padding { name: member.label().to_owned(), bytes: member.size }),
+            };
+            let slots: Vec<_> = advice.advised_layout.members.iter().filter_map(slot).collect();
+            let rewritten = definition.rearranged(&slots, advice.align);
+            advice.declaration = Some(rewritten.declaration);
+            advice.change = Some(Change { verdict: verdict.clone(), gain_percent, patch: rewritten.patch });
+        }
         (advice.size_after, advice.gain_percent, advice.verdict) = (plan.size, gain_percent, verdict);
     }
 
@@ -197,8 +265,6 @@ impl Case<'_> {
         let few = objects.and_then(Objects::few).map(Caution::FewObjects);
         let little_gain = few.or(self.usage.is_cached().then_some(Caution::Cached));
         let cautions = [
-            (is_aligned && self.layout.language == Language::C)
-                .then_some(Caution::HeapAlignment(plan.alignment)),
             model.starts(plan).only().filter(|_| relies_on_start).map(Caution::ReliesOnStart),
             little_gain.filter(|_| !is_aligned && model.workload.conflicts.is_empty()),
             self.layout.name.ends_with('>').then_some(Caution::Generic),
@@ -206,21 +272,46 @@ impl Case<'_> {
         cautions.into_iter().flatten().collect()
     }
 
-    fn consider_split(&self, advice: &mut Advice, model: &Model, plan: &Plan) {
-        let Some((mut split, hot)) = split::split(self.layout, model) else { return };
-        // In a walk through an array, a small object shares its line with the next ones.
-        let share = hot.size as f64 / self.line.bytes() as f64 / model.hot_lines(plan).max(1.0);
-        split.is_advised = model.workload.is_walked && share <= 1.0 - WORTHWHILE;
-        if split.is_advised {
-            advice.gain_percent = self.usage.waiting_percent() * (1.0 - share * model.traffic(plan));
-            advice.rules = self.size_rule(Some(hot.size));
-            if advice.declaration.is_none() {
-                advice.advised_layout = hot;
+    fn consider_split(
+        &self,
+        advice: &mut Advice,
+        model: &Model,
+        objects: Option<&Objects>,
+        definition: Option<&Definition>,
+    ) {
+        let Some(parts) = split::Parts::of(self.layout, model, self.wrapper.is_some()) else { return };
+        let before = self.wrapper.map_or(self.layout.size, Usage::size);
+        let after = before - (self.layout.size - parts.hot.size);
+        let (footprint, is_walked) = (self.usage.footprint(), model.workload.is_walked);
+        let lines = model.hot_lines(&model.shape.today()).max(1.0);
+        let saved = match objects.is_some_and(Objects::are_in_array) {
+            true => gain::of_split(footprint, (before, after), lines, is_walked, self.line),
+            false => 0.0,
+        };
+        let gain_percent = self.usage.waiting_percent() * saved;
+        let mut split = parts.describe(self.layout, definition, gain_percent);
+        split.is_advised = saved > 0.0;
+        split.wrapper = self.wrapper.map(|outer| (outer.name.to_string(), before, after));
+        if split.is_advised && (is_walked || advice.moves.is_empty()) {
+            advice.rules = self.size_rule(Some(parts.hot.size));
+            (advice.gain_percent, advice.verdict) = (gain_percent, Verdict::Split);
+            if advice.moves.is_empty() {
+                advice.advised_layout = parts.hot;
             }
-            advice.verdict = Verdict::Split;
         }
         advice.split = Some(split);
     }
+}
+
+/// A plan in which no two objects share a line: by alignment, or else by padding at the end.
+fn apart(shape: &Shape, plan: &Plan) -> Option<Plan> {
+    let line = shape.line.bytes();
+    let aligned = Plan { alignment: line, size: plan.size.next_multiple_of(line), ..plan.clone() };
+    let padded =
+        Placer::resume(shape, plan).finish(shape.clear_of(plan.size).next_multiple_of(shape.alignment));
+    let is_allowed =
+        |it: &Plan| shape.holds.iter().all(|hold| !shape.breaks(it, hold) || shape.breaks(plan, hold));
+    [Some(aligned), shape.tail().is_empty().then_some(padded)].into_iter().flatten().find(is_allowed)
 }
 
 /// A half counts as the better case: the figure is the lines that most objects need, or half of them.

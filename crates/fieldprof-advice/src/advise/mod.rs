@@ -1,16 +1,17 @@
 //! Proposes layouts that need fewer cache lines.
 //!
-//! `usage` finds what is used together, `workload` and `cost` price a layout by it, `rules` says
-//! what may move, `search` finds the cheapest order, and `judge` decides if that is worth a change.
+//! `usage` finds what is used together, `workload` and `cost` price a layout by it, `rules`, `signs`
+//! and the source say what may move, `search` finds the cheapest order, and `judge` decides if that is worth a change.
 
 mod cost;
-mod declare;
 mod explain;
+pub(crate) mod gain;
 mod judge;
 mod result;
 mod rules;
 mod search;
 mod shape;
+mod signs;
 mod split;
 mod usage;
 mod workload;
@@ -19,10 +20,12 @@ use std::sync::Arc;
 
 use fieldprof_profile::Profile;
 use fieldprof_program::Program;
+use fieldprof_source::Project;
 use fieldprof_types::{TypeGraph, TypePattern, did_you_mean};
 
-pub use result::{Advice, Advised, Group, Move, Padding, Split, Straddle};
+pub use result::{Advice, Advised, Change, Group, Move, Padding, Split, Straddle};
 
+use crate::binaries::Binaries;
 use crate::watch::Watch;
 use judge::Case;
 use usage::Usage;
@@ -53,6 +56,19 @@ pub fn advise(
     watch: &Watch,
     names: &[String],
 ) -> Result<Advised, UnknownType> {
+    advise_in(&Project::current(), profile, programs, watch, names)
+}
+
+/// Like [`advise`], with patches for a folder other than the current one.
+pub fn advise_in(
+    project: &Project,
+    profile: &Profile,
+    programs: &dyn Fn(usize) -> Option<Arc<Program>>,
+    watch: &Watch,
+    names: &[String],
+) -> Result<Advised, UnknownType> {
+    let all: Vec<_> = (0..profile.builds.len()).map(programs).collect();
+    let binaries = Binaries::new(project, &all);
     let mut usages = usage::usages(profile, programs);
     let mut chosen: Vec<usize> = Vec::new();
     for name in names {
@@ -65,29 +81,44 @@ pub fn advise(
     chosen.dedup();
 
     let findings = crate::sharing::contention(watch, profile);
-    let mut advised = Advised::default();
-    for usage in chosen.into_iter().map(|index| &usages[index]) {
-        let Some(layout) = usage.program.debug().and_then(|types| types.layout(usage.ty)) else { continue };
-        let is_named = !names.is_empty();
-        let case = Case {
-            usage,
-            layout: &layout,
-            line: profile.cache_line,
-            others: &usages,
-            watch,
-            findings: &findings,
-            is_named,
-        };
-        match case.judge() {
+    let (mut advised, is_named) = (Advised::default(), !names.is_empty());
+    let judge = |usage: &Usage, wrapper| {
+        let (layout, code) = (usage.program.debug()?.layout(usage.ty)?, binaries.code_of(&usage.program)?);
+        let (line, others, findings) = (profile.cache_line, &usages[..], &findings[..]);
+        Some(Case { usage, layout: &layout, code, wrapper, line, others, watch, findings, is_named }.judge())
+    };
+    for usage in chosen.iter().map(|&index| &usages[index]) {
+        match judge(usage, None) {
             // A nameless part of another type has no declaration of its own to change.
-            _ if !is_named && !usage.is_outermost && layout.name.ends_with('}') => {}
-            (advice, true) => advised.advice.push(advice),
-            (advice, false) if is_named || usage.is_outermost => advised.unchanged.push(advice),
+            Some((advice, _)) if !is_named && !usage.is_outermost && advice.type_name.ends_with('}') => {}
+            Some((advice, true)) => advised.advice.push(advice),
+            Some((advice, false)) if is_named || usage.is_outermost => advised.unchanged.push(advice),
             _ => {}
         }
     }
+    for (index, outer) in usages.iter().enumerate().filter(|(_, it)| it.waiting_percent() >= LEAST_PERCENT) {
+        let Some(inner) = split::wrapped(outer, &binaries) else { continue };
+        let is_wanted =
+            !is_named || chosen.iter().any(|&it| it == index || usages[it].identity == inner.identity);
+        let Some((advice, true)) = judge(&inner, Some(outer)).filter(|_| is_wanted) else { continue };
+        let is_same = |other: &Advice| other.layout.identity == inner.identity;
+        if advised.advice.iter().all(|other| !is_same(other) || other.gain_percent < advice.gain_percent) {
+            [&mut advised.advice, &mut advised.unchanged]
+                .into_iter()
+                .for_each(|all| all.retain(|it| !is_same(it)));
+            advised.advice.push(advice);
+        }
+    }
     advised.advice.sort_by(|a, b| b.gain_percent.total_cmp(&a.gain_percent));
-    Ok(advised)
+    let findings = Vec::from_iter(findings.into_iter().map(|(finding, _)| finding));
+    advised.remedies = crate::remedy::remedies(profile, &binaries, watch, &advised, &findings);
+    let is_about = |name: &str| {
+        chosen.iter().any(|&it| *usages[it].name == *name)
+            || advised.advice.iter().any(|it| it.type_name == name)
+    };
+    let wanted =
+        advised.remedies.iter().filter(|it| !is_named || it.type_name.as_deref().is_some_and(is_about));
+    Ok(Advised { remedies: wanted.cloned().collect(), ..advised })
 }
 
 /// The usages that a name means. A type that no sampled code uses is added.

@@ -1,17 +1,21 @@
 //! What [`advise`](super::advise) returns.
 
 use fieldprof_profile::Source;
+use fieldprof_source::{Dependence, Patch, Place};
 use fieldprof_types::Layout;
 use serde::Serialize;
 
 use crate::check::TypeRules;
+use crate::remedy::Remedy;
 use crate::words::{Caution, Motive, Verdict};
 
-/// The types that were looked at.
+/// What would make the program faster, and the types that were looked at.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Advised {
-    /// Those worth changing, by what there is to gain.
+    /// Best first. It is empty if the program hardly waits for memory.
+    pub remedies: Vec<Remedy>,
+    /// The types worth changing, by what there is to gain.
     pub advice: Vec<Advice>,
     /// The others, hottest first, each with its [`Advice::verdict`].
     pub unchanged: Vec<Advice>,
@@ -28,7 +32,7 @@ pub struct Advice {
     pub samples: u64,
     /// Their share of the period, as a mean over the events.
     pub percent: f64,
-    /// The share of the period that would go if time went with cache lines: an upper bound.
+    /// The share of the period that the change is expected to save.
     pub gain_percent: f64,
     /// What the change does, or why none is worth making.
     pub verdict: Verdict,
@@ -59,13 +63,13 @@ pub struct Advice {
     pub groups: Vec<Group>,
     /// What moves, and why.
     pub moves: Vec<Move>,
-    /// The advised layout as source code; `None` if order, padding and alignment stay as they are.
+    /// The definition in the source, with the change made; `None` if order, padding and alignment stay as they are.
     pub declaration: Option<String>,
     /// A smaller type, if most of this one is cold.
     pub split: Option<Split>,
     /// Hot members that lie on two lines today.
     pub straddles: Vec<Straddle>,
-    /// What to check before making the change.
+    /// What the change leaves alone because the program relies on it, and what limits its gain.
     pub warnings: Vec<Caution>,
     /// Today's layout.
     #[serde(skip)]
@@ -76,6 +80,20 @@ pub struct Advice {
     /// Rules that hold once the advice is taken.
     #[serde(skip)]
     pub rules: TypeRules,
+    /// Where its definition is.
+    #[serde(skip)]
+    pub place: Option<Place>,
+    /// The change that `declaration` shows.
+    #[serde(skip)]
+    pub change: Option<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub verdict: Verdict,
+    pub gain_percent: f64,
+    /// The edit, or what keeps it from being mechanical.
+    pub patch: Result<Patch, Dependence>,
 }
 
 /// What one loop or function uses of one object.
@@ -115,7 +133,7 @@ pub struct Padding {
 }
 
 /// A type in two parts, of which the hot one points to the cold one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Split {
     pub hot: Vec<String>,
     pub cold: Vec<String>,
@@ -123,12 +141,16 @@ pub struct Split {
     pub pointer: String,
     pub hot_size: u64,
     pub cold_size: u64,
-    /// Whether it saves cache lines, as it does where code walks an array. Otherwise it only lets
-    /// more objects fit in the cache.
+    /// Whether it is expected to pay, as it is for the elements of a large array.
     #[serde(rename = "advised")]
     pub is_advised: bool,
     /// Both parts as source code.
     pub declaration: String,
+    /// The array's element, if that is another type that holds this one, with its size before and after.
+    #[serde(skip)]
+    pub wrapper: Option<(String, u64, u64)>,
+    #[serde(skip)]
+    pub change: Option<Change>,
 }
 
 /// A hot member on two cache lines.

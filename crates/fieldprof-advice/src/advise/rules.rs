@@ -1,19 +1,16 @@
-//! The rules of C, C++ and Rust that bind an order, and the signs that other code relies on it.
+//! The rules of C, C++ and Rust that bind an order.
 
 use fieldprof_profile::CacheLine;
+use fieldprof_source::Hold;
 use fieldprof_types::{Keyword, Language, Layout, LayoutMember, Role};
 
-use super::shape::{Part, Placer, Plan, Shape};
-use super::usage::Usage;
+use super::shape::{Part, Plan, Shape};
 use crate::lines::alignment_of;
-use crate::nesting::aggregate;
-use crate::words::{Caution, Library, Verdict};
+use crate::words::{Library, Verdict};
 
 /// Larger types, or types with more members, get no advice.
 const LARGEST: u64 = 1 << 40;
 const MOST_MEMBERS: usize = 4096;
-/// A common beginning longer than this is a copy of a type rather than a header.
-const LONGEST_HEADER: u64 = 48;
 
 /// Why a type's members have no order to choose, if they have none.
 pub(super) fn obstacle(layout: &Layout) -> Option<Verdict> {
@@ -47,7 +44,7 @@ pub(super) fn is_tuple(layout: &Layout) -> bool {
 }
 
 /// The most alignment that a packed type gives its members.
-pub(super) fn packing(layout: &Layout) -> Option<u64> {
+fn packing(layout: &Layout) -> Option<u64> {
     let fits = |pack: &u64| {
         layout
             .members
@@ -58,7 +55,7 @@ pub(super) fn packing(layout: &Layout) -> Option<u64> {
     layout.is_packed.then(|| Some(layout.alignment).filter(|pack| !is_forced && fits(pack)).unwrap_or(1))
 }
 
-pub(super) fn part(member: &LayoutMember, packing: Option<u64>) -> Part {
+fn part(member: &LayoutMember, packing: Option<u64>) -> Part {
     let is_bitfield = member.role == Role::Bitfield;
     let is_whole = member.role == Role::Field && member.bit_size > 0;
     let bit_size =
@@ -74,6 +71,7 @@ pub(super) fn part(member: &LayoutMember, packing: Option<u64>) -> Part {
         alignment: alignment.max(1),
         cell: (is_bitfield && packing.is_none()).then(|| member.size.saturating_mul(8)),
         is_bitfield,
+        gap: None,
     }
 }
 
@@ -81,19 +79,14 @@ pub(super) fn is_declared(member: &LayoutMember) -> bool {
     matches!(member.role, Role::Field | Role::Bitfield)
 }
 
-/// The shape in which the first `pinned` members stay, and whatever the language fixes.
-pub(super) fn shape(layout: &Layout, pinned: usize, line: CacheLine) -> Shape {
+/// The shape in which some holds are kept, and whatever the language fixes.
+pub(super) fn shape(layout: &Layout, holds: Vec<Hold>, line: CacheLine) -> Shape {
     let members = &layout.members;
     let packing = packing(layout);
     let first_own = members.iter().position(|m| is_declared(m) && m.bit_size > 0).unwrap_or(members.len());
     let fixed =
         members[..first_own].iter().rposition(|member| !is_declared(member)).map_or(0, |last| last + 1);
-    let mut head = fixed.max(pinned);
-    while head > 0
-        && members.get(head - 1..head + 1).is_some_and(|two| two.iter().all(|m| m.role == Role::Bitfield))
-    {
-        head += 1;
-    }
+    let head = if is_tuple(layout) { members.len() } else { fixed };
     let mut tail = members[head..].iter().position(|m| !is_declared(m)).map_or(members.len(), |at| head + at);
     // C code also runs past a last array of two, where two is the least that an object holds.
     let is_short = |last: &LayoutMember| {
@@ -103,8 +96,8 @@ pub(super) fn shape(layout: &Layout, pinned: usize, line: CacheLine) -> Shape {
         tail -= 1;
     }
     let parts = members.iter().map(|member| part(member, packing)).collect();
-    let mut shape = Shape::new(parts, head, tail, layout.size, layout.alignment, line);
-    if let Some(base) = last_base(layout, head) {
+    let mut shape = Shape::new(parts, head..tail, layout.size, layout.alignment, line, holds);
+    if let Some(base) = last_base(layout, shape.head) {
         shape.floor = 8 * if lends_padding(base, members.get(head)) == Some(true) {
             data_end(base)
         } else {
@@ -210,66 +203,4 @@ fn padding(name: &str, offset: u64, bytes: u64, language: Language) -> LayoutMem
 /// The header of a library or of the system that declares the type, if one does.
 pub(super) fn foreign_header(layout: &Layout) -> Option<Library> {
     crate::library::origin(&layout.name, layout.language, layout.declared_at.as_ref())
-}
-
-/// The members at the front that code may reach through a cast, and why it is thought so.
-pub(super) fn header(usage: &Usage, layout: &Layout, others: &[Usage]) -> Option<(usize, Caution)> {
-    let first = layout
-        .members
-        .first()
-        .filter(|first| first.role == Role::Field && layout.language != Language::Rust)?;
-    let common = |other: &Usage| {
-        let theirs =
-            &aggregate(other.program.debug()?, other.ty).filter(|it| it.keyword != Keyword::Union)?.members;
-        let pairs = layout.members.iter().zip(theirs);
-        let same = pairs
-            .take_while(|(a, b)| (&a.name, a.bit_offset, a.bit_size) == (&b.name, b.bit_offset, b.bit_size));
-        let count = same.count();
-        let is_header =
-            (2..layout.members.len()).contains(&count) && layout.members[count - 1].end() <= LONGEST_HEADER;
-        (is_header && other.name != usage.name).then(|| (count, count == theirs.len(), other.name.clone()))
-    };
-    let kin: Vec<_> = others.iter().filter_map(common).collect();
-    // Two types may begin alike by chance, but hardly three, or one with the whole of another.
-    let whole = kin.iter().filter(|(_, is_whole, _)| *is_whole).max();
-    if let Some((count, _, name)) = whole.or_else(|| kin.iter().min().filter(|_| kin.len() > 1)) {
-        let members = labels(&layout.members[..*count], |_| true);
-        return Some((*count, Caution::CommonStart { members, other: name.clone() }));
-    }
-    let inner = first
-        .nested
-        .as_ref()
-        .filter(|inner| first.array.is_none() && !first.is_inline && !inner.overlaps())?;
-    let is_cast = layout.language == Language::C || foreign_header(inner).is_none();
-    is_cast
-        .then(|| (1, Caution::FirstMember { member: first.label().to_owned(), outer: layout.name.clone() }))
-}
-
-fn labels(members: &[LayoutMember], is_wanted: fn(&LayoutMember) -> bool) -> Vec<String> {
-    members.iter().filter(|member| is_wanted(member)).map(|member| member.label().to_owned()).collect()
-}
-
-/// What to check before changing the order.
-pub(super) fn cautions(layout: &Layout, shape: &Shape, plan: &Plan) -> impl Iterator<Item = Caution> {
-    let (members, is_c) = (&layout.members, layout.language != Language::Rust);
-    let markers = labels(&members[..shape.tail().start], |it| it.array.is_some() && it.bit_size == 0);
-    let opaque = labels(members, |member| member.is_opaque);
-    let has_moved = |_: &&LayoutMember| plan.order.last() != Some(&(members.len() - 1));
-    let last_array = members.last().filter(|last| is_c && last.array.is_some()).filter(has_moved);
-    let mut placer = Placer::new(shape);
-    shape.units.iter().for_each(|unit| placer.push(unit));
-    let cautions = [
-        foreign_header(layout).map(Caution::Foreign),
-        layout.is_packed.then_some(Caution::Packed),
-        (is_c && !markers.is_empty()).then_some(Caution::Markers(markers)),
-        (!opaque.is_empty()).then_some(Caution::GuessedSizes(opaque)),
-        last_array.map(|last| Caution::NoLongerLast(last.label().to_owned())),
-        (is_c && placer.finish(0).size != layout.size).then_some(Caution::UnexplainedGaps),
-        Some(match layout.language {
-            Language::Rust => Caution::NeedsRepr,
-            Language::Cpp => Caution::ConstructionOrder,
-            _ => Caution::Positional,
-        }),
-    ];
-    cautions.into_iter().flatten()
 }

@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use fieldprof_source::Hold;
 
 use super::cost::Model;
 use super::shape::{Placer, Plan, Unit};
@@ -12,9 +15,16 @@ const EFFORT: usize = 4_000_000;
 /// Looking at this many members, to fill a hole or find a rival, is as much work as pricing one.
 const LOOKS_PER_EFFORT: usize = 8;
 
+/// A plan with fewer moves is taken if it has this share of the best plan's gain.
+const NEARLY: f64 = 0.9;
+/// In a type with more units, only the used ones are moved singly.
+const FEW_UNITS: usize = 48;
+
 /// What the cost counts besides traffic, where 1 is all of today's traffic.
 mod price {
     pub const CLASH: f64 = 10.0;
+    /// For changing something that the program relies on. No plan that does is returned.
+    pub const BREACH: f64 = 100.0;
     /// For doubling the size. Halving it earns half of `SHRINKING`.
     pub const GROWING: f64 = 0.5;
     pub const SHRINKING: f64 = 0.1;
@@ -80,7 +90,8 @@ impl<'a> Search<'a> {
         let anywhere = Starts::aligned(shape.alignment.max(8), shape.line);
         let touches: usize = model.workload.demands.iter().map(|demand| demand.touches.len()).sum();
         let starts = model.workload.starts.offsets().count() + anywhere.offsets().count();
-        let per_try = 4 * shape.parts.len() + (touches + model.workload.conflicts.len()) * starts;
+        let per_try = (4 + shape.holds.len() / LOOKS_PER_EFFORT) * shape.parts.len()
+            + (touches + model.workload.conflicts.len()) * starts;
         Self { model, used, unused, rivals, anywhere, per_try: per_try.max(1), spent: Cell::new(0) }
     }
 
@@ -96,14 +107,83 @@ impl<'a> Search<'a> {
         let mut seeds: Vec<_> = seeds.map_while(|draft| Some((self.try_out(&draft)?, draft))).collect();
         seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
 
-        let mut best = (self.cost(&shape.today()), shape.today());
+        let today = model.traffic(&shape.today());
+        let mut best = (
+            self.cost(&shape.today()) - price::BREACH * shape.breaches(&shape.today()) as f64,
+            shape.today(),
+        );
         for (cost, draft) in seeds.into_iter().take(6) {
             let (cost, draft) = self.improve(cost, draft);
-            if cost < best.0 {
-                best = (cost, self.build(&draft));
+            let plan = self.build(&draft);
+            if cost < best.0 && shape.breaches(&plan) == 0 {
+                best = (cost, plan);
             }
         }
-        best.1
+        self.spent.set(0);
+        let steps = self.single_moves();
+        best = steps
+            .iter()
+            .filter(|step| step.0 < best.0)
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .cloned()
+            .unwrap_or(best);
+        let merits =
+            |plan: &Plan| [today - model.traffic(plan), 1.0 - plan.size as f64 / shape.size.max(1) as f64];
+        let is_nearly_best = |plan: &Plan| {
+            let ([saved, shrunk], [most_saved, most_shrunk]) = (merits(plan), merits(&best.1));
+            // A smaller size counts only where it is the point.
+            let is_small_enough =
+                shrunk >= if most_saved < most_shrunk { most_shrunk } else { most_shrunk.min(0.0) };
+            saved >= most_saved - (1.0 - NEARLY) * most_saved.abs()
+                && is_small_enough
+                && model.clashes(plan) <= model.clashes(&best.1)
+        };
+        let first = steps.iter().map(|step| &step.1).find(|plan| is_nearly_best(plan));
+        first.filter(|_| best.1 != shape.today()).unwrap_or(&best.1).clone()
+    }
+
+    /// The plans that come of moving one unit after another, each to where it helps most.
+    fn single_moves(&self) -> Vec<(f64, Plan)> {
+        let shape = self.model.shape;
+        let (mut order, mut steps) = (shape.declared.clone(), Vec::new());
+        let (mut plan, mut known) = (self.in_order(&order), f64::INFINITY);
+        while self.cost(&plan) < known - 1e-9 {
+            known = self.cost(&plan);
+            steps.extend((shape.breaches(&plan) == 0).then(|| (known, plan.clone())));
+            let is_free = |&place: &usize| order.len() <= FEW_UNITS || self.used.contains(&order[place]);
+            let places: Vec<_> = (0..order.len()).filter(is_free).collect();
+            let targets = || {
+                places
+                    .iter()
+                    .flat_map(|&to| [to, to + 1, to.saturating_sub(1)])
+                    .filter(|&to| to < order.len())
+            };
+            let targets = BTreeSet::from_iter(targets());
+            let moves = places.iter().flat_map(|&from| targets.iter().map(move |&to| (from, to)));
+            let tried = moves.filter(|(from, to)| from != to).take_while(|_| self.spent.get() < EFFORT).map(
+                |(from, to)| {
+                    let mut moved = order.clone();
+                    let unit = moved.remove(from);
+                    moved.insert(to, unit);
+                    self.spend(self.per_try);
+                    (self.cost(&self.in_order(&moved)), moved)
+                },
+            );
+            order = tried.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(order.clone(), |best| best.1);
+            plan = self.in_order(&order);
+        }
+        steps
+    }
+
+    fn in_order(&self, units: &[usize]) -> Plan {
+        let shape = self.model.shape;
+        let mut placer = Placer::new(shape);
+        for unit in units.iter().map(|&unit| &shape.units[unit]) {
+            self.clear_rivals(&mut placer, &mut Vec::new(), unit);
+            placer.push(unit);
+        }
+        self.clear_rivals(&mut placer, &mut Vec::new(), &shape.tail());
+        placer.finish(if shape.holds.contains(&Hold::Size) { shape.size } else { 0 })
     }
 
     /// A draft's cost; `None` once the effort is spent.
@@ -265,6 +345,7 @@ impl<'a> Search<'a> {
         let swaps =
             breaks.clone().filter(|pair| pair[0] > pair[1] && pair.iter().all(|&part| model.is_hot(part)));
         model.traffic(plan)
+            + price::BREACH * shape.breaches(plan) as f64
             + price::SWAP * swaps.count() as f64
             + price::CLASH * model.clashes(plan) as f64
             + if growth > 0.0 { price::GROWING * growth.ln_1p() } else { price::SHRINKING * growth }
@@ -297,9 +378,11 @@ mod tests {
             alignment,
             cell: None,
             is_bitfield: false,
+            gap: None,
         };
         let parts = (0..PAIRS).flat_map(|pair| [part(16 * pair, bytes, 1), part(16 * pair + 8, 8, 8)]);
-        let shape = Shape::new(parts.collect(), 0, 2 * PAIRS as usize, 16 * PAIRS, 8, Default::default());
+        let shape =
+            Shape::new(parts.collect(), 0..2 * PAIRS as usize, 16 * PAIRS, 8, Default::default(), Vec::new());
         let touch = |part| Touch { part, bytes: 0..8, chance: 1.0, writes: false, is_indexed: false };
         let demands = vec![Demand { weight: 1.0, touches: [3, 1001].map(touch).into() }];
         let workload =

@@ -3,6 +3,9 @@
 use std::ops::Range;
 
 use fieldprof_profile::CacheLine;
+use fieldprof_source::Hold;
+
+use crate::lines::HEAP_ALIGNMENT;
 
 /// A direct member, as far as placing it goes.
 #[derive(Clone, Debug)]
@@ -14,6 +17,8 @@ pub(super) struct Part {
     /// For a bitfield that may not cross a boundary of its type, that type's size in bits.
     pub cell: Option<u64>,
     pub is_bitfield: bool,
+    /// Bits that no member explains, and that it keeps between itself and the part before.
+    pub gap: Option<u64>,
 }
 
 impl Part {
@@ -24,6 +29,7 @@ impl Part {
     /// Its first bit, if `cursor` is the first free one.
     pub fn place(&self, cursor: u64) -> u64 {
         match (self.is_bitfield, self.cell) {
+            _ if let Some(gap) = self.gap => cursor + gap,
             (false, _) => cursor.next_multiple_of(8 * self.alignment),
             (true, Some(cell)) if cursor % (8 * self.alignment) + self.bit_size() > cell => {
                 cursor.next_multiple_of(8 * self.alignment)
@@ -33,7 +39,7 @@ impl Part {
     }
 }
 
-/// The members that move as one: a run of bitfields, or any other member.
+/// The members that move as one: a run of bitfields, some that the source ties together, or any other member.
 pub(super) type Unit = Range<usize>;
 
 /// A type as a reordering sees it.
@@ -50,6 +56,10 @@ pub(super) struct Shape {
     pub line: CacheLine,
     pub size: u64,
     pub alignment: u64,
+    /// What the program relies on.
+    pub holds: Vec<Hold>,
+    /// The units as the source declares them, which in Rust is not their order in memory.
+    pub declared: Vec<usize>,
 }
 
 /// An order for the parts, and where it puts them.
@@ -73,24 +83,70 @@ impl Plan {
 }
 
 impl Shape {
-    /// The parts between `head` and `tail` can move.
+    /// The parts in `free` can move, as far as the holds let them.
     pub fn new(
-        parts: Vec<Part>,
-        head: usize,
-        tail: usize,
+        mut parts: Vec<Part>,
+        free: Range<usize>,
         size: u64,
         alignment: u64,
         line: CacheLine,
+        holds: Vec<Hold>,
     ) -> Self {
+        let is_run = |index: usize| index > 0 && parts[index].is_bitfield && parts[index - 1].is_bitfield;
+        let mut follows: Vec<bool> = (0..parts.len()).map(is_run).chain([false]).collect();
+        let (mut head, mut tail) = (free.start, free.end);
+        for hold in &holds {
+            match hold {
+                Hold::Everything => head = parts.len(),
+                Hold::First(count) => head = head.max(*count).min(parts.len()),
+                Hold::Together(run) | Hold::Spaced(run) => (run.start + 1..run.end).for_each(|index| {
+                    follows[index] = true;
+                    let gap = parts[index].bits.start.saturating_sub(parts[index - 1].bits.end);
+                    parts[index].gap = parts[index].gap.or(matches!(hold, Hold::Spaced(_)).then_some(gap));
+                }),
+                _ => {}
+            }
+        }
+        head += follows[head..].iter().take_while(|&&it| it).count();
+        tail = head.max(tail - follows[..=tail].iter().rev().take_while(|&&it| it).count());
         let mut units: Vec<Unit> = Vec::new();
         for index in head..tail {
-            match units.last_mut() {
-                Some(run) if parts[index].is_bitfield && parts[index - 1].is_bitfield => run.end += 1,
-                _ => units.push(index..index + 1),
+            match units.last_mut().filter(|_| follows[index]) {
+                Some(run) => run.end += 1,
+                None => units.push(index..index + 1),
             }
         }
         let floor = parts[..head].iter().map(|part| part.bits.end).max().unwrap_or(0);
-        Self { parts, head, floor, units, line, size, alignment }
+        Self { parts, head, floor, declared: (0..units.len()).collect(), units, line, size, alignment, holds }
+    }
+
+    /// Whether a plan changes something that the program relies on.
+    pub fn breaks(&self, plan: &Plan, hold: &Hold) -> bool {
+        let shift = |part: usize| plan.offsets[part].wrapping_sub(self.parts[part].bits.start);
+        let place = |part: usize| plan.order.iter().position(|&it| it == part);
+        match hold {
+            Hold::Everything => *plan != self.today(),
+            Hold::Size => plan.size != self.size,
+            Hold::Alignment => plan.alignment > self.alignment.max(HEAP_ALIGNMENT),
+            Hold::First(count) => {
+                (0..self.parts.len().min(*count)).any(|part| shift(part) != 0 || plan.order[part] != part)
+            }
+            &Hold::Before(one, other) => place(one) > place(other),
+            Hold::Together(run) => {
+                (run.start + 1..run.end).any(|part| place(part) != place(part - 1).map(|it| it + 1))
+            }
+            // A compiler leaves the same gaps only at the same place within a word.
+            Hold::Spaced(run) => {
+                let has_bits = self.parts[run.clone()].iter().any(|part| part.is_bitfield);
+                let word = if has_bits { self.alignment.min(8) } else { self.alignment };
+                let word = self.parts[run.clone()].iter().map(|part| part.alignment).fold(word, u64::max);
+                run.clone().any(|part| shift(part) != shift(run.start) || shift(part) % (8 * word) != 0)
+            }
+        }
+    }
+
+    pub fn breaches(&self, plan: &Plan) -> usize {
+        self.holds.iter().filter(|hold| self.breaks(plan, hold)).count()
     }
 
     /// The parts that stay last.
@@ -135,6 +191,12 @@ impl<'s> Placer<'s> {
         let mut plan = shape.today();
         plan.order.truncate(shape.head);
         Self { shape, plan, cursor: shape.floor }
+    }
+
+    /// Goes on after the last member of a plan.
+    pub fn resume(shape: &'s Shape, plan: &Plan) -> Self {
+        let end = plan.order.iter().map(|&part| plan.offsets[part] + shape.parts[part].bit_size()).max();
+        Self { shape, plan: plan.clone(), cursor: end.unwrap_or(0) }
     }
 
     pub fn plan(&self) -> &Plan {

@@ -45,8 +45,10 @@ pub(super) struct Together {
     /// The sampled accesses, hottest first.
     pub addresses: Vec<u64>,
     pub percent: f64,
-    /// The part of `percent` whose data is in the cache.
-    pub cached_percent: f64,
+    /// The part of `percent` that waits for data.
+    pub waiting_percent: f64,
+    /// The bytes that the waiting accesses range over.
+    pub footprint: u64,
     pub samples: u64,
     pub reaches: Vec<Reach>,
 }
@@ -67,13 +69,39 @@ impl Usage {
         Self { program: program.clone(), ty, identity, name, is_outermost: false, groups: Vec::new() }
     }
 
+    pub fn size(&self) -> u64 {
+        self.program.debug().map_or(0, |types| types.get(self.ty).size)
+    }
+
     pub fn percent(&self) -> f64 {
         self.groups.iter().fold(0.0, |sum, group| sum + group.percent)
     }
 
     /// The part of its share that may wait for data, and so may be gained.
     pub fn waiting_percent(&self) -> f64 {
-        self.groups.iter().fold(0.0, |sum, group| sum + (group.percent - group.cached_percent).max(0.0))
+        self.groups.iter().fold(0.0, |sum, group| sum + group.waiting_percent)
+    }
+
+    pub fn footprint(&self) -> u64 {
+        let is_telling = |group: &&Together| group.waiting_percent * 10.0 >= self.waiting_percent();
+        self.groups.iter().filter(is_telling).map(|group| group.footprint).max().unwrap_or(0)
+    }
+
+    /// The same samples as a use of a type that lies within this one, at a path of members.
+    pub fn narrowed(&self, ty: TypeId, path: &[u32], offset: u64) -> Option<Self> {
+        let inner = |reach: &Reach| {
+            let indexes = reach.indexes.strip_prefix(path).filter(|rest| !rest.is_empty())?.to_vec();
+            let bytes = reach.bytes.start.saturating_sub(offset)..reach.bytes.end.saturating_sub(offset);
+            Some(Reach { indexes, bytes, ..reach.clone() })
+        };
+        let group = |group: &Together| Together {
+            reaches: group.reaches.iter().filter_map(inner).collect(),
+            ..group.clone()
+        };
+        Some(Self {
+            groups: self.groups.iter().map(group).collect(),
+            ..Self::new(&self.program, self.program.debug()?, ty)
+        })
     }
 
     /// Whether nearly all its time is spent with its data at hand.
@@ -102,13 +130,15 @@ pub(super) fn usages(profile: &Profile, programs: &dyn Fn(usize) -> Option<Arc<P
     for row in profile.rows.iter().filter(|row| row.function.is_some()) {
         functions.entry((row.build.unwrap_or(usize::MAX), row.function_entry)).or_default().push(row);
     }
+    let has_causes =
+        profile.rows.iter().any(|row| row.hit().is_some() && row.locality.cause != Cause::Unsure);
     let mut usages: BTreeMap<u64, Usage> = BTreeMap::new();
     for ((build, _), rows) in functions {
         let Some(program) = programs(build).filter(|_| rows.iter().any(|row| row.hit().is_some())) else {
             continue;
         };
         if let (Some(types), Ok(analysis)) = (program.debug(), program.analyse(rows[0].address)) {
-            Function { profile, program: &program, types, analysis: &analysis, rows: &rows }
+            Function { profile, program: &program, types, analysis: &analysis, rows: &rows, has_causes }
                 .gather(&mut usages);
         }
     }
@@ -126,6 +156,8 @@ struct Function<'a> {
     types: &'a DebugInfo,
     analysis: &'a Analysis,
     rows: &'a [&'a Row],
+    /// Without them, any access may wait.
+    has_causes: bool,
 }
 
 /// The samples of a block.
@@ -141,7 +173,8 @@ struct Load {
 struct Sampled {
     samples: u64,
     percent: f64,
-    cached_percent: f64,
+    waiting_percent: f64,
+    footprint: u64,
 }
 
 impl Function<'_> {
@@ -153,8 +186,9 @@ impl Function<'_> {
                 self.profile.events[row.event].percent(&row.counts) / self.profile.events.len() as f64;
             sampled.samples = sampled.samples.saturating_add(row.counts.samples);
             sampled.percent += percent;
-            if row.locality.cause == Cause::Cached {
-                sampled.cached_percent += percent;
+            if row.locality.cause.is_waiting() || !self.has_causes {
+                sampled.waiting_percent += percent;
+                sampled.footprint = sampled.footprint.max(row.locality.footprint.unwrap_or(0));
             }
         }
         let loads = self.loads(&by_address);
@@ -183,10 +217,15 @@ impl Function<'_> {
                     is_loop: header.is_some(),
                     addresses: sampled.iter().map(|access| access.address).collect(),
                     percent: sampled.iter().map(|access| by_address[&access.address].percent).sum(),
-                    cached_percent: sampled
+                    waiting_percent: sampled
                         .iter()
-                        .map(|access| by_address[&access.address].cached_percent)
+                        .map(|access| by_address[&access.address].waiting_percent)
                         .sum(),
+                    footprint: sampled
+                        .iter()
+                        .map(|access| by_address[&access.address].footprint)
+                        .max()
+                        .unwrap_or(0),
                     samples: sampled
                         .iter()
                         .fold(0, |sum, access| sum.saturating_add(by_address[&access.address].samples)),

@@ -80,6 +80,13 @@ impl Objects {
         self.handovers * 100 > self.samples
     }
 
+    /// Whether they lie in arrays, as opposed to being allocated one by one.
+    pub fn are_in_array(&self) -> bool {
+        let whole = self.steps.iter().flatten().filter(|&&step| step != 0).count();
+        whole as u64 >= LEAST_SAMPLES / 2
+            && whole * 10 >= self.steps.iter().filter(|&&step| step != Some(0)).count() * 8
+    }
+
     /// Whether they lie in an array and are visited in its order.
     pub fn are_walked(&self) -> bool {
         let steps: Vec<i64> = self.steps.iter().flatten().copied().filter(|&step| step != 0).collect();

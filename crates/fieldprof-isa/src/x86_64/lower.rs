@@ -83,6 +83,12 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
         fuses_with_branch: matches!(mnemonic, M::Cmp | M::Test)
             || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register),
         sets_flags: instruction.rflags_modified() != 0,
+        reads_flags: instruction.rflags_read() != 0,
+        adds_constant: match mnemonic {
+            M::Add | M::Sub => instruction.try_immediate(1).is_ok(),
+            M::Lea => instruction.memory_index() == iced_x86::Register::None,
+            _ => matches!(mnemonic, M::Inc | M::Dec),
+        },
         is_branch: matches!(control, Control::Branch(_)),
         is_call: matches!(control, Control::Call(_)),
         reads_before_storing: has_memory

@@ -7,6 +7,7 @@ mod locality;
 mod merge;
 mod narrow;
 mod origin;
+mod paging;
 mod row;
 
 use std::hash::{BuildHasher, Hash};
@@ -25,6 +26,7 @@ pub(crate) use merge::combined;
 pub use merge::{compact, merge};
 pub use narrow::NotKept;
 pub use origin::Origin;
+pub use paging::Paging;
 pub use row::{Call, Context, Hit, Member, OtherAccess, Row, Source, Storage, Subject};
 
 /// Samples by instruction and member. Every sample is in exactly one row.
@@ -55,6 +57,8 @@ pub struct Profile {
     /// The part of that time that no sample stands for.
     #[serde(skip_serializing_if = "is_default")]
     pub unsampled_time: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paging: Option<Paging>,
     /// Where the samples come from.
     #[serde(skip_serializing_if = "is_default")]
     pub origins: Vec<Origin>,

@@ -53,6 +53,9 @@ pub struct Row {
     /// The functions that led to `function`, innermost first; with [`Detail::callers`](crate::Detail::callers).
     #[serde(skip_serializing_if = "is_default")]
     pub callers: Box<[Arc<str>]>,
+    /// For an access that waits, the return addresses above it within its binary; with [`Detail::returns`](crate::Detail::returns).
+    #[serde(skip)]
+    pub returns: Box<[u64]>,
     /// What a [`Split`](crate::Split) tells apart.
     #[serde(skip_serializing_if = "is_default")]
     pub context: Option<Arc<Context>>,

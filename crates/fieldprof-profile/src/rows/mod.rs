@@ -247,6 +247,10 @@ fn finish<'d>(fold: &Fold, draft: &'d mut Draft, profiler: &Profiler) -> Option<
     if detail.instructions {
         row.instruction = program.disassemble(row.address).map(String::into_boxed_str);
     }
+    if detail.returns && row.locality.cause == Cause::Memory {
+        let own = stack.iter().take_while(|frame| std::ptr::eq(frame.0, &**program));
+        row.returns = own.map(|frame| frame.1).collect();
+    }
     if detail.callers {
         row.callers = stack.iter().map(source::function_at).collect();
     }

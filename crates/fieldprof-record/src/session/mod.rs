@@ -7,6 +7,7 @@ mod destination;
 pub(crate) mod kernel;
 mod mappings;
 mod outcome;
+mod paging;
 mod pipe;
 mod procfs;
 mod short_tasks;
@@ -72,6 +73,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         modules: None,
         drops_kernel_samples: plan.has_stray_kernel_samples(),
         clock: plan.clock(),
+        memory: paging::Before::now(),
         records: Vec::new(),
     };
     if let Some(symbols) = symbols.flatten() {
@@ -131,6 +133,7 @@ struct Session {
     drops_kernel_samples: bool,
     /// The event that counts the target's CPU time.
     clock: Option<usize>,
+    memory: paging::Before,
     short_tasks: Option<ShortTasks>,
     round_began: Instant,
     has_open_round: bool,
@@ -200,6 +203,8 @@ impl Session {
         if lost > 0 {
             self.sink.write(|writer| writer.lost_in_total(lost))?;
         }
+        let paging = self.memory.paging();
+        self.sink.write(|writer| writer.paging(paging))?;
         match self.clock.and_then(|clock| Some((clock, totals.get(clock)?.count))) {
             Some((clock, nanoseconds)) => self.sink.write(|writer| writer.cpu_time(clock, nanoseconds)),
             None => Ok(()),

@@ -67,3 +67,14 @@ impl Child {
         }
     }
 }
+
+/// The most bytes that any child which has ended held, and the page faults of all that read no file.
+pub fn memory_of_children() -> (u64, u64) {
+    // SAFETY: all zeros are a valid `rusage`, and the call writes only to that.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    (usage.ru_maxrss as u64 * 1024, usage.ru_minflt as u64)
+}

@@ -10,7 +10,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-pub use child::{Child, HeldChild};
+pub use child::{Child, HeldChild, memory_of_children};
 pub use counter::{Counter, Kernel};
 pub use ring::Ring;
 pub use signals::Signals;

@@ -159,6 +159,14 @@ impl<'a> Dwarf<'a> {
         calls.chain([function]).collect()
     }
 
+    pub(super) fn files_of_units(&self) -> Vec<Vec<Arc<str>>> {
+        let paths = |unit: &Unit<'a>| {
+            Some(unit.list_files(&self.files)?.into_iter().flatten().map(|file| file.path).collect())
+        };
+        let main = &self.files.main;
+        (0..main.slots.len()).filter_map(|index| self.files.visit(main, index, paths)?).collect()
+    }
+
     pub(super) fn evidence_at(&self, address: u64, path: &str) -> SourceEvidence {
         let units = self.units_at(address).filter_map(|index| self.files.unit(&self.files.main, index).ok());
         let mut files = units.flat_map(|unit| unit.source_files(&self.files)).flatten();

@@ -308,6 +308,10 @@ impl Source for Dwarf<'_> {
         self.frames_at(address)
     }
 
+    fn source_files(&self) -> Vec<Vec<Arc<str>>> {
+        self.files_of_units()
+    }
+
     fn source_evidence(&self, address: u64, file: &str) -> crate::SourceEvidence {
         self.evidence_at(address, file)
     }

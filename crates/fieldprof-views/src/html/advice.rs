@@ -36,7 +36,7 @@ struct Captioned {
 }
 
 impl Advice {
-    pub fn new(advice: &fieldprof_advice::Advice, tree: &Tree) -> Self {
+    pub fn new(advice: &fieldprof_advice::Advice, tree: &Tree, may_quote: bool) -> Self {
         let rows: Vec<Row> = moved_rows(tree, &advice.layout, &advice.advised_layout);
         let rows: Vec<&Row> = rows.iter().collect();
         let advised = Tree::new(&advice.advised_layout, &rows, Open::Sampled, tree.line_size);
@@ -74,6 +74,7 @@ impl Advice {
         });
         let declarations = advice.declaration.iter().chain(split.map(|split| &split.declaration));
         let lines = declarations
+            .filter(|_| may_quote)
             .flat_map(|text| text.lines().chain([""]))
             .map(|line| shown(line.replace('\t', "    ")));
         Self {

@@ -13,6 +13,7 @@ use super::figures::{Figures, Sites};
 use super::members::{self, Member};
 use super::owners::{Owner, owners};
 use super::parts::{ByEvent, Drawings, drawings, pictured_events, shown};
+use super::remedies::Remedy;
 use super::sharing::Sharing;
 use crate::Loaded;
 use crate::output::side_by_side;
@@ -37,6 +38,7 @@ pub struct Page {
     unknown: Vec<Reason>,
     /// The profile's, in its order; then those that have advice only as parts of others.
     types: Vec<Type>,
+    remedies: Vec<Remedy>,
     sharing: Sharing,
     /// For each event.
     owners: Vec<Vec<Owner>>,
@@ -84,16 +86,22 @@ struct Type {
 impl Page {
     pub fn new(
         loaded: &Loaded,
-        advice: &[fieldprof_advice::Advice],
+        advised: &fieldprof_advice::Advised,
         sharing: Sharing,
         title: Option<String>,
-        sources: Option<&mut Sources>,
+        mut sources: Option<&mut Sources>,
     ) -> Result<Self> {
-        let profile = &loaded.profile;
+        let (profile, advice) = (&loaded.profile, &advised.advice);
+        // A declaration is the program's own text.
+        let mut may_quote = |advice: &fieldprof_advice::Advice| match (&advice.place, &mut sources) {
+            (Some(fieldprof_source::Place::Line(file, _)), Some(sources)) => sources.admits(file),
+            _ => false,
+        };
+        let advice: Vec<_> = advice.iter().map(|it| (it, may_quote(it))).collect();
         let mut sites = Sites::new(loaded, sources);
         let mut subjects: Vec<_> =
             profile.types.iter().map(Cow::Borrowed).zip(rows_by_type(profile)).collect();
-        for layout in advice.iter().map(|advice| &advice.layout) {
+        for layout in advice.iter().map(|advice| &advice.0.layout) {
             if !profile.types.iter().any(|ty| ty.identity == layout.identity) {
                 let mut ty = ProfiledType::default();
                 (ty.name, ty.identity, ty.size) = (layout.name.clone(), layout.identity, layout.size);
@@ -110,10 +118,10 @@ impl Page {
             // Each of the type's events has a picture of its own.
             boxes += tree.root().heat.events().len() * tree.nodes.len();
             side_by_side::check_total(profile.events.len(), boxes)?;
-            let advice = advice.iter().find(|advice| advice.layout.identity == ty.identity);
+            let advice = advice.iter().find(|advice| advice.0.layout.identity == ty.identity);
             types.push(Type {
                 id: (uses[&*ty.name] > 1).then(|| format!("{:016x}", ty.identity)),
-                advice: advice.map(|advice| Advice::new(advice, &tree)),
+                advice: advice.map(|&(advice, may_quote)| Advice::new(advice, &tree, may_quote)),
                 aliases: aliases.remove(&ty.identity).unwrap_or_default(),
                 ..Type::new(ty, &tree, &mut sites, members < MEMBERS_IN_FULL)
             });
@@ -148,6 +156,7 @@ impl Page {
             version: env!("CARGO_PKG_VERSION"),
             title: shown(title.as_deref().or(hottest).unwrap_or("profile")),
             header: header_lines(loaded),
+            remedies: advised.remedies.iter().map(Remedy::new).collect(),
             warnings: profile.warnings.iter().map(shown).collect(),
             line_size: profile.cache_line.bytes(),
             events: profile.events.iter().map(event).collect(),

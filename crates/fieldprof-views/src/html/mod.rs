@@ -6,10 +6,11 @@ mod figures;
 mod members;
 mod owners;
 mod parts;
+mod remedies;
 mod sharing;
 
 use anyhow::Result;
-use fieldprof_advice::{Advice, Watch};
+use fieldprof_advice::{Advised, Watch};
 
 use crate::Loaded;
 use crate::picture::palette;
@@ -30,13 +31,13 @@ const SCRIPT: &str = concat!(
 /// Without `sources`, no source line is quoted.
 pub fn render(
     loaded: &Loaded,
-    advice: &[Advice],
+    advised: &Advised,
     watch: &Watch,
     title: Option<String>,
     sources: Option<&mut Sources>,
 ) -> Result<String> {
     let page =
-        data::Page::new(loaded, advice, sharing::Sharing::new(&loaded.profile, watch), title, sources)?;
+        data::Page::new(loaded, advised, sharing::Sharing::new(&loaded.profile, watch), title, sources)?;
     let frame = PAGE.replace("@STYLE@", &(palette::for_page() + STYLE)).replace("@SCRIPT@", SCRIPT);
     Ok(frame.replacen("@PROFILE@", &inert(&serde_json::to_string(&page)?), 1))
 }

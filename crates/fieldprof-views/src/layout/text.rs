@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fieldprof_profile::{Event, Locality, Row};
-use fieldprof_types::declaration::Form;
+use fieldprof_types::declaration;
 use fieldprof_types::{Gap, Layout, LayoutMember, Role};
 
 use super::figures::{Columns, Figures};
@@ -59,7 +59,7 @@ pub(super) fn render(
     if let Some(columns) = columns {
         printer.lines.push(Line { figures: columns.titles(), ..Line::default() });
     }
-    let (first, last) = Form::Listing.outermost(layout);
+    let (first, last) = declaration::outermost(layout);
     let figures = printer.figures(&tree.root().heat);
     printer.lines.push(Line { figures, left: first, style: Style::Bold, ..Line::default() });
     printer.children(0, layout, excerpt.unwrap_or_default());
@@ -148,7 +148,7 @@ impl<'t> Printer<'t> {
             self.sources(rows, depth + 1);
         }
         for member in &layout.run_time_members {
-            let (left, right) = Form::Listing.member(member, layout);
+            let (left, right) = declaration::member(member, layout);
             let place = Some(format!("{UNKNOWN:>5} {:>5}", self.size(member)));
             let note = "// its offset is known only at run time".to_owned();
             self.lines.push(Line { depth, left, right, place, note, ..Line::default() });
@@ -166,13 +166,13 @@ impl<'t> Printer<'t> {
         );
         match node.inside {
             Some(nested) if !node.children.is_empty() || !matches!(member.role, Role::Variant { .. }) => {
-                let (first, last) = Form::Listing.opened(member, nested, outer);
+                let (first, last) = declaration::opened(member, nested, outer);
                 self.lines.push(Line { figures: figures.dimmed(), depth, left: first, ..Line::default() });
                 self.children(index, nested, subject.unwrap_or_default());
                 self.lines.push(Line { depth, left: last, place, note, ..Line::default() });
             }
             _ => {
-                let (left, right) = Form::Listing.member(member, outer);
+                let (left, right) = declaration::member(member, outer);
                 let style = Style::heat(node.heat.percent(self.events()));
                 self.lines.push(Line { figures, depth, left, right, place, note, style });
                 self.sources(tree.rows_within(index), depth + 1);

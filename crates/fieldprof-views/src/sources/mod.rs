@@ -94,6 +94,15 @@ impl Sources {
         quote().inspect_err(|&why| _ = self.withheld.insert(source.file.clone(), why))
     }
 
+    /// Whether a file that is known to be the program's source may be quoted.
+    pub fn admits(&mut self, path: &Arc<str>) -> bool {
+        let Some(file) = self.files.entry(path.clone()).or_insert_with(|| SourceFile::read(path)) else {
+            return false;
+        };
+        let admission = self.readers.as_mut().map_or(Ok(()), |readers| readers.admit(file));
+        admission.inspect_err(|&why| _ = self.withheld.insert(path.clone(), why)).is_ok()
+    }
+
     /// A sentence for each file that is there, but of which some line was not quoted.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         self.withheld.iter().map(|(file, why)| format!("{file} is not quoted: {why}"))

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use fieldprof_advice::{Advised, CheckFile, Watch};
 use fieldprof_profile::Detail;
+use fieldprof_source::Project;
 use fieldprof_views::output::progress::Progress;
 use fieldprof_views::output::text::{is_active, shell_word};
 use fieldprof_views::output::{self, Format};
@@ -15,15 +16,15 @@ use crate::input::{self, Input, Loaded};
 
 const EXAMPLE: &str = "\
 Examples:
-  fieldprof advise                               Rank the types by what there is to gain
+  fieldprof advise                               Rank the remedies by what there is to gain
+  fieldprof advise --patch | patch -p1           Make the edits that are mechanical and safe
   fieldprof advise conn                          Print a better struct conn, with reasons
   fieldprof advise --write-check fieldprof.toml  Write rules that guard the advised layouts";
 
-/// Propose layouts that need fewer cache lines
+/// Propose remedies for the time that waits for memory
 ///
-/// Finds the members that hot code uses together, and prints a declaration that puts them on the
-/// fewest cache lines, parts what threads contend for and fills holes. Where most of a large type is
-/// cold, it proposes a split.
+/// Fits a remedy to each cause: a prefetch, another container, huge pages, or a change to a struct.
+/// A change to a struct keeps all that the program's source shows it to rely on.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
@@ -33,6 +34,9 @@ pub struct Args {
     /// Also write rules for `fieldprof check`; earlier rules are kept as FILE.old
     #[arg(long, value_name = "FILE")]
     write_check: Option<PathBuf>,
+    /// Print only a unified diff, for `patch -p1` in the current folder
+    #[arg(long, conflicts_with = "format")]
+    patch: bool,
     /// How to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -44,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let inputs = input::files::expand(&args.input.inputs)?;
     let kind = Kind { name: "a check file", recognises: &is_check_file };
     let rules = args.write_check.as_deref().map(|path| Output::claim(path, kind, &inputs)).transpose()?;
-    let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::default())?;
+    let (mut loaded, watch) = super::sharing::watch(&args.input, detail())?;
     loaded.find_programs(|build| args.input.search.find(build));
     let has_program =
         |row: &fieldprof_profile::Row| row.build.and_then(|build| loaded.program(build)).is_some();
@@ -53,12 +57,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         typed.peek().is_none() || typed.any(has_program),
         "advice needs the profiled program's code; say where its binary is with --debug-dir or --symfs"
     );
-    let advised = advice(&loaded, &watch, &args.types)?;
+    let project = Project::current();
+    let advised = advice(&project, &loaded, &watch, &args.types)?;
     if let Some((path, output)) = args.write_check.as_deref().zip(rules) {
         write_check(path, output, &advised, &loaded)?;
         if path == Path::new("-") {
             return Ok(ExitCode::SUCCESS);
         }
+    }
+    if args.patch {
+        return fieldprof_views::advise::print_patch(&advised, !args.types.is_empty(), project.root())
+            .map(|()| ExitCode::SUCCESS);
     }
     fieldprof_views::advise::print(
         &advised,
@@ -70,9 +79,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Advice on the named types, or on all that are hot.
-pub fn advice(loaded: &Loaded, watch: &Watch, names: &[String]) -> Result<Advised> {
-    let _progress = Progress::start("Trying layouts");
-    Ok(fieldprof_advice::advise(&loaded.profile, &|build| loaded.program(build).cloned(), watch, names)?)
+pub fn advice(project: &Project, loaded: &Loaded, watch: &Watch, names: &[String]) -> Result<Advised> {
+    let _progress = Progress::start("Looking for remedies");
+    Ok(fieldprof_advice::advise_in(
+        project,
+        &loaded.profile,
+        &|build| loaded.program(build).cloned(),
+        watch,
+        names,
+    )?)
+}
+
+/// What advice needs of a profile.
+pub fn detail() -> Detail {
+    Detail { sources: true, owners: true, returns: true, ..Detail::default() }
 }
 
 fn write_check(path: &Path, mut output: Output, advised: &Advised, loaded: &Loaded) -> Result<()> {

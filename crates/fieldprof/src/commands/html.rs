@@ -24,7 +24,7 @@ const MOST_NOTES: usize = 5;
 /// Write the profile as one web page that works offline
 ///
 /// The page has a picture of each type, its hot members with their source lines, the sharing
-/// findings and the advised layouts.
+/// findings, the remedies and the advised layouts.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
@@ -49,15 +49,15 @@ fn is_page(path: &Path) -> bool {
 pub fn run(args: Args) -> Result<ExitCode> {
     let kind = Kind { name: "a page from fieldprof", recognises: &is_page };
     let mut output = Output::claim(&args.output, kind, &input::files::expand(&args.input.inputs)?)?;
-    let (mut loaded, watch) = super::sharing::watch(&args.input, Detail::all())?;
+    let (mut loaded, watch) = super::sharing::watch(&args.input, Detail { returns: true, ..Detail::all() })?;
     output.expect_samples(loaded.profile.samples())?;
     loaded.find_programs(|build| args.input.search.find(build));
-    let advised = super::advise::advice(&loaded, &watch, &[])?;
+    let advised = super::advise::advice(&fieldprof_source::Project::current(), &loaded, &watch, &[])?;
     let progress = Progress::start("Drawing");
     let binaries = loaded.profile.builds.iter().map(|build| Path::new(&build.path));
     let mut sources = Sources::for_page(Readers::new(output.permissions(), output.folder(), binaries));
     let quoted = (!args.no_source).then_some(&mut sources);
-    let page = html::render(&loaded, &advised.advice, &watch, args.title, quoted)?;
+    let page = html::render(&loaded, &advised, &watch, args.title, quoted)?;
     drop(progress);
     sources.notes().take(MOST_NOTES).for_each(output::warn);
     if sources.needs_private_page() && output.folder().is_some() {

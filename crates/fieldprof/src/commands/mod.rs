@@ -16,6 +16,7 @@ pub mod record;
 pub mod report;
 pub mod scan;
 pub mod sharing;
+pub mod trial;
 pub mod tui;
 
 #[derive(clap::Subcommand)]
@@ -29,6 +30,7 @@ pub enum Command {
     Info(info::Args),
     Doctor(doctor::Args),
     Advise(advise::Args),
+    Try(trial::Args),
     Sharing(sharing::Args),
     Diff(diff::Args),
     Check(check::Args),
@@ -51,6 +53,7 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Advise(args) => advise::run(args),
+            Self::Try(args) => trial::run(args),
             Self::Sharing(args) => sharing::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Check(args) => check::run(args),

@@ -175,7 +175,7 @@ fn parse_frequency(text: &str) -> Result<u64, &'static str> {
     frequency.filter(|&frequency| frequency > 0).ok_or("expected a whole number above 0, or `max`")
 }
 
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
     let seconds =
         units.iter().find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale));

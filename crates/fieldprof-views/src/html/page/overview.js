@@ -59,6 +59,8 @@ function summaryView() {
     siteTable(figuresOf(reason)));
   const buildRow = (build) => make("tr", {}, cell(name(build.path)), make("td", { class: "name quiet" }, build.id), shareCells(build));
   const advised = profile.types.filter((type) => type.advice).sort((a, b) => b.advice.gain_percent - a.advice.gain_percent);
+  const remedyRow = (remedy) => make("tr", {},
+    cell(remedy.kind), cell([prose(remedy.action), quiet(prose(remedy.evidence))]), cell(name(remedy.source)), numberCell(percent(remedy.gain_percent)));
   const adviceRow = (type) => make("tr", {},
     cell(make("a", { href: link({ type }) }, name(type.name))), cell(prose(type.advice.verdict)), numberCell(percent(type.advice.gain_percent)));
   const typed = profile.types.reduce((sum, type) => sum + heatOf(type), 0);
@@ -71,7 +73,8 @@ function summaryView() {
     profile.warnings.map((warning) => make("p", { class: "callout" }, prose(warning))),
     profile.owners[shown.event]?.length > 0 && [make("h2", {}, "Whose data it is"), ownerTable(profile.owners[shown.event])],
     members.length > 0 && [make("h2", {}, "Hottest members"), table(["Type", "Member", "Hottest line", ...shares], hottestFirst(members).slice(0, 15).map(memberRow))],
-    advised.length > 0 && [make("h2", {}, "Advice"), table(["Type", "Change", "#Gain, at most"], advised.map(adviceRow))],
+    profile.remedies.length > 0 && [make("h2", {}, "Remedies"), table(["Kind", "Change", "Where", "#Expected gain"], profile.remedies.map(remedyRow))],
+    advised.length > 0 && [make("h2", {}, "Advice"), table(["Type", "Change", "#Expected gain"], advised.map(adviceRow))],
     unknown.length > 0 && [make("h2", {}, "Samples without a type"), unknown.map(reasonCard)],
     make("h2", {}, "Binaries"),
     table(["Path", "Build id", ...shares], hottestFirst(profile.builds).map(buildRow)),

@@ -59,7 +59,7 @@ function adviceView(type, advice) {
   };
   return [
     make("h2", { id: "advice" }, "Advised layout"),
-    make("p", {}, `${advice.verdict[0].toUpperCase()}${advice.verdict.slice(1)}. `, make("span", { class: "quiet" }, `That would save at most ${percent(advice.gain_percent)} of the samples; measure it.`)),
+    make("p", {}, `${advice.verdict[0].toUpperCase()}${advice.verdict.slice(1)}. `, make("span", { class: "quiet" }, `That should save about ${percent(advice.gain_percent)} of the samples; measure it.`)),
     advice.hot_lines && quiet(`Hot cache lines: ${advice.hot_lines}.`),
     make("div", { class: "pair" }, advice.sides.map(side)),
     make("ul", {}, advice.reasons.map(([member, reason]) => make("li", {}, member && [make("b", {}, name(member)), " "], prose(reason)))),

@@ -1,0 +1,204 @@
+//! Whether one pass of a loop has to wait for what the pass before has read.
+
+use fieldprof_isa::{Convention, Register, RegisterSet};
+
+use crate::answer::{Analysis, Instruction};
+
+/// Larger loops are not looked at.
+const MOST_INSTRUCTIONS: usize = 2000;
+const MOST_ROUNDS: usize = 16;
+
+/// A loop, as one access or call within it sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Passes {
+    /// The loop's first block.
+    pub header: u32,
+    pub instructions: usize,
+    /// Whether the address, or an argument, comes from what an earlier pass got there.
+    pub is_chained: bool,
+    /// Whether it is other in each pass.
+    pub varies: bool,
+    /// Whether the loop steps a counter or a pointer that does not depend on what is read.
+    pub is_counted: bool,
+    /// Whether a branch goes by what is read, and whether such a branch may leave the loop.
+    pub branches_on_it: bool,
+    pub ends_on_it: bool,
+    /// Whether it jumps through a table, as an interpreter does.
+    pub dispatches: bool,
+    pub has_calls: bool,
+}
+
+/// What holds a value that comes from some source.
+#[derive(Clone, Default, PartialEq)]
+struct Tainted {
+    registers: RegisterSet,
+    flags: bool,
+    /// Places at a fixed distance from a register.
+    slots: Vec<(Option<Register>, i64)>,
+}
+
+struct Loop<'a> {
+    analysis: &'a Analysis,
+    convention: &'a Convention,
+    header: u32,
+    blocks: Vec<u32>,
+}
+
+impl Analysis {
+    pub fn block_at(&self, address: u64) -> Option<u32> {
+        self.blocks.iter().position(|block| block.range.contains(&address)).map(|block| block as u32)
+    }
+
+    /// The first blocks of the loops that hold a block, innermost first.
+    pub fn loops_around(&self, block: u32) -> impl Iterator<Item = u32> {
+        let innermost = self.blocks.get(block as usize).and_then(|block| block.loop_header);
+        std::iter::successors(innermost, |&inner| self.blocks.get(inner as usize)?.outer_loop)
+            .take(self.blocks.len())
+    }
+
+    pub fn instructions_of(&self, block: u32) -> &[Instruction] {
+        let range = &self.blocks[block as usize].range;
+        let first_from = |address| self.instructions.partition_point(|it| it.address < address);
+        &self.instructions[first_from(range.start)..first_from(range.end.max(range.start))]
+    }
+
+    /// How the passes of a loop depend on the instruction that holds an address.
+    pub fn passes(&self, header: u32, address: u64, convention: &Convention) -> Option<Passes> {
+        let blocks =
+            (0..self.blocks.len() as u32).filter(|&block| self.loops_around(block).any(|it| it == header));
+        let body = Loop { analysis: self, convention, header, blocks: blocks.collect() };
+        let all = || body.blocks.iter().flat_map(|&block| self.instructions_of(block));
+        let instructions = Some(all().count()).filter(|&count| count <= MOST_INSTRUCTIONS)?;
+        let target =
+            all().find(|it| (it.address..it.address + u64::from(it.length)).contains(&address))?.address;
+
+        let (mut is_chained, mut branches_on_it, mut ends_on_it, mut counters) =
+            (false, false, false, Vec::new());
+        body.spread(&|it| it.address == target, &mut |block, instruction, is_fed, before| {
+            is_chained |= instruction.address == target && is_fed;
+            let is_decided = instruction.traits.is_branch && (before.flags || is_fed);
+            branches_on_it |= is_decided;
+            ends_on_it |= is_decided && body.leaves_from(block);
+            counters.extend((body.steps(block, instruction) && !is_fed).then_some(instruction.address));
+        });
+        // A call without arguments may hand out a new value each time, as `rand` does.
+        let is_source =
+            |it: &Instruction| counters.contains(&it.address) || it.traits.is_call && it.address != target;
+        let is_recurrent = |it: &Instruction| {
+            it.address != target && !it.traits.uses_stack && it.reads & it.writes != RegisterSet::NONE
+        };
+        let mut varies = false;
+        body.spread(&|it| is_source(it) || is_recurrent(it), &mut |_, it, is_fed, _| {
+            varies |= it.address == target && is_fed
+        });
+        let successors =
+            |block: u32| self.blocks.iter().filter(|it| it.predecessors.contains(&block)).count();
+        Some(Passes {
+            header,
+            instructions,
+            is_chained,
+            varies,
+            is_counted: !counters.is_empty(),
+            branches_on_it,
+            ends_on_it,
+            dispatches: body.blocks.iter().any(|&block| successors(block) > 4),
+            has_calls: all().any(|it| it.traits.is_call),
+        })
+    }
+}
+
+impl Loop<'_> {
+    fn leaves_from(&self, block: u32) -> bool {
+        let mut blocks = self.analysis.blocks.iter().zip(0..);
+        blocks.any(|(next, number)| next.predecessors.contains(&block) && !self.blocks.contains(&number))
+    }
+
+    /// Whether an instruction of this loop itself changes a register or slot by a constant.
+    fn steps(&self, block: u32, instruction: &Instruction) -> bool {
+        let Instruction { traits, reads, writes, address, .. } = *instruction;
+        let in_register =
+            reads == writes && writes.iter().count() == 1 && self.analysis.access_at(address).is_none();
+        let in_slot = traits.reads_before_storing && reads.iter().count() == 1;
+        self.analysis.blocks[block as usize].loop_header == Some(self.header)
+            && traits.adds_constant
+            && (in_register || in_slot)
+    }
+
+    /// Follows what some instructions yield around the loop. Then shows each instruction with whether
+    /// its address or arguments, or else its operands, come from them.
+    fn spread(
+        &self,
+        is_source: &dyn Fn(&Instruction) -> bool,
+        visit: &mut dyn FnMut(u32, &Instruction, bool, &Tainted),
+    ) {
+        let mut after = vec![Tainted::default(); self.analysis.blocks.len()];
+        for _ in 0..MOST_ROUNDS {
+            let known = after.clone();
+            self.blocks.iter().for_each(|&block| {
+                after[block as usize] = self.run(block, &after, is_source, &mut |_, _, _, _| {})
+            });
+            if known == after {
+                break;
+            }
+        }
+        self.blocks.iter().for_each(|&block| drop(self.run(block, &after, is_source, visit)));
+    }
+
+    fn run(
+        &self,
+        block: u32,
+        after: &[Tainted],
+        is_source: &dyn Fn(&Instruction) -> bool,
+        visit: &mut dyn FnMut(u32, &Instruction, bool, &Tainted),
+    ) -> Tainted {
+        let mut state = Tainted::default();
+        for before in self.analysis.blocks[block as usize].predecessors.iter().map(|&it| &after[it as usize])
+        {
+            (state.registers, state.flags) =
+                (state.registers | before.registers, state.flags || before.flags);
+            state.slots.extend(&before.slots);
+        }
+        state.slots.sort_unstable();
+        state.slots.dedup();
+        let (arguments, results) =
+            (RegisterSet::of(self.convention.arguments), RegisterSet::of(self.convention.results));
+        // A call's arguments are set just before it. Other registers may hold anything.
+        let mut prepared = RegisterSet::NONE;
+        for instruction in self.analysis.instructions_of(block) {
+            let Instruction { traits, reads, writes, address, .. } = *instruction;
+            let access = self.analysis.access_at(address).filter(|_| !traits.uses_stack && !traits.is_call);
+            let slot = access
+                .filter(|it| it.operand.index.is_none())
+                .map(|it| (it.operand.base, it.operand.displacement));
+            let inputs = if traits.is_call { prepared & arguments } else { reads };
+            let loads_tainted = access.is_some_and(|it| !it.is_store || traits.reads_before_storing)
+                && slot.is_some_and(|slot| state.slots.contains(&slot));
+            let is_fed = inputs & state.registers != RegisterSet::NONE
+                || loads_tainted
+                || traits.reads_flags && state.flags;
+            let addresses = access.filter(|_| is_source(instruction) && !traits.reads_before_storing);
+            visit(
+                block,
+                instruction,
+                addresses.map_or(is_fed, |it| it.operand.registers() & state.registers != RegisterSet::NONE),
+                &state,
+            );
+
+            let yields = is_fed || is_source(instruction);
+            let (lost, set) =
+                if traits.is_call { (self.convention.clobbered, results) } else { (writes, writes) };
+            state.registers = state.registers.without(lost)
+                | if yields && !traits.uses_stack { set } else { RegisterSet::NONE };
+            state.flags = if traits.sets_flags || traits.is_call { yields } else { state.flags };
+            if let Some(slot) = slot.filter(|_| access.is_some_and(|it| it.is_store)) {
+                state.slots.retain(|&known| known != slot);
+                state.slots.extend(yields.then_some(slot));
+            }
+            state.slots.retain(|slot| {
+                traits.is_call || traits.uses_stack || slot.0.is_none_or(|base| !writes.contains(base))
+            });
+            prepared = if traits.is_call { RegisterSet::NONE } else { prepared | writes };
+        }
+        state
+    }
+}

@@ -1,0 +1,223 @@
+//! The verdicts of `try`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use fieldprof_advice::Remedy;
+use fieldprof_trial::{Outcome, Step, Verdict};
+use serde::Serialize;
+
+use crate::output::csv::cells;
+use crate::output::table::{Cell, Column, Table};
+use crate::output::terminal::Style;
+use crate::output::text::{counted, safe, shell_word, wrap};
+use crate::output::{self, Format};
+
+const MOST_UNTRIED: usize = 3;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub trials: Vec<Trial>,
+    /// The change to keep: all the winners together, or the best alone.
+    pub combined: Option<Trial>,
+    /// The file that holds its patch.
+    pub saved: Option<String>,
+    /// The remedies that were not tried, most of them because they have no patch.
+    pub untried: Vec<Remedy>,
+    /// Whether the original's own output differs from run to run. Only the steady parts are then compared.
+    pub output_varies: bool,
+    /// How often the command ran.
+    pub runs: usize,
+    #[serde(skip)]
+    pub needs_build: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Trial {
+    pub kind: &'static str,
+    pub action: String,
+    pub verdict: Verdict,
+    pub speedup: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// How often each build was timed.
+    pub pairs: usize,
+    /// Why it is broken.
+    pub reason: Option<String>,
+    /// What the remedy was expected to save.
+    pub gain_percent: Option<f64>,
+    pub patch: Option<String>,
+    pub environment: Option<BTreeMap<String, String>>,
+}
+
+impl Trial {
+    fn new(kind: &'static str, action: String, patch: Option<String>) -> Self {
+        let (speedup, low, high, pairs, reason, gain_percent, environment) = Default::default();
+        Self {
+            kind,
+            action,
+            verdict: Verdict::NoChange,
+            speedup,
+            low,
+            high,
+            pairs,
+            reason,
+            gain_percent,
+            patch,
+            environment,
+        }
+    }
+
+    pub fn of(remedy: &Remedy) -> Self {
+        let trial = Self::new(remedy.kind.key(), remedy.action.clone(), remedy.patch.clone());
+        Self { gain_percent: Some(remedy.gain_percent), environment: remedy.environment.clone(), ..trial }
+    }
+
+    pub fn of_patch(path: &Path, patch: Option<String>) -> Self {
+        Self::new("patch", format!("Apply {}.", path.display()), patch)
+    }
+
+    pub fn together<'t>(trials: impl Iterator<Item = &'t Self> + Clone, patch: Option<String>) -> Self {
+        let environment: BTreeMap<_, _> =
+            trials.clone().flat_map(|it| it.environment.clone()).flatten().collect();
+        let action = trials.map(|it| &*it.action).collect::<Vec<_>>().join(" ");
+        Self {
+            environment: Some(environment).filter(|it| !it.is_empty()),
+            ..Self::new("combined", action, patch)
+        }
+    }
+
+    pub fn conclude(&mut self, outcome: Outcome) {
+        match outcome {
+            Ok(it) => {
+                (self.verdict, self.speedup, self.low, self.high, self.pairs) =
+                    (it.verdict(), Some(it.speedup), Some(it.low), Some(it.high), it.pairs)
+            }
+            Err(why) => (self.verdict, self.reason) = (Verdict::Broken, Some(why.to_string())),
+        }
+    }
+
+    fn verdict_key(&self) -> &'static str {
+        ["faster", "no_change", "slower", "broken"][self.verdict as usize]
+    }
+
+    fn interval(&self) -> String {
+        self.low.zip(self.high).map(|(low, high)| format!("{low:.2} to {high:.2}")).unwrap_or_default()
+    }
+
+    fn settings(&self) -> String {
+        let setting = |(name, value): (&String, &String)| format!("{name}={}", shell_word(value));
+        self.environment.iter().flatten().map(setting).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub fn progress(step: Step) -> String {
+    match step {
+        Step::Copying => "Copying".into(),
+        Step::Building => "Building".into(),
+        Step::Testing => "Testing".into(),
+        Step::Recording => "Recording".into(),
+        Step::Learning => "Running it as it is".into(),
+        Step::Timing(None) => "Timing".into(),
+        Step::Timing(Some(it)) => {
+            format!("Timing: {:.2} times as fast after {}", it.speedup, counted(it.pairs as u64, "pair"))
+        }
+    }
+}
+
+/// `1.35 times as fast (1.30 to 1.41)`, with any settings that it needs.
+pub fn summary(trial: &Trial) -> String {
+    let settings =
+        trial.environment.as_ref().map(|_| format!(", with {}", trial.settings())).unwrap_or_default();
+    format!("{:.2} times as fast ({}){settings}", trial.speedup.unwrap_or(1.0), trial.interval())
+}
+
+pub fn print(report: &Report, format: Format) -> Result<()> {
+    let figure = |value: Option<f64>| value.map(|it| it.to_string()).unwrap_or_default();
+    let row = |it: &Trial| {
+        cells![
+            it.kind,
+            it.verdict_key(),
+            figure(it.speedup),
+            figure(it.low),
+            figure(it.high),
+            it.pairs,
+            it.settings(),
+            it.action
+        ]
+    };
+    match format {
+        Format::Text => output::page(&render(report)),
+        Format::Json => output::json::print(report),
+        Format::Csv => output::csv::print_under(
+            "kind,verdict,speedup,low,high,pairs,environment,action",
+            rows(report).map(row),
+        ),
+    }
+}
+
+fn rows(report: &Report) -> impl Iterator<Item = &Trial> {
+    report.trials.iter().chain(report.combined.iter().filter(|it| it.kind == "combined"))
+}
+
+fn render(report: &Report) -> String {
+    let mut parts = Vec::new();
+    let mut table = Table::new([
+        Column::text("verdict"),
+        Column::number("speed-up"),
+        Column::number("interval"),
+        Column::number("expected"),
+        Column::text("kind"),
+        Column::text("change"),
+    ]);
+    for trial in rows(report) {
+        let style = if trial.verdict == Verdict::Faster { Style::Bold } else { Style::Dim };
+        let times = |figure: Option<f64>| Cell::from(figure.map(|it| format!("{it:.2}")).unwrap_or_default());
+        let action = if trial.kind == "combined" { "All that are faster, together." } else { &trial.action };
+        let expected = trial.gain_percent.map(|gain| 100.0 / (100.0 - gain));
+        table.push([
+            Cell::styled(trial.verdict_key().replace('_', " "), style),
+            times(trial.speedup),
+            trial.interval().into(),
+            times(expected),
+            trial.kind.into(),
+            action.into(),
+        ]);
+    }
+    parts.extend((table.row_count() > 0).then(|| table.render()));
+    for (trial, reason) in report.trials.iter().filter_map(|it| Some((it, it.reason.as_ref()?))) {
+        let lines = reason.lines().map(|line| safe(line).into_owned()).collect::<Vec<_>>().join("\n    ");
+        parts.push(format!("With the {} change, {lines}\n", trial.kind));
+    }
+    let mut sentences = Vec::new();
+    sentences.extend(report.output_varies.then(|| {
+        "The program's own output varies from run to run, so only its steady parts were compared.".into()
+    }));
+    sentences.push(match (&report.combined, &report.saved) {
+        (Some(best), Some(file)) => {
+            format!("The patch makes it {}. To keep it: patch -p1 < {}", summary(best), shell_word(file))
+        }
+        (Some(best), None) => format!("It runs {}.", summary(best)),
+        (None, _) if report.trials.iter().any(|it| it.verdict == Verdict::Faster) => String::new(),
+        (None, _) if !report.trials.is_empty() => "No change was measurably faster.".into(),
+        (None, _) if report.untried.is_empty() => {
+            "There is nothing to try: no remedy fits, or the program hardly waits for memory.".into()
+        }
+        (None, _) => "No remedy could be tried by itself.".into(),
+    });
+    sentences.extend(report.needs_build.then(|| "With --build, source patches are tried too.".into()));
+    parts.push(sentences.iter().filter(|it| !it.is_empty()).map(|it| wrap(&safe(it), 0)).collect());
+    if !report.untried.is_empty() {
+        let shown = &report.untried[..report.untried.len().min(MOST_UNTRIED)];
+        let hint = "`fieldprof record` and `advise` show these in full. Measure an edit of your own with `try --patch FILE`.";
+        parts.push(format!(
+            "{}\n{}{}",
+            Style::Bold.paint("Not tried"),
+            crate::remedies::table(shown),
+            wrap(hint, 0)
+        ));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
