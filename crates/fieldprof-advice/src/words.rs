@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use derive_more::Display;
 use fieldprof_profile::without_parameters;
-use fieldprof_source::{Dependence, Lack};
+use fieldprof_source::{Dependence, Lack, Place};
 
 /// What a change does, or why none is worth making.
 #[derive(Clone, Debug, Default, Display, PartialEq)]
@@ -70,6 +70,8 @@ pub enum Library {
 pub enum Caution {
     #[display("It could gain more, but {_0}.")]
     Kept(Dependence),
+    #[display("The gaps at {_0}, such as unnamed bitfields, stay as they are.")]
+    KeepsGaps(Place),
     #[display("The order relies on objects starting {_0} bytes into a cache line, as they do now.")]
     ReliesOnStart(u64),
     #[display("Expect little gain: {}.", stay_in_cache(*_0))]

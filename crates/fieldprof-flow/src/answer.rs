@@ -59,13 +59,6 @@ pub struct Instruction {
     pub(crate) reads: RegisterSet,
 }
 
-impl Instruction {
-    /// Whether it may be part of a loop's own statement, as opposed to its body.
-    pub fn is_step_or_branch(&self) -> bool {
-        self.traits.adds_constant || self.traits.is_branch
-    }
-}
-
 /// A run of instructions that is entered only at its top.
 #[derive(Clone, Debug)]
 pub struct Block {

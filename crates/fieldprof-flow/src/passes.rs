@@ -9,7 +9,7 @@ const MOST_INSTRUCTIONS: usize = 2000;
 const MOST_ROUNDS: usize = 16;
 
 /// A loop, as one access or call within it sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Passes {
     /// The loop's first block.
     pub header: u32,
@@ -18,8 +18,9 @@ pub struct Passes {
     pub is_chained: bool,
     /// Whether it is other in each pass.
     pub varies: bool,
-    /// Whether the loop steps a counter or a pointer that does not depend on what is read.
-    pub is_counted: bool,
+    /// The branches that end the loop by a counter or a pointer which every pass steps. Those that
+    /// may also start the next pass come last.
+    pub counted_exits: Vec<u64>,
     /// Whether a branch goes by what is read, and whether such a branch may leave the loop.
     pub branches_on_it: bool,
     pub ends_on_it: bool,
@@ -72,14 +73,29 @@ impl Analysis {
         let target =
             all().find(|it| (it.address..it.address + u64::from(it.length)).contains(&address))?.address;
 
-        let (mut is_chained, mut branches_on_it, mut ends_on_it, mut counters) =
-            (false, false, false, Vec::new());
-        body.spread(&|it| it.address == target, &mut |block, instruction, is_fed, before| {
-            is_chained |= instruction.address == target && is_fed;
-            let is_decided = instruction.traits.is_branch && (before.flags || is_fed);
-            branches_on_it |= is_decided;
-            ends_on_it |= is_decided && body.leaves_from(block);
-            counters.extend((body.steps(block, instruction) && !is_fed).then_some(instruction.address));
+        let (mut decided, mut ends_on_it) = (Vec::new(), false);
+        body.spread(&|it| it.address == target, &mut |block, instruction, is_fed| {
+            if instruction.traits.is_branch && is_fed {
+                decided.push(instruction.address);
+                ends_on_it |= body.leaves_from(block);
+            }
+        });
+        let counters = body.counters();
+        // The next address may be in another member of the same object.
+        let object =
+            |at: u64| Some(self.access_at(at).filter(|it| !it.is_store)?.target.as_ref().ok()?.object);
+        let is_same = |at: u64| at == target || object(at).is_some() && object(at) == object(target);
+        let (mut is_chained, mut counted_exits) = (false, Vec::new());
+        body.spread(&|it| is_same(it.address), &mut |_, it, is_fed| {
+            is_chained |= it.address == target && is_fed
+        });
+        body.spread(&|it| counters.contains(&it.address), &mut |block, it, is_fed| {
+            let is_own =
+                self.blocks[block as usize].loop_header == Some(header) && !decided.contains(&it.address);
+            if it.traits.is_branch && is_fed && is_own && body.leaves_from(block) {
+                let goes_round = self.blocks[header as usize].predecessors.contains(&block);
+                counted_exits.insert(if goes_round { counted_exits.len() } else { 0 }, it.address);
+            }
         });
         // A call without arguments may hand out a new value each time, as `rand` does.
         let is_source =
@@ -88,7 +104,7 @@ impl Analysis {
             it.address != target && !it.traits.uses_stack && it.reads & it.writes != RegisterSet::NONE
         };
         let mut varies = false;
-        body.spread(&|it| is_source(it) || is_recurrent(it), &mut |_, it, is_fed, _| {
+        body.spread(&|it| is_source(it) || is_recurrent(it), &mut |_, it, is_fed| {
             varies |= it.address == target && is_fed
         });
         let successors =
@@ -98,8 +114,8 @@ impl Analysis {
             instructions,
             is_chained,
             varies,
-            is_counted: !counters.is_empty(),
-            branches_on_it,
+            counted_exits,
+            branches_on_it: !decided.is_empty(),
             ends_on_it,
             dispatches: body.blocks.iter().any(|&block| successors(block) > 4),
             has_calls: all().any(|it| it.traits.is_call),
@@ -113,15 +129,42 @@ impl Loop<'_> {
         blocks.any(|(next, number)| next.predecessors.contains(&block) && !self.blocks.contains(&number))
     }
 
-    /// Whether an instruction of this loop itself changes a register or slot by a constant.
-    fn steps(&self, block: u32, instruction: &Instruction) -> bool {
-        let Instruction { traits, reads, writes, address, .. } = *instruction;
-        let in_register =
-            reads == writes && writes.iter().count() == 1 && self.analysis.access_at(address).is_none();
-        let in_slot = traits.reads_before_storing && reads.iter().count() == 1;
-        self.analysis.blocks[block as usize].loop_header == Some(self.header)
-            && traits.adds_constant
-            && (in_register || in_slot)
+    /// The instructions that add a constant to something in every pass, or in an inner loop. What only
+    /// some passes step goes by the data, as the bounds of a binary search do.
+    fn counters(&self) -> Vec<u64> {
+        let all = self
+            .blocks
+            .iter()
+            .flat_map(|&block| self.analysis.instructions_of(block).iter().map(move |it| (block, it)));
+        let stepped =
+            |it: &Instruction| (it.writes, self.analysis.access_at(it.address).map(|access| access.operand));
+        let steps: Vec<_> = all.filter(|(_, it)| it.traits.adds_constant).collect();
+        let is_counter = |&&(block, step): &&(u32, &Instruction)| {
+            let alike = steps.iter().filter(|other| stepped(other.1) == stepped(step));
+            let is_inner = self.analysis.blocks[block as usize].loop_header != Some(self.header);
+            is_inner && step.reads == step.writes
+                || !self.goes_round_without(&Vec::from_iter(alike.map(|it| it.0)))
+        };
+        steps.iter().filter(is_counter).map(|step| step.1.address).collect()
+    }
+
+    fn goes_round_without(&self, avoided: &[u32]) -> bool {
+        let (mut seen, mut pending) = (Vec::new(), vec![self.header]);
+        while let Some(block) = pending.pop() {
+            if avoided.contains(&block) || seen.contains(&block) {
+                continue;
+            }
+            seen.push(block);
+            let before = self.analysis.blocks[block as usize]
+                .predecessors
+                .iter()
+                .filter(|it| self.blocks.contains(it));
+            pending.extend(before);
+            if pending.contains(&self.header) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Follows what some instructions yield around the loop. Then shows each instruction with whether
@@ -129,13 +172,13 @@ impl Loop<'_> {
     fn spread(
         &self,
         is_source: &dyn Fn(&Instruction) -> bool,
-        visit: &mut dyn FnMut(u32, &Instruction, bool, &Tainted),
+        visit: &mut dyn FnMut(u32, &Instruction, bool),
     ) {
         let mut after = vec![Tainted::default(); self.analysis.blocks.len()];
         for _ in 0..MOST_ROUNDS {
             let known = after.clone();
             self.blocks.iter().for_each(|&block| {
-                after[block as usize] = self.run(block, &after, is_source, &mut |_, _, _, _| {})
+                after[block as usize] = self.run(block, &after, is_source, &mut |_, _, _| {})
             });
             if known == after {
                 break;
@@ -149,7 +192,7 @@ impl Loop<'_> {
         block: u32,
         after: &[Tainted],
         is_source: &dyn Fn(&Instruction) -> bool,
-        visit: &mut dyn FnMut(u32, &Instruction, bool, &Tainted),
+        visit: &mut dyn FnMut(u32, &Instruction, bool),
     ) -> Tainted {
         let mut state = Tainted::default();
         for before in self.analysis.blocks[block as usize].predecessors.iter().map(|&it| &after[it as usize])
@@ -181,7 +224,6 @@ impl Loop<'_> {
                 block,
                 instruction,
                 addresses.map_or(is_fed, |it| it.operand.registers() & state.registers != RegisterSet::NONE),
-                &state,
             );
 
             let yields = is_fed || is_source(instruction);

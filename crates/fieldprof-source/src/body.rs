@@ -142,7 +142,8 @@ impl Body {
     }
 }
 
-fn line_end(file: &File, from: usize) -> usize {
+/// After any comments and the newline that follow some code on its line.
+pub(crate) fn line_end(file: &File, from: usize) -> usize {
     from + REST_OF_LINE.find(&file.bytes[from..]).map_or(0, |rest| rest.end())
 }
 

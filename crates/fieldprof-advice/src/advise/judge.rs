@@ -1,7 +1,7 @@
 //! Decides whether one type is worth changing, and writes the advice.
 
 use fieldprof_profile::CacheLine;
-use fieldprof_source::{Code, Definition, Dependence, Hold, Slot};
+use fieldprof_source::{Code, Definition, Dependence, Hold, Reliance, Slot};
 use fieldprof_types::Layout;
 
 use super::cost::Model;
@@ -73,6 +73,8 @@ impl Case<'_> {
 
         let mut bound = Advice { place: definition.as_ref().ok().map(Definition::place), ..self.as_it_is() };
         let (plan, is_advised) = self.assess(&shape, definition.as_ref().ok(), &mut bound);
+        let gaps = dependences.iter().find(|it| it.reliance == Reliance::Gaps && bound.declaration.is_some());
+        bound.warnings.extend(gaps.map(|it| Caution::KeepsGaps(it.place.clone())));
         let forbids_split = |it: &Dependence| {
             ideal == free.today() && matches!(it.hold, Hold::Everything | Hold::Size | Hold::First(_))
         };
@@ -80,7 +82,7 @@ impl Case<'_> {
             .into_iter()
             .filter(|it| free.breaks(&ideal, &it.hold) || forbids_split(it))
             .collect::<Vec<_>>();
-        in_the_way.sort_by_key(|it| it.hold != Hold::Everything);
+        in_the_way.sort_by_key(|it| (it.hold != Hold::Everything, it.reliance != Reliance::Comment));
         match (is_advised, in_the_way.first(), definition) {
             (false, Some(first), _) if is_worthwhile && first.hold == Hold::Everything => {
                 bound.verdict = Verdict::Bound(first.clone())

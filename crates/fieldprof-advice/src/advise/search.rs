@@ -166,7 +166,8 @@ impl<'a> Search<'a> {
                     let unit = moved.remove(from);
                     moved.insert(to, unit);
                     self.spend(self.per_try);
-                    (self.cost(&self.in_order(&moved)), moved)
+                    // The gain counts for each member that moves.
+                    ((self.cost(&self.in_order(&moved)) - known) / shape.units[unit].len() as f64, moved)
                 },
             );
             order = tried.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(order.clone(), |best| best.1);

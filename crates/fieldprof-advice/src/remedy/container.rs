@@ -33,7 +33,8 @@ impl Shape {
         match self {
             Self::Tree => 0.7,
             Self::List => 0.75,
-            Self::OrderedTree | Self::ChainedTable => 0.5,
+            Self::OrderedTree => 0.5,
+            Self::ChainedTable => 0.45,
             Self::FarKeys => 0.6,
         }
     }
@@ -80,7 +81,11 @@ fn shape<'w, 'a>(type_name: &str, waits: &[&'w Wait<'a>]) -> Option<(Shape, Vec<
                 wait.row.locality.pattern == Some(Pattern::RandomIndex) && holds_heads(wait, &nodes)
             });
             let shape = node.map(|(shape, _)| {
-                if shape == Shape::List && percent(&buckets) > 0.02 * percent(&nodes) {
+                if shape == Shape::List
+                    && (percent(&buckets) > 0.02 * percent(&nodes)
+                        || type_name.ends_with("**")
+                        || type_name.contains("*["))
+                {
                     Shape::ChainedTable
                 } else {
                     shape
@@ -202,7 +207,8 @@ fn container(
     let is_checked = matches!(verdict, Some(Ok(_)));
     let about = Remedy::new(
         RemedyKind::Container,
-        shape.saving() * percent(waits),
+        if shape == Shape::Tree && !is_checked { Shape::OrderedTree } else { shape }.saving()
+            * percent(waits),
         words::container_action(shape, subject, is_checked),
     )
     .about(waits);

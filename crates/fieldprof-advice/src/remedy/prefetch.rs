@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use fieldprof_flow::{Analysis, Passes};
+use fieldprof_flow::Passes;
 use fieldprof_isa::Abi;
 use fieldprof_profile::{Pattern, Source, source_at};
 use fieldprof_program::Program;
-use fieldprof_types::{Author, SourceLine};
+use fieldprof_types::{Author, SourceFrame, SourceLine};
 use hashbrown::HashMap;
 
 use super::{Remedy, RemedyKind, Wait, most, percent, words};
@@ -14,6 +14,8 @@ use crate::binaries::Binaries;
 
 /// A loop of at most so many instructions that ends on what it reads is the search within one look-up.
 const LONGEST_SEARCH: usize = 80;
+/// A longer loop that calls the look-up does much else, and takes its work as it comes.
+const LONGEST_BATCH: usize = 200;
 /// The loop is sought this many calls above the access.
 const MOST_HEIGHT: usize = 5;
 /// The first access of a look-up needs this share of its time. Otherwise it is a long chain, such as a tree.
@@ -24,7 +26,6 @@ const WINDOW: f64 = 300.0;
 const LEAST_PERCENT: f64 = 3.0;
 
 /// A loop of independent look-ups, as one access sees it.
-#[derive(Clone, Copy)]
 struct Batch {
     entry: u64,
     passes: Passes,
@@ -52,6 +53,7 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
     let (row, convention) = (wait.row, wait.program.architecture()?.convention(Abi::Platform));
     let is_regular = matches!(row.locality.pattern, Some(Pattern::Sequential | Pattern::Stride));
     let mut is_first = row.via.is_none() && !is_regular;
+    let mut has_searched = false;
     let calls = row.returns.iter().map(|address| address.wrapping_sub(1));
     for (height, at) in [row.address].into_iter().chain(calls).enumerate().take(MOST_HEIGHT + 1) {
         let (entry, loops) = known
@@ -67,19 +69,18 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
             .as_ref()?;
         // Recursion is a chain too.
         is_first &= height == 0 || *entry != row.function_entry;
-        for &passes in loops {
-            let passes = passes.filter(|it| !it.dispatches)?;
-            let is_search = passes.instructions <= LONGEST_SEARCH
-                && (passes.is_chained
-                    || !passes.is_counted
-                    || passes.ends_on_it && passes.instructions < LONGEST_SEARCH / 3);
-            match (is_search, passes.is_chained || !passes.is_counted || height == 0 && is_regular) {
-                (true, _) => is_first &= !passes.is_chained && passes.is_counted,
-                (false, true) => return None,
-                (false, false) if passes.varies => {
-                    return Some(Batch { entry: *entry, passes, at, height, is_first });
-                }
-                (false, false) => {}
+        for passes in loops {
+            let passes = passes.as_ref().filter(|it| !it.dispatches && (height == 0 || it.instructions <= LONGEST_BATCH))?;
+            let is_counted = !passes.counted_exits.is_empty();
+            let is_probe = passes.ends_on_it && passes.instructions < LONGEST_SEARCH / 3;
+            if passes.instructions <= LONGEST_SEARCH && (passes.is_chained || !is_counted || is_probe) && !has_searched {
+                is_first &= !passes.is_chained && is_counted && row.locality.pattern == Some(Pattern::RandomIndex);
+                has_searched = passes.is_chained;
+            // A chain within the look-up also shows in the loop around it.
+            } else if !is_counted || passes.is_chained && !(has_searched && height == 0) || height == 0 && is_regular {
+                return None;
+            } else if passes.varies {
+                return Some(Batch { entry: *entry, passes: passes.clone(), at, height, is_first });
             }
         }
     }
@@ -92,18 +93,18 @@ fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
     let (all, first) = (percent(&waits), percent(&firsts));
     (all >= LEAST_PERCENT && first >= LEAST_FIRST * all).then_some(())?;
     let hottest = most(&firsts, |wait| Some(wait.row.address))?;
-    let &(wait, batch) = found
+    let (wait, batch) = found
         .iter()
         .filter(|it| it.0.row.address == hottest)
         .max_by(|a, b| a.0.percent.total_cmp(&b.0.percent))?;
-    let (program, passes) = (wait.program, batch.passes);
-    let (function, place) = loop_line(program, &*program.analyse(batch.at).ok()?, batch)?;
+    let (program, passes) = (wait.program, &batch.passes);
+    let (function, place) = loop_line(program, batch)?;
 
     // The processor overlaps the passes that fit its window, unless it has to guess a branch on the data.
     let is_serial = passes.branches_on_it || first < 0.8 * all || batch.height > 0;
     let overlapped = if is_serial { 0.0 } else { 1.0 - (3.0 * passes.instructions as f64 / WINDOW).min(1.0) };
     // Later misses of a look-up need a stage each, and its chains differ in length.
-    let gain = (0.7 * first + 0.5 * (all - first)) * (1.0 - 0.8 * overlapped);
+    let gain = (0.75 * first + 0.55 * (all - first)) * (1.0 - 0.8 * overlapped);
     let distance = if batch.height > 0 || passes.has_calls || passes.instructions > 60 { 8 } else { 16 };
     let line = source_at(program, hottest)
         .filter(|_| batch.height == 0)
@@ -126,35 +127,24 @@ fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
     })
 }
 
-/// The function and line of the loop's own statement, which is the first of the lines that go round.
-fn loop_line(program: &Program, analysis: &Analysis, batch: Batch) -> Option<(String, Source)> {
-    let (debug, header) = (program.debug()?, batch.passes.header);
-    let own = (0..analysis.blocks.len() as u32)
-        .filter(|&block| analysis.loops_around(block).next() == Some(header));
-    let addresses = own.flat_map(|block| analysis.instructions_of(block)).filter(|it| it.is_step_or_branch());
-    let stacks: Vec<_> =
-        addresses.map(|it| it.address).chain([batch.at]).map(|it| debug.source_at(it)).collect();
-    let at = stacks.last()?;
-    // The loop lies in the innermost function that holds all of it.
-    let holds_most = |depth: usize| {
-        let function = &at.iter().rev().nth(depth)?.function;
-        Some(
-            stacks
-                .iter()
-                .all(|stack| stack.iter().rev().nth(depth).is_some_and(|it| it.function == *function)),
-        )
+/// The function and line of the loop's own statement. `None` if that is a library's, and the access is too.
+fn loop_line(program: &Program, batch: &Batch) -> Option<(String, Source)> {
+    let debug = program.debug()?;
+    let outermost_first = |address: u64| Vec::from_iter(debug.source_at(address).into_iter().rev());
+    let access = outermost_first(batch.at);
+    // Both lie in the same inlined calls down to the function that has the loop.
+    let with_depth = |exit: Vec<SourceFrame>| {
+        let shared = exit.iter().zip(&access).take_while(|(a, b)| a == b).count();
+        let same_function = exit.iter().zip(&access).take_while(|(a, b)| a.function == b.function).count();
+        Some((shared.min(same_function.checked_sub(1)?), exit))
     };
-    let deepest = (0..at.len()).take_while(|&depth| holds_most(depth) == Some(true)).last().unwrap_or(0);
-    let is_own = |&depth: &usize| {
-        at[at.len() - 1 - depth].place.as_ref().is_some_and(|it| Author::of_file(&it.file) == Author::User)
+    let exits = batch.passes.counted_exits.iter().filter_map(|&exit| with_depth(outermost_first(exit)));
+    let (depth, exit) = exits.max_by_key(|exit| exit.0)?;
+    let is_own = |frame: &&SourceFrame| {
+        frame.place.as_ref().is_some_and(|it| it.line > 0 && Author::of_file(&it.file) == Author::User)
     };
     // A closure that a library's loop calls is the user's part of that loop.
-    let depth = (0..=deepest).rev().find(is_own).or_else(|| (deepest..at.len()).find(is_own))?;
-    let frame = &at[at.len() - 1 - depth];
-    let file = &frame.place.as_ref()?.file;
-    let lines = stacks.iter().filter_map(|stack| {
-        stack.iter().rev().nth(depth).filter(|it| it.function == frame.function)?.place.as_ref()
-    });
-    let line = lines.filter(|it| it.file == *file && it.line > 0).map(|it| it.line).min()?;
-    Some((words::function(frame.function.as_deref()?), Source { file: file.clone(), line }))
+    let frame = [&exit[depth]].into_iter().chain(&access[depth..]).find(is_own)?;
+    let SourceLine { file, line } = frame.place.clone()?;
+    Some((words::function(frame.function.as_deref()?), Source { file, line }))
 }

@@ -58,7 +58,10 @@ impl Index {
         let is_access =
             |node: &Node| pointer_of(*node).is_some() && line.contains(&parsed.origin(*node).start);
         parsed.tree.root_node().below().filter(is_access).find_map(|access| {
-            let whole = access.above().find(|it| it.kind() == "for_statement")?;
+            let whole = access.above().find(|it| {
+                it.kind() == "for_statement"
+                    && it.field("body").is_some_and(|body| body.start_byte() <= access.start_byte())
+            })?;
             let update = parsed.text(whole.field("update")?).split(' ').collect::<Vec<_>>();
             let (["++", counter] | [counter, "++"] | [counter, "+=", "1"]) = update[..] else { return None };
             Loop { index: self, parsed, whole, body: whole.field("body")?, counter, distance }.patch(access)
@@ -100,19 +103,30 @@ impl<'i> Loop<'i> {
         let bound = self.ahead(condition.field("right")?, 0).filter(|bound| !bound.moves)?;
         let address = self.address(access, 0).filter(|address| address.is_scattered)?;
         let (counter, distance) = (self.counter, self.distance);
-        let code = format!(
-            "if ({counter} + {distance} < {}) __builtin_prefetch(&{});",
-            grouped(&bound.text),
-            address.text
-        );
+        let element = address
+            .text
+            .strip_prefix("(&")
+            .and_then(|it| it.rsplit_once(")->"))
+            .filter(|it| grouped(it.0) == it.0);
+        let place =
+            element.map_or_else(|| address.text.clone(), |(object, member)| format!("{object}.{member}"));
+        let code =
+            format!("if ({counter} + {distance} < {}) __builtin_prefetch(&{place});", grouped(&bound.text));
 
         let mut patch = Patch::default();
         if self.body.kind() == "compound_statement" {
             let first = parsed.origin(self.body.named_child(0)?).start;
-            let has_lines = file.line_start(first) > parsed.written(self.body.child(0)?)?.start;
-            let gap =
-                if has_lines { format!("{}{}", file.newline(), file.indent(first)) } else { " ".into() };
-            patch.insert(file, parsed.written(self.body.child(0)?)?.end, gap + &code);
+            let brace = parsed.written(self.body.child(0)?)?.end;
+            let (at, has_lines) = (crate::body::line_end(file, brace), file.line_start(first) > brace);
+            patch.insert(
+                file,
+                at,
+                if has_lines {
+                    [&*file.indent(first), &code, file.newline()].concat()
+                } else {
+                    format!(" {code}")
+                },
+            );
         } else {
             let statement = parsed.owns_its_text(self.body).then(|| parsed.origin(self.body))?;
             patch.insert(file, statement.start, format!("{{ {code} "));

@@ -79,7 +79,9 @@ impl<'a> Walker<'a> {
                 "function_definition" => self.function(node),
                 "declaration" | "field_declaration" => self.declaration(node),
                 "type_definition" | "alias_declaration" => self.typedef(node),
-                "struct_specifier" | "union_specifier" | "class_specifier" => drop(self.ty(Some(node))),
+                "struct_specifier" | "union_specifier" | "class_specifier" | "enum_specifier" => {
+                    drop(self.ty(Some(node)))
+                }
                 "template_declaration" => self.template(node),
                 "compound_statement" | "for_statement" => {
                     self.scoped(node, |this| node.parts().into_iter().for_each(|part| this.visit(part)));
@@ -141,7 +143,12 @@ impl<'a> Walker<'a> {
                 declared(base, &Declarator::of(node.field("declarator")))
             }
             "struct_specifier" | "union_specifier" | "class_specifier" => this.record(node),
-            "enum_specifier" => Ty::named("int"),
+            "enum_specifier" => {
+                if let Some(name) = node.field("name").filter(|_| this.registers()) {
+                    this.tables.typedefs.insert(this.name(name).into(), Ty::named("int"));
+                }
+                Ty::named("int")
+            }
             "sized_type_specifier" => {
                 Ty::named(this.parsed.text(node).rsplit(' ').next().unwrap_or_default())
             }
