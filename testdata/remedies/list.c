@@ -1,7 +1,7 @@
 // A list whose nodes lie among other allocations.
 #include "common.h"
 
-struct job { struct job *next; long cost; };
+struct job { struct job *next; long cost, deadline; };
 struct queue { struct job *jobs; long count; char *last_note; };
 
 APART long total_cost(const struct queue *queue) {

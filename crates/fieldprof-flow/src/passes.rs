@@ -26,7 +26,7 @@ pub struct Passes {
     pub ends_on_it: bool,
     /// Whether it jumps through a table, as an interpreter does.
     pub dispatches: bool,
-    pub has_calls: bool,
+    pub calls: usize,
 }
 
 /// What holds a value that comes from some source.
@@ -118,7 +118,7 @@ impl Analysis {
             branches_on_it: !decided.is_empty(),
             ends_on_it,
             dispatches: body.blocks.iter().any(|&block| successors(block) > 4),
-            has_calls: all().any(|it| it.traits.is_call),
+            calls: all().filter(|it| it.traits.is_call).count(),
         })
     }
 }

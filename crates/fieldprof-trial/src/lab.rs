@@ -187,7 +187,7 @@ impl<'a> Lab<'a> {
     fn compare(&mut self, side: Side, environment: &BTreeMap<String, String>) -> Result<Outcome> {
         let (start, mut ratios, mut odd_runs) = (Instant::now(), Vec::new(), Vec::new());
         loop {
-            (self.tell)(Step::Timing(Estimate::of(&ratios)));
+            (self.tell)(Step::Timing(Estimate::of(&ratios, false)));
             let first = fastrand::bool().then(|| self.run_original()).transpose()?;
             let limit = self.longest * PATIENCE + GRACE;
             let Some((transcript, time)) = self.run(side, environment, limit)? else {
@@ -199,10 +199,8 @@ impl<'a> Lab<'a> {
 
             // The original may yet turn out to vary at the same place.
             odd_runs.retain(|(_, transcript)| self.norm.difference(transcript).is_some());
-            let Some(estimate) = Estimate::of(&ratios).filter(|it| it.pairs >= FEWEST_PAIRS) else {
-                continue;
-            };
             let is_over = ratios.len() >= self.plan.most_pairs || start.elapsed() >= self.plan.budget;
+            let Some(estimate) = Estimate::of(&ratios, is_over).filter(|it| it.pairs >= FEWEST_PAIRS) else { continue };
             let is_always_odd = odd_runs.len() == ratios.len() && (is_over || ratios.len() > FEWEST_PAIRS);
             if is_always_odd || is_over && !odd_runs.is_empty() && !self.norm.varies() {
                 return Ok(Err(odd_runs.swap_remove(0).0));

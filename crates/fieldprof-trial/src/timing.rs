@@ -6,8 +6,9 @@
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// The interval is looked at after every pair, so each look has to be stricter than the verdict.
-const CONFIDENCE: f64 = 0.998;
+/// The interval is looked at after every pair, so each look but the last has to be much stricter.
+const EARLY_CONFIDENCE: f64 = 0.999;
+const LAST_CONFIDENCE: f64 = 0.99;
 /// Two copies of one build differ by this much, from where their pages happen to lie.
 const LEAST_EFFECT: f64 = 1.01;
 /// An interval that ends below this leaves nothing worth waiting for.
@@ -34,7 +35,8 @@ pub struct Estimate {
 
 impl Estimate {
     /// Needs two ratios or more.
-    pub(crate) fn of(ratios: &[f64]) -> Option<Self> {
+    pub(crate) fn of(ratios: &[f64], is_last: bool) -> Option<Self> {
+        let confidence = if is_last { LAST_CONFIDENCE } else { EARLY_CONFIDENCE };
         let mut logarithms: Vec<f64> = ratios.iter().map(|ratio| ratio.ln()).collect();
         logarithms.sort_by(f64::total_cmp);
         let (pairs, cut) = (ratios.len(), ratios.len() / 8);
@@ -45,7 +47,7 @@ impl Estimate {
         let error =
             (clamped().map(|value| (value - centre).powi(2)).sum::<f64>() / (count * (count - 1.0))).sqrt();
         let margin =
-            error * StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf((1.0 + CONFIDENCE) / 2.0);
+            error * StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf((1.0 + confidence) / 2.0);
         Some(Self { speedup: mean.exp(), low: (mean - margin).exp(), high: (mean + margin).exp(), pairs })
     }
 
@@ -79,7 +81,7 @@ mod tests {
             move || 1.0 + 0.1 * random.f64() + if random.u8(..5) == 0 { 0.5 * random.f64() } else { 0.0 };
         let trial = |_| {
             let ratios: Vec<_> = (0..30).map(|_| speedup * time() / time()).collect();
-            let mut estimates = (2..=ratios.len()).filter_map(|pairs| Estimate::of(&ratios[..pairs]));
+            let mut estimates = (2..=ratios.len()).filter_map(|pairs| Estimate::of(&ratios[..pairs], pairs == ratios.len()));
             estimates.find(|it| it.is_settled() || it.pairs == ratios.len()).unwrap().verdict()
         };
         (0..500).map(trial).collect()

@@ -10,9 +10,9 @@ use crate::binaries::Binaries;
 const REACH: u64 = 8 << 20;
 const LEAST_MEMORY: u64 = 4 * REACH;
 /// The share of a wait that goes on finding the page, where the TLB never has it.
-const PAGE_WALK: f64 = 0.25;
+const PAGE_WALK: f64 = 0.16;
 /// The nanoseconds of kernel time that huge pages save for each byte that is touched.
-const FAULTING: f64 = 0.4;
+const FAULTING: f64 = 0.1;
 
 /// Each allocator's library or symbol, and the setting that makes it ask for huge pages.
 const ALLOCATORS: [(&str, &str, Option<(&str, &str)>); 9] = [

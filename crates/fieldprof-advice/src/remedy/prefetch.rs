@@ -14,8 +14,8 @@ use crate::binaries::Binaries;
 
 /// A loop of at most so many instructions that ends on what it reads is the search within one look-up.
 const LONGEST_SEARCH: usize = 80;
-/// A longer loop that calls the look-up does much else, and takes its work as it comes.
-const LONGEST_BATCH: usize = 200;
+/// A loop with more calls than this does much besides the look-up, and takes its work as it comes.
+const MOST_CALLS: usize = 8;
 /// The loop is sought this many calls above the access.
 const MOST_HEIGHT: usize = 5;
 /// The first access of a look-up needs this share of its time. Otherwise it is a long chain, such as a tree.
@@ -70,14 +70,23 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
         // Recursion is a chain too.
         is_first &= height == 0 || *entry != row.function_entry;
         for passes in loops {
-            let passes = passes.as_ref().filter(|it| !it.dispatches && (height == 0 || it.instructions <= LONGEST_BATCH))?;
+            let passes = passes
+                .as_ref()
+                .filter(|it| !it.dispatches && (height == 0 || it.calls <= MOST_CALLS))?;
             let is_counted = !passes.counted_exits.is_empty();
             let is_probe = passes.ends_on_it && passes.instructions < LONGEST_SEARCH / 3;
-            if passes.instructions <= LONGEST_SEARCH && (passes.is_chained || !is_counted || is_probe) && !has_searched {
-                is_first &= !passes.is_chained && is_counted && row.locality.pattern == Some(Pattern::RandomIndex);
+            if passes.instructions <= LONGEST_SEARCH
+                && (passes.is_chained || !is_counted || is_probe)
+                && !has_searched
+            {
+                is_first &=
+                    !passes.is_chained && is_counted && row.locality.pattern == Some(Pattern::RandomIndex);
                 has_searched = passes.is_chained;
             // A chain within the look-up also shows in the loop around it.
-            } else if !is_counted || passes.is_chained && !(has_searched && height == 0) || height == 0 && is_regular {
+            } else if !is_counted
+                || passes.is_chained && !(has_searched && height == 0)
+                || height == 0 && is_regular
+            {
                 return None;
             } else if passes.varies {
                 return Some(Batch { entry: *entry, passes: passes.clone(), at, height, is_first });
@@ -105,7 +114,7 @@ fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
     let overlapped = if is_serial { 0.0 } else { 1.0 - (3.0 * passes.instructions as f64 / WINDOW).min(1.0) };
     // Later misses of a look-up need a stage each, and its chains differ in length.
     let gain = (0.75 * first + 0.55 * (all - first)) * (1.0 - 0.8 * overlapped);
-    let distance = if batch.height > 0 || passes.has_calls || passes.instructions > 60 { 8 } else { 16 };
+    let distance = if batch.height > 0 || passes.calls > 0 || passes.instructions > 60 { 8 } else { 16 };
     let line = source_at(program, hottest)
         .filter(|_| batch.height == 0)
         .map(|it| SourceLine { file: it.file, line: it.line });

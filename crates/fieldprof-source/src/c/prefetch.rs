@@ -329,17 +329,13 @@ impl<'i> Loop<'i> {
                 it.kind() == "assignment_expression"
                     && self.parsed.text(*it).starts_with(&format!("{name} = "))
             };
-            // An integer's type could cut the value, so only a pointer is followed.
-            let is_pointer = || {
-                enclosing_function(self.whole)
-                    .and_then(|it| self.declaration(name, it))
-                    .is_some_and(|it| it.1.pointers > 0)
-            };
-            return match (self.writes(name), self.body.below().find(assigns)) {
+            // A later correction, such as wrapping round, only makes some prefetches miss their mark.
+            let mut earlier = self.body.below().filter(assigns).filter(|it| it.end_byte() < node.start_byte());
+            return match (self.writes(name), earlier.next().filter(|_| earlier.next().is_none())) {
                 (0, _) => self.as_written(node),
-                (1, Some(it)) if it.end_byte() < node.start_byte() && self.is_certain(it) && is_pointer() => {
-                    self.ahead(it.field("right")?, depth + 1)
-                        .map(|value| Ahead { text: grouped(&value.text), ..value })
+                (_, Some(it)) if self.is_certain(it) => {
+                    let value = self.ahead(it.field("right")?, depth + 1).filter(|value| value.moves)?;
+                    Some(Ahead { text: grouped(&value.text), ..value })
                 }
                 _ => None,
             };
