@@ -132,20 +132,14 @@ fn holes_are_filled() {
 }
 
 #[test]
-fn a_straddling_member_is_named() {
-    with_advice("wire", |advice| {
-        assert_eq!(advice["straddles"][0]["member"], "stamp");
-        assert!(advice["warnings"].to_string().contains("packed"));
-    });
-}
-
-#[test]
-fn contracts_get_a_warning() {
-    with_advice("derived", |advice| {
-        assert_eq!(advice["order"][0], "base");
-        assert!(advice["warnings"].to_string().contains("may cast"));
-    });
-    with_advice("stat", |advice| assert!(advice["warnings"].to_string().contains("/usr/include/")));
+fn contracts_are_kept() {
+    with_advice("derived", |advice| assert_eq!(advice["order"][0], "base"));
+    let Some(sandbox) = recording() else { return };
+    let document = sandbox.json(&["advise", "wire", "stat"]);
+    let unchanged = |name: &str| items(&document["unchanged"]).iter().find(|it| it["type"] == name).unwrap();
+    assert!(unchanged("struct wire")["verdict"].to_string().contains("is packed"), "{document}");
+    assert_eq!(unchanged("struct wire")["straddles"][0]["member"], "stamp");
+    assert!(unchanged("struct stat")["verdict"].to_string().contains("/usr/include/"));
 }
 
 #[test]

@@ -111,15 +111,22 @@ fn members_are_named_without_the_insides_of_library_types() {
 
 #[test]
 fn advice_parts_what_is_contended() {
-    let Some(sandbox) = built() else { return };
+    let (sandbox, Some(compiler)) = (Sandbox::default(), tool("gcc")) else { return };
+    // The program hands memory from a file to the same functions, which would bind every type's layout.
+    let source = std::fs::read_to_string(testdata("advice/contention.c")).unwrap();
+    sandbox.write("contention.c", source.replace("flags, file, 0)", "MAP_SHARED | MAP_ANONYMOUS, -1, 0)"));
+    sandbox.run(compiler, &["-O2", "-g", "-pthread", "contention.c", "-o", "contention"]);
     let Some(_) = run(&sandbox, "read-mostly") else { return };
-    let advice = &sandbox.json(&["advise"])["advice"][0];
+    let document = sandbox.json(&["advise"]);
+    let advice = &document["advice"][0];
     assert_eq!(
         (&advice["offsets"], &advice["padding"][0]["bytes"]),
-        (&serde_json::json!([0, 64]), &56.into())
+        (&serde_json::json!([0, 64]), &56.into()),
+        "{document}"
     );
     run(&sandbox, "elements");
-    assert_eq!(sandbox.json(&["advise", "slot"])["advice"][0]["align"], 64);
+    let document = sandbox.json(&["advise", "slot"]);
+    assert_eq!(document["advice"][0]["align"], 64, "{document}");
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Whether one pass of a loop has to wait for what the pass before has read.
 
-use fieldprof_isa::{Convention, Register, RegisterSet};
+use fieldprof_isa::{Convention, POINTER_SIZE, Register, RegisterSet};
 
 use crate::answer::{Analysis, Instruction};
 
 /// Larger loops are not looked at.
 const MOST_INSTRUCTIONS: usize = 2000;
+/// Larger ones are not searched for a pointer that leads to the next, which takes quadratic time.
+const LONGEST_WALK: usize = 120;
 const MOST_ROUNDS: usize = 16;
 
 /// A loop, as one access or call within it sees it.
@@ -16,8 +18,12 @@ pub struct Passes {
     pub instructions: usize,
     /// Whether the address, or an argument, comes from what an earlier pass got there.
     pub is_chained: bool,
-    /// Whether it is other in each pass.
-    pub varies: bool,
+    /// Whether it is worked out from a variable that each pass changes.
+    pub is_computed: bool,
+    /// Whether the address is that variable itself, so that the access goes through an array in order.
+    pub is_stepped: bool,
+    /// Whether another call hands it out, as `rand` or a queue does.
+    pub is_handed_out: bool,
     /// The branches that end the loop by a counter or a pointer which every pass steps. Those that
     /// may also start the next pass come last.
     pub counted_exits: Vec<u64>,
@@ -38,11 +44,14 @@ struct Tainted {
     slots: Vec<(Option<Register>, i64)>,
 }
 
+#[derive(Clone)]
 struct Loop<'a> {
     analysis: &'a Analysis,
     convention: &'a Convention,
     header: u32,
     blocks: Vec<u32>,
+    /// Whether a value is followed only through copies and steps.
+    only_copies: bool,
 }
 
 impl Analysis {
@@ -67,7 +76,7 @@ impl Analysis {
     pub fn passes(&self, header: u32, address: u64, convention: &Convention) -> Option<Passes> {
         let blocks =
             (0..self.blocks.len() as u32).filter(|&block| self.loops_around(block).any(|it| it == header));
-        let body = Loop { analysis: self, convention, header, blocks: blocks.collect() };
+        let body = Loop { analysis: self, convention, header, blocks: blocks.collect(), only_copies: false };
         let all = || body.blocks.iter().flat_map(|&block| self.instructions_of(block));
         let instructions = Some(all().count()).filter(|&count| count <= MOST_INSTRUCTIONS)?;
         let target =
@@ -85,8 +94,10 @@ impl Analysis {
         let object =
             |at: u64| Some(self.access_at(at).filter(|it| !it.is_store)?.target.as_ref().ok()?.object);
         let is_same = |at: u64| at == target || object(at).is_some() && object(at) == object(target);
+        let is_link = |it: &&Instruction| instructions <= LONGEST_WALK && body.feeds_itself(it);
+        let links = Vec::from_iter(all().filter(is_link).map(|it| it.address));
         let (mut is_chained, mut counted_exits) = (false, Vec::new());
-        body.spread(&|it| is_same(it.address), &mut |_, it, is_fed| {
+        body.spread(&|it| is_same(it.address) || links.contains(&it.address), &mut |_, it, is_fed| {
             is_chained |= it.address == target && is_fed
         });
         body.spread(&|it| counters.contains(&it.address), &mut |block, it, is_fed| {
@@ -97,23 +108,27 @@ impl Analysis {
                 counted_exits.insert(if goes_round { counted_exits.len() } else { 0 }, it.address);
             }
         });
-        // A call without arguments may hand out a new value each time, as `rand` does.
-        let is_source =
-            |it: &Instruction| counters.contains(&it.address) || it.traits.is_call && it.address != target;
-        let is_recurrent = |it: &Instruction| {
-            it.address != target && !it.traits.uses_stack && it.reads & it.writes != RegisterSet::NONE
+        let comes_from = |body: &Loop, is_source: &dyn Fn(&Instruction) -> bool| {
+            let mut is_reached = false;
+            body.spread(&|it| it.address != target && is_source(it), &mut |_, it, is_fed| {
+                is_reached |= it.address == target && is_fed
+            });
+            is_reached
         };
-        let mut varies = false;
-        body.spread(&|it| is_source(it) || is_recurrent(it), &mut |_, it, is_fed| {
-            varies |= it.address == target && is_fed
-        });
+        let is_recurrent = |it: &Instruction| {
+            !it.traits.uses_stack && !it.traits.is_call && it.reads & it.writes != RegisterSet::NONE
+        };
         let successors =
             |block: u32| self.blocks.iter().filter(|it| it.predecessors.contains(&block)).count();
         Some(Passes {
             header,
             instructions,
             is_chained,
-            varies,
+            is_stepped: comes_from(&Loop { only_copies: true, ..body.clone() }, &|it| {
+                counters.contains(&it.address)
+            }),
+            is_computed: comes_from(&body, &|it| counters.contains(&it.address) || is_recurrent(it)),
+            is_handed_out: comes_from(&body, &|it| it.traits.is_call),
             counted_exits,
             branches_on_it: !decided.is_empty(),
             ends_on_it,
@@ -146,6 +161,18 @@ impl Loop<'_> {
                 || !self.goes_round_without(&Vec::from_iter(alike.map(|it| it.0)))
         };
         steps.iter().filter(is_counter).map(|step| step.1.address).collect()
+    }
+
+    /// Whether an instruction reads a pointer, from an address that comes of what it has read before.
+    fn feeds_itself(&self, load: &Instruction) -> bool {
+        let access = self.analysis.access_at(load.address);
+        let mut is_fed_back = false;
+        if access.is_some_and(|it| !it.is_store && it.width == POINTER_SIZE && it.target.is_ok()) {
+            self.spread(&|it| it.address == load.address, &mut |_, it, is_fed| {
+                is_fed_back |= it.address == load.address && is_fed
+            });
+        }
+        is_fed_back
     }
 
     fn goes_round_without(&self, avoided: &[u32]) -> bool {
@@ -226,7 +253,8 @@ impl Loop<'_> {
                 addresses.map_or(is_fed, |it| it.operand.registers() & state.registers != RegisterSet::NONE),
             );
 
-            let yields = is_fed || is_source(instruction);
+            let is_copy = access.is_none() && !traits.is_call && (traits.adds_constant || !traits.sets_flags);
+            let yields = is_fed && (is_copy || !self.only_copies) || is_source(instruction);
             let (lost, set) =
                 if traits.is_call { (self.convention.clobbered, results) } else { (writes, writes) };
             state.registers = state.registers.without(lost)

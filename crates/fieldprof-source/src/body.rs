@@ -168,7 +168,7 @@ impl<'b> Writer<'b> {
         let start = first.map_or(body.range.start, |piece| piece.range.start);
         let has_lines = file.line_start(body.range.start) == body.range.start;
         let (indent, newline) =
-            if has_lines { (file.indent(start), file.newline()) } else { (" ".into(), "") };
+            if has_lines { (file.indent(start), file.newline(start)) } else { (" ".into(), "") };
         Self {
             body,
             edits,
@@ -223,7 +223,7 @@ impl<'b> Writer<'b> {
             let has_directive = file.bytes[piece.range.clone()].trim_ascii_start().starts_with(b"#");
             if has_directive && piece.comma.is_none() && !self.text.is_empty() && !self.text.ends_with(b"\n")
             {
-                self.text.extend(file.newline().bytes());
+                self.text.extend(file.newline(piece.range.start).bytes());
             }
             self.copy(piece.range.start..piece.comma.unwrap_or(piece.range.end));
             self.text.extend(piece.comma.map(|_| b','));

@@ -22,6 +22,7 @@ static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*["<](?:\.\.?/)*([^">\n]+)"#).expect("a valid pattern")
 });
 
+type CIndex = Result<Rc<c::Index>, Lack>;
 type Files = BTreeMap<PathBuf, Arc<File>>;
 
 pub struct Code<'a> {
@@ -29,7 +30,7 @@ pub struct Code<'a> {
     debug: &'a DebugInfo,
     built_at: Option<SystemTime>,
     units: OnceCell<Vec<Vec<Arc<str>>>>,
-    c: RefCell<BTreeMap<Vec<PathBuf>, Result<Rc<c::Index>, Lack>>>,
+    c: RefCell<BTreeMap<(BTreeSet<PathBuf>, bool), CIndex>>,
     rust: OnceCell<Result<rust::Index, Lack>>,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Code<'a> {
             return self.rust()?.definition(layout).ok_or(Lack::NoSource);
         }
         let named = &layout.declared_at.as_ref().ok_or(Lack::NoSource)?.file;
-        let (path, index) = self.c_around(Some(named))?;
+        let (path, index) = self.c_around(Some(named), layout.language == Language::Cpp)?;
         index.definition(&path, self.debug, layout).ok_or_else(|| Lack::Different(named.clone()))
     }
 
@@ -72,7 +73,7 @@ impl<'a> Code<'a> {
 
     /// The edit that makes a hash table of a C++ tree, or what forbids it. `None` if the source does not say.
     pub fn hashed(&self, class: Option<&str>, variable: &str) -> Option<Result<Patch, Dependence>> {
-        self.c_around(None).ok()?.1.hashed(class, variable)
+        self.c_around(None, true).ok()?.1.hashed(class, variable)
     }
 
     /// Where Rust code goes through a variable or field in order.
@@ -85,7 +86,7 @@ impl<'a> Code<'a> {
         let path = self.project.locate(Path::new(&*place.file)).filter(|path| !has_ending(path, &["rs"]))?;
         // Lines may have moved since.
         (File::read(&path)?.modified <= self.built_at).then_some(())?;
-        self.c_around(Some(&place.file)).ok()?.1.prefetching(&path, place.line, distance)
+        self.c_around(Some(&place.file), false).ok()?.1.prefetching(&path, place.line, distance)
     }
 
     fn units(&self) -> &[Vec<Arc<str>>] {
@@ -114,7 +115,7 @@ impl<'a> Code<'a> {
     }
 
     /// The program's files, what they include, and any other files nearby that include `named`.
-    fn c_around(&self, named: Option<&Arc<str>>) -> Result<(PathBuf, Rc<c::Index>), Lack> {
+    fn c_around(&self, named: Option<&Arc<str>>, is_cpp: bool) -> Result<(PathBuf, Rc<c::Index>), Lack> {
         let endings = [&c::UNITS[..], &HEADERS].concat();
         let mut wanted = self.compiled(&endings);
         let home = named
@@ -147,12 +148,10 @@ impl<'a> Code<'a> {
             );
         }
         let paths = graph.closure(wanted);
-        let is_cpp = paths
-            .iter()
-            .any(|path| has_ending(path, &c::UNITS) && path.extension().is_some_and(|it| it != "c"));
+        let is_cpp = is_cpp || paths.iter().any(|path| c::is_cpp_unit(path));
         let build =
             || c::Index::new(&Vec::from_iter(read_all(paths.clone())?.into_values()), is_cpp).map(Rc::new);
-        Ok((home, self.c.borrow_mut().entry(Vec::from_iter(paths.clone())).or_insert_with(build).clone()?))
+        Ok((home, self.c.borrow_mut().entry((paths.clone(), is_cpp)).or_insert_with(build).clone()?))
     }
 }
 

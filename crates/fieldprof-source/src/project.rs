@@ -48,8 +48,20 @@ impl Project {
         let in_copy = |path: &Path| Some(self.root.join(path.strip_prefix(&self.original).ok()?));
         let path = self.root.join(path);
         let is_own = path.starts_with(&self.root);
-        let real = in_copy(&path).filter(|_| !is_own).unwrap_or(path).canonicalize().ok()?;
-        Some(in_copy(&real).filter(|_| !real.starts_with(&self.root)).unwrap_or(real))
+        let real = in_copy(&path).filter(|_| !is_own).unwrap_or(path.clone()).canonicalize().ok();
+        match real.map(|real| in_copy(&real).filter(|_| !real.starts_with(&self.root)).unwrap_or(real)) {
+            Some(real) if real.starts_with(&self.root) => Some(real),
+            elsewhere => self.moved_here(&path, elsewhere.as_deref()).or(elsewhere),
+        }
+    }
+
+    /// The file of a project that was built in another folder. If that is still there, the two must be equal.
+    fn moved_here(&self, path: &Path, original: Option<&Path>) -> Option<PathBuf> {
+        let ends = (1..path.iter().count())
+            .map(|skipped| self.root.join(PathBuf::from_iter(path.iter().skip(skipped))));
+        let here = ends.filter_map(|it| it.canonicalize().ok()).find(|it| it.starts_with(&self.root))?;
+        let bytes = |path: &Path| Some(File::read(path)?.bytes.clone());
+        original.is_none_or(|original| bytes(original) == bytes(&here)).then_some(here)
     }
 
     /// The files with some endings in the folder that holds a file: the root, or else its own.
@@ -103,8 +115,9 @@ impl File {
         line.take_while(|byte| b" \t".contains(byte)).map(|&byte| char::from(byte)).collect()
     }
 
-    pub fn newline(&self) -> &'static str {
-        let first = self.bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
-        if first.ends_with(b"\r\n") { "\r\n" } else { "\n" }
+    /// What ends the line that holds an offset.
+    pub fn newline(&self, offset: usize) -> &'static str {
+        let line = self.bytes[offset..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        if line.ends_with(b"\r\n") { "\r\n" } else { "\n" }
     }
 }

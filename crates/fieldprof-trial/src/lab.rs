@@ -200,7 +200,9 @@ impl<'a> Lab<'a> {
             // The original may yet turn out to vary at the same place.
             odd_runs.retain(|(_, transcript)| self.norm.difference(transcript).is_some());
             let is_over = ratios.len() >= self.plan.most_pairs || start.elapsed() >= self.plan.budget;
-            let Some(estimate) = Estimate::of(&ratios, is_over).filter(|it| it.pairs >= FEWEST_PAIRS) else { continue };
+            let Some(estimate) = Estimate::of(&ratios, is_over).filter(|it| it.pairs >= FEWEST_PAIRS) else {
+                continue;
+            };
             let is_always_odd = odd_runs.len() == ratios.len() && (is_over || ratios.len() > FEWEST_PAIRS);
             if is_always_odd || is_over && !odd_runs.is_empty() && !self.norm.varies() {
                 return Ok(Err(odd_runs.swap_remove(0).0));

@@ -81,7 +81,8 @@ mod tests {
             move || 1.0 + 0.1 * random.f64() + if random.u8(..5) == 0 { 0.5 * random.f64() } else { 0.0 };
         let trial = |_| {
             let ratios: Vec<_> = (0..30).map(|_| speedup * time() / time()).collect();
-            let mut estimates = (2..=ratios.len()).filter_map(|pairs| Estimate::of(&ratios[..pairs], pairs == ratios.len()));
+            let mut estimates =
+                (2..=ratios.len()).filter_map(|pairs| Estimate::of(&ratios[..pairs], pairs == ratios.len()));
             estimates.find(|it| it.is_settled() || it.pairs == ratios.len()).unwrap().verdict()
         };
         (0..500).map(trial).collect()

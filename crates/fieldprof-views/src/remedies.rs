@@ -56,6 +56,10 @@ pub fn render(remedies: &[Remedy], input_options: &str) -> String {
     next.extend(
         (has_patch || has_setting).then(|| format!("To measure them:    fieldprof try{build} -- COMMAND\n")),
     );
+    let has_sketch = remedies.iter().take(IN_FULL).any(|it| it.sketch.is_some());
+    next.extend(
+        has_sketch.then_some("To measure an edit: fieldprof try --build CMD --patch FILE -- COMMAND\n"),
+    );
     parts.extend((!next.is_empty()).then_some(next));
     parts.join("\n")
 }

@@ -37,6 +37,8 @@ pub struct Report {
 pub struct Trial {
     pub kind: &'static str,
     pub action: String,
+    pub owner: Option<String>,
+    pub function: Option<String>,
     pub verdict: Verdict,
     pub speedup: Option<f64>,
     pub low: Option<f64>,
@@ -57,6 +59,8 @@ impl Trial {
         Self {
             kind,
             action,
+            owner: None,
+            function: None,
             verdict: Verdict::NoChange,
             speedup,
             low,
@@ -71,7 +75,13 @@ impl Trial {
 
     pub fn of(remedy: &Remedy) -> Self {
         let trial = Self::new(remedy.kind.key(), remedy.action.clone(), remedy.patch.clone());
-        Self { gain_percent: Some(remedy.gain_percent), environment: remedy.environment.clone(), ..trial }
+        Self {
+            owner: remedy.owner.clone(),
+            function: remedy.function.clone(),
+            gain_percent: Some(remedy.gain_percent),
+            environment: remedy.environment.clone(),
+            ..trial
+        }
     }
 
     pub fn of_patch(path: &Path, patch: Option<String>) -> Self {

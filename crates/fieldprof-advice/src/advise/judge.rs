@@ -214,10 +214,7 @@ impl Case<'_> {
         {
             (if few.is_some() { 0.0 } else { percent * time_saved }, Verdict::Gather)
         } else if shrunk >= WORTHWHILE && saved >= 0.0 && (few.is_none() || self.is_named) {
-            (
-                percent * time_saved.max(gain::of_less_data(self.usage.footprint(), 1.0 - shrunk)),
-                Verdict::FillHoles,
-            )
+            (percent * time_saved.max(gain::of_less_data(today.size, plan.size)), Verdict::FillHoles)
         } else if could_align && objects.is_some() && if_aligned >= WORTHWHILE {
             return Err(Verdict::Misaligned { line, saved: if_aligned });
         } else {
@@ -284,9 +281,12 @@ impl Case<'_> {
         let Some(parts) = split::Parts::of(self.layout, model, self.wrapper.is_some()) else { return };
         let before = self.wrapper.map_or(self.layout.size, Usage::size);
         let after = before - (self.layout.size - parts.hot.size);
-        let (footprint, is_walked) = (self.usage.footprint(), model.workload.is_walked);
+        let footprint = self.usage.footprint().max(objects.and_then(Objects::array_bytes).unwrap_or(0));
+        let is_walked = model.workload.is_walked;
         let lines = model.hot_lines(&model.shape.today()).max(1.0);
-        let saved = match objects.is_some_and(Objects::are_in_array) {
+        let saved = match self.usage.groups.first().is_some_and(|it| it.is_indexed)
+            || objects.is_some_and(Objects::are_in_array)
+        {
             true => gain::of_split(footprint, (before, after), lines, is_walked, self.line),
             false => 0.0,
         };

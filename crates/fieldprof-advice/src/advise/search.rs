@@ -25,6 +25,8 @@ mod price {
     pub const CLASH: f64 = 10.0;
     /// For changing something that the program relies on. No plan that does is returned.
     pub const BREACH: f64 = 100.0;
+    /// Plans that differ by less are as good as each other.
+    pub const TIE: f64 = 0.02;
     /// For doubling the size. Halving it earns half of `SHRINKING`.
     pub const GROWING: f64 = 0.5;
     pub const SHRINKING: f64 = 0.1;
@@ -123,7 +125,7 @@ impl<'a> Search<'a> {
         let steps = self.single_moves();
         best = steps
             .iter()
-            .filter(|step| step.0 < best.0)
+            .filter(|step| step.0 < best.0 - price::TIE)
             .min_by(|a, b| a.0.total_cmp(&b.0))
             .cloned()
             .unwrap_or(best);
@@ -139,7 +141,23 @@ impl<'a> Search<'a> {
                 && model.clashes(plan) <= model.clashes(&best.1)
         };
         let first = steps.iter().map(|step| &step.1).find(|plan| is_nearly_best(plan));
-        first.filter(|_| best.1 != shape.today()).unwrap_or(&best.1).clone()
+        first
+            .filter(|plan| best.1 != shape.today() && self.moves(plan) < self.moves(&best.1))
+            .unwrap_or(&best.1)
+            .clone()
+    }
+
+    /// How many members have to be taken out of the declaration and put back elsewhere.
+    fn moves(&self, plan: &Plan) -> usize {
+        let shape = self.model.shape;
+        let declared = Vec::from_iter(shape.declared.iter().flat_map(|&unit| shape.units[unit].clone()));
+        // The last place of the best run of each length that is in the declared order.
+        let mut ends: Vec<usize> = Vec::new();
+        for place in plan.order.iter().filter_map(|part| declared.iter().position(|it| it == part)) {
+            let length = ends.partition_point(|&end| end < place);
+            ends.splice(length..ends.len().min(length + 1), [place]);
+        }
+        declared.len() - ends.len()
     }
 
     /// The plans that come of moving one unit after another, each to where it helps most.
@@ -166,8 +184,10 @@ impl<'a> Search<'a> {
                     let unit = moved.remove(from);
                     moved.insert(to, unit);
                     self.spend(self.per_try);
-                    // The gain counts for each member that moves.
-                    ((self.cost(&self.in_order(&moved)) - known) / shape.units[unit].len() as f64, moved)
+                    // The gain counts for each member that moves. Of equals, a used one moves.
+                    let effort =
+                        shape.units[unit].len() as f64 + if self.used.contains(&unit) { 0.0 } else { 0.1 };
+                    ((self.cost(&self.in_order(&moved)) - known) / effort, moved)
                 },
             );
             order = tried.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(order.clone(), |best| best.1);

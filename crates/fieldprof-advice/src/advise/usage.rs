@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fieldprof_flow::{Access, Analysis, Target};
-use fieldprof_profile::{Cause, Profile, Row};
+use fieldprof_profile::{Cause, Pattern, Profile, Row};
 use fieldprof_program::Program;
 use fieldprof_types::{DebugInfo, Role, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
@@ -49,6 +49,8 @@ pub(super) struct Together {
     pub waiting_percent: f64,
     /// The bytes that the waiting accesses range over.
     pub footprint: u64,
+    /// Whether they compute their addresses from an index.
+    pub is_indexed: bool,
     pub samples: u64,
     pub reaches: Vec<Reach>,
 }
@@ -175,6 +177,7 @@ struct Sampled {
     percent: f64,
     waiting_percent: f64,
     footprint: u64,
+    is_indexed: bool,
 }
 
 impl Function<'_> {
@@ -188,6 +191,7 @@ impl Function<'_> {
             sampled.percent += percent;
             if row.locality.cause.is_waiting() || !self.has_causes {
                 sampled.waiting_percent += percent;
+                sampled.is_indexed |= row.locality.pattern == Some(Pattern::RandomIndex);
                 sampled.footprint = sampled.footprint.max(row.locality.footprint.unwrap_or(0));
             }
         }
@@ -226,6 +230,7 @@ impl Function<'_> {
                         .map(|access| by_address[&access.address].footprint)
                         .max()
                         .unwrap_or(0),
+                    is_indexed: by_address[&sampled[0].address].is_indexed,
                     samples: sampled
                         .iter()
                         .fold(0, |sum, access| sum.saturating_add(by_address[&access.address].samples)),

@@ -19,9 +19,11 @@ const MOST_CALLS: usize = 8;
 /// The loop is sought this many calls above the access.
 const MOST_HEIGHT: usize = 5;
 /// The first access of a look-up needs this share of its time. Otherwise it is a long chain, such as a tree.
-const LEAST_FIRST: f64 = 0.08;
+const LEAST_FIRST: f64 = 0.02;
 /// A processor looks about this many instructions ahead by itself.
 const WINDOW: f64 = 300.0;
+/// Data of fewer bytes is in the second-level cache, whose latency the processor hides by itself.
+const FAR: u64 = 3 << 19;
 /// Less time than this, in percent, is not worth reading the source for.
 const LEAST_PERCENT: f64 = 3.0;
 
@@ -70,9 +72,8 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
         // Recursion is a chain too.
         is_first &= height == 0 || *entry != row.function_entry;
         for passes in loops {
-            let passes = passes
-                .as_ref()
-                .filter(|it| !it.dispatches && (height == 0 || it.calls <= MOST_CALLS))?;
+            let passes =
+                passes.as_ref().filter(|it| !it.dispatches && (height == 0 || it.calls <= MOST_CALLS))?;
             let is_counted = !passes.counted_exits.is_empty();
             let is_probe = passes.ends_on_it && passes.instructions < LONGEST_SEARCH / 3;
             if passes.instructions <= LONGEST_SEARCH
@@ -88,7 +89,7 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
                 || height == 0 && is_regular
             {
                 return None;
-            } else if passes.varies {
+            } else if passes.is_computed || passes.is_handed_out && height <= 1 {
                 return Some(Batch { entry: *entry, passes: passes.clone(), at, height, is_first });
             }
         }
@@ -97,8 +98,11 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
 }
 
 fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
-    let waits: Vec<_> = found.iter().map(|it| it.0).collect();
-    let firsts: Vec<_> = found.iter().filter(|it| it.1.is_first).map(|it| it.0).collect();
+    let pick = |is_wanted: &dyn Fn(&Batch) -> bool| {
+        Vec::from_iter(found.iter().filter(|it| is_wanted(&it.1)).map(|it| it.0))
+    };
+    let is_array = |batch: &Batch| batch.height == 0 && batch.passes.is_stepped;
+    let (waits, firsts) = (pick(&|it| !is_array(it)), pick(&|it| !is_array(it) && it.is_first));
     let (all, first) = (percent(&waits), percent(&firsts));
     (all >= LEAST_PERCENT && first >= LEAST_FIRST * all).then_some(())?;
     let hottest = most(&firsts, |wait| Some(wait.row.address))?;
@@ -113,7 +117,13 @@ fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
     let is_serial = passes.branches_on_it || first < 0.8 * all || batch.height > 0;
     let overlapped = if is_serial { 0.0 } else { 1.0 - (3.0 * passes.instructions as f64 / WINDOW).min(1.0) };
     // Later misses of a look-up need a stage each, and its chains differ in length.
-    let gain = (0.75 * first + 0.55 * (all - first)) * (1.0 - 0.8 * overlapped);
+    let saved = (0.75 * first + 0.55 * (all - first)) * (1.0 - 0.8 * overlapped);
+    // A loop that waits for its own array is short, and has few passes to look ahead to.
+    let is_long = (1.0 - 2.0 * percent(&pick(&is_array)) / all).max(0.0);
+    let far = Vec::from_iter(
+        waits.iter().copied().filter(|it| it.row.locality.footprint.is_none_or(|bytes| bytes >= FAR)),
+    );
+    let gain = saved * is_long * percent(&far) / all;
     let distance = if batch.height > 0 || passes.calls > 0 || passes.instructions > 60 { 8 } else { 16 };
     let line = source_at(program, hottest)
         .filter(|_| batch.height == 0)

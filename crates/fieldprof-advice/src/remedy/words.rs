@@ -113,8 +113,8 @@ pub(super) fn prefetch_sketch(language: Language, distance: u64, has_stages: boo
         ),
         (_, true) => format!(
             "for (i = 0; i < n; i++) {{
-    if (i + {twice} < n) __builtin_prefetch(&table[slot(keys[i + {twice}])]);  /* the slot */
-    if (i + {distance} < n) __builtin_prefetch(table[slot(keys[i + {distance}])]);     /* what it leads to */
+    if (i + {twice} < n) __builtin_prefetch(&table[slot(keys[i + {twice}])]);  /* first the slot */
+    if (i + {distance} < n) __builtin_prefetch(table[slot(keys[i + {distance}])]);     /* then its entry */
     look_up(keys[i]);
 }}\n"
         ),
@@ -132,7 +132,9 @@ pub(super) fn container_action(shape: Shape, owner: &str, is_checked: bool) -> S
         ),
         Shape::List => format!("Keep the elements of {owner} in an array instead of a list."),
         Shape::ChainedTable => {
-            format!("Give {owner} short chains or none: a flat table that holds each key's hash.")
+            format!(
+                "Shorten the chains of {owner}: use more buckets, keep each key's hash in its node, or make it a flat table."
+            )
         }
         Shape::FarKeys => {
             format!("Keep each key's hash or first bytes in {owner}, beside the pointer to the key.")

@@ -87,6 +87,11 @@ impl Objects {
             && whole * 10 >= self.steps.iter().filter(|&&step| step != Some(0)).count() * 8
     }
 
+    /// The bytes from the first to the last, if they lie in an array. Even a part that is seldom used takes pages.
+    pub fn array_bytes(&self) -> Option<u64> {
+        self.are_in_array().then(|| self.extent.1 - self.extent.0)
+    }
+
     /// Whether they lie in an array and are visited in its order.
     pub fn are_walked(&self) -> bool {
         let steps: Vec<i64> = self.steps.iter().flatten().copied().filter(|&step| step != 0).collect();

@@ -68,10 +68,12 @@ pub(super) fn dependences(index: &Index, layout: &Layout, record: &Name, at: At)
         let is_class = layout.members[member].nested.is_some() || layout.members[member].is_opaque;
         lives[member].0 = if is_class { life(&index.tables, ty, 0) } else { Life::Nothing };
     }
-    let mut pairs = Vec::new();
+    let (mut pairs, family) = (Vec::new(), index.tables.family(record));
     for (at, initialiser) in lists(index, record).flat_map(|(at, list)| list.iter().map(move |it| (at, it))) {
         let Some(member) = member_named(layout, &initialiser.member) else { continue };
-        let is_method = |name: &Name| index.tables.functions.contains_key(name);
+        let is_method = |name: &Name| {
+            family.iter().flat_map(|it| index.tables.records_named(it)).any(|it| it.methods.contains(name))
+        };
         let sees_all = initialiser.reads.iter().any(|name| **name == *"this" || is_method(name));
         let read = initialiser.reads.iter().filter_map(|name| member_named(layout, name));
         pairs.extend(

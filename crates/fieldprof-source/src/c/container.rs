@@ -324,7 +324,7 @@ fn respell(parsed: &Parsed, tree: Node, patch: &mut Patch) -> Option<()> {
     let all: Vec<_> = includes.captures_iter(&file.bytes[..start]).collect();
     if all.iter().all(|it| it[1] != *format!("unordered_{kind}").as_bytes()) {
         let own = all.iter().find(|it| it[1] == *kind.as_bytes()).or(all.first());
-        patch.insert(file, own?.get(0)?.end(), format!("#include <unordered_{kind}>{}", file.newline()));
+        patch.insert(file, own?.get(0)?.end(), format!("#include <unordered_{kind}>{}", file.newline(start)));
     }
     Some(())
 }

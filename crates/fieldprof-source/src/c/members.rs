@@ -93,8 +93,13 @@ pub(super) fn cut(parsed: &Parsed, layout: &Layout, record: Node) -> Option<(Bod
     for &item in items {
         let origin = parsed.origin(item);
         let is_tail = [";", ":"].contains(&item.kind());
-        // A comment or a `\` may go on after a directive's last token.
-        match groups.last_mut().filter(|last| origin.start < last.end || is_tail) {
+        // What the parser has cut short belongs to what follows.
+        let is_open = |last: &Group| {
+            last.items.last().is_some_and(|it| {
+                !it.kind().starts_with("preproc") && !parsed.text(*it).trim_end().ends_with([';', '}', ':'])
+            })
+        };
+        match groups.last_mut().filter(|last| origin.start < last.end || is_tail || is_open(last)) {
             Some(last) => (last.items.push(item), last.end = last.end.max(origin.end)).1,
             None => groups.push(Group { items: vec![item], end: origin.end }),
         }

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use fieldprof_types::{DebugInfo, Layout};
 
 use self::parsed::Parsed;
-pub(crate) use self::parsed::UNITS;
+pub(crate) use self::parsed::{UNITS, is_cpp_unit};
 use self::reliances::Events;
 use self::tables::{At, Tables};
 use self::walk::Walker;

@@ -1,6 +1,7 @@
 //! A C or C++ file, parsed with its macros expanded, and the way back to its own text.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -27,8 +28,18 @@ pub(super) struct Parsed {
     origins: Vec<(u32, Range<u32>)>,
 }
 
+fn is_c(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "c")
+}
+
+pub(crate) fn is_cpp_unit(path: &Path) -> bool {
+    has_ending(path, &UNITS) && !is_c(path)
+}
+
 pub(super) fn parse_all(files: &[Arc<File>], is_cpp: bool) -> Result<Vec<Parsed>, Lack> {
     let lines: Vec<_> = files.par_iter().map(|file| tokens::lines(&file.bytes)).collect();
+    // A C++ compiler may have been given a `.c` file.
+    let is_mixed = files.iter().any(|file| is_cpp_unit(&file.path));
     let mut shared = Macros::default();
     for (_, lines) in files.iter().zip(&lines).filter(|(file, _)| !has_ending(&file.path, &UNITS)) {
         shared.add(lines);
@@ -38,7 +49,7 @@ pub(super) fn parse_all(files: &[Arc<File>], is_cpp: bool) -> Result<Vec<Parsed>
         own.add(lines);
         let budget = 1_000_000 + 2 * file.bytes.len();
         let mut expander = Expander { macros: [&own, &shared], budget, active: Vec::new() };
-        let is_cpp = is_cpp && file.path.extension().is_none_or(|ending| ending != "c");
+        let is_cpp = is_cpp && !(is_mixed && is_c(&file.path));
         Parsed::new(file, lines, &mut expander, is_cpp).ok_or_else(|| Lack::Different(file.name()))
     };
     files.par_iter().zip(&lines).map(parse).collect()
@@ -130,6 +141,11 @@ fn plain(tokens: Vec<Token>) -> Vec<Token> {
     for token in tokens {
         if let Some(depth) = skipped {
             skipped = Some(depth + nesting(&token)).filter(|&depth| depth > 0);
+        } else if token.text == "]"
+            && kept.last().is_some_and(|last| last.text == "]")
+            && let Some(start) = attribute_start(&kept)
+        {
+            kept.truncate(start);
         } else if ANNOTATIONS.contains(&&*token.text) {
             skipped = Some(0);
         } else if token.text == "*" && kept.last().is_some_and(|last| last.text == "::") {
@@ -142,4 +158,11 @@ fn plain(tokens: Vec<Token>) -> Vec<Token> {
         }
     }
     kept
+}
+
+/// Where the `[[` is that the last token begins to close.
+fn attribute_start(tokens: &[Token]) -> Option<usize> {
+    let inner =
+        tokens[..tokens.len() - 1].iter().rposition(|token| token.text == "[" || token.text == "]")?;
+    inner.checked_sub(1).filter(|&outer| tokens[outer].text == "[" && tokens[inner].text == "[")
 }

@@ -122,7 +122,7 @@ impl<'i> Loop<'i> {
                 file,
                 at,
                 if has_lines {
-                    [&*file.indent(first), &code, file.newline()].concat()
+                    [&*file.indent(first), &code, file.newline(first)].concat()
                 } else {
                     format!(" {code}")
                 },
@@ -330,7 +330,8 @@ impl<'i> Loop<'i> {
                     && self.parsed.text(*it).starts_with(&format!("{name} = "))
             };
             // A later correction, such as wrapping round, only makes some prefetches miss their mark.
-            let mut earlier = self.body.below().filter(assigns).filter(|it| it.end_byte() < node.start_byte());
+            let mut earlier =
+                self.body.below().filter(assigns).filter(|it| it.end_byte() < node.start_byte());
             return match (self.writes(name), earlier.next().filter(|_| earlier.next().is_none())) {
                 (0, _) => self.as_written(node),
                 (_, Some(it)) if self.is_certain(it) => {

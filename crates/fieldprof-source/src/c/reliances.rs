@@ -91,6 +91,8 @@ pub(super) struct Search<'a> {
     layout: &'a Layout,
     /// The type, and the parameters of templates that stand for it.
     names: HashSet<Name>,
+    /// The types whose pointers are put into the untyped places that may hold its own.
+    passengers: HashSet<Name>,
     found: Vec<(At, Reliance, Hold)>,
 }
 
@@ -101,7 +103,7 @@ pub(super) fn dependences(
     record: &Name,
 ) -> Vec<Dependence> {
     let names = index.events.spread([record.clone()], true, |name| name.contains('#') && !is_place(name));
-    let mut search = Search { index, debug, layout, names, found: Vec::new() };
+    let mut search = Search { index, debug, layout, names, passengers: HashSet::new(), found: Vec::new() };
     search.own_uses(record);
     search.uses_of_members(record);
     search.uses_within_others();
@@ -149,6 +151,9 @@ impl Search<'_> {
     fn own_uses(&mut self, record: &Name) {
         let (events, tables) = (&self.index.events, &self.index.tables);
         let places = events.places_of(&self.names);
+        let derived = events.spread(self.names.iter().cloned(), true, is_place);
+        let entering = places.iter().filter(|it| is_place(it)).flat_map(|place| events.leading_to(place));
+        self.passengers = entering.map(|event| event.subject.clone()).collect();
         let is_aggregate = tables.records_named(record).iter().any(|it| !it.has_constructor);
         let member = |name: &str| member_named(self.layout, name);
         for Event { subject, at, deed } in
@@ -156,6 +161,8 @@ impl Search<'_> {
         {
             let found = match deed {
                 Deed::Becomes { target, .. } if self.names.contains(target) || target.contains('#') => None,
+                // Raw memory may be cut up into objects.
+                Deed::Becomes { target, .. } if is_place(target) && !derived.contains(subject) => None,
                 Deed::Becomes { is_shifted: true, .. }
                 | Deed::Touched { is_shifted: true, .. }
                 | Deed::Peeked => Some((Reliance::ByteOffset, Hold::Everything)),
@@ -199,7 +206,7 @@ impl Search<'_> {
                 found.filter(|it| it.1 != Hold::First(0)).map(|(reliance, hold)| (*at, reliance, hold)),
             );
         }
-        for place in &places {
+        for place in places.iter().filter(|place| !place.contains('#') || is_place(place)) {
             for Event { subject, at, .. } in
                 events.leading_to(place).filter(|it| !places.contains(&it.subject))
             {
@@ -238,10 +245,14 @@ impl Search<'_> {
             return None;
         }
         let hold = match self.size_of(other).filter(|&size| size < self.layout.size) {
+            // Where another type both enters and leaves the untyped places, they only carry each in turn.
+            _ if is_indirect && self.passengers.contains(other) => {
+                Hold::First(self.common_start(record, other, true))
+            }
             Some(size) => self.first_bytes(size),
             // Untyped places hold many types in turn. A larger one is kin only if it begins alike.
             None if is_indirect && tables.records.contains_key(other) => {
-                Hold::First(self.common_start(record, other))
+                Hold::First(self.common_start(record, other, false))
             }
             None => Hold::Everything,
         };
@@ -249,8 +260,8 @@ impl Search<'_> {
         (hold != Hold::First(0)).then(|| (Reliance::Cast(name.to_owned()), hold))
     }
 
-    /// How many of their first members have the same types.
-    fn common_start(&self, one: &Name, other: &Name) -> usize {
+    /// How many of their first members have the same types, and perhaps names.
+    fn common_start(&self, one: &Name, other: &Name, by_name: bool) -> usize {
         let tables = &self.index.tables;
         let kind = |field: &(Name, Ty)| {
             let ty = tables.resolve(&field.1);
@@ -261,7 +272,13 @@ impl Search<'_> {
             .iter()
             .flat_map(|a| tables.records_named(other).iter().map(move |b| (a, b)));
         pairs
-            .map(|(a, b)| a.fields.iter().zip(&b.fields).take_while(|(a, b)| kind(a) == kind(b)).count())
+            .map(|(a, b)| {
+                a.fields
+                    .iter()
+                    .zip(&b.fields)
+                    .take_while(|(a, b)| kind(a) == kind(b) && (!by_name || a.0 == b.0))
+                    .count()
+            })
             .max()
             .unwrap_or(0)
     }
@@ -360,7 +377,7 @@ impl Search<'_> {
             };
             for arm in arms.iter().filter(|arm| arm.name != own.name) {
                 let hold = match (tables.is_object(arm) && arm.pointers == 0, arm.arrays) {
-                    (true, _) => Hold::First(self.common_start(&own.name, &arm.name).max(1)),
+                    (true, _) => Hold::First(self.common_start(&own.name, &arm.name, false).max(1)),
                     (false, 0) => self.first_bytes(8),
                     (false, _) => Hold::Everything,
                 };

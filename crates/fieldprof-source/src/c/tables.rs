@@ -66,6 +66,7 @@ pub(super) struct Record {
     pub bases: Vec<Ty>,
     /// An anonymous member has an empty name.
     pub fields: Vec<(Name, Ty)>,
+    pub methods: Vec<Name>,
     pub has_constructor: bool,
     pub has_destructor: bool,
 }

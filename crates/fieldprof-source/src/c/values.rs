@@ -49,7 +49,13 @@ impl Walker<'_> {
         let is_typed = value.ty.depth() == 1 && self.tables.is_object(&value.ty);
         let own =
             if is_typed { self.tables.held(&Ty { pointers: 0, ..value.ty.clone() }) } else { Vec::new() };
-        let sources = value.sources.iter().filter(|_| value.ty.depth() <= 1);
+        let is_number =
+            value.ty.depth() == 1 && !is_typed && !value.ty.is_bytes() && *value.ty.name != *FUNCTION;
+        let sources = value
+            .sources
+            .iter()
+            .filter(|_| value.ty.depth() <= 1)
+            .chain((is_number && value.address_of.is_none()).then_some(&value.ty.name));
         own.into_iter().chain(sources.chain(&value.address_of).cloned()).collect()
     }
 

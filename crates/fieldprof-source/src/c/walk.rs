@@ -345,6 +345,7 @@ impl<'a> Walker<'a> {
         }
         let is_constructor = *self.class == *name;
         if let Some(record) = self.current_record().filter(|_| !is_made) {
+            record.methods.push(name.into());
             record.has_constructor |= is_constructor;
             record.has_destructor |= name.starts_with('~');
         }

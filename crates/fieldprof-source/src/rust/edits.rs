@@ -113,7 +113,7 @@ impl Extras {
             patch.insert(
                 file,
                 self.item_start,
-                format!("#[repr({wanted})]{}{}", file.newline(), file.indent(self.item_start)),
+                format!("#[repr({wanted})]{}{}", file.newline(self.item_start), file.indent(self.item_start)),
             );
         }
         for slot in slots {
@@ -126,7 +126,7 @@ impl Extras {
                 let (file, first) =
                     (&literal.file, literal.entries.first().map_or(literal.start, |it| it.text.start));
                 let gap = if file.line_start(first) > literal.start {
-                    file.newline().to_owned() + &file.indent(first)
+                    file.newline(first).to_owned() + &file.indent(first)
                 } else {
                     " ".into()
                 };
@@ -155,7 +155,7 @@ impl Extras {
             Patch::default(),
             patch,
         );
-        let (newline, indent) = (file.newline(), file.indent(self.item_start));
+        let (newline, indent) = (file.newline(self.item_start), file.indent(self.item_start));
         let mut text = format!("{newline}{newline}{indent}").into_bytes();
         for derive in &self.derives {
             text.extend([&file.bytes[derive.clone()], newline.as_bytes(), indent.as_bytes()].concat());
@@ -207,7 +207,7 @@ fn box_cold_part(
     (literal.may_allocate && !literal.has_rest && hot.iter().all(is_independent)).then_some(())?;
     let start = entries[first].text.start;
     let has_lines = file.line_start(start) > literal.start;
-    let gap = if has_lines { file.newline().to_owned() + &file.indent(start) } else { " ".into() };
+    let gap = if has_lines { file.newline(start).to_owned() + &file.indent(start) } else { " ".into() };
     let inner = if has_lines { format!("{gap}    ") } else { gap.clone() };
     let has_comment = entries[first..=last]
         .windows(2)
