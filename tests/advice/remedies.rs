@@ -147,3 +147,12 @@ fn a_cached_program_gets_none() {
     assert_eq!(case.remedies, [] as [Value; 0]);
     assert_eq!(case.sandbox.text(&["advise", "--patch"]), "");
 }
+
+#[test]
+fn a_new_order_keeps_the_output() {
+    for file in ["flows.c", "ledger.rs"] {
+        let Some(case) = Case::new(file, ("", "")) else { return };
+        assert!(case.leading("reorder")["gain_percent"].as_f64() < Some(40.0));
+        case.keeps_its_output();
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::fixture::{self, SERVER};
 use crate::habits::commands;
 
-const RUNS: [&str; 22] = [
+const RUNS: [&str; 23] = [
     "report",
     "report --by type",
     "report --by field --lines",
@@ -27,6 +27,7 @@ const RUNS: [&str; 22] = [
     "doctor",
     "advise",
     "advise conn stats",
+    "try --build true --patch notes.patch --runs 3 -- true",
     "sharing",
     "sharing -i shared.data",
     "diff perf.data next.data",
@@ -75,9 +76,13 @@ fn every_command_prints_what_the_schema_describes() {
     fixture::record(&sandbox, "next", "next.data", &SERVER);
     fixture::record_contention(&sandbox, "shared.data");
     sandbox.write("rules.toml", "[[type]]\nname = \"conn\"\nmax_size = 64\n");
+    sandbox.write("notes.patch", "--- /dev/null\n+++ b/notes\n@@ -0,0 +1 @@\n+new\n");
     let address = sandbox.json(&["report", "--by", "instruction"])["rows"][0]["address"].take();
     let output = |run: &'static str| {
-        let line = format!("{run} --format json").replace("ADDRESS", address.as_str().unwrap());
+        let line = format!("{run} ")
+            .replacen(' ', " --format json ", 1)
+            .trim_end()
+            .replace("ADDRESS", address.as_str().unwrap());
         // `check` finds a breach, and `doctor` may find that nothing can be sampled.
         let output = sandbox.fieldprof(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);

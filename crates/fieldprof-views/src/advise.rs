@@ -76,6 +76,9 @@ fn render(advised: &Advised, are_named: bool, input_options: &str) -> String {
     if are_named {
         parts.extend(advised.advice.iter().map(|advice| in_full(advice, true)));
         parts.extend(advised.unchanged.iter().map(|advice| in_full(advice, false)));
+        let others =
+            Vec::from_iter(advised.remedies.iter().filter(|it| !crate::remedies::is_layout(it)).cloned());
+        parts.extend((!others.is_empty()).then(|| crate::remedies::render(&others, input_options)));
         return parts.join("\n");
     }
     if advised.remedies.is_empty() {

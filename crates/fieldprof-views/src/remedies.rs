@@ -39,7 +39,7 @@ pub fn table(remedies: &[Remedy]) -> String {
     table.render()
 }
 
-fn is_layout(remedy: &Remedy) -> bool {
+pub fn is_layout(remedy: &Remedy) -> bool {
     remedy.kind <= fieldprof_advice::RemedyKind::Pad
 }
 

@@ -110,8 +110,8 @@ impl Shape {
         head += follows[head..].iter().take_while(|&&it| it).count();
         tail = head.max(tail - follows[..=tail].iter().rev().take_while(|&&it| it).count());
         let mut units: Vec<Unit> = Vec::new();
-        for index in head..tail {
-            match units.last_mut().filter(|_| follows[index]) {
+        for (index, &is_joined) in (head..tail).zip(&follows[head..]) {
+            match units.last_mut().filter(|_| is_joined) {
                 Some(run) => run.end += 1,
                 None => units.push(index..index + 1),
             }

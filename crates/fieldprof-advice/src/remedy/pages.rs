@@ -14,8 +14,11 @@ const PAGE_WALK: f64 = 0.16;
 /// The nanoseconds of kernel time that huge pages save for each byte that is touched.
 const FAULTING: f64 = 0.1;
 
+/// A variable of the environment, and its value.
+type Setting = (&'static str, &'static str);
+
 /// Each allocator's library or symbol, and the setting that makes it ask for huge pages.
-const ALLOCATORS: [(&str, &str, Option<(&str, &str)>); 9] = [
+const ALLOCATORS: [(&str, &str, Option<Setting>); 9] = [
     ("Go's run-time", "runtime.mallocgc", None),
     ("jemalloc", "_rjem_mallocx", Some(("_RJEM_MALLOC_CONF", "thp:always"))),
     ("jemalloc", "je_mallocx", Some(("JE_MALLOC_CONF", "thp:always"))),

@@ -17,6 +17,9 @@ const KEEPERS: &str = "string wstring vector deque list forward_list map multima
     condition_variable atomic atomic_flag duration time_point";
 const MOST_DEPTH: usize = 8;
 
+/// Each member that a constructor's list names, with the text of its initialiser.
+pub(super) type ListTexts = Vec<(usize, Range<usize>)>;
+
 /// What making or ending a member does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Life {
@@ -103,13 +106,8 @@ pub(super) fn dependences(index: &Index, layout: &Layout, record: &Name, at: At)
     pairs.into_iter().map(dependence).collect()
 }
 
-/// For each constructor, its file and the text of each member's initialiser. Compilers warn unless
-/// these are in the members' order.
-pub(super) fn initialiser_lists(
-    index: &Index,
-    layout: &Layout,
-    record: &Name,
-) -> Vec<(usize, Vec<(usize, Range<usize>)>)> {
+/// Each constructor's file and list. Compilers warn unless a list is in the members' order.
+pub(super) fn initialiser_lists(index: &Index, layout: &Layout, record: &Name) -> Vec<(usize, ListTexts)> {
     let texts = |(at, list): (At, &[Initialiser])| {
         let members = list.iter().filter_map(|it| Some((member_named(layout, &it.member)?, it.text.clone())));
         Some((at.file, members.map(|(member, text)| Some((member, text?))).collect::<Option<_>>()?))

@@ -17,6 +17,9 @@ pub(super) struct Macro<'a> {
     body: &'a [Token<'a>],
 }
 
+/// A parameter's name, and its argument as written and, once that is needed, expanded.
+type Argument<'t, 'a> = (&'a str, &'t [Token<'a>], Option<Vec<Token<'a>>>);
+
 #[derive(Default)]
 pub(super) struct Macros<'a>(HashMap<&'a str, Macro<'a>>);
 
@@ -110,7 +113,7 @@ impl<'a> Expander<'_, 'a> {
 
     fn substitute(&mut self, found: Macro<'a>, call: &[Token<'a>], depth: usize) -> Option<Vec<Token<'a>>> {
         let inner = call.get(1..call.len().saturating_sub(1)).filter(|_| depth < MOST_DEPTH);
-        let mut arguments: Vec<(&str, &[Token], Option<Vec<Token>>)> = Vec::new();
+        let mut arguments: Vec<Argument> = Vec::new();
         let mut rest = inner.or(found.parameters.is_none().then_some(&[]))?;
         for parameter in found.parameters.unwrap_or_default().split(|token| token.text == ",") {
             let (Some(first), Some(last)) = (parameter.first(), parameter.last()) else { continue };

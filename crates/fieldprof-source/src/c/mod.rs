@@ -19,7 +19,6 @@ mod tokens;
 mod values;
 mod walk;
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -47,7 +46,7 @@ pub(crate) struct Extras {
     /// Just after `struct` or `class`.
     keyword_end: usize,
     is_cpp: bool,
-    initialiser_lists: Vec<(Arc<File>, Vec<(usize, Range<usize>)>)>,
+    initialiser_lists: Vec<(Arc<File>, construction::ListTexts)>,
 }
 
 impl Index {

@@ -385,10 +385,11 @@ impl Walker<'_> {
                 }
                 self.note_all(value, node, || becomes(place));
             }
-            None if target.ty.name.contains('#') && !value.ty.is_bytes() => {
-                if value.ty.depth() == target.ty.depth() {
-                    self.note(&value.ty.name, node, becomes(&target.ty.name));
-                }
+            None if target.ty.name.contains('#')
+                && !value.ty.is_bytes()
+                && value.ty.depth() == target.ty.depth() =>
+            {
+                self.note(&value.ty.name, node, becomes(&target.ty.name));
             }
             None if target.ty.depth() == 1 && value.ty.is_bytes() => {
                 drop(self.cast(value.clone(), &target.ty, node))

@@ -275,7 +275,8 @@ fn next_step<'a>(view: &View<'a>, typed: &[&'a Row], input_options: &str) -> Opt
     let second = match cause {
         Cause::Cached => "report --by function".to_owned(),
         Cause::Contention => "sharing".to_owned(),
-        Cause::Memory | Cause::Unsure => format!("advise {name}"),
+        Cause::Memory => "advise".to_owned(),
+        Cause::Unsure => format!("advise {name}"),
     };
     Some(format!("Next: {}\n      {}\n", command(&format!("layout {name}")), command(&second)))
 }
