@@ -14,6 +14,7 @@ PID, PIE_BASE, PAGE = 4242, 0x5555_5555_4000, 4096
 MMAP, COMM, SAMPLE, FINISHED_ROUND = 1, 3, 9, 68
 KERNEL, USER, EXACT_IP = 1, 2, 1 << 14
 IP, TID, PERIOD, WEIGHT = 1 << 0, 1 << 1, 1 << 8, 1 << 14
+ARCHITECTURE = 1 << 6
 
 
 def code_segments(program: str) -> tuple[bool, list[tuple[int, int, int]]]:
@@ -23,6 +24,11 @@ def code_segments(program: str) -> tuple[bool, list[tuple[int, int, int]]]:
     (kind,), (table,), (count,) = (struct.unpack_from(f, head, at) for f, at in [("<H", 16), ("<Q", 32), ("<H", 56)])
     headers = [struct.unpack_from("<IIQQQQ", head, table + 56 * n) for n in range(count)]
     return kind == 3, [(h[2], h[3], h[5]) for h in headers if h[0] == 1 and h[1] & 1]
+
+
+def is_arm64(program: str) -> bool:
+    with open(program, "rb") as file:
+        return file.read(20)[18:] == b"\xb7\0"
 
 
 def is_kernel(program: str) -> bool:
@@ -37,7 +43,7 @@ def record(kind: int, misc: int, body: bytes) -> bytes:
 def write(path: str, program: str, addresses: Iterable[int]) -> None:
     """One sample per address, in order. The weight of the Nth distinct address is N."""
     movable, segments = code_segments(program)
-    bias, mode = PIE_BASE * movable, KERNEL if is_kernel(program) else USER
+    bias, mode = (0, KERNEL) if is_kernel(program) else (PIE_BASE * movable, USER)
     records = [record(COMM, USER, struct.pack("<II", PID, PID) + b"program\0")]
     if mode == KERNEL:
         start, end = segments[0][1], segments[-1][1] + segments[-1][2]
@@ -59,7 +65,9 @@ def write(path: str, program: str, addresses: Iterable[int]) -> None:
 
     precise_ip_2 = 2 << 15
     attr = struct.pack("<IIQQQQQ", 0, 128, 0, 1, IP | TID | PERIOD | WEIGHT, 0, precise_ip_2).ljust(128 + 16, b"\0")
-    header = struct.pack("<8s8Q32x", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr), len(data), 0, 0)
+    start = 104 + len(attr)
+    header = struct.pack("<8s9Q24x", b"PERFILE2", 104, len(attr), 104, len(attr), start, len(data), 0, 0, ARCHITECTURE)
+    data += struct.pack("<QQI64s", start + len(data) + 16, 68, 64, b"aarch64" if is_arm64(program) else b"x86_64")
     with open(path, "wb") as file:
         file.write(header + attr + data)
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fieldprof_isa::{Origin, RegisterSet, Sum, Traits};
+use fieldprof_isa::{Extension, Origin, RegisterSet, Sum, Traits};
 use fieldprof_types::{MemberPath, TypeId};
 
 /// Every memory access of one function.
@@ -88,6 +88,10 @@ pub struct Access {
     pub width: u32,
     /// How the instruction forms the address.
     pub operand: Operand,
+    /// What the instruction then adds to the base register.
+    pub step: i16,
+    /// The link-time address that it touches, if that is always the same.
+    pub fixed_address: Option<u64>,
     /// What it touches; for a copy, the destination.
     pub target: Result<Target, Reason>,
     /// Whether it reads a second object, whose type may be unknown.
@@ -96,11 +100,19 @@ pub struct Access {
     pub source: Option<Box<Target>>,
 }
 
+impl Access {
+    /// How the address follows from the registers that the instruction leaves, if it has only stepped its base.
+    pub fn operand_afterwards(&self) -> Operand {
+        Operand { displacement: self.operand.displacement.wrapping_sub(self.step.into()), ..self.operand }
+    }
+}
+
 /// The parts of a memory operand. Registers go by their DWARF numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Operand {
     pub base: Option<u8>,
     pub index: Option<u8>,
+    pub extension: Extension,
     pub scale: i32,
     pub displacement: i64,
     /// What the sum counts from.
@@ -108,14 +120,42 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// What it comes to at run time, if registers and the binary's load bias tell.
+    #[inline]
+    pub fn evaluate(self, load_bias: u64, register: impl Fn(u8) -> Option<u64>) -> Option<u64> {
+        let origin = match self.origin {
+            Origin::Absolute => 0,
+            Origin::Image => load_bias,
+            _ => return None,
+        };
+        let base = self.base.map_or(Some(0), &register)?;
+        Some(
+            origin
+                .wrapping_add(base)
+                .wrapping_add(self.scaled_index(register)?)
+                .wrapping_add_signed(self.displacement),
+        )
+    }
+
+    #[inline]
+    pub fn scaled_index(self, register: impl Fn(u8) -> Option<u64>) -> Option<u64> {
+        let index = self.index.map_or(Some(0), register)?;
+        let index = match self.extension {
+            Extension::None => index,
+            Extension::Unsigned => (index as u32).into(),
+            Extension::Signed => index as i32 as u64,
+        };
+        Some(index.wrapping_mul(self.scale as u64))
+    }
+
     pub(crate) fn registers(self) -> RegisterSet {
         self.base.into_iter().chain(self.index).collect()
     }
 }
 
 impl From<Sum> for Operand {
-    fn from(Sum { base, index, scale, constant, origin }: Sum) -> Self {
-        Self { base, index, scale, displacement: constant, origin }
+    fn from(Sum { base, index, scale, constant, origin, extension }: Sum) -> Self {
+        Self { base, index, scale, displacement: constant, origin, extension }
     }
 }
 

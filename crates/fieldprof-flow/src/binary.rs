@@ -34,8 +34,8 @@ pub trait Binary: CodeSource + Sync {
     fn global_named(&self, name: &str, from: u64) -> Option<Global>;
     /// The thread-local variable that covers an offset in this binary's block.
     fn thread_local_at(&self, offset: u64, from: u64) -> Option<Global>;
-    /// How far below the thread pointer an executable's thread-local block starts.
-    fn thread_block_size(&self) -> u64;
+    /// Where an executable's thread-local block starts, from the thread pointer.
+    fn thread_block_start(&self) -> i64;
 
     /// The prototype of the function with this entry, or else with this symbol.
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>>;
@@ -52,6 +52,8 @@ pub struct Sketch {
     pub(crate) may_return: bool,
     /// For a PLT entry, the slot that it jumps through.
     pub slot: Option<u64>,
+    /// For a veneer, where it leads.
+    pub veneer: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,7 +27,7 @@ pub enum Blame<'a> {
         is_approximate: bool,
         /// The stores just before a blamed store, nearest first.
         earlier_stores: Vec<&'a Access>,
-        /// Whether the sampled registers still give the access's address.
+        /// Whether the sampled registers still give the access's address, by [`Access::operand_afterwards`].
         registers_hold: bool,
     },
     /// The call that led here: ask [`Analysis::call_returning_to`](crate::Analysis::call_returning_to) of the caller.
@@ -154,7 +154,7 @@ impl Facts<'_> {
             && access.is_store
             && !instruction.traits.reads_before_storing
             && !access.is_repeated;
-        let operand = access.operand.registers();
+        let operand = if access.step == 0 { access.operand.registers() } else { RegisterSet::NONE };
         Blame::Access {
             access,
             is_approximate: is_approximate || may_wait_for_others,

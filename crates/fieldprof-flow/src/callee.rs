@@ -21,12 +21,13 @@ pub(crate) struct Callee<'a> {
     pub clobbers: RegisterSet,
     pub never_returns: bool,
     pub helper: Option<Helper>,
-    pub routine: Option<&'static Routine>,
+    pub routine: Option<Routine>,
 }
 
 impl<'a> Callee<'a> {
     pub fn at(binary: &'a dyn Binary, address: u64, from: u64) -> Self {
-        let sketch = binary.sketch(address);
+        let mut sketch = binary.sketch(address);
+        let address = sketch.veneer.inspect(|&target| sketch = binary.sketch(target)).unwrap_or(address);
         let symbol = binary.symbol_at(address).filter(|(_, range)| range.start == address);
         if let Some(callee) =
             sketch.slot.filter(|_| symbol.is_none()).and_then(|slot| Self::through(binary, slot, from))
@@ -34,7 +35,7 @@ impl<'a> Callee<'a> {
             return callee;
         }
         let mut callee = Self::describe(binary, Some(address), symbol.map(|symbol| symbol.0), from);
-        if callee.helper.is_none() {
+        if matches!(callee.helper, None | Some(Helper::Atomic { .. })) {
             callee.clobbers = sketch::clobbers(binary, address, callee.clobbers);
             callee.never_returns |= !sketch.may_return;
         }
@@ -54,7 +55,7 @@ impl<'a> Callee<'a> {
     pub fn describe(binary: &'a dyn Binary, entry: Option<u64>, name: Option<&'a str>, from: u64) -> Self {
         let architecture = binary.architecture();
         let helper = name.and_then(|name| architecture.helper(name));
-        let routine = name.and_then(routine::named);
+        let routine = name.and_then(routine::named).or_else(|| Routine::of_helper(helper?));
         let needs_prototype = helper.is_none() && !routine.is_some_and(|routine| routine.takes_bytes);
         let prototype = needs_prototype.then(|| binary.prototype(entry, name, from)).flatten();
         let prototype = prototype.as_deref();

@@ -7,6 +7,7 @@ use crate::answer::Reason;
 use crate::binary::{Binary, FunctionCode};
 use crate::callee::{Callee, Callees, resolve_calls};
 use crate::graph::Graph;
+use crate::trace::{Symbol, Value};
 
 pub(crate) struct Code<'a> {
     pub binary: &'a dyn Binary,
@@ -18,6 +19,8 @@ pub(crate) struct Code<'a> {
     pub callees: Callees<'a>,
     pub graph: Graph,
     pub effort: Effort,
+    /// The link-time address that [`Symbol::IMAGE`] stands for. It lies near the code, since offsets have 32 bits.
+    pub image_start: u64,
 }
 
 impl<'a> Code<'a> {
@@ -27,7 +30,9 @@ impl<'a> Code<'a> {
         let callees = resolve_calls(binary, &mut body, subject.entry);
         let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
         let name = binary.symbol_at(entry).filter(|symbol| symbol.1.start == entry).map(|symbol| symbol.0);
+        let is_far = binary.is_position_independent() && i32::try_from(entry as i64).is_err();
         let code = Self {
+            image_start: if is_far { entry & !0xfff_ffff } else { 0 },
             registers: binary.architecture().registers(),
             own: Callee::describe(binary, Some(entry), name, entry),
             binary,
@@ -38,6 +43,17 @@ impl<'a> Code<'a> {
             effort,
         };
         code.check().map(|()| code)
+    }
+
+    /// The link-time address that a value may be.
+    pub fn address_of(&self, value: Value) -> Option<u64> {
+        matches!(value.symbol, Symbol::ZERO | Symbol::IMAGE)
+            .then(|| self.place(value.offset, value.symbol == Symbol::IMAGE))
+    }
+
+    /// What the constant of a sum is, as a link-time address.
+    pub fn place(&self, offset: i32, counts_from_image: bool) -> u64 {
+        (if counts_from_image { self.image_start } else { 0 }).wrapping_add_signed(offset.into())
     }
 
     /// Fails if a stage may have stopped early, which leaves its results wrong.

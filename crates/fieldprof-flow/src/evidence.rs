@@ -65,6 +65,7 @@ pub enum Basis {
     },
     Merged,
     PageArray,
+    CurrentTask,
     Stored,
     FlowsInto,
     Inlined,

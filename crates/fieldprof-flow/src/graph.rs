@@ -10,8 +10,7 @@ use crate::binary::{Binary, FunctionCode};
 use crate::callee::Callees;
 use crate::dominators::{Dominators, reverse_postorder};
 use crate::sketch;
-use fieldprof_isa::Effort;
-use fieldprof_isa::{Body, Control, Destination};
+use fieldprof_isa::{Body, Control, Destination, Effort, Register};
 
 #[derive(Debug, Default)]
 pub(crate) struct Node {
@@ -91,7 +90,8 @@ impl Graph {
             fan_out(&sources, targets.iter().map(|&target| block(target)), &mut blocks, &mut edges);
         }
         let entry = block(entry);
-        let orphans = adopt_orphans(body, callees, entry, &mut blocks, &mut edges);
+        let stack_pointer = binary.architecture().registers().stack_pointer;
+        let orphans = adopt_orphans(body, callees, stack_pointer, entry, &mut blocks, &mut edges);
         edges.sort_unstable();
         edges.dedup();
         edges.iter().for_each(|&(from, to)| blocks[from as usize].successors.push(to));
@@ -226,8 +226,13 @@ fn jumps(binary: &dyn Binary, subject: &FunctionCode<'_>, body: &Body, effort: &
     }
     for range in subject.ranges {
         let hidden = binary.kernel().map(|kernel| kernel.hidden_jumps(range)).unwrap_or_default();
-        jumps
-            .extend(hidden.iter().filter_map(|&(from, to)| Some((body.index_of(from)?, body.index_of(to)?))));
+        for (from, to) in hidden.iter().filter_map(|&(from, to)| body.index_of(from).zip(body.index_of(to))) {
+            jumps.push((from, to));
+            // A jump that can be patched in can be patched out.
+            let operation = &body.operations[from as usize];
+            let is_jump = matches!(operation.control, Control::Jump(Destination::Direct(_)));
+            jumps.extend(body.index_of(operation.end()).filter(|_| is_jump).map(|next| (from, next)));
+        }
         for (calls, pad) in binary.landing_pads(range.start) {
             let Some(pad) = body.index_of(pad) else { continue };
             let is_call = |&index: &u32| matches!(body.operations[index as usize].control, Control::Call(_));
@@ -264,6 +269,7 @@ fn fan_out(
 fn adopt_orphans(
     body: &Body,
     callees: &Callees<'_>,
+    stack_pointer: Register,
     entry: u32,
     blocks: &mut Vec<Node>,
     edges: &mut Vec<(u32, u32)>,
@@ -300,7 +306,8 @@ fn adopt_orphans(
             .clone()
             .rev()
             .take(6)
-            .any(|index| body.operations[index as usize].traits.uses_stack)
+            .map(|index| &body.operations[index as usize])
+            .any(|it| it.writes.contains(stack_pointer) && !it.traits.is_call)
     };
     let open_jumps: Vec<_> =
         (0..).zip(&*blocks).filter(|(_, node)| is_open(node)).map(|(at, _)| at).collect();

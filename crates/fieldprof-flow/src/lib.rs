@@ -36,7 +36,7 @@ pub use binary::{Binary, FunctionCode, Sketch, Slot};
 pub use blame::{Blame, Skid};
 pub use callee::DirectCall;
 pub use facts::Facts;
-pub use fieldprof_isa::Origin;
+pub use fieldprof_isa::{Extension, Origin};
 pub use infer::answer::members::member_of_global;
 pub use known::kernel::{Kernel, KernelImage};
 pub use known::routine::may_be_part_of_routine;

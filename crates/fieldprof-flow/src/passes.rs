@@ -1,6 +1,6 @@
 //! Whether one pass of a loop has to wait for what the pass before has read.
 
-use fieldprof_isa::{Convention, POINTER_SIZE, Register, RegisterSet};
+use fieldprof_isa::{Convention, POINTER_SIZE, Register, RegisterSet, Traits};
 
 use crate::answer::{Analysis, Instruction};
 
@@ -50,6 +50,8 @@ struct Loop<'a> {
     convention: &'a Convention,
     header: u32,
     blocks: Vec<u32>,
+    /// For each block of the function, its instructions if it lies in the loop.
+    code: &'a [Vec<Instruction>],
     /// Whether a value is followed only through copies and steps.
     only_copies: bool,
 }
@@ -72,12 +74,27 @@ impl Analysis {
         &self.instructions[first_from(range.start)..first_from(range.end.max(range.start))]
     }
 
+    /// An access that steps its base becomes two instructions, since the step does not wait for the data.
+    fn with_steps_apart(&self, block: u32) -> Vec<Instruction> {
+        let split = |&whole: &Instruction| {
+            let access = self.access_at(whole.address).filter(|it| it.step != 0 && !whole.traits.uses_stack);
+            let Some(base) = access.map(|it| it.operand.registers()) else { return [Some(whole), None] };
+            let traits = Traits { adds_constant: true, ..Traits::default() };
+            let step =
+                Instruction { address: whole.address + 1, length: 0, traits, reads: base, writes: base };
+            [Some(Instruction { writes: whole.writes.without(base), ..whole }), Some(step)]
+        };
+        self.instructions_of(block).iter().flat_map(split).flatten().collect()
+    }
+
     /// How the passes of a loop depend on the instruction that holds an address.
     pub fn passes(&self, header: u32, address: u64, convention: &Convention) -> Option<Passes> {
         let blocks =
             (0..self.blocks.len() as u32).filter(|&block| self.loops_around(block).any(|it| it == header));
-        let body = Loop { analysis: self, convention, header, blocks: blocks.collect(), only_copies: false };
-        let all = || body.blocks.iter().flat_map(|&block| self.instructions_of(block));
+        let (blocks, mut code) = (Vec::from_iter(blocks), vec![Vec::new(); self.blocks.len()]);
+        blocks.iter().for_each(|&block| code[block as usize] = self.with_steps_apart(block));
+        let body = Loop { analysis: self, convention, header, blocks, code: &code, only_copies: false };
+        let all = || body.blocks.iter().flat_map(|&block| &code[block as usize]);
         let instructions = Some(all().count()).filter(|&count| count <= MOST_INSTRUCTIONS)?;
         let target =
             all().find(|it| (it.address..it.address + u64::from(it.length)).contains(&address))?.address;
@@ -147,10 +164,8 @@ impl Loop<'_> {
     /// The instructions that add a constant to something in every pass, or in an inner loop. What only
     /// some passes step goes by the data, as the bounds of a binary search do.
     fn counters(&self) -> Vec<u64> {
-        let all = self
-            .blocks
-            .iter()
-            .flat_map(|&block| self.analysis.instructions_of(block).iter().map(move |it| (block, it)));
+        let all =
+            self.blocks.iter().flat_map(|&block| self.code[block as usize].iter().map(move |it| (block, it)));
         let stepped =
             |it: &Instruction| (it.writes, self.analysis.access_at(it.address).map(|access| access.operand));
         let steps: Vec<_> = all.filter(|(_, it)| it.traits.adds_constant).collect();
@@ -231,10 +246,10 @@ impl Loop<'_> {
         state.slots.sort_unstable();
         state.slots.dedup();
         let (arguments, results) =
-            (RegisterSet::of(self.convention.arguments), RegisterSet::of(self.convention.results));
+            (RegisterSet::of(self.convention.parameters(false)), RegisterSet::of(self.convention.results));
         // A call's arguments are set just before it. Other registers may hold anything.
         let mut prepared = RegisterSet::NONE;
-        for instruction in self.analysis.instructions_of(block) {
+        for instruction in &self.code[block as usize] {
             let Instruction { traits, reads, writes, address, .. } = *instruction;
             let access = self.analysis.access_at(address).filter(|_| !traits.uses_stack && !traits.is_call);
             let slot = access
@@ -253,7 +268,7 @@ impl Loop<'_> {
                 addresses.map_or(is_fed, |it| it.operand.registers() & state.registers != RegisterSet::NONE),
             );
 
-            let is_copy = access.is_none() && !traits.is_call && (traits.adds_constant || !traits.sets_flags);
+            let is_copy = access.is_none() && !traits.is_call && (traits.adds_constant || !traits.computes);
             let yields = is_fed && (is_copy || !self.only_copies) || is_source(instruction);
             let (lost, set) =
                 if traits.is_call { (self.convention.clobbered, results) } else { (writes, writes) };

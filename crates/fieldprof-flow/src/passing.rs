@@ -1,6 +1,6 @@
 //! In which registers a call passes pointers, by its prototype and its calling convention.
 
-use fieldprof_isa::{Abi, Convention, Register, RegisterSet};
+use fieldprof_isa::{Abi, Aggregates, Convention, Register, RegisterSet};
 use fieldprof_types::{Kind, Language, Prototype, Signature, TypeGraph, TypeId, pointee_at, walk};
 use smallvec::SmallVec;
 
@@ -55,13 +55,14 @@ impl Passing {
 
     pub fn of_signature(types: &dyn TypeGraph, signature: &Signature, convention: &Convention) -> Self {
         let mut passing = Self::default();
-        let mut free = convention.arguments;
         let result = types.resolve(signature.result);
+        let mut free = convention.parameters(is_in_memory(types, result, convention));
         if is_in_memory(types, result, convention) {
             passing.arguments.push((convention.result_buffer, result));
-            free = free.strip_prefix(&[convention.result_buffer]).unwrap_or(free);
-            passing.results.push((convention.results[0], result));
-            passing.filled_results = RegisterSet::of(&convention.results[..1]);
+            if convention.returns_buffer {
+                passing.results.push((convention.results[0], result));
+                passing.filled_results = RegisterSet::of(&convention.results[..1]);
+            }
         } else {
             for (offset, &register) in integer_words(types, result, convention).zip(convention.results) {
                 passing.results.extend(pointee_at(types, result, offset).map(|target| (register, target)));
@@ -72,13 +73,25 @@ impl Passing {
             match &types.get(parameter).kind {
                 // Nothing after a parameter of unknown size can be placed.
                 Kind::Declaration(_) | Kind::Void => break,
-                Kind::Aggregate(aggregate) if aggregate.passed_by_reference => {
+                Kind::Aggregate(aggregate)
+                    if aggregate.passed_by_reference
+                        || convention.aggregates == Aggregates::Whole
+                            && is_in_memory(types, parameter, convention) =>
+                {
                     passing.arguments.extend(free.split_off_first().map(|&register| (register, parameter)));
                 }
                 _ if is_in_memory(types, parameter, convention) => {}
                 _ => {
                     let words = integer_words(types, parameter, convention);
-                    let Some(registers) = free.split_off(..words.clone().count()) else { continue };
+                    let is_whole = convention.aggregates == Aggregates::Whole;
+                    // A number of two words starts at an even register.
+                    if is_whole && words.clone().count() == 2 && types.get(parameter).kind == Kind::Integer {
+                        free = &free[free.len() % 2..];
+                    }
+                    let Some(registers) = free.split_off(..words.clone().count()) else {
+                        free = if is_whole { &[] } else { free };
+                        continue;
+                    };
                     let pointers = words.zip(registers).filter_map(|(offset, &register)| {
                         Some((register, pointee_at(types, parameter, offset)?))
                     });
@@ -91,8 +104,27 @@ impl Passing {
 }
 
 fn is_in_memory(types: &dyn TypeGraph, ty: TypeId, convention: &Convention) -> bool {
-    let ty = types.get(types.resolve(ty));
-    matches!(&ty.kind, Kind::Aggregate(aggregate) if aggregate.passed_by_reference || ty.size > convention.largest_in_registers)
+    let ty = types.resolve(ty);
+    let is_large =
+        types.get(ty).size > convention.largest_in_registers && !goes_as_floats(types, ty, convention);
+    matches!(&types.get(ty).kind, Kind::Aggregate(aggregate) if aggregate.passed_by_reference || is_large)
+}
+
+/// Whether an aggregate is up to four floats of one kind, and takes vector registers for that.
+fn goes_as_floats(types: &dyn TypeGraph, ty: TypeId, convention: &Convention) -> bool {
+    let float_at = |offset| {
+        let mut sizes = SmallVec::<[_; 2]>::new();
+        walk(types, ty, offset, &mut |_, leaf| {
+            sizes.push((!leaf.is_hole && types.get(leaf.ty).kind == Kind::Float).then_some(leaf.remaining));
+        });
+        sizes.iter().copied().reduce(|one, other| one.filter(|_| one == other))?
+    };
+    let size = types.get(ty).size;
+    convention.aggregates == Aggregates::Whole
+        && float_at(0).is_some_and(|each| {
+            (1..=4).contains(&size.div_ceil(each.max(1)))
+                && (0..size).step_by(each.max(1) as usize).all(|at| float_at(at) == Some(each))
+        })
 }
 
 /// The offsets of the words of a small type that travel in general registers.
@@ -103,7 +135,10 @@ fn integer_words(
 ) -> impl Iterator<Item = u64> + Clone {
     let (described, most) = (types.get(ty), convention.largest_in_registers);
     let size = if matches!(described.kind, Kind::Declaration(_)) { most } else { described.size.min(most) };
+    let (is_integers, by_word) =
+        (!goes_as_floats(types, ty, convention), convention.aggregates == Aggregates::ByWord);
     let is_integer = move |&word: &u64| match described.kind {
+        Kind::Aggregate(_) if !by_word => is_integers,
         Kind::Aggregate(_) => {
             let mut found = false;
             for offset in [word, word + 4] {

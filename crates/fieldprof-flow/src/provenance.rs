@@ -11,6 +11,8 @@ use crate::answer::Operand;
 
 #[derive(Debug, Default)]
 pub struct Provenance {
+    /// The link-time address that [`Base::Image`] stands for.
+    pub image_start: u64,
     /// What [`Pointer::base`] indexes.
     pub bases: Vec<Base>,
     /// By address.
@@ -40,7 +42,7 @@ pub enum Base {
     Unknown,
     /// The offset counts from the canonical frame address.
     Frame,
-    /// The offset is a link-time address.
+    /// The offset counts from [`Provenance::image_start`].
     Image,
     Parameter(Register),
     /// It is read from this place.

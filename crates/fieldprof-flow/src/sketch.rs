@@ -1,6 +1,6 @@
 //! Quick looks at the code that a function calls, jumps to or is called from.
 
-use fieldprof_isa::{Control, Destination, Helper, Interest, Reference, ReferenceKind, RegisterSet};
+use fieldprof_isa::{Control, Destination, Helper, Interest, Reference, ReferenceKind, RegisterSet, Stub};
 
 use crate::binary::{Binary, Sketch, Slot};
 
@@ -17,10 +17,14 @@ impl Sketch {
     pub fn read(binary: &dyn Binary, entry: u64) -> Self {
         let architecture = binary.architecture();
         let clobbered = architecture.convention(Default::default()).clobbered;
-        let slot = architecture.stub_slot(stub(binary, entry), entry);
-        let opaque = Self { writes: clobbered, callees: Vec::new(), may_return: true, slot };
+        let (slot, veneer) = match architecture.stub(stub(binary, entry), entry) {
+            Some(Stub::Slot(slot)) => (Some(slot), None),
+            Some(Stub::Veneer(target)) => (None, Some(target)),
+            None => (None, None),
+        };
+        let opaque = Self { writes: clobbered, callees: Vec::new(), may_return: true, slot, veneer };
         let range = binary.symbol_at(entry).map(|symbol| symbol.1).filter(|range| range.start == entry);
-        let (Some(range), None) = (range, slot) else { return opaque };
+        let (Some(range), None) = (range, slot.or(veneer)) else { return opaque };
         let mut sketch = Self { writes: RegisterSet::NONE, may_return: false, ..opaque.clone() };
         // Whether control leaves in a way that is not followed, as by running off the end.
         let mut is_open = true;
@@ -105,7 +109,14 @@ pub(crate) fn direct_call_before(binary: &dyn Binary, address: u64) -> Option<u6
         }
         Interest::Nothing
     });
-    found
+    found.map(|target| past_veneer(binary, target))
+}
+
+pub(crate) fn past_veneer(binary: &dyn Binary, address: u64) -> u64 {
+    match binary.architecture().stub(stub(binary, address), address) {
+        Some(Stub::Veneer(target)) => target,
+        _ => address,
+    }
 }
 
 /// The nearest place that looks like a direct call or jump to a local function, and is wanted.

@@ -24,8 +24,8 @@ impl Facts<'_> {
 
     fn tested_by(&self, block: usize) -> Option<&Access> {
         let (_, _, instructions) = self.split_block(self.blocks()[block].range.start)?;
-        let (_, before) = instructions.split_last().filter(|(last, _)| last.traits.is_branch)?;
-        let mut wanted = None;
+        let (branch, before) = instructions.split_last().filter(|(last, _)| last.traits.is_branch)?;
+        let mut wanted = (!branch.traits.reads_flags).then_some(branch.reads);
         for instruction in before.iter().rev().take(WINDOW).take_while(|it| !it.traits.is_call) {
             let feeds = |wanted: RegisterSet| wanted & instruction.writes != RegisterSet::NONE;
             if wanted.map_or(instruction.traits.sets_flags, feeds) {

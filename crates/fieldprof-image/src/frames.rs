@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fieldprof_isa::{SectionBytes, UnwindSections};
+use fieldprof_isa::Registers;
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindOffset,
-    UnwindSection,
+    BaseAddresses, CfaRule, CieOrFde, FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext,
+    UnwindOffset, UnwindSection, Vendor,
 };
 
 use crate::file::Bytes;
@@ -18,10 +18,29 @@ pub struct FrameAddress {
     /// The DWARF number of the register that it is computed from.
     pub register: u16,
     pub offset: i64,
-    /// The first of the instructions that are all unwound in the same way.
-    pub since: u64,
-    /// Whether `.eh_frame` says so, rather than `.debug_frame`.
-    pub is_eh_frame: bool,
+    pub return_address: Saved,
+    pub frame_pointer: Saved,
+}
+
+impl FrameAddress {
+    /// As it is in any function that has not begun to make its frame.
+    pub fn on_entry(registers: &Registers) -> Self {
+        Self {
+            register: registers.stack_pointer.into(),
+            offset: (-registers.entry_stack).into(),
+            return_address: registers.link.map_or(Saved::At(registers.entry_stack), |_| Saved::InItsRegister),
+            frame_pointer: Saved::InItsRegister,
+        }
+    }
+}
+
+/// Where a value of the caller is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Saved {
+    InItsRegister,
+    /// So many bytes from the canonical frame address.
+    At(i32),
+    Lost,
 }
 
 type Description<'a> = FrameDescriptionEntry<Slice<'a>>;
@@ -42,14 +61,19 @@ struct FrameTable {
     descriptions: Vec<(Range<u64>, usize)>,
 }
 
+/// It only adds the instruction that marks a signed return address, whose number no other decoded code uses.
+const VENDOR: Vendor = Vendor::AArch64;
+
 /// Evaluates `$body` with `$section` as the table's section, whichever of gimli's two types that is.
 macro_rules! with_section {
     ($table:expr, $section:ident => $body:expr) => {
         if $table.is_eh_frame {
-            let $section = gimli::EhFrame::new(&$table.bytes, LittleEndian);
+            let mut $section = gimli::EhFrame::new(&$table.bytes, LittleEndian);
+            $section.set_vendor(VENDOR);
             $body
         } else {
-            let $section = gimli::DebugFrame::new(&$table.bytes, LittleEndian);
+            let mut $section = gimli::DebugFrame::new(&$table.bytes, LittleEndian);
+            $section.set_vendor(VENDOR);
             $body
         }
     };
@@ -111,30 +135,17 @@ impl Image {
             description.unwind_info_for_address(&section, &table.bases, &mut context, address).ok()?
         });
         let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
+        let saved = |register| match row.register(register) {
+            None | Some(RegisterRule::SameValue) => Saved::InItsRegister,
+            Some(RegisterRule::Offset(offset)) => offset.try_into().map_or(Saved::Lost, Saved::At),
+            Some(_) => Saved::Lost,
+        };
         Some(FrameAddress {
             register: register.0,
             offset,
-            since: row.start_address(),
-            is_eh_frame: table.is_eh_frame,
+            return_address: saved(description.cie().return_address_register()),
+            frame_pointer: saved(gimli::Register(self.file.isa()?.registers().frame_pointer.into())),
         })
-    }
-
-    /// What an unwinder needs of `.eh_frame`, or else of `.debug_frame`.
-    pub fn unwind_sections(&self, is_eh_frame: bool) -> UnwindSections {
-        let shared = |bytes: &Bytes| SectionBytes(Box::new(bytes.clone()));
-        let at = |name| self.file.section(name).map(|section| section.address..section.address);
-        let eh_section = |name| self.file.contents_of(name).filter(|_| is_eh_frame).map(shared);
-        UnwindSections {
-            base_svma: 0,
-            text_svma: at(".text"),
-            got_svma: at(".got"),
-            eh_frame_svma: at(".eh_frame"),
-            eh_frame_hdr_svma: at(".eh_frame_hdr"),
-            eh_frame: eh_section(".eh_frame"),
-            eh_frame_hdr: eh_section(".eh_frame_hdr"),
-            debug_frame: (!is_eh_frame).then(|| shared(&self.debug_frame().bytes)),
-            ..Default::default()
-        }
     }
 
     /// The extent of the function that holds `address`, which is known even without symbols.

@@ -81,7 +81,7 @@ impl Image {
         }
         // The linker has filled the slot itself.
         let value = self.stored_word(address)?;
-        let in_block = value.wrapping_add(self.tls_block_size());
+        let in_block = value.wrapping_sub(self.tls_block_start() as u64);
         if in_block < self.tls_block_size() {
             return Some(GotEntry::ThreadOffset(in_block));
         }
@@ -97,7 +97,12 @@ impl Image {
         }
     }
 
-    /// The aligned size of the thread-local block: in an executable, it ends at the thread pointer.
+    /// Where an executable's thread-local block starts, from the thread pointer.
+    pub fn tls_block_start(&self) -> i64 {
+        self.file.tls_block_start()
+    }
+
+    /// The aligned size of the thread-local block.
     pub fn tls_block_size(&self) -> u64 {
         self.file.tls_block_size()
     }

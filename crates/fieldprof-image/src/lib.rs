@@ -35,7 +35,7 @@ pub use dwarf::Slice;
 pub use error::{Error, Result};
 pub use file::open_regular;
 pub use fingerprint::{Fingerprint, Stamp};
-pub use frames::FrameAddress;
+pub use frames::{FrameAddress, Saved};
 pub use got::GotEntry;
 pub use image::{Architecture, Image, Kind};
 pub use inode::Inode;

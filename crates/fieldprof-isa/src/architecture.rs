@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::effect::{Body, Control};
 use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Register, RegisterSet, Registers};
-use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
+use crate::sampling::Sampling;
 
 /// One instruction set, with the conventions that Linux and its compilers have on it.
 ///
@@ -17,13 +17,19 @@ pub trait Architecture: Sync {
     /// What a function that compilers call for their own purposes does, by its symbol.
     fn helper(&self, symbol: &str) -> Option<Helper>;
     fn relocation_kind(&self, number: object::elf::RelocationType) -> Option<RelocationKind>;
+    /// Where an executable's thread-local block starts, from the thread pointer. `size` is aligned.
+    fn thread_block_start(&self, size: u64, alignment: u64) -> i64;
+    /// The jumps that a kernel may patch in or out at boot, by the table of alternatives at an address.
+    fn patched_jumps(&self, _table: &[u8], _address: u64, _code_at: CodeAt) -> Vec<(u64, u64)> {
+        Vec::new()
+    }
 
     /// The effects of a function's instructions, and its jump tables. `None` if it has too many instructions.
     fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body>;
     /// Shows instructions one by one, far more cheaply than [`Self::decode`].
     fn skim(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Skimmed) -> Interest);
-    /// The slot of the GOT that the code jumps through, if it is an entry of the PLT.
-    fn stub_slot(&self, code: &[u8], address: u64) -> Option<u64>;
+    /// Where the code leads, if a linker has made it only to pass a call on.
+    fn stub(&self, code: &[u8], address: u64) -> Option<Stub>;
     /// Shows the places that look as if they name a function. Nothing is decoded, so some do not.
     fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference));
     /// The first instruction, as the platform's assembler spells it.
@@ -32,14 +38,21 @@ pub trait Architecture: Sync {
     fn access_width(&self, code: &[u8]) -> u32;
 
     fn sampling(&self) -> &'static Sampling;
-    fn unwinder(&self, sections: UnwindSections) -> Box<dyn Unwinder>;
-    /// Like [`Unwinder::leave`], for a function that has not begun to make its frame.
-    fn leave_entry(&self, pointers: &mut StackPointers, read: ReadStack) -> Option<u64>;
+}
+
+pub type CodeAt<'a> = &'a dyn Fn(u64) -> Option<&'a [u8]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stub {
+    /// An entry of the PLT, which jumps through this slot of the GOT.
+    Slot(u64),
+    /// It jumps to this address, which a direct call cannot reach.
+    Veneer(u64),
 }
 
 /// What decoding asks of a binary. Addresses are link-time ones.
 pub trait CodeSource {
-    /// Whether it can be loaded anywhere, so that a plain constant is never an address in it.
+    /// Whether its code finds addresses from its own place, so that a plain constant is never an address in it.
     fn is_position_independent(&self) -> bool;
     fn bytes_at(&self, address: u64) -> Option<&[u8]>;
     fn pointer_at(&self, address: u64) -> Option<u64>;
@@ -59,6 +72,12 @@ pub struct Platform {
     pub elf_machine: u16,
     /// Bytes of a call to a fixed address.
     pub direct_call_length: u64,
+    /// How many bytes away such a call can lead.
+    pub call_reach: u64,
+    /// Whether code that is linked at a fixed address holds addresses as plain constants.
+    pub has_absolute_addresses: bool,
+    /// Whether the word at the thread pointer holds that pointer.
+    pub thread_points_to_itself: bool,
     /// Where the stack protector keeps its canary, from the thread pointer or the per-cpu base.
     pub canary: Option<i32>,
     /// The kernel's per-cpu variable that holds the per-cpu base.
@@ -80,6 +99,8 @@ pub enum Helper {
     Hook,
     /// It finds a thread-local variable.
     TlsAddress,
+    /// It reads and writes so many bytes at once, through the argument at the position `pointer`.
+    Atomic { name: &'static str, pointer: u8, width: u8 },
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -18,18 +18,32 @@ pub enum Origin {
     Thread,
     /// The kernel's per-cpu base.
     Cpu,
-    /// Something that general registers do not tell, such as the lanes of a gather.
+    /// The kernel's current task.
+    Task,
+    /// A multiple of the scale that general registers do not tell, such as a number of vectors.
+    Unsampled,
+    /// Anything that general registers do not tell.
     Unknown,
 }
 
+/// How the low 32 bits of an index become 64, if only those count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extension {
+    #[default]
+    None,
+    Unsigned,
+    Signed,
+}
+
 /// `origin + base + index * scale + constant`
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sum {
     pub base: Option<Register>,
     pub index: Option<Register>,
     pub scale: i32,
     pub constant: i64,
     pub origin: Origin,
+    pub extension: Extension,
 }
 
 impl Sum {
@@ -57,6 +71,14 @@ pub enum Effect {
     SetNarrow(Register, Sum),
     /// Bitwise and.
     Mask(Register, i64),
+    /// The product of the second and the third register.
+    Multiply(Register, Register, Register),
+    /// Replaces 16 bits of a register.
+    Insert {
+        to: Register,
+        bits: u16,
+        shift: u8,
+    },
     /// The first register may take the second's value.
     Select(Register, Register),
     /// A number that is no pointer.
@@ -71,6 +93,8 @@ pub enum Effect {
     Store(Register, u8),
     /// Writes something else over the memory operand.
     Overwrite,
+    /// Writes from the memory operand on, over at most so many bytes.
+    OverwriteUpTo(u16),
     Push(Register),
     Pop(Register),
     /// Whatever a call leaves in a result register.
@@ -82,6 +106,10 @@ pub enum Effect {
 pub struct MemoryOperand {
     pub address: Sum,
     pub width: u32,
+    /// Bytes of the first register, if the instruction moves several; else `width`.
+    pub first_width: u32,
+    /// What the instruction adds to the base register.
+    pub step: i16,
     pub is_store: bool,
     /// Whether the instruction treats the bytes as a floating-point number.
     pub is_float: bool,
@@ -91,11 +119,26 @@ pub struct MemoryOperand {
     pub source: Option<Register>,
 }
 
+impl MemoryOperand {
+    pub fn new(address: Sum, width: u32, is_store: bool) -> Self {
+        Self {
+            address,
+            width,
+            first_width: width,
+            step: 0,
+            is_store,
+            is_float: false,
+            bits: None,
+            source: None,
+        }
+    }
+}
+
 /// Where a call or jump goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
     Direct(u64),
-    /// MemoryOperand-indirect ones load the scratch register first.
+    /// Those that go through memory load the scratch register first.
     Indirect(Register),
 }
 
@@ -115,12 +158,16 @@ pub enum Control {
 pub struct Traits {
     pub is_padding: bool,
     pub is_repeated: bool,
-    /// A push, pop or return.
+    /// A push or a pop, also as part of a return.
     pub uses_stack: bool,
     /// A comparison, whose only result is the flags.
     pub compares: bool,
     /// Retires together with a conditional branch that follows it.
     pub fuses_with_branch: bool,
+    /// What it reads from memory serves only to decide a branch.
+    pub is_only_tested: bool,
+    /// It makes a new value, rather than copying one or adding an offset to it.
+    pub computes: bool,
     pub sets_flags: bool,
     pub reads_flags: bool,
     /// It adds a constant to its one operand, or takes one from it.

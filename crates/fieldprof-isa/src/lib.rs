@@ -3,6 +3,7 @@
 //! The crate knows neither types nor samples. It is internal, so any release may change it.
 #![doc(hidden)]
 
+mod aarch64;
 mod architecture;
 mod effect;
 mod effort;
@@ -14,11 +15,11 @@ mod x86_64;
 pub use architecture::*;
 pub use effect::*;
 pub use effort::Effort;
-pub use linking::RelocationKind;
+pub use linking::{Field, RelocationKind, Subject};
 pub use registers::*;
 pub use sampling::*;
 
-pub static ALL: [&dyn Architecture; 1] = [&x86_64::X86_64];
+pub static ALL: [&dyn Architecture; 2] = [&x86_64::X86_64, &aarch64::AArch64];
 
 /// The architecture of a 64-bit ELF file with this machine number.
 pub fn of_elf(machine: u16) -> Option<&'static dyn Architecture> {

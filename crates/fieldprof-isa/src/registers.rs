@@ -81,6 +81,8 @@ pub struct Registers {
     pub general: &'static [&'static str],
     pub stack_pointer: Register,
     pub frame_pointer: Register,
+    /// Where a call leaves its return address, unless it pushes it.
+    pub link: Option<Register>,
     /// The stack pointer on entry to a function, from the canonical frame address.
     pub entry_stack: i32,
     pub vector_name: &'static str,
@@ -126,14 +128,40 @@ pub enum Abi {
 
 #[derive(Debug)]
 pub struct Convention {
-    /// The general registers that carry arguments, in order.
+    /// The general registers that carry arguments, in order. `result_buffer` is the first or the last.
     pub arguments: &'static [Register],
     pub results: &'static [Register],
     /// The general registers that a call may change.
     pub clobbered: RegisterSet,
+    /// The vector lanes that a call keeps.
+    pub kept_lanes: &'static [Register],
     /// Points to the room for a result that is too large for registers.
     pub result_buffer: Register,
+    /// Whether that pointer comes back as the first result.
+    pub returns_buffer: bool,
     pub largest_in_registers: u64,
+    pub aggregates: Aggregates,
     /// Whether a prototype alone says where the arguments and results are.
     pub is_specified: bool,
+}
+
+impl Convention {
+    /// The registers that a function's own parameters may take.
+    pub fn parameters(&self, has_result_buffer: bool) -> &'static [Register] {
+        match self.arguments {
+            [rest @ .., last] if *last == self.result_buffer => rest,
+            [_, rest @ ..] if has_result_buffer => rest,
+            all => all,
+        }
+    }
+}
+
+/// How structs and unions are passed by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregates {
+    /// Each word of a small one takes a general register, unless it holds only floats. A large one is on the stack.
+    ByWord,
+    /// Up to four floats of one kind take vector registers. Any other small one takes general registers,
+    /// and a large one goes as a pointer to a copy.
+    Whole,
 }

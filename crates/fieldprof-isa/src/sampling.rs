@@ -1,8 +1,4 @@
-//! What a sample holds of a processor's state, and how its stack is unwound.
-
-use std::ops::Deref;
-
-use framehop::{ExplicitModuleSectionInfo, Module};
+//! What a sample holds of a processor's state.
 
 use crate::registers::Register;
 
@@ -21,6 +17,11 @@ pub struct Sampling {
     pub longest_push: u64,
     /// Bytes of the branch marker and tracing hook with which a function may start.
     pub longest_preamble: u64,
+    /// The bits of a pointer to data that may hold a tag, and those of a return address that may hold a signature.
+    pub tag_bits: u64,
+    pub signature_bits: u64,
+    /// The bit that tells whether those are all ones in the address, as in the kernel's, or all zeros.
+    pub kernel_bit: u32,
 }
 
 impl Sampling {
@@ -28,45 +29,19 @@ impl Sampling {
     pub fn number(&self, register: Register) -> Option<u32> {
         self.numbers.get(usize::from(register)).copied()
     }
-}
 
-/// The registers that lead from one frame to the next.
-#[derive(Clone, Copy, Debug)]
-pub struct StackPointers {
-    pub stack: u64,
-    pub frame: u64,
-}
-
-/// Gives the word at an address, if the sample has that part of the stack.
-pub type ReadStack<'a> = &'a dyn Fn(u64) -> Option<u64>;
-
-/// Unwinds by one section of call-frame information.
-pub trait Unwinder: Send + Sync {
-    /// Moves from the instruction at a link-time address to its caller, and gives the return address.
-    fn leave(&mut self, address: u64, pointers: &mut StackPointers, read: ReadStack) -> Option<u64>;
-}
-
-/// The contents of a section, wherever they are kept.
-pub struct SectionBytes(pub Box<dyn Deref<Target = [u8]> + Send + Sync>);
-
-impl Default for SectionBytes {
-    fn default() -> Self {
-        Self(Box::new(Vec::new()))
+    #[inline]
+    pub fn untagged(&self, pointer: u64) -> u64 {
+        self.without(self.tag_bits, pointer)
     }
-}
 
-impl Deref for SectionBytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
+    #[inline]
+    pub fn unsigned(&self, return_address: u64) -> u64 {
+        self.without(self.signature_bits, return_address)
     }
-}
 
-/// A binary's call-frame information, and the addresses that it counts from.
-pub type UnwindSections = ExplicitModuleSectionInfo<SectionBytes>;
-
-/// A binary at its link-time addresses.
-pub(crate) fn module(sections: UnwindSections) -> Module<SectionBytes> {
-    Module::new(String::new(), 0..u64::MAX, 0, sections)
+    #[inline]
+    fn without(&self, bits: u64, pointer: u64) -> u64 {
+        if pointer >> self.kernel_bit & 1 == 1 { pointer | bits } else { pointer & !bits }
+    }
 }

@@ -154,8 +154,11 @@ pub mod kind {
     pub const READ: u32 = 8;
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
+    pub const AUX: u32 = 11;
+    pub const ITRACE_START: u32 = 12;
     pub const LOST_SAMPLES: u32 = 13;
     pub const SWITCH: u32 = 14;
+    pub const SWITCH_CPU_WIDE: u32 = 15;
     pub const KSYMBOL: u32 = 17;
     pub const CALLCHAIN_DEFERRED: u32 = 22;
     /// Records from here up come from the recorder, not the kernel, and carry no time.
@@ -164,11 +167,25 @@ pub mod kind {
     pub const TRACING_DATA: u32 = 66;
     pub const BUILD_ID: u32 = 67;
     pub const FINISHED_ROUND: u32 = 68;
+    pub const AUXTRACE_INFO: u32 = 70;
     pub const AUXTRACE: u32 = 71;
     pub const EVENT_UPDATE: u32 = 78;
+    pub const TIME_CONV: u32 = 79;
     pub const FEATURE: u32 = 80;
     pub const COMPRESSED: u32 = 81;
     pub const COMPRESSED2: u32 = 83;
+    /// The reader makes these of the bytes after an `AUXTRACE` record, and of each operation in them.
+    pub(crate) const TRACE_BYTES: u32 = u32::MAX;
+    pub(crate) const OPERATION: u32 = u32::MAX - 1;
+}
+
+/// Hardware traces.
+pub mod aux {
+    /// The kind of trace in an `AUXTRACE_INFO` record.
+    pub const ARM_SPE: u32 = 4;
+    /// The flags of an `AUX` record.
+    pub const TRUNCATED: u64 = 1;
+    pub const COLLISION: u64 = 8;
 }
 
 /// The flags in a record's header.

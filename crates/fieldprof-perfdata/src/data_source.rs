@@ -59,6 +59,13 @@ pub enum Tlb {
     Miss,
 }
 
+/// Each outcome after its bit, the most telling first.
+const SNOOPS: [(u32, Snoop); 6] = {
+    use Snoop::{Forward, Hit, HitModified, Miss, Peer};
+    [(23, HitModified), (39, Peer), (38, Forward), (21, Hit), (22, Miss), (20, Snoop::None)]
+};
+const TLBS: [(u32, Tlb); 2] = [(28, Tlb::Miss), (27, Tlb::Hit)];
+
 impl DataSource {
     /// The value that says nothing: what the kernel writes for events without memory detail.
     pub const UNKNOWN: Self = Self(1 | 1 << 5 | 1 << 19 | 1 << 24 | 1 << 26 | 15 << 33);
@@ -131,8 +138,7 @@ impl DataSource {
 
     /// What other cores' caches answered.
     pub fn snoop(self) -> Option<Snoop> {
-        use Snoop::{Forward, Hit, HitModified, Miss, Peer};
-        self.first(&[(23, HitModified), (39, Peer), (38, Forward), (21, Hit), (22, Miss), (20, Snoop::None)])
+        self.first(&SNOOPS)
     }
 
     pub fn is_locked(self) -> bool {
@@ -141,7 +147,38 @@ impl DataSource {
 
     /// The outcome of address translation.
     pub fn tlb(self) -> Option<Tlb> {
-        self.first(&[(28, Tlb::Miss), (27, Tlb::Hit)])
+        self.first(&TLBS)
+    }
+}
+
+/// For hardware whose samples the kernel does not decode.
+impl DataSource {
+    pub(crate) fn of(operation: Operation) -> Self {
+        Self(1 << (1 + operation as u32))
+    }
+
+    pub(crate) fn at(self, level: Level, missed: bool, is_remote: bool) -> Self {
+        let number = (1..15).find(|number| Self(number << 33).numbered_level() == Some(level));
+        Self(self.0 | number.unwrap_or(0) << 33 | 1 << (6 + u32::from(missed)) | u64::from(is_remote) << 37)
+    }
+
+    pub(crate) fn snooped(self, snoop: Option<Snoop>) -> Self {
+        self.with(&SNOOPS, snoop)
+    }
+
+    pub(crate) fn translated(self, tlb: Option<Tlb>) -> Self {
+        self.with(&TLBS, tlb)
+    }
+
+    pub(crate) fn locked(self, is_locked: bool) -> Self {
+        Self(self.0 | u64::from(is_locked) << 25)
+    }
+
+    fn with<T: PartialEq + Copy>(self, choices: &[(u32, T)], chosen: Option<T>) -> Self {
+        choices
+            .iter()
+            .find(|choice| Some(choice.1) == chosen)
+            .map_or(self, |choice| Self(self.0 | 1 << choice.0))
     }
 }
 

@@ -2,9 +2,11 @@
 
 use hashbrown::HashMap;
 
-use crate::abi::{flag, kind, sample as field, update};
+use crate::aarch64::{Injected, Trace};
+use crate::abi::{flag, kind, misc, sample as field, update};
 use crate::attr::Attr;
 use crate::bytes::{Envelope, Input, Words};
+use crate::clock::Clock;
 use crate::container::{IDS_PER_RECORD, MAX_SECTION_BYTES, check_event_count};
 use crate::contents::Contents;
 use crate::counters::Totals;
@@ -26,6 +28,8 @@ struct Shape {
     sample_time: Option<usize>,
     trailer_id: Option<usize>,
     trailer_time: Option<usize>,
+    trailer_thread: Option<usize>,
+    trailer_cpu: Option<usize>,
     unmarked: Precision,
 }
 
@@ -43,6 +47,8 @@ impl Shape {
             sample_time: after(TIME, IDENTIFIER | IP | TID).filter(|_| has_trailer),
             trailer_id: after(IDENTIFIER, 0).or(after(ID, STREAM_ID | CPU)).filter(|_| has_trailer),
             trailer_time: after(TIME, ID | STREAM_ID | CPU | IDENTIFIER).filter(|_| has_trailer),
+            trailer_thread: after(TID, TIME | ID | STREAM_ID | CPU | IDENTIFIER).filter(|_| has_trailer),
+            trailer_cpu: after(CPU, IDENTIFIER).filter(|_| has_trailer),
             unmarked: event.unmarked_precision(has_constant_skid),
         }
     }
@@ -62,6 +68,9 @@ pub struct Decoder {
     /// Whether the last event's record was full, so that the next may carry more of its ids.
     expects_ids: bool,
     described_bytes: u64,
+    trace: Option<Trace>,
+    clock: Option<Clock>,
+    injected: Injected,
 }
 
 impl Decoder {
@@ -79,6 +88,7 @@ impl Decoder {
             self.shapes.push(shape);
             self.event_of_id.extend(event.ids.iter().map(|&id| (id, index)));
         }
+        self.injected = Injected::of(&mut self.header);
         self.tally.summary.events.resize(self.shapes.len(), Default::default());
     }
 
@@ -123,9 +133,19 @@ impl Decoder {
         // Samples of one event have the same fields, so each is parsed over the one before.
         let mut sample = Sample::new(0, &self.header.events[0]);
         for (time, frame) in records {
-            if frame.kind != kind::SAMPLE {
+            if frame.kind == kind::OPERATION
+                && let Some(trace) = &mut self.trace
+            {
+                let mut sample = Sample::new(trace.event, &self.header.events[trace.event]);
+                if trace.sample(frame, &mut sample).is_some() {
+                    self.tally.count_sample(&sample);
+                    visit(Record::Sample(&sample));
+                }
+                continue;
+            } else if frame.kind != kind::SAMPLE {
                 match Record::parse(frame, time) {
                     Some(record) => {
+                        self.trace.iter_mut().for_each(|trace| trace.threads.follow(&record));
                         self.tally.count_context(&record, time);
                         visit(record);
                     }
@@ -155,8 +175,13 @@ impl Decoder {
                 sample.callchain =
                     sample.callchain.completed(|cookie| self.deferred.get(cookie, frame.body.order));
             }
-            let with_counters;
+            let changed;
             let sample = match sample.reading {
+                _ if self.injected.has(index) => {
+                    let Some(first) = self.injected.first(&sample, &self.header.events) else { continue };
+                    changed = first;
+                    &changed
+                }
                 None => &sample,
                 Some(reading) => {
                     let group_size = || self.header.group_of(index).map(|group| group.size);
@@ -167,8 +192,8 @@ impl Decoder {
                         return Err(Error::GroupSize { event: sample.event.name.clone(), found, expected });
                     }
                     let counters = self.totals.advance(&sample, reading, &self.header, &self.event_of_id);
-                    with_counters = Sample { counters, ..sample };
-                    &with_counters
+                    changed = Sample { counters, ..sample };
+                    &changed
                 }
             };
             self.tally.count_sample(sample);
@@ -182,6 +207,38 @@ impl Decoder {
         if self.time_of(frame).is_some_and(|time| self.deferred.add(time, frame.body).is_none()) {
             self.tally.skipped += 1;
         }
+    }
+
+    pub fn has_trace(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    /// Makes records for [`Self::deliver`] of the next bytes of a trace, each with its time if it has one.
+    pub fn read_trace(&mut self, bytes: &[u8], visit: impl FnMut(Option<u64>, Envelope)) {
+        if let Some(trace) = &mut self.trace {
+            trace.read(bytes, self.clock, visit);
+        }
+    }
+
+    /// Takes in a kernel record that tells of a trace's losses or threads, if it is one.
+    pub fn note_for_trace(&mut self, frame: Envelope) -> Option<()> {
+        self.trace.as_ref()?;
+        let (shape, time) = (*self.shapes.get(self.event_of(frame)?)?, self.time_of(frame));
+        let trace = self.trace.as_mut()?;
+        if frame.kind == kind::AUX {
+            return Some(trace.note_flags(frame.body));
+        }
+        let thread = |word: u64| (word as i32, (word >> 32) as i32);
+        let (cpu, time) = (Self::word(frame, None, shape.trailer_cpu)? as u32, time?);
+        let (own, is_out) =
+            (Self::word(frame, None, shape.trailer_thread), frame.misc & misc::SWITCH_OUT != 0);
+        if matches!(frame.kind, kind::SWITCH | kind::SWITCH_CPU_WIDE) {
+            trace.threads.switch(cpu, time, thread(own?), is_out);
+        }
+        if frame.kind == kind::ITRACE_START || frame.kind == kind::SWITCH_CPU_WIDE && is_out {
+            trace.threads.switch(cpu, time, thread({ frame.body }.u64()?), false);
+        }
+        Some(())
     }
 
     /// Takes in the closing count of a timer, if the record is one. The kernel's own are for one thread.
@@ -230,7 +287,12 @@ impl Decoder {
                     self.header.events[index].name = String::from_utf8_lossy(input.c_string()).into_owned();
                 }
             }
-            kind::AUXTRACE => self.tally.summary.warn(Warning::HardwareTrace),
+            kind::TIME_CONV => self.clock = Clock::parse(input),
+            kind::AUXTRACE_INFO if self.trace.is_none() => self.trace = Trace::described(input, &self.header),
+            kind::AUXTRACE => match &mut self.trace {
+                Some(trace) => self.tally.skipped += u64::from(trace.begin(input).is_none()),
+                None => self.tally.summary.warn(Warning::HardwareTrace),
+            },
             _ => {}
         }
         Ok(())
@@ -260,7 +322,9 @@ impl Decoder {
     }
 
     pub fn take_summary(&mut self) -> Summary {
-        self.tally.take_summary()
+        let mut summary = self.tally.take_summary();
+        self.trace.take().into_iter().for_each(|trace| trace.close(&mut summary));
+        summary
     }
 }
 

@@ -23,6 +23,8 @@ const COMMAND_LINE: u64 = 11;
 const EVENT_NAMES: u64 = 12;
 const PMUS: u64 = 16;
 const GROUPS: u64 = 17;
+/// Where the pieces of a trace are, so that perf can read them before the records that they belong among.
+pub const TRACE_INDEX: u64 = 18;
 const CACHES: u64 = 20;
 const CACHES_VERSION: u32 = 1;
 pub const DIRECTORY: u64 = 24;

@@ -23,10 +23,12 @@
 //!
 //! Only the names that this page and the examples show are stable. The rest is internal.
 
+mod aarch64;
 pub mod abi;
 mod attr;
 mod bytes;
 mod cache;
+mod clock;
 mod container;
 mod contents;
 mod counters;
@@ -53,6 +55,7 @@ mod x86_64;
 pub use attr::Attr;
 pub use bytes::{ByteOrder, Words};
 pub use cache::Cache;
+pub use clock::Clock;
 pub use contents::Contents;
 pub use counters::Counter;
 pub use data_source::{DataSource, Level, Operation, Snoop, Tlb};

@@ -55,7 +55,7 @@ pub struct Queue {
     spare: Vec<u8>,
     /// The size after the last release.
     kept: usize,
-    newest: u64,
+    pub newest: u64,
     /// `newest` at the previous mark, once there has been one.
     previous_round: Option<u64>,
     /// The furthest that a record has lagged behind an earlier one of its file.

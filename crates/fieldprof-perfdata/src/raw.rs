@@ -1,6 +1,6 @@
 //! Records as the kernel wrote them, for a recorder that passes them on.
 
-use crate::abi::kind;
+use crate::abi::{aux, kind};
 use crate::bytes::{ByteOrder, Envelope, Output};
 use crate::encode;
 use crate::record::Mmap;
@@ -30,6 +30,12 @@ impl<'a> RawRecord<'a> {
                 sample_mode: (frame.kind == kind::SAMPLE).then(|| CpuMode::from_misc(frame.misc)),
             })
         })
+    }
+
+    /// Whether it says that the buffer of a trace was full, for which the kernel has switched its event off.
+    pub fn tells_of_full_trace(&self) -> bool {
+        let flags = || Envelope::parse(self.bytes, ByteOrder::default())?.body.words(3)?.get(2);
+        self.kind == kind::AUX && flags().is_some_and(|flags| flags & aux::TRUNCATED != 0)
     }
 
     /// The mapping, if it is one of user code. Its time is not read.

@@ -21,6 +21,7 @@ pub struct Reader {
     streams: Vec<Stream>,
     warnings: Vec<Warning>,
     decoder: Decoder,
+    is_live: bool,
 }
 
 impl Reader {
@@ -40,7 +41,7 @@ impl Reader {
     fn new(Container { header, mut streams, warnings }: Container) -> Result<Self, Error> {
         let mut decoder = Decoder::new(header);
         let mut describe = |frame: Envelope| {
-            let is_description = frame.kind >= kind::FIRST_SYNTHETIC;
+            let is_description = frame.kind >= kind::FIRST_SYNTHETIC && frame.kind != kind::AUXTRACE;
             if is_description {
                 decoder.describe(frame, &mut |_| {})?;
             }
@@ -51,12 +52,17 @@ impl Reader {
             return Err(Error::Damaged("it describes no events"));
         }
         decoder.finish_description();
-        Ok(Self { streams, warnings, decoder })
+        Ok(Self { streams, warnings, decoder, is_live: false })
     }
 
     /// The events and the machine. A pipe may add events, names and build ids while it is read.
     pub fn header(&self) -> &Header {
         &self.decoder.header
+    }
+
+    /// Hands records out soon after they arrive, at the risk that a hardware trace comes too late for its place.
+    pub fn live(self) -> Self {
+        Self { is_live: true, ..self }
     }
 
     /// Hands every record to `visit`: in time order if they have times, else in file order.
@@ -110,8 +116,16 @@ impl Reader {
                     decoder.defer(frame);
                 } else if frame.kind == kind::READ {
                     decoder.note_total(frame);
+                } else if frame.kind == kind::TRACE_BYTES {
+                    decoder.read_trace(frame.body.rest, |time, operation| {
+                        queue.push(time.unwrap_or(queue.newest), operation, &mut newest)
+                    });
+                } else if frame.kind < kind::FIRST_SYNTHETIC {
+                    decoder.note_for_trace(frame);
                 } else if frame.kind != kind::FINISHED_ROUND {
                     decoder.describe(frame, &mut visit)?;
+                } else if decoder.has_trace() && !self.is_live {
+                    // A trace is flushed only when its buffer fills, which may be many rounds later.
                 } else if trusts_rounds && let Some(limit) = queue.finish_round() {
                     release(&mut queue, limit, decoder, &mut visit)?;
                 }

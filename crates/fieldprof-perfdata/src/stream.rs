@@ -96,14 +96,24 @@ pub struct Stream {
     order: ByteOrder,
     buffer: Buffer,
     inflater: Option<Inflater>,
-    /// Bytes to pass over: some records are followed by a payload that their size leaves out.
-    skip: u64,
+    /// What is left of a payload. Some records are followed by one, which their size leaves out.
+    payload: u64,
+    /// Whether that is a trace, and so is handed out.
+    is_trace: bool,
     pub trouble: Option<Warning>,
 }
 
 impl Stream {
     pub fn new(input: impl Read + Send + 'static, order: ByteOrder) -> Self {
-        Self { input: Box::new(input), order, buffer: Buffer::new(), inflater: None, skip: 0, trouble: None }
+        Self {
+            input: Box::new(input),
+            order,
+            buffer: Buffer::new(),
+            inflater: None,
+            payload: 0,
+            is_trace: false,
+            trouble: None,
+        }
     }
 
     /// Buffers at least one whole record; false at the end.
@@ -118,8 +128,11 @@ impl Stream {
                 }
                 continue;
             }
-            let skipped = self.skip.min(self.buffer.unread().len() as u64);
-            self.skip -= skipped;
+            let skipped = self.payload.min(self.buffer.unread().len() as u64);
+            if skipped > 0 && self.is_trace {
+                return Ok(true);
+            }
+            self.payload -= skipped;
             self.buffer.start += skipped as usize;
             match Envelope::parse(self.buffer.unread(), self.order).map(is_compressed) {
                 Some(true) => self.start_inflating()?,
@@ -128,7 +141,7 @@ impl Stream {
                 None if self.read_more()? => {}
                 None => {
                     let inner = self.inflater.as_ref().map_or(0, |inflater| inflater.output.unread().len());
-                    let cut = self.skip > 0 || inner + self.buffer.unread().len() > 0;
+                    let cut = self.payload > 0 || inner + self.buffer.unread().len() > 0;
                     self.trouble = cut.then_some(Warning::Truncated);
                     break;
                 }
@@ -140,6 +153,13 @@ impl Stream {
     /// Hands buffered records to `visit`, until they run out or it declines one by returning false.
     #[inline]
     pub fn drain(&mut self, mut visit: impl FnMut(Envelope) -> Result<bool, Error>) -> Result<bool, Error> {
+        if self.payload > 0 {
+            let length = self.payload.min(self.buffer.unread().len() as u64) as usize;
+            let body = Input::new(&self.buffer.unread()[..length], self.order);
+            visit(Envelope { kind: kind::TRACE_BYTES, misc: 0, body })?;
+            (self.buffer.start, self.payload) = (self.buffer.start + length, self.payload - length as u64);
+            return Ok(true);
+        }
         let (buffer, is_outer) = match &mut self.inflater {
             Some(inflater) if inflater.active => (&mut inflater.output, false),
             _ => (&mut self.buffer, true),
@@ -152,9 +172,12 @@ impl Stream {
             if !visit(frame)? {
                 return Ok(false);
             }
-            self.skip = if is_special { payload_size(frame).unwrap_or(0) } else { 0 };
+            if is_special {
+                (self.payload, self.is_trace) =
+                    (payload_size(frame).unwrap_or(0), frame.kind == kind::AUXTRACE);
+            }
             buffer.start += Envelope::HEADER_SIZE + frame.body.rest.len();
-            if self.skip > 0 {
+            if self.payload > 0 {
                 break;
             }
         }
@@ -167,9 +190,10 @@ impl Stream {
             Some(inflater) if inflater.active => &mut inflater.output,
             _ => &mut self.buffer,
         };
-        let mut samples = Samples(Input::new(buffer.unread(), self.order));
+        let unread = if self.payload > 0 { &[] } else { buffer.unread() };
+        let mut samples = Samples(Input::new(unread, self.order));
         let result = visit(&mut samples);
-        buffer.start = buffer.end - samples.0.rest.len();
+        buffer.start += unread.len() - samples.0.rest.len();
         result
     }
 

@@ -35,8 +35,14 @@ pub enum Warning {
     SkippedRecords(u64),
     /// This many mappings or threads were found after later samples had been handed out.
     LateRecords(u64),
-    /// There is a hardware trace (Intel PT, CoreSight, Arm SPE), which is not decoded.
+    /// There is a hardware trace (Intel PT, CoreSight), which is not decoded.
     HardwareTrace,
+    /// The buffer of a trace was full this often.
+    TraceOverflows(u64),
+    /// In this many parts of a trace, the hardware dropped samples that came too soon after another.
+    TraceCollisions(u64),
+    /// This many places in a trace make no sense.
+    DamagedOperations(u64),
     /// Samples hold registers in a form that is not known, which hides the fields after them.
     UnknownRegisters,
 }
@@ -63,6 +69,19 @@ impl fmt::Display for Warning {
                 "samples hold registers of an unknown form, so their stacks, latencies and data sources are not \
                  read; record without vector registers"
             ),
+            Self::TraceOverflows(count) => write!(
+                f,
+                "the buffer of the SPE trace was full, which lost an unknown number of samples; record with a \
+                 longer period (-c). Times: {count}"
+            ),
+            Self::TraceCollisions(count) => write!(
+                f,
+                "SPE dropped samples that came too soon after another; record with a longer period (-c). \
+                 Times: {count}"
+            ),
+            Self::DamagedOperations(count) => {
+                write!(f, "damaged records of the SPE trace were skipped: {count}")
+            }
             Self::HardwareTrace => write!(
                 f,
                 "the recording holds a hardware trace, which is not decoded; `perf inject --itrace` makes samples of it"

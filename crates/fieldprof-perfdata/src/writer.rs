@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use crate::abi::{kind, misc, update};
+use crate::abi::{aux, kind, misc, update};
 use crate::attr::Attr;
 use crate::bytes::{Envelope, Output};
+use crate::clock::Clock;
 use crate::container::{FILE_HEADER_SIZE, IDS_PER_RECORD, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
 use crate::contents::Contents;
 use crate::encode::{self, NewSample};
@@ -31,6 +32,8 @@ pub struct Writer<W> {
     data_size: u64,
     /// The bytes at the start of the records that only [`Self::describe`] wrote.
     early_description: u64,
+    /// The offset and size of each record that a piece of a trace follows.
+    trace_index: Vec<u64>,
     scratch: Output,
 }
 
@@ -103,8 +106,16 @@ impl<W: Write> Writer<W> {
         }
         let ids_size = header.events.iter().map(|event| 8 * event.ids.len() as u64).sum::<u64>();
         let scratch = Output::new(header.byte_order);
-        let mut writer =
-            Self { out, header, seek, data_offset: 0, data_size: 0, early_description: 0, scratch };
+        let mut writer = Self {
+            out,
+            header,
+            seek,
+            data_offset: 0,
+            data_size: 0,
+            early_description: 0,
+            trace_index: Vec::new(),
+            scratch,
+        };
         writer.data_offset = FILE_HEADER_SIZE + writer.attr_table_size() + ids_size;
         Ok(writer)
     }
@@ -260,6 +271,30 @@ impl<W: Write> Writer<W> {
         self.end_timed(kind::THROTTLE, 0, (-1, -1), time)
     }
 
+    /// Appends the news that the PMU with this number writes an Arm SPE trace, whose ticks go by `clock`.
+    pub fn begin_trace(&mut self, pmu: u32, clock: Option<Clock>) -> io::Result<()> {
+        if let Some(clock) = clock {
+            clock.encode(self.begin());
+            self.end(kind::TIME_CONV, 0)?;
+        }
+        const FOR_EACH_CPU: u64 = 1;
+        self.begin().u32(aux::ARM_SPE).u32(0).words(&[pmu.into(), FOR_EACH_CPU]);
+        self.end(kind::AUXTRACE_INFO, 0)
+    }
+
+    /// Appends the bytes of a CPU's trace that start at `offset` in it.
+    pub fn trace(&mut self, cpu: u32, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        const SIZE: u16 = 48;
+        const ANY_THREAD: u32 = u32::MAX;
+        let (mut record, padded) = (Output::new(self.header.byte_order), bytes.len().next_multiple_of(8));
+        record.u32(kind::AUXTRACE).u16(0).u16(SIZE).words(&[padded as u64, offset, 0]);
+        record.u32(cpu).u32(ANY_THREAD).u32(cpu).u32(0).raw(bytes).zeros(padded - bytes.len());
+        let place = self.data_offset + self.data_size;
+        self.raw_records(&record.bytes)?;
+        self.trace_index.extend(self.seek.map(|_| [place, SIZE.into()]).into_iter().flatten());
+        Ok(())
+    }
+
     /// Promises that no later record is older than those before the previous call.
     pub fn finish_round(&mut self) -> io::Result<()> {
         self.begin();
@@ -295,7 +330,13 @@ impl<W: Write> Writer<W> {
     /// Completes the recording. A file is left positioned at its end.
     pub fn finish(mut self) -> io::Result<W> {
         if let Some(seek) = self.seek {
-            let sections = features::encode(&self.header);
+            let mut sections = features::encode(&self.header);
+            if !self.trace_index.is_empty() {
+                let mut index = Output::new(self.header.byte_order);
+                index.u64(self.trace_index.len() as u64 / 2).words(&self.trace_index);
+                sections.push((features::TRACE_INDEX, index.bytes));
+                sections.sort_by_key(|section| section.0);
+            }
             let data_end = self.data_offset + self.data_size;
             let mut table = Output::new(self.header.byte_order);
             let mut end = data_end + sections.len() as u64 * SECTION_SIZE;

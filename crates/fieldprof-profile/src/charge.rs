@@ -93,7 +93,7 @@ impl<'a> Charge<'a> {
             Blame::Access { access, is_approximate, earlier_stores, registers_hold, .. } => Self {
                 is_approximate,
                 earlier_stores,
-                operand: registers_hold.then_some(access.operand),
+                operand: registers_hold.then(|| access.operand_afterwards()),
                 ..Self::new(Some(file), access.address, Ok(Cow::Borrowed(access)))
             },
             Blame::Nothing { address, reason, .. } => nothing(address, reason),

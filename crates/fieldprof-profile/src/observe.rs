@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use fieldprof_flow::{Access, Operand, Origin};
+use fieldprof_flow::{Access, Operand};
 use fieldprof_image::Location;
 use fieldprof_isa::Sampling;
 use fieldprof_perfdata::{Event, Snoop};
@@ -122,20 +122,6 @@ pub(crate) fn show(
 
 #[inline]
 fn rebuild(operand: Operand, sample: &Spooled, sampling: &Sampling, load_bias: u64) -> Option<u64> {
-    let value = |register: Option<u8>| match register {
-        Some(register) => sample.register(sampling.number(register)?),
-        None => Some(0),
-    };
-    let origin = match operand.origin {
-        Origin::Absolute => 0,
-        Origin::Image => load_bias,
-        _ => return None,
-    };
-    let scaled = value(operand.index)?.wrapping_mul(operand.scale as u64);
-    Some(
-        origin
-            .wrapping_add(value(operand.base)?)
-            .wrapping_add(scaled)
-            .wrapping_add_signed(operand.displacement),
-    )
+    let address = operand.evaluate(load_bias, |register| sample.register(sampling.number(register)?))?;
+    Some(sampling.untagged(address))
 }

@@ -25,8 +25,7 @@ impl<'a> View<'a> {
         let architecture = program.architecture()?;
         let (image, kind) = (&*program.image, program.image.kind());
         let kernel = program.kernel.get_or_init(|| {
-            matches!(kind, Kind::Kernel | Kind::Module)
-                .then(|| Kernel::read(&Tables(image), architecture.platform()))
+            matches!(kind, Kind::Kernel | Kind::Module).then(|| Kernel::read(&Tables(image), architecture))
         });
         Some(Self { program, architecture, image, debug: program.debug(), kernel: kernel.as_ref(), kind })
     }
@@ -34,7 +33,7 @@ impl<'a> View<'a> {
 
 impl CodeSource for View<'_> {
     fn is_position_independent(&self) -> bool {
-        self.kind == Kind::PositionIndependent
+        self.kind == Kind::PositionIndependent || !self.architecture.platform().has_absolute_addresses
     }
 
     fn bytes_at(&self, address: u64) -> Option<&[u8]> {
@@ -121,8 +120,8 @@ impl Binary for View<'_> {
         self.debug?.thread_local_at(offset, from)
     }
 
-    fn thread_block_size(&self) -> u64 {
-        self.image.tls_block_size()
+    fn thread_block_start(&self) -> i64 {
+        self.image.tls_block_start()
     }
 
     fn prototype(&self, entry: Option<u64>, name: Option<&str>, from: u64) -> Option<Arc<Prototype>> {

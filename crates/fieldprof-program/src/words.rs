@@ -143,6 +143,7 @@ fn rule(basis: &Basis, ty: &str, type_name: impl Fn(&TypeId) -> String) -> Strin
         Basis::Result { callee } => format!("{} returns a pointer to {ty}", function(callee)),
         Basis::Merged => format!("on the path through here, the value points into {ty}"),
         Basis::PageArray => format!("the address counts from vmemmap, the array of {ty}"),
+        Basis::CurrentTask => format!("the kernel keeps the address of the current {ty} in this register"),
         Basis::Stored => format!("the pointer is stored where a pointer to {ty} belongs"),
         Basis::FlowsInto => format!("the value goes on to be a pointer into {ty}"),
         Basis::Inlined => format!("this is read in an inlined function that returns a pointer to {ty}"),

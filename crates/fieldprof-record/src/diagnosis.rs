@@ -4,7 +4,6 @@ use std::path::Path;
 
 use fieldprof_perfdata::abi::{hardware, software};
 
-use crate::arch;
 use crate::events::{Failure, Planner};
 use crate::host::Host;
 use crate::options::Options;
@@ -69,8 +68,9 @@ fn capabilities(planner: &Planner) -> Vec<Capability> {
     let capability =
         |name, arguments: &str, obstacle| Capability { name, arguments: arguments.into(), obstacle };
     let mut found = Vec::new();
-    if arch::memory_events(machine).is_empty() {
-        found.push(capability("loads and stores", "", Some(arch::NO_MEMORY_EVENTS.into())));
+    if planner.memory_events().is_empty() {
+        let obstacle = "this machine offers none of Intel PEBS, AMD IBS and Arm SPE";
+        found.push(capability("loads and stores", "", Some(obstacle.into())));
     }
     for (name, events) in planner.candidates() {
         found.push(capability(name, &format!("-e {events}"), obstacle(planner, &events)));

@@ -69,6 +69,7 @@ pub(crate) struct Pmu {
     /// Where each term goes, such as `umask` to `config:8-15`.
     pub formats: BTreeMap<String, String>,
     pub events: BTreeMap<String, String>,
+    pub capabilities: BTreeMap<String, String>,
 }
 
 impl Pmu {
@@ -81,8 +82,12 @@ impl Pmu {
         Some(Self {
             number: text(folder.join("type"))?.parse().ok()?,
             is_core: name == "cpu" || cpus.is_some(),
-            cpus: cpus.map(|cpus| cpus.parse().unwrap_or_default()),
+            // For most PMUs, `cpumask` names the one CPU on which to open a counter that all share.
+            cpus: cpus
+                .or_else(|| text(folder.join("cpumask")).filter(|_| crate::aarch64::is_trace(&name)))
+                .map(|cpus| cpus.parse().unwrap_or_default()),
             formats: texts(&folder.join("format")),
+            capabilities: texts(&folder.join("caps")),
             events,
             name,
         })
@@ -95,6 +100,8 @@ pub struct Host {
     pub(crate) pmus: Vec<Pmu>,
     pub(crate) online: CpuList,
     pub(crate) cpu_info: BTreeMap<String, String>,
+    /// As perf spells it: the vendor, family, model and stepping, or Arm's main ID register.
+    pub(crate) cpu_id: Option<String>,
     settings: BTreeMap<&'static str, i64>,
 }
 
@@ -111,10 +118,19 @@ impl Host {
         let cpu_info = text(root.join("proc/cpuinfo")).unwrap_or_default();
         let first_cpu = cpu_info.lines().map_while(|line| line.split_once(':'));
         let setting = |name| Some((name, text(root.join("proc/sys/kernel").join(name))?.parse().ok()?));
+        let cpu_info: BTreeMap<String, String> =
+            first_cpu.map(|(key, value)| (key.trim().into(), value.trim().into())).collect();
+        let parts = ["vendor_id", "cpu family", "model", "stepping"].map(|key| cpu_info.get(key).cloned());
+        let main_id = || text(root.join("sys/devices/system/cpu/cpu0/regs/identification/midr_el1"));
         Self {
             pmus,
             online: CpuList::online(root),
-            cpu_info: first_cpu.map(|(key, value)| (key.trim().into(), value.trim().into())).collect(),
+            cpu_id: parts
+                .into_iter()
+                .collect::<Option<Vec<_>>>()
+                .map(|parts| parts.join(","))
+                .or_else(main_id),
+            cpu_info,
             settings: Self::SETTINGS.into_iter().filter_map(setting).collect(),
         }
     }

@@ -5,6 +5,7 @@
 //!
 //! Only the names that this page and the examples show are stable. The rest is internal.
 
+mod aarch64;
 mod diagnosis;
 mod error;
 mod events;
@@ -14,8 +15,6 @@ mod session;
 #[allow(unsafe_code)]
 mod sys;
 mod x86_64;
-
-use x86_64 as arch;
 
 pub use diagnosis::{Capability, Diagnosis};
 pub use error::Error;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fieldprof_flow::{Access, Analysis, Operand, Origin};
+use fieldprof_flow::{Access, Analysis};
 use fieldprof_program::Program;
 use fieldprof_types::TypeGraph;
 use hashbrown::{HashMap, HashSet};
@@ -131,9 +131,8 @@ impl Sites {
 }
 
 fn reach(sampled: &Access, other: &Access) -> Option<Reach> {
-    let Operand { base, index, origin, displacement, .. } = other.operand;
-    if matches!(origin, Origin::Image | Origin::Absolute) && base.is_none() && index.is_none() {
-        return other.target.is_ok().then_some(Reach::Static(displacement as u64));
+    if let Some(address) = other.fixed_address {
+        return other.target.is_ok().then_some(Reach::Static(address));
     }
     match (&sampled.target, &other.target) {
         (Ok(mine), Ok(theirs)) if (mine.object, mine.ty) != (theirs.object, theirs.ty) => None,

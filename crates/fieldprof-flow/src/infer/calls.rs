@@ -53,7 +53,7 @@ pub(crate) fn with_passing<T>(
 pub(crate) fn callee_in_register<'a>(cx: &Inference<'a>, call: &Call) -> Option<Callee<'a>> {
     let (binary, from, target) = (cx.code.binary, cx.code.subject.entry, call.target?);
     match cx.trace.symbols.definition(target.symbol) {
-        Definition::Load { address, .. } => Callee::through(binary, address.address()?, from),
-        _ => Some(Callee::at(binary, target.address()?, from)),
+        Definition::Load { address, .. } => Callee::through(binary, cx.code.address_of(*address)?, from),
+        _ => Some(Callee::at(binary, cx.code.address_of(target)?, from)),
     }
 }

@@ -50,7 +50,8 @@ impl<'a> Globals<'a> {
                 }
                 _ => None,
             });
-        let offset = offset.wrapping_add(distant.map_or(0, |(_, address)| address));
+        let start = if has(Symbol::IMAGE) { self.code.image_start as i64 } else { 0 };
+        let offset = offset.wrapping_add(distant.map_or(start, |(_, address)| address));
         let (anchor, storage) = match () {
             () if has(Symbol::CPU) => (Symbol::CPU, Storage::Cpu),
             () if has(Symbol::THREAD) => (Symbol::THREAD, Storage::Thread),
@@ -61,21 +62,24 @@ impl<'a> Globals<'a> {
             () if binary.kernel().is_some() == (offset < 0) => (Symbol::ZERO, Storage::Global),
             () => return Candidates::new(),
         };
-        let is_index = |term: &(Symbol, i32)| term.0 != anchor && distant.is_none_or(|it| it.0 != term.0);
+        let is_index = |term: &(Symbol, i32)| {
+            term.0 != anchor && *term != (Symbol::IMAGE, 1) && distant.is_none_or(|it| it.0 != term.0)
+        };
         let rest: Terms = terms.iter().copied().filter(is_index).collect();
         // With a per-cpu base, a small constant is as likely a member's offset from a dynamic per-cpu pointer.
         let may_be_pointer = |term: &(Symbol, i32)| {
             term.1 == 1 && !matches!(self.trace.symbols.definition(term.0), Definition::Integer { .. })
         };
         if anchor == Symbol::CPU
+            && !has(Symbol::IMAGE)
             && rest.iter().any(may_be_pointer)
             && (is_typed || (0..LOWEST_ADDRESS).contains(&offset))
         {
             return Candidates::new();
         }
         let Some((start, strides)) = index(&rest) else { return Candidates::new() };
-        let block = if storage == Storage::Thread { binary.thread_block_size() as i64 } else { 0 };
-        let address = offset.wrapping_add(start).wrapping_add(block);
+        let block = if storage == Storage::Thread { binary.thread_block_start() } else { 0 };
+        let address = offset.wrapping_add(start).wrapping_sub(block);
         // An index may start from one element before or after its array.
         let stride = strides.iter().next().unwrap_or(0) as i64;
         let shifted = |shift: i64| {

@@ -44,7 +44,7 @@ pub(crate) fn sources(code: &Code<'_>, trace: &Trace, symbol: Symbol) -> Sources
 pub(crate) fn wanted_values(code: &Code<'_>, trace: &Trace) -> impl Iterator<Item = Value> {
     let may_be_routine =
         |call: &&Call| code.callees.get(&call.at).is_none_or(|callee| callee.routine.is_some());
-    let passed = trace.calls.iter().filter(may_be_routine).flat_map(|call| call.values().take(3));
+    let passed = trace.calls.iter().filter(may_be_routine).flat_map(|call| call.values().take(5));
     // A pointer that is read only to be passed on may lead to a member that owns the callee's data.
     let is_loaded = |value: &Value| matches!(trace.symbols.definition(value.symbol), Definition::Load { .. });
     let passed = passed.chain(trace.calls.iter().flat_map(|call| call.values().take(3)).filter(is_loaded));

@@ -30,6 +30,8 @@ pub(crate) enum Rule {
     Merged { at: u32, value: Value },
     /// The value is the start of the kernel's array of pages.
     PageArray,
+    /// The value comes from the register in which the kernel keeps its current task.
+    CurrentTask,
 
     // Solved backward, from how the value is used.
     /// The value is stored in a typed pointer.

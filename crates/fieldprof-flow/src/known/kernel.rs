@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fieldprof_isa::Platform;
+use fieldprof_isa::Architecture;
 
 /// Sections and symbols of a kernel or module, by name.
 pub trait KernelImage {
@@ -13,7 +13,7 @@ pub trait KernelImage {
 
 #[derive(Debug, Default)]
 pub struct Kernel {
-    /// Jumps that the code does not show: static keys and exception fix-ups. Sorted.
+    /// Jumps that the code does not show: static keys, alternatives and exception fix-ups. Sorted.
     hidden_jumps: Vec<(u64, u64)>,
     this_cpu_offset: Option<u64>,
     per_cpu_offsets: Option<u64>,
@@ -27,7 +27,8 @@ const JUMP_TABLES: [(&str, usize); 2] = [("__jump_table", 16), ("__ex_table", 12
 
 impl Kernel {
     /// Reads the tables of a vmlinux or module.
-    pub fn read(image: &dyn KernelImage, platform: &Platform) -> Self {
+    pub fn read(image: &dyn KernelImage, architecture: &dyn Architecture) -> Self {
+        let platform = architecture.platform();
         let start_of = |name: &str| image.symbol(name).map(|range| range.start);
         let mut hidden_jumps = Vec::new();
         for (name, entry_size) in JUMP_TABLES {
@@ -45,6 +46,9 @@ impl Kernel {
                 };
                 (field(0), field(4))
             }));
+        }
+        if let Some((start, table)) = image.section(".altinstructions") {
+            hidden_jumps.extend(architecture.patched_jumps(table, start, &|address| image.bytes_at(address)));
         }
         hidden_jumps.sort_unstable();
         Self {

@@ -1,13 +1,19 @@
 //! Library functions that are known by name.
 
+use fieldprof_isa::{Architecture, Helper};
+
 const SECOND: Option<usize> = Some(1);
 const THIRD: Option<usize> = Some(2);
 
 /// A function whose time belongs to the memory that its caller passes.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Routine {
     pub name: &'static str,
-    /// Whether it writes through its first argument.
+    /// The position of the argument that points to the object, or to the first of two.
+    pub object: usize,
+    /// For an atomic operation, the bytes that it reads and writes.
+    pub atomic_width: Option<u32>,
+    /// Whether it writes to that object.
     pub writes: bool,
     pub is_lock: bool,
     /// Whether its prototype says nothing of the types passed.
@@ -20,6 +26,12 @@ pub(crate) struct Routine {
 }
 
 impl Routine {
+    pub fn of_helper(helper: Helper) -> Option<Self> {
+        let Helper::Atomic { name, pointer, width } = helper else { return None };
+        let (object, atomic_width) = (pointer.into(), Some(width.into()));
+        Some(Self { object, atomic_width, writes: true, ..Self::reader(name, None, None) })
+    }
+
     pub fn is_lock_type(&self, name: &str) -> bool {
         let name = name.rsplit([' ', ':']).next().unwrap_or(name);
         let endings =
@@ -30,6 +42,8 @@ impl Routine {
     const fn reader(name: &'static str, source: Option<usize>, length: Option<usize>) -> Self {
         Self {
             name,
+            object: 0,
+            atomic_width: None,
             writes: false,
             is_lock: false,
             takes_bytes: true,
@@ -86,21 +100,24 @@ static ROUTINES: &[Routine] = routines!(
 
 /// Whether a symbol may name a routine such as `memcpy` or a lock function, a variant of one, or a
 /// function that one calls. It only spares other functions the search for callers.
-pub fn may_be_part_of_routine(symbol: &str) -> bool {
+pub fn may_be_part_of_routine(symbol: &str, architecture: &dyn Architecture) -> bool {
     const WORDS: [&str; 15] = [
         "mem", "str", "bcmp", "index", "lock", "mutex", "mtx", "spin", "rwsem", "futex", "down_", "up_",
         "wait", "halt", "syscall",
     ];
-    !symbol.starts_with("_Z") && !symbol.starts_with("_R") && WORDS.iter().any(|word| symbol.contains(word))
+    architecture.helper(symbol).and_then(Routine::of_helper).is_some()
+        || !symbol.starts_with("_Z")
+            && !symbol.starts_with("_R")
+            && WORDS.iter().any(|word| symbol.contains(word))
 }
 
 /// The routine behind a symbol, which may be versioned (`memcpy@GLIBC_2.14`) or fortified (`__memcpy_chk`).
-pub(crate) fn named(symbol: &str) -> Option<&'static Routine> {
+pub(crate) fn named(symbol: &str) -> Option<Routine> {
     let name = symbol.split('@').next()?;
     let name = name
         .strip_prefix("__")
         .map_or(name, |inner| inner.strip_suffix("_chk").unwrap_or(inner.trim_start_matches('_')));
-    ROUTINES.iter().find(|routine| routine.name == name)
+    ROUTINES.iter().find(|routine| routine.name == name).copied()
 }
 
 /// Whether a symbol is one of the run-time's exits, which compilers call without declaring.
@@ -136,7 +153,7 @@ mod tests {
     #[test]
     fn samples_in_every_routine_get_their_callers() {
         for routine in super::ROUTINES {
-            assert!(super::may_be_part_of_routine(routine.name), "{}", routine.name);
+            assert!(super::may_be_part_of_routine(routine.name, fieldprof_isa::ALL[0]), "{}", routine.name);
         }
     }
 }

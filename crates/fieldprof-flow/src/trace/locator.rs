@@ -29,7 +29,11 @@ pub(super) fn find(
         general.map(|it| (it, after.get(it))).find(|(_, value)| value.symbol == symbol && !value.is_dead())
     };
     let operand = |parts: &[(Symbol, i32)], origin| {
-        let mut operand = Operand { displacement: address.offset.into(), origin, ..Operand::default() };
+        let mut operand = Operand {
+            displacement: code.place(address.offset, origin == Origin::Image) as i64,
+            origin,
+            ..Operand::default()
+        };
         for &(symbol, factor) in parts {
             let (register, value) = holder(symbol)?;
             operand.displacement -= i64::from(value.offset) * i64::from(factor);
@@ -56,7 +60,7 @@ pub(super) fn find(
     let own_index = own_index.map(|_| Operand { base: None, ..Operand::from(sum) });
     match (own_index.or(scaled), code.body.effects_of(at)) {
         (Some(offset), _) => Some(Locator::Offset(offset)),
-        (None, &[Effect::Load(to, _)]) => Some(Locator::Content(to)),
+        (None, &[Effect::Load(to, _), ..]) if to < code.registers.scratch() => Some(Locator::Content(to)),
         _ => None,
     }
 }

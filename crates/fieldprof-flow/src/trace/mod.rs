@@ -52,8 +52,9 @@ impl Call {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Store {
+/// A load or store of a pointer-sized value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
     pub at: u32,
     pub address: Value,
     pub value: Value,
@@ -70,10 +71,9 @@ pub(crate) struct Trace {
     /// For the instructions that overwrite a register of their own operand.
     pub locators: Vec<(u32, Option<Locator>)>,
     pub calls: Vec<Call>,
-    /// Pointer-sized stores.
-    pub stores: Vec<Store>,
-    /// Pointer-sized loads into general registers, with what they yield.
-    pub loads: Vec<(u32, Value)>,
+    pub stores: Vec<Move>,
+    /// Only those into general registers.
+    pub loads: Vec<Move>,
     pub returns: Vec<(u32, SmallVec<[Value; 2]>)>,
     pub sightings: Vec<Sighting>,
 }
@@ -110,6 +110,14 @@ impl Trace {
         code.check()?;
         let trace = solver.record(types);
         code.check().map(|()| trace)
+    }
+
+    /// The first value that an instruction loads, or else stores.
+    pub fn moved_at(&self, at: u32) -> Option<Value> {
+        let first = |moves: &[Move]| moves.get(moves.partition_point(|it| it.at < at)).copied();
+        [&self.loads, &self.stores]
+            .into_iter()
+            .find_map(|moves| Some(first(moves).filter(|it| it.at == at)?.value))
     }
 
     pub fn call_at(&self, at: u32) -> Option<&Call> {
@@ -290,9 +298,9 @@ impl Solver<'_> {
                         },
                     )
                 });
-                addresses[at as usize] = self
-                    .stepper
-                    .step(at, &mut state, |address, value| stores.push(Store { at, address, value }));
+                addresses[at as usize] = self.stepper.step(at, &mut state, |moved, is_store| {
+                    if is_store { &mut stores } else { &mut loads }.push(moved)
+                });
                 if locator::is_lost(code, at) {
                     locators.push((
                         at,
@@ -305,9 +313,6 @@ impl Solver<'_> {
                         call.target = register.map(|register| state.get(register));
                     }
                     calls.push(call);
-                }
-                if let [Effect::Load(to, _)] = *code.body.effects_of(at) {
-                    loads.push((at, state.get(to)));
                 }
                 // The stack pointer's bit stands for changes other than to general registers.
                 changed = if destination.is_some() {

@@ -221,7 +221,7 @@ fn evaluate(stepper: &mut Stepper<'_>, state: &State, expression: &Expression) -
             return Some(value).filter(|value| !value.is_dead());
         }
     }
-    let mut parts = SmallVec::<[(Value, i64); 4]>::new();
+    let (mut parts, mut constant) = (SmallVec::<[(Value, i64); 4]>::new(), expression.constant);
     for (atom, factor) in &expression.terms {
         let value = match atom {
             Atom::Register(number) => {
@@ -234,11 +234,14 @@ fn evaluate(stepper: &mut Stepper<'_>, state: &State, expression: &Expression) -
                 Symbol::on_entry(stepper.code.registers.with_dwarf_number(*number)?).into()
             }
             Atom::Frame => Symbol::FRAME.into(),
-            Atom::Image if stepper.code.binary.is_position_independent() => Symbol::IMAGE.into(),
+            Atom::Image if stepper.code.binary.is_position_independent() => {
+                constant = constant.wrapping_sub((stepper.code.image_start as i64).wrapping_mul(*factor));
+                Symbol::IMAGE.into()
+            }
             Atom::Image => continue,
             Atom::Load(address) => state.slot(evaluate(stepper, state, address)?.from(Symbol::FRAME)?)?,
         };
         parts.push((Some(value).filter(|value| !value.is_dead())?, *factor));
     }
-    stepper.symbols.combine(&parts, expression.constant)
+    stepper.symbols.combine(&parts, constant)
 }

@@ -7,7 +7,7 @@ use fieldprof_types::{Atom, Expression};
 use super::state::State;
 use super::value::{Symbol, Symbols, Value};
 use crate::code::Code;
-use fieldprof_isa::{Operation, Register, Registers, Sum};
+use fieldprof_isa::{Operation, Origin, Register, Registers, Sum};
 
 /// How much of the frame a nameless object is taken to cover once its address is taken.
 const NAMELESS_EXTENT: i64 = 24;
@@ -48,7 +48,10 @@ impl StackFrame {
     pub fn survey_access(&mut self, operation: &Operation, state: &State, address: Value, symbols: &Symbols) {
         let Some(memory) = &operation.memory else { return };
         self.count_base(memory.address.base, state);
-        if memory.address.index.is_some() || operation.traits.is_repeated {
+        if memory.address.index.is_some()
+            || memory.address.origin == Origin::Unsampled
+            || operation.traits.is_repeated
+        {
             self.take_address(address, symbols);
         }
     }

@@ -1,11 +1,14 @@
 //! Runs one instruction on a state.
 
+use super::Move;
 use super::stack_frame::StackFrame;
 use super::state::State;
 use super::value::{Definition, Symbol, Symbols, Value, gcd};
 use crate::binary::Slot;
 use crate::code::Code;
-use fieldprof_isa::{Control, Effect, Helper, Operation, Origin, POINTER_SIZE, Register, RegisterSet, Sum};
+use fieldprof_isa::{
+    Control, Destination, Effect, Helper, Operation, Origin, POINTER_SIZE, Register, RegisterSet, Sum,
+};
 
 /// A realigned stack is at an unknown distance from the frame, so it gets an area of its own.
 const REALIGNED_AREA: i32 = -(1 << 28);
@@ -26,23 +29,29 @@ impl Stepper<'_> {
         {
             return Some(state.get(base).plus(constant));
         }
+        let mut constant = sum.constant;
         let origin = match sum.origin {
             Origin::Absolute => None,
-            Origin::Image => Some(Symbol::IMAGE),
-            Origin::Thread => Some(Symbol::THREAD),
-            Origin::Cpu => Some(Symbol::CPU),
-            Origin::Unknown => return None,
+            Origin::Image => {
+                constant = constant.wrapping_sub(self.code.image_start as i64);
+                Some((Symbol::IMAGE, 1))
+            }
+            Origin::Thread => Some((Symbol::THREAD, 1)),
+            Origin::Cpu => Some((Symbol::CPU, 1)),
+            Origin::Task => Some((Symbol::TASK, 1)),
+            Origin::Unsampled if sum.scale != 1 => Some((Symbol::UNSAMPLED, sum.scale.into())),
+            Origin::Unsampled | Origin::Unknown => return None,
         };
         let base = sum.base.map(|base| (state.get(base), 1));
         let index = sum.index.map(|index| (state.get(index), sum.scale.into()));
-        let parts: smallvec::SmallVec<[_; 3]> =
-            origin.map(|origin| (origin.into(), 1)).into_iter().chain(base).chain(index).collect();
-        self.symbols.combine(&parts, sum.constant)
+        let origin = origin.map(|(symbol, factor)| (symbol.into(), factor));
+        let parts: smallvec::SmallVec<[_; 3]> = origin.into_iter().chain(base).chain(index).collect();
+        self.symbols.combine(&parts, constant)
     }
 
-    /// Applies an instruction and returns the address of its memory operand. `stored` is told each
-    /// pointer-sized store's address and value.
-    pub fn step(&mut self, at: u32, state: &mut State, mut stored: impl FnMut(Value, Value)) -> Value {
+    /// Applies an instruction and returns the address of its memory operand. `moved` is told each
+    /// pointer-sized store and each such load into a general register, and whether it is a store.
+    pub fn step(&mut self, at: u32, state: &mut State, mut moved: impl FnMut(Move, bool)) -> Value {
         let operation = &self.code.body.operations[at as usize];
         let address =
             operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
@@ -66,6 +75,10 @@ impl Stepper<'_> {
                 }
                 Effect::SetNarrow(to, sum) => (to, self.narrow(id, at, state, &sum)),
                 Effect::Mask(to, mask) => (to, self.mask(id, at, to, state.get(to), mask)),
+                Effect::Multiply(to, left, right) => {
+                    (to, self.product(id, at, state.get(left), state.get(right)))
+                }
+                Effect::Insert { to, bits, shift } => (to, self.insert(id, at, state.get(to), bits, shift)),
                 Effect::Select(to, other) if state.get(to) == state.get(other) => continue,
                 Effect::Select(to, other) => (
                     to,
@@ -75,14 +88,25 @@ impl Stepper<'_> {
                 Effect::Integer(to) => (to, self.symbols.define(id, Definition::Integer { at })),
                 Effect::Unknown(to) => (to, self.symbols.define(id, Definition::Unknown { at })),
                 Effect::Discard(to) => (to, Value::DEAD),
-                Effect::Load(to, offset) => (to, self.load(id, at, state, address.plus(offset.into()))),
+                Effect::Load(to, offset) => {
+                    let address = address.plus(offset.into());
+                    let value = self.load(id, at, state, address);
+                    if to < self.code.registers.scratch() {
+                        moved(Move { at, address, value }, false);
+                    }
+                    (to, value)
+                }
                 Effect::Store(from, offset) => {
-                    stored(address.plus(offset.into()), state.get(from));
+                    moved(Move { at, address: address.plus(offset.into()), value: state.get(from) }, true);
                     self.store(state, address.plus(offset.into()), POINTER_SIZE, Some(state.get(from)));
                     continue;
                 }
                 Effect::Overwrite => {
                     self.store(state, address, operation.memory.map_or(0, |memory| memory.width), None);
+                    continue;
+                }
+                Effect::OverwriteUpTo(most) => {
+                    self.store(state, address, most.into(), None);
                     continue;
                 }
                 Effect::Push(from) => {
@@ -150,6 +174,18 @@ impl Stepper<'_> {
         self.symbols.combine(&[(integer, factor.max(1) as i64)], 0).unwrap_or(integer)
     }
 
+    fn product(&mut self, id: u32, at: u32, left: Value, right: Value) -> Value {
+        let by_constant = |(value, factor): (Value, Value)| Some((value, factor.from(Symbol::ZERO)?.into()));
+        let part = [(left, right), (right, left)].into_iter().find_map(by_constant);
+        part.and_then(|part| self.symbols.combine(&[part], 0)).unwrap_or_else(|| self.multiple(id, at, 1))
+    }
+
+    fn insert(&mut self, id: u32, at: u32, value: Value, bits: u16, shift: u8) -> Value {
+        let changed =
+            self.symbols.constant(value).map(|old| old & !(0xffff << shift) | i64::from(bits) << shift);
+        changed.and_then(|new| self.symbols.combine(&[], new)).unwrap_or_else(|| self.multiple(id, at, 1))
+    }
+
     fn mask(&mut self, id: u32, at: u32, to: Register, value: Value, mask: i64) -> Value {
         match i32::try_from(mask) {
             Ok(..0) if to == self.code.registers.stack_pointer && value.symbol == Symbol::FRAME => {
@@ -193,33 +229,45 @@ impl Stepper<'_> {
     /// What a load yields where the linker or the run-time has put an address.
     fn known_content(&mut self, address: Value) -> Option<Value> {
         let binary = self.code.binary;
-        if address == Symbol::THREAD.into() {
+        if address == Symbol::THREAD.into() && binary.architecture().platform().thread_points_to_itself {
             return Some(address);
         }
         if let Some(kernel) = binary.kernel() {
+            let is_in_image = self.symbols.terms(address.symbol).contains(&(Symbol::IMAGE, 1));
             return kernel
-                .holds_cpu_base(i64::from(address.offset) as u64, address.symbol == Symbol::CPU)
+                .holds_cpu_base(self.code.place(address.offset, is_in_image), address.symbol == Symbol::CPU)
                 .then(|| Symbol::CPU.into());
         }
-        match binary.slot_at(address.address()?)? {
-            Slot::Address(target) => Some(Value { offset: i32::try_from(target as i64).ok()?, ..address }),
+        let place = self.code.address_of(address)?;
+        match binary.slot_at(place)? {
+            Slot::Address(target) => {
+                Some(address.plus(i32::try_from(target.wrapping_sub(place) as i64).ok()?))
+            }
             Slot::ThreadOffset(offset) => self.thread_local(Symbol::ZERO, offset),
             _ => None,
         }
     }
 
     fn thread_local(&self, symbol: Symbol, offset: u64) -> Option<Value> {
-        Some(Value {
-            symbol,
-            offset: i32::try_from(offset.wrapping_sub(self.code.binary.thread_block_size()) as i64).ok()?,
-        })
+        let offset = self.code.binary.thread_block_start().wrapping_add_unsigned(offset);
+        Some(Value { symbol, offset: offset.try_into().ok()? })
     }
 
     /// Clobbers what a call does not keep.
     fn call(&self, at: u32, operation: &Operation, state: &mut State, slot: Value) -> Outcome {
-        debug_assert!(matches!(operation.control, Control::Call(_)));
         let binary = self.code.binary;
-        let slot_content = |value: Value| binary.slot_at(value.address()?);
+        let slot_content = |value: Value| binary.slot_at(self.code.address_of(value)?);
+        // Where an earlier instruction has read the target from.
+        let slot = match operation.control {
+            Control::Call(Destination::Indirect(target))
+                if operation.memory.is_none()
+                    && let Definition::Load { address, .. } =
+                        self.symbols.definition(state.get(target).symbol) =>
+            {
+                *address
+            }
+            _ => slot,
+        };
         let convention = self.code.convention_at(at);
         let (first_argument, first_result) = (state.get(convention.arguments[0]), convention.results[0]);
         let (mut clobbers, mut results, mut known_result) = (convention.clobbered, RegisterSet::ALL, None);
@@ -238,14 +286,17 @@ impl Stepper<'_> {
                 (RegisterSet::of(&[first_result]), self.thread_local(Symbol::ZERO, offset));
         } else if binary
             .kernel()
-            .zip(slot.address())
+            .zip(self.code.address_of(slot).filter(|_| operation.memory.is_some()))
             .is_some_and(|(kernel, slot)| kernel.is_paravirt_call(slot))
         {
             clobbers = RegisterSet::of(&[first_result]);
         }
         clobbers.iter().for_each(|register| state.set(register, Value::DEAD));
         if clobbers == convention.clobbered {
-            state.registers[usize::from(self.code.registers.first_lane())..].fill(Value::DEAD);
+            let lanes = self.code.registers.first_lane()..state.registers.len() as Register;
+            lanes
+                .filter(|lane| !convention.kept_lanes.contains(lane))
+                .for_each(|lane| state.set(lane, Value::DEAD));
         }
         Outcome { results: results & clobbers, known_result: known_result.map(|value| (first_result, value)) }
     }

@@ -17,7 +17,7 @@ pub(crate) struct Symbol(u32);
 
 impl Symbol {
     pub const ZERO: Self = Self(0);
-    /// The load bias.
+    /// The run-time address of a place in the binary: see `Code::image_start`.
     pub const IMAGE: Self = Self(1);
     /// The canonical frame address.
     pub const FRAME: Self = Self(2);
@@ -27,7 +27,11 @@ impl Symbol {
     pub const CPU: Self = Self(4);
     /// What a clobbered register holds. Correct code never uses it, so joins ignore it.
     pub const DEAD: Self = Self(5);
-    const FIRST_ENTRY: u32 = 6;
+    /// Some number that general registers do not tell.
+    pub const UNSAMPLED: Self = Self(6);
+    /// The kernel's current task. Unlike those before, it has a type.
+    pub const TASK: Self = Self(7);
+    const FIRST_ENTRY: u32 = 8;
     const FIRST_EFFECT: u32 = Self::FIRST_ENTRY + MOST_REGISTERS as u32;
 
     pub fn on_entry(register: Register) -> Self {
@@ -39,7 +43,7 @@ impl Symbol {
     }
 
     pub fn is_fixed(self) -> bool {
-        self.0 < Self::FIRST_ENTRY
+        self.0 < Self::TASK.0
     }
 }
 
@@ -69,11 +73,6 @@ impl Value {
     /// Its offset, if it counts from this symbol.
     pub fn from(self, symbol: Symbol) -> Option<i32> {
         (self.symbol == symbol).then_some(self.offset)
-    }
-
-    /// The link-time address that it may be.
-    pub fn address(self) -> Option<u64> {
-        matches!(self.symbol, Symbol::ZERO | Symbol::IMAGE).then_some(i64::from(self.offset) as u64)
     }
 }
 
@@ -110,6 +109,7 @@ pub(crate) type Terms = SmallVec<[(Symbol, i32); MOST_TERMS]>;
 #[derive(Clone, Debug)]
 pub(crate) enum Definition {
     Fixed,
+    Task,
     Entry(Register),
     Integer {
         at: u32,
@@ -160,7 +160,8 @@ impl Symbols {
     /// Each effect has a symbol of its own, so that running it again gives the same one.
     pub fn new(effects: usize) -> Self {
         let mut definitions = Vec::with_capacity(effects * 3 / 2 + 128);
-        definitions.resize(Symbol::FIRST_ENTRY as usize, Definition::Fixed);
+        definitions.resize(Symbol::TASK.index(), Definition::Fixed);
+        definitions.push(Definition::Task);
         definitions.extend((0..MOST_REGISTERS as u8).map(Definition::Entry));
         definitions.resize(definitions.len() + effects, Definition::Fixed);
         Self {
@@ -214,6 +215,13 @@ impl Symbols {
 
     pub fn inputs(&self, range: &Range<u32>) -> &[(Value, u32)] {
         &self.inputs[range.start as usize..range.end as usize]
+    }
+
+    pub fn constant(&self, value: Value) -> Option<i64> {
+        match *self.definition(value.symbol) {
+            Definition::Large(large) => Some(large.wrapping_add(value.offset.into())),
+            _ => value.from(Symbol::ZERO).map(i64::from),
+        }
     }
 
     /// A symbol as a sum of multiples of symbols that are no sums.

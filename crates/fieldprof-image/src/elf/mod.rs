@@ -196,6 +196,11 @@ impl ElfFile {
         end.map_or(0, |end| end - tls.address)
     }
 
+    pub fn tls_block_start(&self) -> i64 {
+        let alignment = self.segment_of_kind(elf::PT_TLS).map_or(1, |tls| tls.alignment);
+        self.isa().map_or(0, |isa| isa.thread_block_start(self.tls_block_size(), alignment))
+    }
+
     /// The contents of one of this file's sections, decompressed and relocated.
     pub fn contents<'a>(&'a self, section: &'a Section) -> Result<&'a Bytes> {
         let contents = section.contents.get_or_init(|| {

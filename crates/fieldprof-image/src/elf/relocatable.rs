@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use fieldprof_isa::RelocationKind;
+use fieldprof_isa::{RelocationKind, Subject};
 use hashbrown::HashMap;
 use object::elf;
 
@@ -17,7 +17,7 @@ use crate::file::Bytes;
 pub(crate) const TEXT_BASE: u64 = 0xffff_ffff_c000_0000;
 /// A global offset table that exists only as addresses: slot `n` stands for symbol `n`.
 pub(crate) const GOT_BASE: u64 = 0xffff_ffff_bf00_0000;
-const IMPORTS_BASE: u64 = 0xffff_ffff_a000_0000;
+/// Imports lie below that table, where a direct call can reach them, and take at most this much room.
 const IMPORTS_SIZE: u64 = 0x1000_0000;
 const LARGEST_IMPORT_SPACING: u64 = 1 << 20;
 const PAGE: u64 = 4096;
@@ -102,8 +102,9 @@ impl ElfFile {
         self.relocatable.symbols.get_or_init(|| {
             let table: RawSymbols = self.raw_symbols(elf::SHT_SYMTAB).unwrap_or_default();
             let imports = table.iter().filter(|symbol| symbol.is_import).count() as u64;
-            let spacing = (IMPORTS_SIZE / (imports + 1).next_power_of_two()).min(LARGEST_IMPORT_SPACING);
-            let mut next_import = IMPORTS_BASE;
+            let room = self.isa().map_or(IMPORTS_SIZE, |isa| IMPORTS_SIZE.min(isa.platform().call_reach / 2));
+            let spacing = (room / (imports + 1).next_power_of_two()).min(LARGEST_IMPORT_SPACING);
+            let mut next_import = GOT_BASE - room - spacing;
             let place = |mut symbol: RawSymbol| {
                 if symbol.is_import {
                     // The gap keeps a negative addend from landing in the previous import.
@@ -124,7 +125,7 @@ impl ElfFile {
         let Some(table) = section.relocations else { return bytes };
         let mut copy = bytes.to_vec();
         self.for_each_relocation(&self.sections[table], |relocation| {
-            if let Some((value, width)) = self.resolve(&relocation, section)
+            if let Some((value, width)) = self.resolve(&relocation, section, &copy)
                 && let Some(field) = copy.get_mut(relocation.offset as usize..)
                 && let Some(field) = field.get_mut(..width)
             {
@@ -135,17 +136,26 @@ impl ElfFile {
     }
 
     /// The value that a relocation stores, and its width in bytes.
-    fn resolve(&self, relocation: &Relocation, section: &Section) -> Option<(u64, usize)> {
+    fn resolve(&self, relocation: &Relocation, section: &Section, bytes: &[u8]) -> Option<(u64, usize)> {
         let target =
             self.placed_symbols().get(relocation.symbol)?.value.wrapping_add_signed(relocation.addend);
         let place = section.address.wrapping_add(relocation.offset);
+        let slot = GOT_BASE.wrapping_add(8 * relocation.symbol as u64).wrapping_add_signed(relocation.addend);
+        let from_thread = || target.wrapping_add_signed(self.tls_block_start());
         Some(match relocation.kind? {
             RelocationKind::Absolute(width) => (target, width),
             RelocationKind::Relative(width) => (target.wrapping_sub(place), width),
-            RelocationKind::ThreadOffset(width) => (target.wrapping_sub(self.relocatable.tls_size), width),
-            RelocationKind::SlotRelative => {
-                let slot = GOT_BASE.wrapping_add(8 * relocation.symbol as u64);
-                (slot.wrapping_add_signed(relocation.addend).wrapping_sub(place), 4)
+            RelocationKind::ThreadOffset(width) => (from_thread(), width),
+            RelocationKind::SlotRelative => (slot.wrapping_sub(place), 4),
+            RelocationKind::InInstruction(field) => {
+                let instruction =
+                    u32::from_le_bytes(*bytes.get(relocation.offset as usize..)?.first_chunk()?);
+                let subject = match field.subject {
+                    Subject::Target => target,
+                    Subject::Slot => slot,
+                    Subject::ThreadOffset => from_thread(),
+                };
+                (field.fill(instruction, subject, place).into(), 4)
             }
             _ => return None,
         })

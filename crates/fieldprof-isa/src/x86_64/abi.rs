@@ -1,7 +1,8 @@
 //! Registers, the System V calling convention, and what Linux and its compilers add to it.
 
 use crate::architecture::{Helper, Platform};
-use crate::registers::{Convention, Register, RegisterSet, Registers};
+use crate::registers::{Aggregates, Convention, Register, RegisterSet, Registers};
+use crate::sampling::Sampling;
 
 pub const RAX: Register = 0;
 pub const RDX: Register = 1;
@@ -19,6 +20,7 @@ pub const REGISTERS: Registers = Registers {
     ],
     stack_pointer: STACK_POINTER,
     frame_pointer: FRAME_POINTER,
+    link: None,
     entry_stack: -8,
     vector_name: "%xmm",
     vectors: 17..33,
@@ -28,8 +30,11 @@ pub const SYSTEM_V: Convention = Convention {
     arguments: &[RDI, RSI, RDX, RCX, 8, 9],
     results: &[RAX, RDX],
     clobbered: RegisterSet::of(&[RAX, RDX, RCX, RSI, RDI, 8, 9, 10, 11]),
+    kept_lanes: &[],
     result_buffer: RDI,
+    returns_buffer: true,
     largest_in_registers: 16,
+    aggregates: Aggregates::ByWord,
     is_specified: true,
 };
 
@@ -39,11 +44,27 @@ pub const PLATFORM: Platform = Platform {
     names: &["x86_64", "amd64"],
     elf_machine: 62,
     direct_call_length: 5,
+    call_reach: 2 << 30,
+    has_absolute_addresses: true,
+    thread_points_to_itself: true,
     canary: Some(0x28),
     cpu_base_variable: Some("this_cpu_off"),
     patched_calls: Some("pv_ops"),
     // With four and five levels of page tables.
     page_arrays: &[0xffff_ea00_0000_0000, 0xffd4_0000_0000_0000],
+};
+
+pub const SAMPLING: Sampling = Sampling {
+    mask: 0xff_01ff,
+    numbers: &[0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23],
+    instruction_pointer: 8,
+    copy_operands: Some([RSI, RDI]),
+    longest_instruction: 15,
+    longest_push: 2,
+    longest_preamble: 9,
+    tag_bits: 0,
+    signature_bits: 0,
+    kernel_bit: 63,
 };
 
 pub fn helper(symbol: &str) -> Option<Helper> {

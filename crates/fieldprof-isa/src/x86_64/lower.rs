@@ -74,14 +74,17 @@ fn read_registers(info: &InstructionInfo) -> RegisterSet {
 fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -> Traits {
     let mnemonic = instruction.mnemonic();
     let has_memory = instruction.op0_kind() == OpKind::Memory || instruction.op1_kind() == OpKind::Memory;
+    let fuses_with_branch = matches!(mnemonic, M::Cmp | M::Test)
+        || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register);
     Traits {
         is_padding: matches!(mnemonic, M::Nop | M::Int3),
         is_repeated: instruction.is_string_instruction()
             && (instruction.has_rep_prefix() || instruction.has_repne_prefix()),
         uses_stack: matches!(mnemonic, M::Push | M::Pop | M::Ret | M::Leave | M::Pushfq | M::Popfq),
         compares: matches!(mnemonic, M::Cmp | M::Test),
-        fuses_with_branch: matches!(mnemonic, M::Cmp | M::Test)
-            || (matches!(mnemonic, M::Add | M::Sub | M::And) && instruction.op0_kind() == OpKind::Register),
+        fuses_with_branch,
+        is_only_tested: fuses_with_branch,
+        computes: instruction.rflags_modified() != 0,
         sets_flags: instruction.rflags_modified() != 0,
         reads_flags: instruction.rflags_read() != 0,
         adds_constant: match mnemonic {
@@ -101,14 +104,7 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
 fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool) -> Option<MemoryOperand> {
     let instruction = &instructions[0];
     let size = instruction.memory_size();
-    let plain = |address, is_store| MemoryOperand {
-        address,
-        width: size.size() as u32,
-        is_store,
-        is_float: false,
-        bits: None,
-        source: None,
-    };
+    let plain = |address, is_store| MemoryOperand::new(address, size.size() as u32, is_store);
     let position_of =
         |wanted: OpKind| (0..instruction.op_count()).find(|&at| instruction.op_kind(at) == wanted);
     if instruction.is_string_instruction() {
@@ -138,8 +134,10 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
         return None;
     }
     let memory = plain(operand::address(instruction, is_movable), operand::writes(access));
+    let width = if is_prefetch { 0 } else { memory.width };
     Some(MemoryOperand {
-        width: if is_prefetch { 0 } else { memory.width },
+        width,
+        first_width: width,
         is_float: matches!(size, MemorySize::Float32 | MemorySize::Float64 | MemorySize::Float80),
         bits: operand::masked_bits(instructions, memory.width),
         ..memory

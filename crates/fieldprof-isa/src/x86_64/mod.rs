@@ -5,7 +5,6 @@ mod jump_table;
 mod linking;
 mod lower;
 mod operand;
-mod sampling;
 mod skim;
 mod text;
 mod vector;
@@ -16,12 +15,12 @@ use iced_x86::Instruction;
 
 use self::operand::instructions;
 use crate::architecture::{
-    Architecture, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed,
+    Architecture, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed, Stub,
 };
 use crate::effect::{Body, MOST_INSTRUCTIONS};
 use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Registers};
-use crate::sampling::{ReadStack, Sampling, StackPointers, UnwindSections, Unwinder};
+use crate::sampling::Sampling;
 
 pub struct X86_64;
 
@@ -57,6 +56,10 @@ impl Architecture for X86_64 {
         linking::relocation_kind(number)
     }
 
+    fn thread_block_start(&self, size: u64, _alignment: u64) -> i64 {
+        (size as i64).wrapping_neg()
+    }
+
     fn decode(&self, binary: &dyn CodeSource, ranges: &[Range<u64>]) -> Option<Body> {
         let mut ranges = ranges.to_vec();
         ranges.sort_by_key(|range| range.start);
@@ -78,8 +81,8 @@ impl Architecture for X86_64 {
         skim::skim(code, address, visit);
     }
 
-    fn stub_slot(&self, code: &[u8], address: u64) -> Option<u64> {
-        skim::stub_slot(code, address)
+    fn stub(&self, code: &[u8], address: u64) -> Option<Stub> {
+        skim::stub_slot(code, address).map(Stub::Slot)
     }
 
     fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference)) {
@@ -95,14 +98,6 @@ impl Architecture for X86_64 {
     }
 
     fn sampling(&self) -> &'static Sampling {
-        &sampling::SAMPLING
-    }
-
-    fn unwinder(&self, sections: UnwindSections) -> Box<dyn Unwinder> {
-        Box::new(sampling::TableUnwinder::new(sections))
-    }
-
-    fn leave_entry(&self, pointers: &mut StackPointers, read: ReadStack) -> Option<u64> {
-        sampling::leave_entry(pointers, read)
+        &abi::SAMPLING
     }
 }

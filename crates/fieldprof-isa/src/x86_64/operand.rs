@@ -79,6 +79,7 @@ pub(super) fn address(instruction: &Instruction, is_position_independent: bool) 
         scale: instruction.memory_index_scale() as i32,
         constant: instruction.memory_displacement64() as i64,
         origin,
+        ..Sum::default()
     }
 }
 

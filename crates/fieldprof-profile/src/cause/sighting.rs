@@ -1,7 +1,7 @@
 //! Where one sample's access went.
 
+use fieldprof_flow::Operand;
 use fieldprof_flow::provenance::{Locator, Neighbour, Touch};
-use fieldprof_flow::{Operand, Origin};
 
 use crate::CacheLine;
 use crate::fold::Witness;
@@ -61,13 +61,14 @@ impl Probe {
         let (address, is_address) =
             match (witness.data_address.filter(|_| self.is_sampled_access), self.locator) {
                 (Some(address), _) => (address, true),
-                (_, Some(Locator::Address(operand))) => (self.evaluate(operand, witness)?, true),
+                (_, Some(Locator::Address(operand))) => {
+                    (witness.sampling.untagged(self.evaluate(operand, witness)?), true)
+                }
                 (_, Some(Locator::Offset(operand))) => (self.evaluate(operand, witness)?, false),
                 // A null pointer says nothing of where it was read.
-                (_, Some(Locator::Content(register))) => (
-                    *witness.registers.get(usize::from(register)).filter(|&&pointer| pointer >= 1 << 16)?,
-                    false,
-                ),
+                (_, Some(Locator::Content(register))) => {
+                    (witness.register(register).filter(|&pointer| pointer >= 1 << 16)?, false)
+                }
                 (_, None) => return None,
             };
         let offset = line.offset_of(address) as i64;
@@ -107,28 +108,14 @@ impl Probe {
 
     fn reach(&self, witness: &Witness) -> Option<u64> {
         let Some(Locator::Address(operand)) = self.locator else { return None };
-        let [base, index] = [operand.base?, operand.index?].map(|it| witness.registers.get(usize::from(it)));
+        let base = witness.register(operand.base.filter(|_| operand.index.is_some())?)?;
+        let index = operand.scaled_index(|it| witness.register(it))?;
         // Either register may be the index.
-        let reach = index?.wrapping_mul(operand.scale as u64).min(*base?);
-        (reach < *base?.max(index?)).then_some(reach)
+        (index != base).then_some(index.min(base))
     }
 
     fn evaluate(&self, operand: Operand, witness: &Witness) -> Option<u64> {
-        let value = |register: Option<u8>| {
-            register.map_or(Some(0), |it| witness.registers.get(usize::from(it)).copied())
-        };
         (!witness.registers.is_empty()).then_some(())?;
-        let origin = match operand.origin {
-            Origin::Absolute => 0,
-            Origin::Image => witness.ip.wrapping_sub(self.sampled),
-            _ => return None,
-        };
-        let scaled = value(operand.index)?.wrapping_mul(i64::from(operand.scale) as u64);
-        Some(
-            origin
-                .wrapping_add(value(operand.base)?)
-                .wrapping_add(scaled)
-                .wrapping_add_signed(operand.displacement),
-        )
+        operand.evaluate(witness.ip.wrapping_sub(self.sampled), |it| witness.register(it))
     }
 }

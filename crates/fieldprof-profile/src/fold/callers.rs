@@ -1,10 +1,8 @@
 //! Finds the callers of a sample.
 
-use std::cell::RefCell;
-
-use fieldprof_isa::{POINTER_SIZE, ReadStack, StackPointers};
+use fieldprof_image::{FrameAddress, Saved};
+use fieldprof_isa::POINTER_SIZE;
 use fieldprof_perfdata::{CpuMode, Precision, Sample};
-use hashbrown::hash_map::Entry;
 use smallvec::SmallVec;
 
 use super::recent_stacks::{Origin, Words};
@@ -77,16 +75,16 @@ impl Fold<'_> {
         if goes_by_stack && let Some(callers) = self.recent_stacks.get(origin, sample) {
             return callers;
         }
-        let words = RefCell::new(goes_by_stack.then(Words::new));
-        let callers = self.find_callers(sample, site, &words);
-        if let Some(words) = words.into_inner() {
+        let mut words = goes_by_stack.then(Words::new);
+        let callers = self.find_callers(sample, site, &mut words);
+        if let Some(words) = words {
             self.recent_stacks.keep(origin, words, callers);
         }
         callers
     }
 
     /// Notes the `words` that decide the result, and takes them away if a register does too.
-    fn find_callers(&mut self, sample: &Sample, site: SiteId, words: &RefCell<Option<Words>>) -> u32 {
+    fn find_callers(&mut self, sample: &Sample, site: SiteId, words: &mut Option<Words>) -> u32 {
         let landmarks = self.landmarks(site);
         let purpose = Purpose {
             routine: landmarks.is_none_or(|landmarks| landmarks.may_be_in_routine),
@@ -118,15 +116,21 @@ impl Fold<'_> {
         if !is_precise || self.keeps_its_frame(sample, site, late_site) {
             self.unwind(sample, site, purpose, &mut callers, words);
         }
-        if callers.sites.is_empty() {
-            callers.is_complete = sample.mode == CpuMode::Kernel && self.has_unwind_tables(site);
-        }
         // A chain of frame pointers goes on where the stack bytes end, if it has the last frame of those.
         let last = callers.sites.last().copied();
+        let is_leaf = landmarks.is_some_and(|landmarks| landmarks.keeps_link) && !is_precise;
+        let link = self.link(sample).filter(|_| is_leaf && callers.sites.len() <= 1);
+        if last.is_none() {
+            callers.is_complete =
+                link.is_some() || sample.mode == CpuMode::Kernel && self.has_unwind_tables(site);
+            words.take_if(|_| link.is_some());
+        }
+        // It lacks the caller of a function that has no frame, which is still in its register.
+        let mut chain = link.into_iter().chain(chain);
         if last.is_none()
             || chain.any(|address| Some(self.site(sample.mode, sample.pid, address.wrapping_sub(1))) == last)
         {
-            callers.is_open &= last.is_none();
+            callers.is_open &= last.is_none() || link.is_some();
             chain.try_for_each(|address| self.push_caller(sample, address, purpose, &mut callers).map(drop));
         }
         callers.is_open = false;
@@ -134,6 +138,13 @@ impl Fold<'_> {
             callers.sites.truncate(callers.count.max(1).into());
         }
         if callers.sites.is_empty() { 0 } else { self.callers.id(callers) }
+    }
+
+    /// What the register holds in which calls leave their return address.
+    fn link(&self, sample: &Sample) -> Option<u64> {
+        let sampling = self.architecture.sampling();
+        let number = sampling.number(self.architecture.registers().link?)?;
+        Some(sampling.unsigned(sample.registers()?.get(number)?))
     }
 
     fn is_in_same_function(&mut self, site: SiteId, other: SiteId) -> bool {
@@ -176,20 +187,16 @@ impl Fold<'_> {
         site: SiteId,
         purpose: Purpose,
         callers: &mut Callers,
-        words: &RefCell<Option<Words>>,
+        words: &mut Option<Words>,
     ) -> Option<()> {
         let registers =
             sample.user_registers.filter(|registers| sample.mode == CpuMode::User && !registers.is_32_bit)?;
         let (sampling, names) = (self.architecture.sampling(), self.architecture.registers());
         let [top, frame] =
             [names.stack_pointer, names.frame_pointer].map(|it| registers.get(sampling.number(it)?));
-        let (top, word) = (top?, u64::from(POINTER_SIZE));
-        let read = |address: u64| {
-            let at = usize::try_from(address.checked_sub(top)? / word).ok()?;
-            let value = sample.user_stack.get(at)?;
-            words.borrow_mut().iter_mut().for_each(|words| words.push((at, value)));
-            Some(value)
-        };
+        let top = top?;
+        let position =
+            |address: u64| usize::try_from(address.checked_sub(top)? / u64::from(POINTER_SIZE)).ok();
         // Registers that name another address are those of that address.
         let named = registers
             .get(sampling.instruction_pointer)
@@ -197,50 +204,36 @@ impl Fold<'_> {
             .map(|ip| self.site(sample.mode, sample.pid, ip));
         let mut site =
             named.map_or(Some(site), |named| self.is_in_same_function(site, named).then_some(named))?;
-        let mut pointers = StackPointers { stack: top, frame: frame.unwrap_or(0) };
+        let (mut stack, mut frame, mut link) = (top, frame, self.link(sample));
         loop {
-            words.borrow_mut().take_if(|_| {
-                let frame = self.landmarks(site).and_then(|landmarks| landmarks.frame);
-                frame.is_some_and(|it| it.register != u16::from(names.stack_pointer))
-            });
-            let return_address = self.leave(site, callers.sites.is_empty(), &mut pointers, &read)?;
-            if let Some(words) = words.borrow_mut().as_mut() {
-                // Saved registers differ from one sample to the next.
-                let step =
-                    words.drain(callers.sites.len().min(words.len())..).rfind(|it| it.1 == return_address);
-                words.extend(step);
-            }
+            let landmarks = self.landmarks(site)?;
+            let is_entering = callers.sites.is_empty() && landmarks.is_near_entry;
+            let rule = landmarks.frame.or(is_entering.then(|| FrameAddress::on_entry(names)))?;
+            let base = match u8::try_from(rule.register).ok()? {
+                register if register == names.stack_pointer => stack,
+                register if register == names.frame_pointer => frame.inspect(|_| *words = None)?,
+                _ => return None,
+            };
+            stack = Some(base.wrapping_add_signed(rule.offset)).filter(|&caller| caller >= stack)?;
+            let saved_at = |offset: i32| position(stack.wrapping_add_signed(offset.into()));
+            let return_address = match (rule.return_address, link.take()) {
+                (Saved::At(offset), _) => {
+                    let at = saved_at(offset)?;
+                    let word = sample.user_stack.get(at)?;
+                    words.iter_mut().for_each(|words| words.push((at, word)));
+                    sampling.unsigned(word)
+                }
+                (Saved::InItsRegister, link) => link.inspect(|_| *words = None)?,
+                (Saved::Lost, _) => return None,
+            };
+            frame = match rule.frame_pointer {
+                // One that lies below the stack's top has been popped already.
+                Saved::At(offset) => saved_at(offset).map_or(frame, |at| sample.user_stack.get(at)),
+                Saved::InItsRegister => frame,
+                Saved::Lost => None,
+            };
             site = self.push_caller(sample, return_address, purpose, callers)?;
         }
-    }
-
-    /// Moves to the caller's frame, and gives the return address.
-    fn leave(
-        &mut self,
-        site: SiteId,
-        is_sampled: bool,
-        pointers: &mut StackPointers,
-        read: ReadStack,
-    ) -> Option<u64> {
-        let (landmarks, file) = (self.landmarks(site)?, self.sites.spot(site).file()?);
-        let Some(frame) = landmarks.frame else {
-            return (is_sampled && landmarks.is_near_entry)
-                .then(|| self.architecture.leave_entry(pointers, read))?;
-        };
-        let unwinder = match self.unwinders.entry((file, frame.is_eh_frame)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let sections = self.binaries.get(file).image().ok()?.unwind_sections(frame.is_eh_frame);
-                new.insert(self.architecture.unwinder(sections))
-            }
-        };
-        let names = self.architecture.registers();
-        let bases = [(names.stack_pointer, pointers.stack), (names.frame_pointer, pointers.frame)];
-        let (_, base) = bases.into_iter().find(|&(register, _)| frame.register == u16::from(register))?;
-        // The unwinder remembers few addresses, so all that share a rule go by the first.
-        let return_address = unwinder.leave(frame.since, pointers, read)?;
-        // Where it cannot follow a rule it tries the frame pointer, which may skip a caller.
-        (pointers.stack == base.wrapping_add_signed(frame.offset)).then_some(return_address)
     }
 
     /// Adds a caller, and gives its site if there is room for more.

@@ -10,8 +10,7 @@ mod spool;
 mod tally;
 mod witnesses;
 
-use fieldprof_image::FileId;
-use fieldprof_isa::{Architecture, Unwinder};
+use fieldprof_isa::Architecture;
 use fieldprof_perfdata::{Header, Precision, Record, Sample};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -59,8 +58,6 @@ pub(crate) struct Fold<'f> {
     pub stack_depth: usize,
     later_tallies: HashMap<Key, u32>,
     recent_stacks: recent_stacks::RecentStacks,
-    /// By file, and whether the section is `.eh_frame`.
-    unwinders: HashMap<(FileId, bool), Box<dyn Unwinder>>,
     plain: plain::Plain,
     filter: Option<&'f Filter>,
     split: Option<Split>,
@@ -87,7 +84,6 @@ impl<'f> Fold<'f> {
             stack_depth: if detail.callers { callers::DEEPEST } else { crate::rows::OWNER_DEPTH },
             later_tallies: HashMap::new(),
             recent_stacks: Default::default(),
-            unwinders: HashMap::new(),
             plain: Default::default(),
             filter: Some(filter).filter(|&filter| *filter != Filter::default()),
             split: Some(detail.split).filter(|&split| split != Split::default()),

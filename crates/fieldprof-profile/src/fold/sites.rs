@@ -2,6 +2,7 @@
 
 use fieldprof_flow::may_be_part_of_routine;
 use fieldprof_image::{FileId, FrameAddress, Image};
+use fieldprof_isa::{Architecture, Interest};
 use fieldprof_perfdata::CpuMode;
 use hashbrown::HashMap;
 
@@ -43,6 +44,8 @@ pub(super) struct Landmarks {
     pub frame: Option<FrameAddress>,
     /// Whether nothing but a branch marker or a tracing hook can precede it in its function.
     pub is_near_entry: bool,
+    /// Whether its function never changes the register in which a call leaves the return address.
+    pub keeps_link: bool,
     /// Whether it may be part of `memcpy`, a lock function or their like.
     pub may_be_in_routine: bool,
     /// Whether other functions may have been folded into its own.
@@ -50,7 +53,8 @@ pub(super) struct Landmarks {
 }
 
 impl Landmarks {
-    fn new(image: &Image, offset: u64, preamble: u64) -> Option<Self> {
+    fn new(image: &Image, offset: u64, architecture: &dyn Architecture) -> Option<Self> {
+        let preamble = architecture.sampling().longest_preamble;
         let address = image.address_of_offset(offset)?;
         let symbol = image.function_at(address);
         let entry = symbol.map(|symbol| symbol.address).or_else(|| Some(image.unwind_range(address)?.start));
@@ -61,12 +65,26 @@ impl Landmarks {
             entry,
             frame: image.frame_address(address),
             is_near_entry: is_stub || entry.is_some_and(|entry| address.wrapping_sub(entry) <= preamble),
-            may_be_in_routine: symbol.is_none_or(|symbol| may_be_part_of_routine(symbol.name)),
+            keeps_link: symbol
+                .is_some_and(|it| keeps_link(image, it.address, it.size, architecture) == Some(true)),
+            may_be_in_routine: symbol.is_none_or(|symbol| may_be_part_of_routine(symbol.name, architecture)),
             may_be_shared: symbol.is_some_and(|symbol| {
                 is_rust_symbol(symbol.name) || image.aliases_at(symbol.address).nth(1).is_some()
             }),
         })
     }
+}
+
+fn keeps_link(image: &Image, entry: u64, size: u64, architecture: &dyn Architecture) -> Option<bool> {
+    /// Bytes. A larger function is not read for each of its sites.
+    const LARGEST: u64 = 4096;
+    let (link, mut is_kept) = (architecture.registers().link?, true);
+    let code = image.bytes_at(entry).filter(|_| size <= LARGEST)?.get(..size as usize)?;
+    architecture.skim(code, entry, &mut |instruction| {
+        is_kept = !instruction.writes.contains(link);
+        if is_kept { Interest::Everything } else { Interest::Nothing }
+    });
+    Some(is_kept)
 }
 
 /// Rust's older mangling differs from that of C++ by the hash at its end.
@@ -170,11 +188,7 @@ impl Fold<'_> {
             self.sites.landmarks.resize(self.sites.spots.len(), None);
         }
         *self.sites.landmarks[site.index()].get_or_insert_with(|| {
-            Landmarks::new(
-                self.binaries.get(file).image().ok()?,
-                offset,
-                self.architecture.sampling().longest_preamble,
-            )
+            Landmarks::new(self.binaries.get(file).image().ok()?, offset, self.architecture)
         })
     }
 }

@@ -23,6 +23,13 @@ pub(crate) struct Witness {
     pub data_address: Option<u64>,
     /// A timer's, by DWARF number; empty if it has none.
     pub registers: Box<[u64]>,
+    pub sampling: &'static Sampling,
+}
+
+impl Witness {
+    pub fn register(&self, number: u8) -> Option<u64> {
+        self.registers.get(usize::from(number)).copied()
+    }
 }
 
 #[derive(Default)]
@@ -40,7 +47,7 @@ impl Witnesses {
         &mut self,
         sample: &Sample,
         tally: usize,
-        sampling: &Sampling,
+        sampling: &'static Sampling,
         space: impl Fn() -> u64,
     ) {
         let registers =
@@ -68,6 +75,7 @@ impl Witnesses {
             ip,
             data_address,
             registers,
+            sampling,
         });
         if self.kept.len() == MOST {
             self.mask = self.mask << 1 | 1;

@@ -154,9 +154,8 @@ impl Search {
             _ if self.visited.len() > MOST_VISITS || way.depth > MOST_DEPTH => way.lost(),
             Base::Frame if way.trail.has_followed && !self.visited.insert(key) => Outcome::Loop,
             Base::Frame => self.in_frame(function, cell, way),
-            Base::Image => {
-                in_image(function, &way).map_or_else(|| way.lost(), |root| Outcome::at(&root, &way))
-            }
+            Base::Image => in_image(function, provenance.image_start, &way)
+                .map_or_else(|| way.lost(), |root| Outcome::at(&root, &way)),
             _ if !self.visited.insert(key) => Outcome::Loop,
             Base::Unknown => way.lost(),
             &Base::Parameter(register) => match function.argument(register) {
@@ -325,9 +324,9 @@ fn local_root<'a>(function: &Activation<'a>, index: usize) -> Option<Root<'a>> {
     (Author::of_file(&place.file) != Author::System).then_some(root)
 }
 
-fn in_image<'a>(function: &Activation<'a>, way: &Way<'_>) -> Option<Root<'a>> {
+fn in_image<'a>(function: &Activation<'a>, start: u64, way: &Way<'_>) -> Option<Root<'a>> {
     let debug = function.program.debug()?;
-    let global = debug.global_at(way.offset as u64, function.entry)?;
+    let global = debug.global_at(start.wrapping_add(way.offset as u64), function.entry)?;
     // A constant that is handed on in place of a found object owns none of the data.
     let is_single = !way.trail.has_followed && !way.trail.is_indexed;
     if way.depth > 1 && is_single && function.program.image().is_read_only(global.address) {

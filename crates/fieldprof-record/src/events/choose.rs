@@ -7,17 +7,22 @@ use super::negotiate::{Failure, Planner};
 use super::plan::{Plan, PlannedGroup};
 use super::resolve;
 use super::syntax::EventList;
-use crate::arch;
 use crate::error::{Error, Result};
 use crate::options::Rate;
+use crate::{aarch64, x86_64};
 
 impl Planner<'_> {
     /// What plain `record` tries, best first: what each is, and its events. Cycles are not among them:
     /// their samples have no data address, and only a timer's registers let it be worked out.
     pub fn candidates(&self) -> Vec<(&'static str, String)> {
-        let mut candidates = arch::memory_events(self.machine);
+        let mut candidates = self.memory_events();
         candidates.push(("the timer", "cpu-clock".into()));
         candidates
+    }
+
+    /// Ways to sample memory accesses, best first.
+    pub fn memory_events(&self) -> Vec<(&'static str, String)> {
+        x86_64::memory_events(self.machine).into_iter().chain(aarch64::memory_events(self.machine)).collect()
     }
 
     pub fn plan(&self) -> Result<Plan> {
@@ -42,6 +47,9 @@ impl Planner<'_> {
         let mut plan = Plan { groups: Vec::new(), whole_cpus: self.whole_cpus, warnings: Vec::new() };
         for group in resolve::resolve(self.machine, events, self.options.load_latency)? {
             plan.groups.push(self.negotiate(&group, &mut plan.warnings)?);
+        }
+        if plan.groups.iter().filter(|group| group.is_trace).count() > 1 {
+            return Err(Error::Usage("a recording can hold only one Arm SPE event".into()).into());
         }
         Ok(plan)
     }
@@ -86,19 +94,25 @@ impl Planner<'_> {
     /// threads, that are not sampled too. If the first event does not, a dummy one is added.
     fn add_tracking(&self, plan: &mut Plan) {
         let first = &plan.groups[0];
+        // The kernel switches a trace off while its buffer is full.
+        let has_trace = plan.trace().is_some();
         let sees_all = first.cpus == self.machine.online
+            && !has_trace
             && self.options.threads.is_empty()
             && (self.whole_cpus || first.events[0].attr.has(flag::INHERIT));
         if !sees_all {
             let mut attr = Attr::new(pmu::SOFTWARE, software::DUMMY);
             attr.flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
             attr.set(flag::INHERIT, !self.whole_cpus);
+            // Only a privileged trace names its threads.
+            attr.set(flag::CONTEXT_SWITCH, has_trace);
             self.add_common_fields(&mut attr);
             plan.groups.push(PlannedGroup {
                 events: vec![Event::new("dummy:u", attr)],
                 cpus: self.machine.online.clone(),
                 wants_kernel: false,
                 is_always_precise: false,
+                is_trace: false,
                 is_tracker: true,
             });
         }
@@ -133,9 +147,10 @@ impl Planner<'_> {
             ));
         }
         if options.load_latency.is_some()
+            && plan.trace().is_none()
             && !plan.events().any(|event| event.attr.precise_ip() > 0 && event.attr.config1 != 0)
         {
-            warnings.push(arch::LATENCY_UNUSED.into());
+            warnings.push("--ldlat has no effect: it applies to Intel's load sampling and to Arm SPE, which are not in use".into());
         }
         warnings
     }

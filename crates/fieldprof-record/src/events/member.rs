@@ -19,6 +19,16 @@ pub(crate) struct Member<'m> {
     pub is_helper: bool,
 }
 
+impl Member<'_> {
+    pub fn is_trace(&self) -> bool {
+        self.pmu.is_some_and(|pmu| crate::aarch64::is_trace(&pmu.name))
+    }
+}
+
+pub(crate) fn set_term(member: &mut Member, key: &str, value: u64) -> Result<(), String> {
+    set_field(&mut member.attr, member.pmu, &Term { key: key.into(), value: Some(value.to_string()) })
+}
+
 pub(crate) fn named_event(pmu: &Pmu, name: &str) -> Option<Attr> {
     let mut attr = Attr::new(pmu.number, 0);
     for term in syntax::terms(pmu.events.get(name)?).ok()? {

@@ -12,7 +12,7 @@ mod resolve;
 mod support;
 mod syntax;
 
-pub(crate) use member::{Member, named_event};
+pub(crate) use member::{Member, named_event, set_term};
 pub(crate) use negotiate::{Failure, Planner, SHORTEST_TIMER};
 pub(crate) use plan::{Plan, PlannedGroup};
 pub(crate) use support::{Probe, Refusal};

@@ -11,10 +11,10 @@ use super::plan::PlannedGroup;
 use super::resolve::Group;
 use super::support::{Probe, Refusal, Support, sampled_registers};
 use super::syntax::{Modifiers, Term};
-use crate::arch;
 use crate::error::Error;
 use crate::host::Host;
 use crate::options::{Options, Rate};
+use crate::{aarch64, x86_64};
 
 /// A prime, so as not to keep step with the kernel's tick or a program's own timers. A timer
 /// interrupt costs a virtual machine up to 20 µs, so this takes under 3% of the program's time.
@@ -116,7 +116,12 @@ impl<'a> Planner<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<PlannedGroup, Failure> {
         let members = &group.members;
-        let is_read = members.iter().any(|member| member.modifiers.read_group || arch::only_counts(member));
+        let is_trace = members.iter().any(Member::is_trace);
+        if is_trace && members.len() > 1 {
+            return Err(Error::Usage("an Arm SPE event cannot be part of a group".into()).into());
+        }
+        let is_read = !is_trace
+            && members.iter().any(|member| member.modifiers.read_group || x86_64::only_counts(member));
         let mut negotiation = Negotiation {
             planner: self,
             cpu: group.cpus.0.first().copied().unwrap_or(0),
@@ -127,7 +132,7 @@ impl<'a> Planner<'a> {
         let (mut has_sampler, mut wants_kernel) = (false, false);
         for member in members {
             let may_sample =
-                !member.is_helper && !arch::only_counts(member) && !generic::never_fires(&member.attr);
+                !member.is_helper && !x86_64::only_counts(member) && !generic::never_fires(&member.attr);
             let attr =
                 negotiation.settle(member, may_sample && !(is_read && has_sampler), members.len() > 1)?;
             if attr.period_or_frequency > 0 {
@@ -159,7 +164,7 @@ impl<'a> Planner<'a> {
             warnings.push(warning.into());
         }
         let is_exact = |(member, attr): (&Member, &Attr)| {
-            attr.period_or_frequency > 0 && arch::is_always_precise(member)
+            attr.period_or_frequency > 0 && x86_64::is_always_precise(member)
         };
         Ok(PlannedGroup {
             is_always_precise: members.iter().zip(&negotiation.accepted).any(is_exact),
@@ -170,6 +175,7 @@ impl<'a> Planner<'a> {
                 .collect(),
             cpus: group.cpus.clone(),
             wants_kernel,
+            is_trace,
             is_tracker: false,
         })
     }
@@ -192,7 +198,7 @@ impl<'a> Planner<'a> {
             Rate::Frequency(frequency) => Rate::Frequency(frequency.min(self.highest_frequency())),
             Rate::Period(..SHORTEST_TIMER) if event.is_timer() => Rate::Period(SHORTEST_TIMER),
             Rate::Period(period) => {
-                Rate::Period(period.min(i64::MAX as u64 - 15).next_multiple_of(arch::period_step(member)))
+                Rate::Period(period.min(i64::MAX as u64 - 15).next_multiple_of(x86_64::period_step(member)))
             }
         }
     }
@@ -213,7 +219,14 @@ impl Negotiation<'_> {
         if !samples {
             return count().map_err(|refusal| self.explain(member, refusal));
         }
-        let least = member.modifiers.precise.max(arch::needs_precision(member).into());
+        if let Some(pmu) = member.pmu.filter(|_| member.is_trace()) {
+            let period = aarch64::period(pmu, member.rate.or(self.planner.options.rate));
+            let attr = Attr { period_or_frequency: period, ..self.attr(member, None) };
+            let opened =
+                self.planner.probe.try_open(std::slice::from_ref(&attr), self.cpu, self.planner.whole_cpus);
+            return opened.map(|()| attr).map_err(|refusal| self.explain(member, refusal));
+        }
+        let least = member.modifiers.precise.max(x86_64::needs_precision(member).into());
         let is_flexible = member.modifiers.most_precise || (least > 0 && member.modifiers.precise == 0);
         let is_hardware = !matches!(member.attr.pmu, pmu::SOFTWARE | pmu::BREAKPOINT);
         // The kernel lets software events claim any precision.
@@ -222,7 +235,7 @@ impl Negotiation<'_> {
         }
         let most = match (is_hardware, is_flexible) {
             (false, _) => 0,
-            (true, true) => arch::most_precision(member).max(least),
+            (true, true) => x86_64::most_precision(member).max(least),
             (true, false) => least,
         };
         let least = least.min(most);
@@ -236,7 +249,7 @@ impl Negotiation<'_> {
             }
         }
         if let Some(level) =
-            (u8::from(arch::needs_precision(member))..least).rev().find(|&level| at(level).is_ok())
+            (u8::from(x86_64::needs_precision(member))..least).rev().find(|&level| at(level).is_ok())
         {
             return Err(imprecise(member, level));
         }
@@ -252,19 +265,20 @@ impl Negotiation<'_> {
             let group = [self.accepted.as_slice(), std::slice::from_ref(attr)].concat();
             self.planner.probe.try_open(&group, self.cpu, self.planner.whole_cpus).map(|()| attr.clone())
         };
-        let may_lack_filters = arch::may_lack_filters(self.planner.machine, member, attr.precise_ip() > 0);
+        let may_lack_filters = x86_64::may_lack_filters(self.planner.machine, member, attr.precise_ip() > 0);
         match try_open(&attr) {
             Err(first @ Refusal(libc::EINVAL | libc::EOPNOTSUPP)) if may_lack_filters => {
                 let mut filtered = attr.clone();
                 filtered.set(flag::EXCLUDE_HV | flag::EXCLUDE_GUEST, false);
-                let term = Term { key: arch::FILTER_TERM.into(), value: None };
+                let term = Term { key: x86_64::FILTER_TERM.into(), value: None };
                 if set_field(&mut filtered, member.pmu, &term).is_ok() {
                     return try_open(&filtered);
                 }
                 attr.set(EXCLUDES, false);
                 // Of such PMUs only IBS is known to sample, so for others permission may not be what is missing.
-                let would_work =
-                    attr.period_or_frequency == 0 || attr.precise_ip() > 0 || arch::is_always_precise(member);
+                let would_work = attr.period_or_frequency == 0
+                    || attr.precise_ip() > 0
+                    || x86_64::is_always_precise(member);
                 try_open(&attr)
                     .map_err(|refusal| if refusal.is_permission() && !would_work { first } else { refusal })
             }
@@ -308,7 +322,7 @@ impl Negotiation<'_> {
         }
         // The interrupt for a precise sample comes late. Older processors give the sampled instruction's
         // registers only as those of the interrupt, and only a call chain's first frame says where that struck.
-        let is_late = precision > 0 || arch::is_always_precise(member);
+        let is_late = precision > 0 || x86_64::is_always_precise(member);
         if let registers @ 1.. = sampled_registers() {
             attr.sample_type |= sample::REGS_USER | sample::STACK_USER;
             (attr.user_registers, attr.user_stack_size) = (registers, STACK_BYTES);
@@ -325,7 +339,7 @@ impl Negotiation<'_> {
             attr.most_frames = u16::from(!(kernel || call_chains));
         }
         let is_generic = attr.pmu == pmu::HARDWARE;
-        if arch::is_always_precise(member) || (precision > 0 && !is_generic) {
+        if x86_64::is_always_precise(member) || (precision > 0 && !is_generic) {
             attr.sample_type |= sample::ADDR | sample::DATA_SRC | planner.support.weight;
         } else if attr.pmu == pmu::BREAKPOINT || Event::new("", attr.clone()).is_exact_by_nature() {
             attr.sample_type |= sample::ADDR;
@@ -351,7 +365,7 @@ impl Negotiation<'_> {
             libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP => {
                 "this processor or kernel does not support it".into()
             }
-            libc::EINVAL if member.pmu.is_some_and(|pmu| !pmu.is_core) && !arch::is_always_precise(member) => {
+            libc::EINVAL if member.pmu.is_some_and(|pmu| !pmu.is_core) && !x86_64::is_always_precise(member) && !member.is_trace() => {
                 "the kernel refuses it; most events that are not a core's can only be counted, in a group with :S".into()
             }
             libc::EINVAL if !self.accepted.is_empty() => {

@@ -13,6 +13,8 @@ pub(crate) struct PlannedGroup {
     /// Whether samples in the kernel are wanted. Some PMUs deliver them regardless.
     pub wants_kernel: bool,
     pub is_always_precise: bool,
+    /// Whether its one event writes its samples into a buffer of its own.
+    pub is_trace: bool,
     /// Whether it only reports mappings and threads, and so watches more than is sampled.
     pub is_tracker: bool,
 }
@@ -38,6 +40,14 @@ impl Plan {
     pub fn clock(&self) -> Option<usize> {
         let is_clock = |event: &Event| event.is_timer() && event.attr.period_or_frequency > 0;
         self.events().position(is_clock).filter(|_| !self.whole_cpus)
+    }
+
+    /// The position of the event that writes a trace.
+    pub fn trace(&self) -> Option<usize> {
+        self.groups
+            .iter()
+            .flat_map(|group| group.events.iter().map(|_| group.is_trace))
+            .position(|is_trace| is_trace)
     }
 
     pub fn wants_kernel(&self) -> bool {
@@ -78,11 +88,12 @@ fn describe_sampler(event: &Event, group: &PlannedGroup) -> String {
         frequency if event.attr.has(flag::FREQ) => format!("at {frequency} Hz"),
         period if event.is_timer() => format!("every {period} ns"),
         1 => "at every event".into(),
+        period if group.is_trace => format!("every {period} operations"),
         period => format!("every {period} events"),
     };
     let precision = match event.attr.precise_ip() {
         _ if event.is_timer() => "a timer: samples land just after the access".into(),
-        _ if event.is_exact_by_nature() || group.is_always_precise => "exact".into(),
+        _ if event.is_exact_by_nature() || group.is_always_precise || group.is_trace => "exact".into(),
         _ if event.attr.pmu == pmu::BREAKPOINT => "constant skid".into(),
         0 => "unknown skid: members are approximate".into(),
         1 => "constant skid, :p".into(),

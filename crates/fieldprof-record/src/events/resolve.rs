@@ -4,12 +4,12 @@ use fieldprof_perfdata::Attr;
 use fieldprof_perfdata::abi::{breakpoint, pmu as fixed};
 
 use super::generic;
-use super::member::{Member, named_event, set_field, value};
+use super::member::{Member, named_event, set_field, set_term, value};
 use super::syntax::{EventList, Head, Spec, Term};
-use crate::arch;
 use crate::error::{Error, Result};
 use crate::host::{CpuList, Host, Pmu};
 use crate::options::Rate;
+use crate::{aarch64, x86_64};
 
 /// Loads quicker than this many cycles are mostly L1 hits.
 const DEFAULT_LOAD_LATENCY: u16 = 30;
@@ -35,7 +35,7 @@ pub(crate) fn resolve<'m>(
     events: &EventList,
     latency: Option<u16>,
 ) -> Result<Vec<Group<'m>>> {
-    let resolver = Resolver { machine, latency: latency.unwrap_or(DEFAULT_LOAD_LATENCY) };
+    let resolver = Resolver { machine, latency };
     let mut groups = Vec::new();
     for specs in &events.0 {
         let choices = specs.iter().map(|spec| resolver.choices(spec)).collect::<Result<Vec<_>>>()?;
@@ -68,7 +68,7 @@ pub(crate) fn resolve<'m>(
 
 struct Resolver<'m> {
     machine: &'m Host,
-    latency: u16,
+    latency: Option<u16>,
 }
 
 impl<'m> Resolver<'m> {
@@ -176,9 +176,10 @@ impl<'m> Resolver<'m> {
         if let Some((_, attr)) = &named {
             member.attr = attr.clone();
         }
-        if arch::samples_loads(member) {
-            let latency = Term { key: arch::LATENCY_TERM.into(), value: Some(self.latency.to_string()) };
-            set_field(&mut member.attr, member.pmu, &latency)?;
+        if x86_64::samples_loads(member) {
+            set_term(member, x86_64::LATENCY_TERM, self.latency.unwrap_or(DEFAULT_LOAD_LATENCY).into())?;
+        } else if member.is_trace() {
+            aarch64::prepare(member, self.latency)?;
         }
         for (position, term) in terms.iter().enumerate() {
             let count = || {
@@ -197,9 +198,9 @@ impl<'m> Resolver<'m> {
 
     /// Moves the leaders that the architecture asks for to the front, and adds those that are missing.
     fn add_leaders(&self, members: &mut Vec<Member<'m>>) {
-        for arch::Leader { pmu, name } in arch::leaders(members).into_iter().rev() {
+        for x86_64::Leader { pmu, name } in x86_64::leaders(members).into_iter().rev() {
             let leader = match (
-                members.iter().position(|member| arch::is_event(member, name)),
+                members.iter().position(|member| x86_64::is_event(member, name)),
                 named_event(pmu, name),
             ) {
                 (Some(position), _) => members.remove(position),

@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 use std::time::UNIX_EPOCH;
 
 use fieldprof_image::{AddressSpaces, Backing, BuildCache, FileId, Image, MappedFile, Mapping, Stamp};
+use fieldprof_isa::Architecture;
 use fieldprof_perfdata::{BuildId, BuildIdEntry, Contents, CpuMode, Record, Sample};
 use hashbrown::HashSet;
 
@@ -19,18 +20,16 @@ pub struct Binaries {
     build_ids: Vec<BuildIdEntry>,
     failures: Vec<String>,
     contents: Sender<Contents>,
-    /// perf's number for it.
-    instruction_pointer: Option<u32>,
+    architecture: Option<&'static dyn Architecture>,
 }
 
 impl Binaries {
     /// `contents` is told what each binary holds as soon as that is known.
     pub fn new(contents: Sender<Contents>) -> Self {
         let (spaces, cache) = (AddressSpaces::new(), BuildCache::from_env());
-        let instruction_pointer =
-            fieldprof_isa::named(std::env::consts::ARCH).map(|it| it.sampling().instruction_pointer);
+        let architecture = fieldprof_isa::named(std::env::consts::ARCH);
         let (seen, build_ids, failures) = Default::default();
-        Self { spaces, seen, cache, build_ids, failures, contents, instruction_pointer }
+        Self { spaces, seen, cache, build_ids, failures, contents, architecture }
     }
 
     pub fn observe(&mut self, record: Record) {
@@ -53,10 +52,17 @@ impl Binaries {
     /// Callers count too: time in `memcpy` goes to a member that only their debug info knows.
     fn sample(&mut self, sample: &Sample) {
         let pid = sample.pid as u32;
-        let in_user_space =
-            sample.user_registers.and_then(|registers| registers.get(self.instruction_pointer?));
+        let in_registers =
+            self.architecture.zip(sample.user_registers).into_iter().flat_map(|(isa, registers)| {
+                let link = isa.registers().link.and_then(|link| isa.sampling().number(link));
+                link.into_iter()
+                    .chain([isa.sampling().instruction_pointer])
+                    .filter_map(move |it| registers.get(it))
+            });
         let callers = sample.callchain.frames().map(|frame| frame.1).chain(sample.user_stack.iter());
-        for address in [sample.ip].into_iter().chain(in_user_space).chain(callers) {
+        let sampling = self.architecture.map(Architecture::sampling);
+        for address in [sample.ip].into_iter().chain(in_registers).chain(callers) {
+            let address = sampling.map_or(address, |it| it.unsigned(address));
             if let Some(location) = self.spaces.lookup(pid, address)
                 && self.seen.insert(location.file)
             {

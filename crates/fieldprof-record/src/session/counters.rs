@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, RawFd};
 use std::time::Duration;
 
 use fieldprof_perfdata::abi::{flag, read};
-use fieldprof_perfdata::{Attr, Event, Group};
+use fieldprof_perfdata::{Attr, Clock, Event, Group};
 
 use super::procfs;
 use super::target::Target;
@@ -44,6 +44,9 @@ pub struct Counters {
     pub groups: Vec<Group>,
     /// How many more files may be opened.
     pub files_left: usize,
+    /// The position of the event that writes a trace.
+    trace: Option<usize>,
+    is_enabled: bool,
 }
 
 impl Counters {
@@ -58,7 +61,14 @@ impl Counters {
         let spare = (0..SPARE_FILES).map(|_| io::stderr().as_fd().try_clone_to_owned());
         let _spare = spare.collect::<io::Result<Vec<_>>>().map_err(|_| too_few_files())?;
         let files_left = (file_limit as usize).saturating_sub(needed);
-        let mut open = Self { cpus: BTreeMap::new(), events: Vec::new(), groups: Vec::new(), files_left };
+        let mut open = Self {
+            cpus: BTreeMap::new(),
+            events: Vec::new(),
+            groups: Vec::new(),
+            files_left,
+            trace: plan.trace(),
+            is_enabled: target.starts_on_exec,
+        };
         for group in &plan.groups {
             let leader = open.events.len();
             open.events.extend(group.events.iter().cloned());
@@ -92,7 +102,12 @@ impl Counters {
         for (event, counter) in events.iter_mut().zip(&counters) {
             event.ids.push(counter.id()?);
         }
-        self.cpus.entry(cpu).or_default().groups.push(OpenGroup { counters, leader });
+        let groups = &mut self.cpus.entry(cpu).or_default().groups;
+        // The first owns the ring, and only a trace's own ring can have its buffer.
+        groups.insert(
+            if self.trace == Some(leader) { 0 } else { groups.len() },
+            OpenGroup { counters, leader },
+        );
         Ok(())
     }
 
@@ -105,8 +120,11 @@ impl Counters {
         let mut size = wanted;
         loop {
             self.cpus.values_mut().for_each(|cpu| cpu.ring = None);
-            let map =
-                |cpu: &mut Cpu| Ring::map(&cpu.groups[0].counters[0], size).map(|ring| cpu.ring = Some(ring));
+            let map = |cpu: &mut Cpu| {
+                let owner = &cpu.groups[0];
+                let has_trace = self.trace == Some(owner.leader);
+                Ring::map(owner.counters[0].descriptor(), size, has_trace).map(|ring| cpu.ring = Some(ring))
+            };
             match self.cpus.values_mut().try_for_each(map) {
                 Ok(()) => break,
                 Err(error) if !matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) => {
@@ -144,8 +162,22 @@ impl Counters {
         self.cpus.values().flat_map(|cpu| &cpu.groups)
     }
 
-    pub fn set_enabled(&self, enabled: bool) -> io::Result<()> {
+    pub fn set_enabled(&mut self, enabled: bool) -> io::Result<()> {
+        self.is_enabled = enabled;
         self.open_groups().try_for_each(|group| group.counters[0].set_enabled(enabled))
+    }
+
+    /// The PMU that writes a trace, and how its ticks become times.
+    pub fn trace(&self) -> Option<(u32, Option<Clock>)> {
+        let clock = self.cpus.values().find_map(|cpu| cpu.ring.as_ref()?.clock());
+        Some((self.events[self.trace?].attr.pmu, clock))
+    }
+
+    /// Switches a trace on again once its buffer has room, unless the recording is over.
+    pub fn resume_trace(&self) -> io::Result<()> {
+        let mut traces =
+            self.open_groups().filter(|group| self.is_enabled && self.trace == Some(group.leader));
+        traces.try_for_each(|group| group.counters[0].set_enabled(true))
     }
 
     /// Sleeps until a ring is half full, `other` is readable or the time is up.
@@ -158,8 +190,9 @@ impl Counters {
         }
     }
 
-    pub fn rings(&mut self) -> impl Iterator<Item = &mut Ring> {
-        self.cpus.values_mut().filter_map(|cpu| cpu.ring.as_mut())
+    /// Each after its CPU.
+    pub fn rings(&mut self) -> impl Iterator<Item = (u32, &mut Ring)> {
+        self.cpus.iter_mut().filter_map(|(&number, cpu)| Some((number, cpu.ring.as_mut()?)))
     }
 
     /// For each of the events, what it has counted and lost on all threads and CPUs.

@@ -19,7 +19,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fieldprof_perfdata::{Cache, CpuMode, Header, Summary};
+use fieldprof_perfdata::{Cache, CpuMode, Header, RawRecord, Summary};
 
 use self::counters::{Counters, Total};
 use self::destination::Claim;
@@ -76,6 +76,9 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
         memory: paging::Before::now(),
         records: Vec::new(),
     };
+    if let Some((pmu, clock)) = session.counters.trace() {
+        session.sink.write(|writer| writer.begin_trace(pmu, clock)).map_err(unwritable())?;
+    }
     if let Some(symbols) = symbols.flatten() {
         session.map_kernel(&symbols).map_err(unwritable())?;
     }
@@ -110,14 +113,12 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
 
 fn header(machine: &Host, counters: &Counters) -> Header {
     let (names, mut header) = (sys::system_names(), Header::new(counters.events.clone()));
-    let cpu_id =
-        ["vendor_id", "cpu family", "model", "stepping"].map(|key| machine.cpu_info.get(key).cloned());
     header.groups = counters.groups.clone();
     (header.hostname, header.os_release, header.arch) =
         (Some(names.host), Some(names.release), Some(names.architecture));
     header.recorder_version = Some(concat!("fieldprof ", env!("CARGO_PKG_VERSION")).into());
     header.cpu_description = machine.cpu_info.get("model name").cloned();
-    header.cpu_id = cpu_id.into_iter().collect::<Option<Vec<_>>>().map(|parts| parts.join(","));
+    header.cpu_id = machine.cpu_id.clone();
     header.cpus_online = Some(machine.online.0.len() as u32);
     header.cpus_available = machine.online.0.last().map(|last| last + 1);
     header.command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -176,7 +177,7 @@ impl Session {
     /// One pass over the rings.
     fn drain(&mut self, ends_round: bool) -> io::Result<()> {
         self.records.clear();
-        self.counters.rings().for_each(|ring| ring.drain(&mut self.records));
+        self.counters.rings().for_each(|(_, ring)| ring.drain(&mut self.records));
         if let Some(tasks) = &mut self.short_tasks {
             tasks.sift(&mut self.records);
             tasks.steer(&self.counters);
@@ -189,6 +190,7 @@ impl Session {
         self.sink.write_ring(&mappings::complete(&self.records), |record| {
             !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
         })?;
+        self.drain_traces()?;
         if ends_round {
             self.round_began = Instant::now();
             if std::mem::take(&mut self.has_open_round) {
@@ -196,6 +198,19 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    fn drain_traces(&mut self) -> io::Result<()> {
+        let has_overflowed = RawRecord::split(&self.records).any(|record| record.tells_of_full_trace());
+        for (cpu, ring) in self.counters.rings() {
+            self.records.clear();
+            let offset = ring.drain_trace(&mut self.records);
+            if !self.records.is_empty() {
+                self.has_open_round = true;
+                self.sink.write(|writer| writer.trace(cpu, offset, &self.records))?;
+            }
+        }
+        if has_overflowed { self.counters.resume_trace() } else { Ok(()) }
     }
 
     fn write_totals(&mut self, totals: &[Total]) -> io::Result<()> {

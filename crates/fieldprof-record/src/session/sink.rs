@@ -101,7 +101,7 @@ impl Sink {
         let reader = thread::Builder::new().spawn(move || {
             let mut binaries = Binaries::new(found);
             let reader = Reader::from_stream(Inlet { receiver, current: Cursor::default() });
-            let summary = reader.and_then(|mut reader| reader.read(|record| binaries.observe(record)));
+            let summary = reader.and_then(|reader| reader.live().read(|record| binaries.observe(record)));
             (summary, binaries)
         })?;
         Ok(Self { output, is_stream, copy, contents, reader })

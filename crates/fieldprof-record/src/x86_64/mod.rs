@@ -1,16 +1,11 @@
-//! All that the recorder knows of particular processors. Each answer follows from what sysfs lists,
-//! so on other architectures the hooks find nothing to do.
+//! What the recorder knows of x86-64 processors. Each answer follows from what sysfs lists, so on
+//! other architectures the hooks find nothing to do.
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
 
 use crate::events::{Member, named_event};
 use crate::host::{Host, Pmu};
-
-/// Why [`memory_events`] may find none.
-pub const NO_MEMORY_EVENTS: &str = "this machine offers neither Intel PEBS nor AMD IBS";
-pub const LATENCY_UNUSED: &str =
-    "--ldlat has no effect: it applies to Intel's load sampling, which is not in use";
 
 /// The term that holds the least latency of sampled loads.
 pub const LATENCY_TERM: &str = "ldlat";

@@ -7,12 +7,13 @@ use fieldprof_types::{MemberPath, Role, Route, TypeGraph, TypeId};
 
 use super::members::covered_after;
 use crate::answer::{Access, Operand, Reason, Storage, Target};
+use crate::binary::Slot;
 use crate::infer::claim::{Candidate, Candidates, Claim, Closeness, Strides, inner_claims};
 use crate::infer::globals::LOWEST_ADDRESS;
 use crate::infer::inference::Inference;
 use crate::infer::rank::{Fit, Probe, choose};
 use crate::infer::rule::Rule;
-use crate::trace::{Symbol, Value};
+use crate::trace::{Definition, Symbol, Value};
 use crate::types::{is_member, reported_type};
 
 /// What the instruction with an index accesses.
@@ -35,6 +36,8 @@ pub(crate) fn blank(cx: &Inference<'_>, at: u32, target: Result<Target, Reason>)
         is_store: false,
         is_repeated: false,
         width: 0,
+        step: 0,
+        fixed_address: None,
         operand: Operand { origin: Origin::Unknown, ..Operand::default() },
         target,
         has_source: false,
@@ -46,7 +49,8 @@ pub(crate) fn probe_of(cx: &Inference<'_>, at: u32, memory: &MemoryOperand) -> P
     let is_repeated = cx.code.body.operations[at as usize].traits.is_repeated;
     Probe {
         at,
-        width: if is_repeated { 0 } else { memory.width },
+        beyond: memory.width - memory.first_width,
+        width: if is_repeated { 0 } else { memory.first_width },
         is_float: memory.is_float,
         is_store: memory.is_store,
         bits: memory.bits,
@@ -66,6 +70,8 @@ fn memory_access(cx: &Inference<'_>, at: u32, operation: &Operation, memory: &Me
         is_repeated: operation.traits.is_repeated,
         width: memory.width,
         operand: memory.address.into(),
+        step: memory.step,
+        fixed_address: cx.code.address_of(cx.trace.addresses[at as usize]),
         has_source: source.is_some(),
         source: source.and_then(|source| target(cx, source, &probe).ok()).map(Box::new),
         ..blank(cx, at, target(cx, cx.trace.addresses[at as usize], &probe))
@@ -78,9 +84,7 @@ pub(crate) fn resolve(
     address: Value,
     probe: &Probe,
 ) -> Result<(Fit, Candidates), Reason> {
-    if matches!(address.symbol, Symbol::THREAD | Symbol::CPU)
-        && Some(address.offset) == cx.code.binary.architecture().platform().canary
-    {
+    if is_canary(cx, address) {
         return Err(Reason::StackCanary);
     }
     let candidates = cx.candidates(address, probe.at);
@@ -92,27 +96,17 @@ pub(crate) fn resolve(
     {
         fit = element;
     }
-    if fit.routes.len() > 1 && probe.width == POINTER_SIZE {
-        let loaded = cx
-            .trace
-            .loads
-            .binary_search_by_key(&probe.at, |load| load.0)
-            .map(|index| cx.trace.loads[index].1);
-        let stored = || {
-            cx.trace
-                .stores
-                .binary_search_by_key(&probe.at, |store| store.at)
-                .map(|index| cx.trace.stores[index].value)
-        };
-        if let Ok(value) = loaded.or_else(|_| stored()) {
-            narrow_by_content(cx, &mut fit, value, probe.at);
-        }
+    if fit.routes.len() > 1
+        && probe.width == POINTER_SIZE
+        && let Some(value) = cx.trace.moved_at(probe.at)
+    {
+        narrow_by_content(cx, &mut fit, value, probe.at);
     }
     // A niche is the tag only where it is compared: anything else moves the value that it is part of.
     let is_tag =
         |route: &Route| route.hops.last().is_some_and(|hop| cx.types.role(hop) == Some(Role::Discriminant));
     if fit.routes.iter().any(is_tag) && !fit.routes.iter().all(is_tag) {
-        let is_compared = cx.code.body.operations[probe.at as usize].traits.fuses_with_branch;
+        let is_compared = cx.code.body.operations[probe.at as usize].traits.is_only_tested;
         let is_niche = |route: &Route| {
             route.hops.iter().any(|hop| cx.types.role(hop) == Some(Role::Variant { tag: None }))
         };
@@ -125,6 +119,21 @@ pub(crate) fn resolve(
             Rc::new(fit.routes.iter().min_by_key(|route| route.hops.len()).cloned().into_iter().collect());
     }
     Ok((fit, candidates))
+}
+
+/// The stack protector keeps it at a fixed place beside the thread's data, or else in a variable.
+fn is_canary(cx: &Inference<'_>, address: Value) -> bool {
+    const VARIABLE: &str = "__stack_chk_guard";
+    let (binary, place) = (cx.code.binary, |address| cx.code.address_of(address));
+    match (binary.architecture().platform().canary, cx.trace.symbols.definition(address.symbol)) {
+        (Some(offset), _) => {
+            matches!(address.symbol, Symbol::THREAD | Symbol::CPU) && address.offset == offset
+        }
+        (None, &Definition::Load { address: slot, .. }) => {
+            place(slot).and_then(|slot| binary.slot_at(slot)) == Some(Slot::Import(VARIABLE))
+        }
+        (None, _) => place(address).and_then(|it| binary.symbol_at(it)).is_some_and(|it| it.0 == VARIABLE),
+    }
 }
 
 fn narrow_by_content(cx: &Inference<'_>, fit: &mut Fit, value: Value, at: u32) {
@@ -148,7 +157,7 @@ fn narrow_by_content(cx: &Inference<'_>, fit: &mut Fit, value: Value, at: u32) {
 fn refine(cx: &Inference<'_>, reason: Reason, address: Value) -> Reason {
     let terms = cx.trace.symbols.terms(address.symbol);
     let has = |symbol| terms.contains(&(symbol, 1));
-    let (binary, location) = (cx.code.binary, i64::from(address.offset) as u64);
+    let (binary, location) = (cx.code.binary, cx.code.place(address.offset, has(Symbol::IMAGE)));
     let is_absolute = || {
         !binary.is_position_independent()
             && !has(Symbol::CPU)
@@ -174,7 +183,7 @@ fn refine(cx: &Inference<'_>, reason: Reason, address: Value) -> Reason {
     }
 }
 
-fn target(cx: &Inference<'_>, address: Value, probe: &Probe) -> Result<Target, Reason> {
+pub(crate) fn target(cx: &Inference<'_>, address: Value, probe: &Probe) -> Result<Target, Reason> {
     let (mut fit, candidates) = resolve(cx, address, probe)?;
     target_of(cx, address, probe, &mut fit, &candidates)
 }
@@ -196,7 +205,7 @@ pub(crate) fn target_of(
     let skipped = skip_to_member(cx, fit, probe);
     let first = &fit.routes[0];
     let (ty, member) = (reported_type(first), MemberPath::of_routes(cx.types, &fit.routes));
-    let rest = u64::from(probe.width).saturating_sub(skipped);
+    let rest = u64::from(probe.width + probe.beyond).saturating_sub(skipped);
     let is_wide = probe.bits.is_none()
         && fit.routes.iter().all(|route| route.leaf.bits.is_none() && route.leaf.remaining < rest);
 

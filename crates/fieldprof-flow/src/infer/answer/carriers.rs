@@ -1,6 +1,6 @@
 //! The instructions that copied, spilled or offset an address on one path to its access.
 
-use fieldprof_isa::{Effect, Register};
+use fieldprof_isa::{Effect, Origin, Register};
 
 use crate::evidence::{Carry, Finding};
 use crate::infer::inference::Inference;
@@ -79,6 +79,8 @@ fn carrier(cx: &Inference<'_>, at: u32, is_link: bool, wanted: &mut Wanted) -> O
         let (inputs, carry, register) = match *effect {
             Effect::Set(to, sum) | Effect::SetNarrow(to, sum) if sets(to) => {
                 let carry = match (sum.base, sum.index, sum.constant) {
+                    _ if sum.origin == Origin::Cpu => Carry::CpuBase,
+                    (None, None, _) if sum.origin == Origin::Task => Carry::Copy,
                     (None, None, _) => Carry::Constant,
                     (Some(_), None, 0) => Carry::Copy,
                     _ => Carry::Arithmetic,
@@ -90,7 +92,7 @@ fn carrier(cx: &Inference<'_>, at: u32, is_link: bool, wanted: &mut Wanted) -> O
                     wanted.slots.push(slot);
                     (Vec::new(), Carry::Reload, to)
                 }
-                None if cx.trace.loads.contains(&(at, Symbol::CPU.into())) => {
+                None if cx.trace.moved_at(at) == Some(Symbol::CPU.into()) => {
                     (operand_registers(cx, at), Carry::CpuBase, to)
                 }
                 None => (if is_link { operand_registers(cx, at) } else { Vec::new() }, Carry::Load, to),
@@ -101,6 +103,7 @@ fn carrier(cx: &Inference<'_>, at: u32, is_link: bool, wanted: &mut Wanted) -> O
                 (vec![from], Carry::Spill, from)
             }
             Effect::Select(to, other) if sets(to) => (vec![to, other], Carry::Choice, to),
+            Effect::Multiply(to, left, right) if sets(to) => (vec![left, right], Carry::Arithmetic, to),
             Effect::Mask(to, _) if sets(to) => (vec![to], Carry::Mask, to),
             Effect::Integer(to) | Effect::Unknown(to) | Effect::Result(to) | Effect::Pop(to) if sets(to) => {
                 continue;

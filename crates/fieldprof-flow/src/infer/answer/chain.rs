@@ -52,11 +52,11 @@ fn subject_of(cx: &Inference<'_>, at: u32) -> Option<(Value, Probe, Action)> {
         let probe = Probe { at, ..Probe::default() };
         let has_member =
             |&address: &Value| resolve(cx, address, &probe).is_ok_and(|(fit, _)| fit.has_members());
-        let passed = std::iter::once(0)
+        let passed = std::iter::once(routine.object)
             .chain(routine.source)
             .map(|position| call.arguments[position])
             .find(has_member);
-        return Some((passed.unwrap_or(call.arguments[0]), probe, Action::Passes(routine.name)));
+        return Some((passed.unwrap_or(call.arguments[routine.object]), probe, Action::Passes(routine.name)));
     }
     let memory = cx.code.body.operations[at as usize].memory.as_ref()?;
     let action = if memory.is_store { Action::Writes } else { Action::Reads };
@@ -120,6 +120,7 @@ fn basis(cx: &Inference<'_>, candidate: &Candidate, at: u32) -> Option<(u32, Bas
         Rule::Loaded { .. } => return None,
         Rule::Merged { at, .. } => (at, Basis::Merged),
         Rule::PageArray => (at, Basis::PageArray),
+        Rule::CurrentTask => (at, Basis::CurrentTask),
         Rule::Stored { at, .. } => (at, Basis::Stored),
         Rule::FlowsInto { at, .. } => (at, Basis::FlowsInto),
         Rule::Inlined { at } => (at, Basis::Inlined),

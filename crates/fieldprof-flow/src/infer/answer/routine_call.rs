@@ -2,7 +2,7 @@
 
 use fieldprof_types::{Hop, MemberPath, TypeGraph, Via};
 
-use super::access::{blank, resolve, target_of};
+use super::access::{blank, resolve, target, target_of};
 use super::members::covered_after;
 use crate::answer::{Access, Reason, RoutineCall, Target};
 use crate::infer::calls::callee_in_register;
@@ -31,7 +31,7 @@ pub(crate) fn tail_routine(cx: &Inference<'_>) -> Option<RoutineCall> {
     tail_calls.all(|other| other.as_ref().map(member) == Some(member(&first))).then_some(first)
 }
 
-pub(crate) fn routine_of(cx: &Inference<'_>, call: &Call) -> Option<&'static Routine> {
+pub(crate) fn routine_of(cx: &Inference<'_>, call: &Call) -> Option<Routine> {
     cx.code
         .callees
         .get(&call.at)
@@ -43,24 +43,25 @@ fn returns_here(cx: &Inference<'_>, call: &Call) -> bool {
 }
 
 fn routine_call(cx: &Inference<'_>, call: &Call) -> Option<RoutineCall> {
-    let routine = routine_of(cx, call)?;
+    let routine = &routine_of(cx, call)?;
     let operation = &cx.code.body.operations[call.at as usize];
     let length = routine
         .length
         .and_then(|position| call.arguments[position].from(Symbol::ZERO))
-        .map_or(0, |length| length.max(0) as u32);
-    let first = passed(cx, call, 0, routine, length);
+        .map_or(routine.atomic_width.unwrap_or(0), |length| length.max(0) as u32);
+    let first = passed(cx, call, routine.object, routine, length);
     let has_member = |target: &Target| !target.member.steps.is_empty();
     let second = routine.source.map(|position| (position, passed(cx, call, position, routine, length)));
     let side = |position: usize, target: &Result<Target, Reason>| {
         let access = Access {
-            is_store: routine.writes && position == 0,
+            is_store: routine.writes && position == routine.object,
             width: length,
             ..blank(cx, call.at, target.clone())
         };
         (call.convention.arguments[position], access)
     };
-    let sides = [side(0, &first)].into_iter().chain(second.iter().map(|it| side(it.0, &it.1))).collect();
+    let sides =
+        [side(routine.object, &first)].into_iter().chain(second.iter().map(|it| side(it.0, &it.1))).collect();
     let access = match second.and_then(|(_, target)| target.ok()) {
         // A copy to a nameless buffer is better charged to what it reads.
         Some(source) if has_member(&source) && !first.as_ref().is_ok_and(has_member) => {
@@ -90,6 +91,9 @@ fn passed(
     length: u32,
 ) -> Result<Target, Reason> {
     let (address, probe) = (call.arguments[position], Probe { at: call.at, ..Probe::default() });
+    if let Some(width) = routine.atomic_width {
+        return target(cx, address, &Probe { width, is_store: true, ..probe });
+    }
     let (mut fit, candidates) = resolve(cx, address, &probe)?;
     let mut target = target_of(cx, address, &probe, &mut fit, &candidates)?;
     let mut route = fit.routes[0].clone();

@@ -21,6 +21,8 @@ pub(crate) struct Probe {
     pub at: u32,
     /// 0 if not known.
     pub width: u32,
+    /// The bytes that further registers take after those.
+    pub beyond: u32,
     pub is_float: bool,
     pub is_store: bool,
     pub bits: Option<u64>,

@@ -8,10 +8,10 @@ use crate::infer::inference::Inference;
 use crate::infer::knowledge::{Given, Site};
 use crate::infer::order::{place_of, sources};
 use crate::infer::rule::Rule;
-use crate::trace::{Definition, Store, Symbol, Terms};
+use crate::trace::{Definition, Move, Symbol, Terms};
 
-pub(crate) fn learn_from_store(cx: &mut Inference<'_>, store: &Store) {
-    let &Store { at, address, value } = store;
+pub(crate) fn learn_from_store(cx: &mut Inference<'_>, store: &Move) {
+    let &Move { at, address, value } = store;
     for content in
         loaded(cx, address, at).into_iter().filter(|content| content.closeness < Closeness::Possible)
     {

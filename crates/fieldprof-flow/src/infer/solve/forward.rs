@@ -13,7 +13,7 @@ use crate::infer::rank::{Probe, choose};
 use crate::infer::rule::Rule;
 use crate::known::containers;
 use crate::passing::Passing;
-use crate::trace::{Definition, Symbol, Value};
+use crate::trace::{Definition, Move, Symbol, Value};
 
 /// A mask that clears no more than these bits takes a tag off a pointer.
 const TAG_BITS: i32 = 15;
@@ -53,6 +53,7 @@ pub(crate) fn update(cx: &mut Inference<'_>, symbol: Symbol) {
         {
             page_array(cx)
         }
+        Definition::Task => kernel_struct(cx, "task_struct", Rule::CurrentTask),
         _ => return,
     };
     // A loop's first round typed this rightly, even if later rounds bring a conflict.
@@ -62,14 +63,18 @@ pub(crate) fn update(cx: &mut Inference<'_>, symbol: Symbol) {
 }
 
 fn page_array(cx: &Inference<'_>) -> Candidates {
-    let page = cx.code.binary.type_named("page", cx.code.subject.entry);
-    page.map(|page| Candidate::defined(Claim::object(page), Rule::PageArray)).into_iter().collect()
+    kernel_struct(cx, "page", Rule::PageArray)
+}
+
+fn kernel_struct(cx: &Inference<'_>, name: &str, rule: Rule) -> Candidates {
+    let ty = cx.code.binary.type_named(name, cx.code.subject.entry);
+    ty.map(|ty| Candidate::defined(Claim::object(ty), rule)).into_iter().collect()
 }
 
 /// What the pointer in memory at an address points to.
 pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates {
     let binary = cx.code.binary;
-    if let Some(address) = address.address() {
+    if let Some(address) = cx.code.address_of(address) {
         if let Some(Slot::Import(name)) = binary.slot_at(address) {
             return cx.known.globals.imported(name).into_iter().collect();
         } else if binary.kernel().is_some_and(|kernel| kernel.holds_page_array(address)) {
@@ -172,11 +177,8 @@ fn result(cx: &Inference<'_>, at: u32, register: Register) -> Candidates {
 /// What a `void *` in memory was cast to when it was read from, or written to, the same place before.
 fn held_before(cx: &Inference<'_>, address: Value, at: u32) -> Option<Candidate> {
     let cells = cx.cell_contents.get_or_init(|| {
-        let loads = cx.trace.loads.iter().map(|&(at, value)| (cx.trace.addresses[at as usize], at, value));
         let mut cells: HashMap<Value, Vec<(u32, Value)>> = HashMap::new();
-        for (address, at, value) in
-            loads.chain(cx.trace.stores.iter().map(|store| (store.address, store.at, store.value)))
-        {
+        for &Move { at, address, value } in cx.trace.loads.iter().chain(&cx.trace.stores) {
             cells.entry(address).or_default().push((at, value));
         }
         cells

@@ -45,6 +45,7 @@ pub(crate) fn provenance(cx: &Inference<'_>) -> Provenance {
     }
     let locals = cx.trace.sightings.iter().filter_map(|sighting| builder.local(sighting)).collect();
     Provenance {
+        image_start: cx.code.image_start,
         bases,
         touches: touches.into_iter().map(|it| it.1).collect(),
         calls,
@@ -69,11 +70,10 @@ impl Builder<'_, '_> {
             let memory = operation.memory.as_ref()?;
             let probe = probe_of(cx, at, memory);
             let own = Operand::from(memory.address);
+            let is_sampled = matches!(own.origin, Origin::Absolute | Origin::Image);
             let locator = match trace.locators.binary_search_by_key(&at, |it| it.0) {
                 Ok(found) => trace.locators[found].1,
-                Err(_) => {
-                    matches!(own.origin, Origin::Absolute | Origin::Image).then_some(Locator::Address(own))
-                }
+                Err(_) => is_sampled.then_some(Locator::Address(own)),
             };
             let source = trace.sources.binary_search_by_key(&at, |source| source.0).ok().zip(memory.source);
             let touch = Touch {
