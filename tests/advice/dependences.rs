@@ -34,7 +34,13 @@ const C_CASES: &[(&str, &str)] = &[
     ("", "T *@f(void) { char *pool = aligned_alloc(64, 4096); return (T *)(pool + 48); }"),
     ("", "struct @s { long x; }; void *@k; long @f(T *t, struct @s *s, long *n, int i) {
         @k = t; @k = s; @k = n; return i ? ((T *)@k)->b : ((struct @s *)@k)->x + *(long *)@k; }"),
+    ("", "void @f(T *p) { __typeof__(*p) copy = *p; __typeof__(p->b) n = 1; __typeof__(p) q = (__typeof__(p))&copy; }"),
     ("first 2", "T @x = {1, 2};"),
+    ("first 2", "void @f(T *p) { __typeof__(*p) x = {1, 2}; }"),
+    ("first 3", "struct @o { T *all; }; void @f(struct @o *o) { __typeof__((o->all)[0]) x = {1, 2, 3}; }"),
+    ("first 1", "struct @k { long key; }; int @c(const void *p, const void *q) { return ((struct @k *)q)->key; }
+        void @f(T *p) { qsort(p, 9, sizeof *p, @c); }"),
+    ("all", "int @c(const void *p, const void *q) { return strcmp(p, q); } void @f(T *p) { bsearch(\"\", p, 9, sizeof *p, @c); }"),
     ("first 3", "T @x = {.b = 1, 2};"),
     ("first 1", "struct @o { int n; T in[2]; } @x = {1, {{5}, {6}}};"),
     ("first 3", "struct @o { T in; int n; } @x = {1, 2, 3};"),
@@ -102,6 +108,10 @@ const CPP_CASES: &[(&str, &str)] = &[
     ("first 2", "template <class X> X @make() { return X{1, 2}; } T @f() { return @make<T>(); }"),
     ("first 4", "long @f(std::vector<T> &v) { auto &[w, x, y, z] = v[0]; return x; }"),
     ("first 4", "long @f(std::vector<T> &v) { for (auto [w, x, y, z] : v) return x; return 0; }"),
+    ("first 4", "template <class X, class... A> X @make(A... a) { return X{a...}; } T @f() { return @make<T>(1, 2); }"),
+    ("first 4", "template <class... A> T @make(A &&...a) { return {std::forward<A>(a)...}; } T @f() { return @make(1, 2); }"),
+    ("first 2", "void @f(T *p) { std::remove_reference_t<decltype(*p)> x{1, 2}; }"),
+    ("first 2", "void @f(T *p) { typename std::remove_pointer<T *>::type x{1, 2}; }"),
     ("a<c", "T @x{.a = 1, .c = 2};"),
     ("all", "void @f(std::ofstream &out, std::vector<T> &v) { out.write(reinterpret_cast<const char *>(v.data()), 64); }"),
     ("all", "template <class X> void @save(std::ostream &out, const X &x) { out.write((const char *)&x, sizeof x); }

@@ -55,6 +55,7 @@ pub struct Instruction {
     pub address: u64,
     pub length: u8,
     pub(crate) traits: Traits,
+    /// For a call, also what the callee changes.
     pub(crate) writes: RegisterSet,
     pub(crate) reads: RegisterSet,
 }
@@ -92,6 +93,8 @@ pub struct Access {
     pub step: i16,
     /// The link-time address that it touches, if that is always the same.
     pub fixed_address: Option<u64>,
+    /// Equal for accesses a fixed distance apart, other than those to the frame and to globals.
+    pub(crate) pointer: Option<u32>,
     /// What it touches; for a copy, the destination.
     pub target: Result<Target, Reason>,
     /// Whether it reads a second object, whose type may be unknown.

@@ -1,6 +1,6 @@
 //! A function, decoded and linked.
 
-use fieldprof_isa::{Body, Convention, Effort, Registers};
+use fieldprof_isa::{Body, Convention, Effort, RegisterSet, Registers};
 use fieldprof_types::Scope;
 
 use crate::answer::Reason;
@@ -64,6 +64,11 @@ impl<'a> Code<'a> {
     /// That of the function which an instruction calls; if that is not known, this function's own.
     pub fn convention_at(&self, at: u32) -> &'static Convention {
         self.callees.get(&at).map_or(self.own.convention, |callee| callee.convention)
+    }
+
+    /// The registers that the function which an instruction calls may change.
+    pub fn clobbers_at(&self, at: u32) -> RegisterSet {
+        self.callees.get(&at).map_or(self.own.convention.clobbered, |callee| callee.clobbers)
     }
 
     pub fn holds(&self, scope: &Scope, address: u64) -> bool {

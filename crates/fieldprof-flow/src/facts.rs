@@ -37,10 +37,12 @@ impl<'a> From<&'a Analysis> for Facts<'a> {
 impl<'a> Facts<'a> {
     pub(crate) fn new(inference: &'a Inference<'a>) -> Self {
         let (body, entry) = (&inference.code.body, inference.code.subject.entry);
-        let instruction = |&Operation { address, length, traits, writes, reads, .. }: &Operation| {
-            Instruction { address, length, traits, writes, reads }
-        };
-        let instructions = body.operations.iter().map(instruction).collect();
+        let instruction =
+            |(&Operation { address, length, traits, writes, reads, .. }, at): (&Operation, u32)| {
+                let by_callee = traits.is_call.then(|| inference.code.clobbers_at(at));
+                Instruction { address, length, traits, writes: writes | by_callee.unwrap_or_default(), reads }
+            };
+        let instructions = body.operations.iter().zip(0..).map(instruction).collect();
         let accesses = body.operations.iter().map(|_| OnceCell::new()).collect();
         let blocks = inference.code.graph.describe(body);
         Self { entry, source: Source::Inferred { inference, instructions, blocks, accesses } }

@@ -20,6 +20,8 @@ pub struct Passes {
     pub is_chained: bool,
     /// Whether it is worked out from a variable that each pass changes.
     pub is_computed: bool,
+    /// Whether that variable is a counter, as in a probe of a hash table, and unlike in a binary search.
+    pub follows_counter: bool,
     /// Whether the address is that variable itself, so that the access goes through an array in order.
     pub is_stepped: bool,
     /// Whether another call hands it out, as `rand` or a queue does.
@@ -110,7 +112,12 @@ impl Analysis {
         // The next address may be in another member of the same object.
         let object =
             |at: u64| Some(self.access_at(at).filter(|it| !it.is_store)?.target.as_ref().ok()?.object);
-        let is_same = |at: u64| at == target || object(at).is_some() && object(at) == object(target);
+        let pointer = |at: u64| self.access_at(at).filter(|it| !it.is_store)?.pointer;
+        let is_same = |at: u64| {
+            at == target
+                || object(at).is_some() && object(at) == object(target)
+                || pointer(at).is_some() && pointer(at) == pointer(target)
+        };
         let is_link = |it: &&Instruction| instructions <= LONGEST_WALK && body.feeds_itself(it);
         let links = Vec::from_iter(all().filter(is_link).map(|it| it.address));
         let (mut is_chained, mut counted_exits) = (false, Vec::new());
@@ -145,6 +152,7 @@ impl Analysis {
                 counters.contains(&it.address)
             }),
             is_computed: comes_from(&body, &|it| counters.contains(&it.address) || is_recurrent(it)),
+            follows_counter: comes_from(&body, &|it| counters.contains(&it.address)),
             is_handed_out: comes_from(&body, &|it| it.traits.is_call),
             counted_exits,
             branches_on_it: !decided.is_empty(),
@@ -168,7 +176,19 @@ impl Loop<'_> {
             self.blocks.iter().flat_map(|&block| self.code[block as usize].iter().map(move |it| (block, it)));
         let stepped =
             |it: &Instruction| (it.writes, self.analysis.access_at(it.address).map(|access| access.operand));
-        let steps: Vec<_> = all.filter(|(_, it)| it.traits.adds_constant).collect();
+        let mut steps: Vec<_> = all.filter(|(_, it)| it.traits.adds_constant).collect();
+        // A constant that is added to a new value, as in `hash(key) + 1`, counts nothing.
+        let moving = steps.iter().fold(RegisterSet::NONE, |all, step| all | step.1.writes);
+        steps.retain(|&(block, step)| {
+            let mut before =
+                self.code[block as usize].iter().rev().skip_while(|it| it.address >= step.address);
+            let feeder = before.find(|it| it.writes & step.reads != RegisterSet::NONE && !it.traits.is_call);
+            let is_new = |it: &Instruction| match self.analysis.access_at(it.address) {
+                Some(load) => load.operand.registers() & moving.without(it.writes) != RegisterSet::NONE,
+                None => it.traits.computes && !it.traits.adds_constant,
+            };
+            !feeder.is_some_and(is_new)
+        });
         let is_counter = |&&(block, step): &&(u32, &Instruction)| {
             let alike = steps.iter().filter(|other| stepped(other.1) == stepped(step));
             let is_inner = self.analysis.blocks[block as usize].loop_header != Some(self.header);
@@ -270,9 +290,8 @@ impl Loop<'_> {
 
             let is_copy = access.is_none() && !traits.is_call && (traits.adds_constant || !traits.computes);
             let yields = is_fed && (is_copy || !self.only_copies) || is_source(instruction);
-            let (lost, set) =
-                if traits.is_call { (self.convention.clobbered, results) } else { (writes, writes) };
-            state.registers = state.registers.without(lost)
+            let set = if traits.is_call { results & writes } else { writes };
+            state.registers = state.registers.without(writes)
                 | if yields && !traits.uses_stack { set } else { RegisterSet::NONE };
             state.flags = if traits.sets_flags || traits.is_call { yields } else { state.flags };
             if let Some(slot) = slot.filter(|_| access.is_some_and(|it| it.is_store)) {

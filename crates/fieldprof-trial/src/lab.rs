@@ -72,6 +72,8 @@ pub enum Breakage {
     Patch(String),
     #[display("the build fails:\n{_0}")]
     Build(String),
+    #[display("the build writes no file, so the program is as it was")]
+    Unbuilt,
     #[display("the tests fail:\n{_0}")]
     Test(String),
     #[display("it ends with {is} instead of {was}")]
@@ -173,7 +175,7 @@ impl<'a> Lab<'a> {
             (self.tell)(Step::Copying);
             self.copies.fork()?;
             if let Some(breakage) =
-                self.apply(&change.edits)?.map_or_else(|| self.build(), |it| Ok(Some(it)))?
+                self.apply(&change.edits)?.map_or_else(|| self.rebuild(), |it| Ok(Some(it)))?
             {
                 return Ok(Err(breakage));
             }
@@ -284,12 +286,9 @@ impl<'a> Lab<'a> {
                     fs::write(self.copies.scratch("patch"), diff)?;
                     let words =
                         ["patch", "-p1", "--force", "--no-backup-if-mismatch", "-i"].map(OsString::from);
-                    if !self.succeeds(
-                        &[&words[..], &[self.copies.scratch("patch").into()]].concat(),
-                        &BTreeMap::new(),
-                        Duration::MAX,
-                    )? {
-                        return Ok(Some(Breakage::Patch(self.log())));
+                    let command = [&words[..], &[self.copies.scratch("patch").into()]].concat();
+                    if let Some(log) = self.failure(&command, &BTreeMap::new(), Duration::MAX)? {
+                        return Ok(Some(Breakage::Patch(log)));
                     }
                 }
             }
@@ -315,8 +314,15 @@ impl<'a> Lab<'a> {
     fn build(&self) -> Result<Option<Breakage>> {
         let Some(line) = &self.plan.build else { return Ok(None) };
         (self.tell)(Step::Building);
-        Ok((!self.succeeds(&shell(line), &BTreeMap::new(), Duration::MAX)?)
-            .then(|| Breakage::Build(self.log())))
+        Ok(self.failure(&shell(line), &BTreeMap::new(), Duration::MAX)?.map(Breakage::Build))
+    }
+
+    /// A build that leaves the program alone would pass for a change that makes no difference.
+    fn rebuild(&self) -> Result<Option<Breakage>> {
+        let before: HashMap<_, _> = self.copies.files().collect();
+        let breakage = self.build()?;
+        let is_unbuilt = || self.copies.files().all(|(path, time)| before.get(&path) == Some(&time));
+        Ok(breakage.or_else(|| (self.plan.build.is_some() && is_unbuilt()).then_some(Breakage::Unbuilt)))
     }
 
     fn test(&self, environment: &BTreeMap<String, String>) -> Result<Option<Breakage>> {
@@ -324,18 +330,24 @@ impl<'a> Lab<'a> {
         (self.tell)(Step::Testing);
         // The changed tests may have to be built first, which the original's need not have been.
         let limit = self.test_time.saturating_mul(PATIENCE).saturating_add(60 * GRACE);
-        Ok((!self.succeeds(&shell(line), environment, limit)?).then(|| Breakage::Test(self.log())))
+        Ok(self.failure(&shell(line), environment, limit)?.map(Breakage::Test))
     }
 
-    fn succeeds(
+    /// The end of what a command has printed and how it has ended, unless it succeeds.
+    fn failure(
         &self,
         words: &[OsString],
         environment: &BTreeMap<String, String>,
         limit: Duration,
-    ) -> Result<bool> {
+    ) -> Result<Option<String>> {
         let (mut command, log) = (self.copies.command(words)?, File::create(self.copies.scratch("log"))?);
         command.envs(environment).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        Ok(self.runner.run(command, limit)?.is_some_and(|(status, _)| status.success()))
+        let end = match self.runner.run(command, limit)? {
+            Some((status, _)) if status.success() => return Ok(None),
+            Some((status, _)) => status.to_string(),
+            None => format!("stopped after {} s", limit.as_secs()),
+        };
+        Ok(Some(format!("{}\n({end})", self.log()).trim_start().into()))
     }
 
     fn log(&self) -> String {

@@ -63,9 +63,11 @@ impl Case<'_> {
         let mut dependences = signs::dependences(self.usage, layout, self.others);
         let definition = self.code.definition(layout);
         dependences.splice(..0, definition.iter().flat_map(|it| it.dependences.iter().cloned()));
+        let is_contended =
+            Contention::of(self.usage.identity, self.findings, self.line).between_members > 0.0;
         let holds = dependences
             .iter()
-            .map(|it| it.hold.clone())
+            .flat_map(|it| holds_of(it, layout, is_contended))
             .chain(definition.is_err().then_some(Hold::Everything));
         let mut shape = rules::shape(layout, holds.collect(), self.line);
         let declared = Vec::from_iter(definition.iter().flat_map(Definition::declared_order));
@@ -302,6 +304,18 @@ impl Case<'_> {
             }
         }
         advice.split = Some(split);
+    }
+}
+
+/// A list of values needs only the order of its members, so padding may come between those that contend.
+fn holds_of(dependence: &Dependence, layout: &Layout, may_pad: bool) -> Vec<Hold> {
+    match dependence.hold {
+        Hold::First(count) if may_pad && dependence.reliance == Reliance::Positional => {
+            (1..layout.members.len())
+                .map(|member| Hold::Before(member.min(count).saturating_sub(1), member))
+                .collect()
+        }
+        ref hold => vec![hold.clone()],
     }
 }
 

@@ -45,7 +45,15 @@ pub(super) fn remedies(waits: &[&Wait], binaries: &Binaries) -> Vec<Remedy> {
             loops.entry((wait.row.build, batch.entry, batch.passes.header)).or_default().push((wait, batch));
         }
     }
-    loops.values().filter_map(|found| remedy(found, binaries)).collect()
+    // A compiler may make several loops of one.
+    let mut by_line = BTreeMap::<_, Vec<_>>::new();
+    for ((build, ..), found) in loops {
+        let lines = found.iter().map(|(wait, batch)| (wait.percent, loop_line(wait.program, batch)));
+        if let Some((_, Some((function, place)))) = lines.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            by_line.entry((build, function, place.file, place.line)).or_default().extend(found);
+        }
+    }
+    by_line.values().filter_map(|found| remedy(found, binaries)).collect()
 }
 
 /// The loops around each instruction that has been looked at, innermost first.
@@ -80,8 +88,9 @@ fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
                 && (passes.is_chained || !is_counted || is_probe)
                 && !has_searched
             {
-                is_first &=
-                    !passes.is_chained && is_counted && row.locality.pattern == Some(Pattern::RandomIndex);
+                is_first &= !passes.is_chained
+                    && (is_counted || passes.follows_counter)
+                    && row.locality.pattern == Some(Pattern::RandomIndex);
                 has_searched = passes.is_chained;
             // A chain within the look-up also shows in the loop around it.
             } else if !is_counted

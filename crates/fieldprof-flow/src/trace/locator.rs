@@ -3,7 +3,7 @@
 use fieldprof_isa::{Effect, Origin, Register, RegisterSet};
 
 use super::state::State;
-use super::value::{Symbol, Symbols, Value};
+use super::value::{Definition, Symbol, Symbols, Terms, Value};
 use crate::answer::Operand;
 use crate::code::Code;
 use crate::provenance::Locator;
@@ -61,6 +61,22 @@ pub(super) fn find(
     match (own_index.or(scaled), code.body.effects_of(at)) {
         (Some(offset), _) => Some(Locator::Offset(offset)),
         (None, &[Effect::Load(to, _), ..]) if to < code.registers.scratch() => Some(Locator::Content(to)),
+        (None, &[Effect::Integer(to), ..]) => {
+            next_index(symbols, &terms, to, after.get(to)).map(Locator::Offset)
+        }
         _ => None,
     }
+}
+
+/// In `i = next[i]`, the number that was read moves as the address does, one pass ahead.
+fn next_index(symbols: &Symbols, terms: &Terms, register: Register, read: Value) -> Option<Operand> {
+    let is_fed = |&&(symbol, _): &&(Symbol, i32)| match symbols.definition(symbol) {
+        Definition::Merge { inputs, .. } => symbols.inputs(inputs).iter().any(|input| input.0 == read),
+        _ => false,
+    };
+    terms.iter().find(is_fed).map(|&(_, scale)| Operand {
+        index: Some(register),
+        scale,
+        ..Operand::default()
+    })
 }

@@ -3,9 +3,9 @@
 use tree_sitter::Node;
 
 use super::declarator::template_arguments;
-use super::events::{Deed, HEAP, MATCHED};
+use super::events::{ANY, Deed, HEAP, MATCHED};
 use super::routines::{self, Routine};
-use super::tables::{FUNCTION, Name, Ty};
+use super::tables::{FUNCTION, Name, Ty, UNKNOWN};
 use super::values::Value;
 use super::walk::Walker;
 use crate::syntax::Walk;
@@ -34,7 +34,7 @@ impl Walker<'_> {
     pub fn construct(&mut self, ty: &Ty, list: Node) {
         let mut values = self.arguments(list);
         if !matches!(&values[..], [only] if only.ty.name == ty.name) {
-            self.note(&ty.name, list, Deed::Listed { count: values.len(), needs_aggregate: true });
+            self.note(&ty.name, list, Deed::Listed { count: longest(list), needs_aggregate: true });
         }
         self.pass(&ty.name, &mut values, list);
         list.parts().into_iter().for_each(|part| self.list_within(ty, part));
@@ -51,6 +51,10 @@ impl Walker<'_> {
 
     fn list(&mut self, list: Node, target: &Value) {
         let (ty, parts) = (&target.ty, list.parts());
+        if *ty.name == *UNKNOWN && ty.pointers == 0 {
+            let count = if parts.iter().all(|part| is_designated(*part)) { 0 } else { longest(list) };
+            self.note(ANY, list, Deed::Listed { count, needs_aggregate: true });
+        }
         if ty.arrays > 0 {
             let element = Value { ty: ty.element(), ..target.clone() };
             for part in
@@ -67,18 +71,18 @@ impl Walker<'_> {
         let Some(record) = self.tables.records_named(&ty.name).last().filter(|_| ty.pointers == 0) else {
             let mut values = self.arguments(list);
             if ty.name.contains('#') {
-                self.note(&ty.name, list, Deed::Listed { count: parts.len(), needs_aggregate: true });
+                self.note(&ty.name, list, Deed::Listed { count: longest(list), needs_aggregate: true });
             }
             match ty.pointers {
                 0 => self.pass(&ty.name, &mut values, list),
                 _ => values.iter().for_each(|value| self.flow(value, target, list)),
             }
             let is_elided = *ty.name == *"array" && values.iter().any(|value| value.length.literal.is_some());
-            let longest = if is_elided { list.parts().len() } else { 0 };
+            let count = if is_elided { longest(list) } else { 0 };
             self.tables
                 .held(ty)
                 .iter()
-                .for_each(|it| self.note(it, list, Deed::Listed { count: longest, needs_aggregate: true }));
+                .for_each(|it| self.note(it, list, Deed::Listed { count, needs_aggregate: true }));
             return parts.into_iter().for_each(|part| self.list_within(ty, part));
         };
         if record.has_constructor {
@@ -121,7 +125,10 @@ impl Walker<'_> {
         self.note(
             &ty.name,
             list,
-            Deed::Listed { count: count.saturating_sub(skipped), needs_aggregate: false },
+            Deed::Listed {
+                count: if longest(list) > parts.len() { usize::MAX } else { count.saturating_sub(skipped) },
+                needs_aggregate: false,
+            },
         );
         if self.parsed.is_cpp && named.len() > 1 {
             self.note(&ty.name, list, Deed::Designated(named));
@@ -238,6 +245,18 @@ impl Walker<'_> {
                 sizes.flat_map(|it| &it.length.of).for_each(|ty| self.note(ty, node, Deed::Measured));
                 return None;
             }
+            Some(Routine::Sort) if known.is_none() => {
+                let (callbacks, others): (Vec<_>, Vec<_>) =
+                    values.iter().partition(|it| *it.ty.name == *FUNCTION);
+                for (place, position) in
+                    callbacks.iter().flat_map(|it| &it.sources).flat_map(|it| [(it, 0), (it, 1)])
+                {
+                    let passed = || Deed::PassedThrough { place: place.clone(), position };
+                    others.iter().for_each(|value| self.note_all(value, node, passed));
+                }
+                let sources = others.iter().flat_map(|value| self.subjects(value)).collect();
+                return Some(Value { sources, ..from("") });
+            }
             Some(Routine::Allocate) if known.as_ref().is_none_or(|ty| self.tables.resolve(ty).is_bytes()) => {
                 return Some(from(if name.contains("align") { "" } else { HEAP }));
             }
@@ -287,7 +306,7 @@ impl Walker<'_> {
             for ty in
                 self.tables.held(container).iter().filter(|&ty| values.iter().all(|it| it.ty.name != *ty))
             {
-                self.note(ty, list, Deed::Listed { count: values.len(), needs_aggregate: true });
+                self.note(ty, list, Deed::Listed { count: longest(list), needs_aggregate: true });
             }
         }
         let element = self.tables.resolve(&container.element());
@@ -390,6 +409,12 @@ fn settle_lengths(values: &mut [Value]) {
             values[length].length.of.extend(own.then(|| MATCHED.into()));
         }
     }
+}
+
+/// How many values a list may hold. A template's pack stands for any number.
+pub(super) fn longest(list: Node) -> usize {
+    let parts = list.parts();
+    if parts.iter().any(|part| part.kind() == "parameter_pack_expansion") { usize::MAX } else { parts.len() }
 }
 
 fn is_designated(node: Node) -> bool {

@@ -33,6 +33,8 @@ const ORDERED: [&str; 9] =
     ["begin", "cbegin", "rbegin", "crbegin", "rend", "crend", "lower_bound", "upper_bound", "equal_range"];
 const DECLARATIONS: [&str; 3] = ["declaration", "field_declaration", "parameter_declaration"];
 
+const MOST_WORDS: usize = 256;
+
 type Found<'i> = (&'i Parsed, Node<'i>);
 
 struct Survey<'i> {
@@ -51,17 +53,26 @@ struct Survey<'i> {
 impl Index {
     /// `None` if the variable is not found to be such a tree.
     pub fn hashed(&self, class: Option<&str>, variable: &str) -> Option<Result<Patch, Dependence>> {
-        let (parsed, ty) = self.nodes().find_map(|(parsed, node)| {
+        let declarations = self.nodes().filter_map(|(parsed, node)| {
             let declares =
                 |it: Node| Declarator::of(Some(it)).name.is_some_and(|name| parsed.text(name) == variable);
             let is_declared =
                 DECLARATIONS.contains(&node.kind()) && node.fields("declarator").into_iter().any(declares);
             let is_in_class = || class.is_none_or(|class| enclosing_class(parsed, node) == class);
-            self.tree_behind(parsed, node.field("type").filter(|_| is_declared && is_in_class())?)
-        })?;
+            let tree =
+                self.tree_behind(parsed, node.field("type").filter(|_| is_declared && is_in_class())?)?;
+            Some((node.kind() == "parameter_declaration", tree))
+        });
+        let (_, (parsed, ty)) = declarations.min_by_key(|&(is_parameter, _)| is_parameter)?;
+        let wanted = self.meaning((parsed, ty));
+        let is_same = |&(other, node): &Found| {
+            let is_kin =
+                node.kind() == "template_type" && other.text(last_name(node)) == parsed.text(last_name(ty));
+            is_kin && may_be_same(&self.meaning((other, node)), &wanted)
+        };
         let mut survey = Survey {
             index: self,
-            spellings: [spelling(parsed, ty)].into(),
+            spellings: self.nodes().filter(is_same).map(|(parsed, tree)| spelling(parsed, tree)).collect(),
             variables: Vec::new(),
             takers: HashSet::new(),
             iterators: HashSet::new(),
@@ -93,6 +104,37 @@ impl Index {
         };
         tree((parsed, ty))
             .or_else(|| self.tables.typedefs.contains_key(name).then(|| self.nodes().find_map(aliased))?)
+    }
+
+    /// The words of a type's arguments, with aliases resolved and with one spelling for each integer.
+    fn meaning(&self, (parsed, tree): Found) -> Vec<String> {
+        let mut words = Vec::new();
+        let mut pending = Vec::from_iter(tree.field("arguments").map(|list| (parsed, list)));
+        while let Some((parsed, node)) = pending.pop().filter(|_| words.len() < MOST_WORDS) {
+            let text = parsed.text(node);
+            match node.kind() {
+                "namespace_identifier" => {}
+                "sized_type_specifier" | "primitive_type" | "type_identifier" => {
+                    let is_alias = |&(other, it): &Found| alias(other, it) == Some(text);
+                    let target = self
+                        .tables
+                        .typedefs
+                        .contains_key(text)
+                        .then(|| self.nodes().find(is_alias))
+                        .flatten();
+                    let target = target.and_then(|(other, it)| Some((other, it.field("type")?)));
+                    // An empty word counts the step, so that aliases cannot lead round for ever.
+                    words.push(if target.is_some() { String::new() } else { plain_integer(text) });
+                    pending.extend(target);
+                }
+                kind => {
+                    words.extend(kind.contains("pointer").then(|| "*".into()));
+                    pending.extend(node.parts().into_iter().map(|part| (parsed, part)));
+                }
+            }
+        }
+        words.retain(|word| !word.is_empty());
+        words
     }
 
     /// Whether a node lies in a function that nothing calls.
@@ -303,6 +345,34 @@ impl<'i> Survey<'i> {
             self.object((parsed, node), Reliance::Ordered);
         }
     }
+}
+
+/// `long int` and `int64_t` are both `long`. Any other name stays.
+fn plain_integer(name: &str) -> String {
+    let sized = |bits: &str| name.strip_prefix('u').unwrap_or(name).strip_prefix("int") == Some(bits);
+    let has = |word: &str| name.split(' ').any(|it| it == word);
+    let size = match () {
+        () if name.matches("long").count() == 2 && has("long") => "long long",
+        () if has("long") || sized("64_t") || sized("ptr_t") || name == "size_t" => "long",
+        () if has("short") || sized("16_t") => "short",
+        () if has("char") || sized("8_t") => "char",
+        () if has("int") || has("unsigned") || has("signed") || sized("32_t") => "int",
+        () => return name.into(),
+    };
+    if name.starts_with('u') || has("unsigned") || name == "size_t" {
+        format!("unsigned {size}")
+    } else {
+        size.into()
+    }
+}
+
+/// The system's own aliases, such as `pid_t`, may be any number.
+fn may_be_same(one: &[String], other: &[String]) -> bool {
+    let is_number = |word: &str| is_scalar(word.rsplit(' ').next().unwrap_or_default());
+    let agree = |(a, b): (&String, &String)| {
+        a == b || (a.ends_with("_t") || b.ends_with("_t")) && is_number(a) && is_number(b)
+    };
+    one.len() == other.len() && one.iter().zip(other).all(agree)
 }
 
 /// A type's words without their scopes.

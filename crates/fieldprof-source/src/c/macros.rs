@@ -5,8 +5,8 @@
 
 use hashbrown::HashMap;
 
-use super::routines;
 use super::tokens::{Line, Token};
+use super::{deduced, routines};
 
 /// Macros may be used this deep within the arguments of others.
 const MOST_DEPTH: usize = 100;
@@ -61,6 +61,12 @@ impl<'a> Expander<'_, 'a> {
         while let Some(token) = self.next(&mut pending) {
             let known = self.macros.iter().find_map(|macros| macros.0.get_key_value(&*token.text));
             let is_called = || pending.iter().rev().flatten().next().is_some_and(|next| next.text == "(");
+            if deduced::KEYWORDS.contains(&&*token.text) && is_called() {
+                let (operand, _) = self.parenthesised(&mut pending);
+                let operand = self.expand(&operand, Some(depth + 1).filter(|&it| it < MOST_DEPTH)?)?;
+                done.extend(deduced::spelled(token, &operand));
+                continue;
+            }
             let Some((&name, &found)) = known.filter(|(name, found)| {
                 !self.active.contains(name) && (found.parameters.is_none() || is_called())
             }) else {

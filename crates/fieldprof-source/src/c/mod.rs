@@ -7,6 +7,7 @@ mod calls;
 mod construction;
 mod container;
 mod declarator;
+mod deduced;
 mod events;
 mod macros;
 mod members;
@@ -133,7 +134,17 @@ impl Extras {
                 lists.replace(file, place.clone(), &file.bytes[text.clone()]);
             }
         }
+        let is_listed = definition.dependences.iter().any(|it| it.reliance == Reliance::Positional);
         let declare = |slot: &Slot| match slot {
+            // A list of values passes over bitfields that have no name.
+            &Slot::Padding { bytes, .. } if is_listed => {
+                let runs = [("char", ":8", bytes % 8), ("long long", ":64", bytes / 8)]
+                    .into_iter()
+                    .filter(|it| it.2 > 0);
+                let runs = runs
+                    .map(|(ty, width, count)| format!("{ty} {};", vec![width; count as usize].join(", ")));
+                format!("{} /* {bytes} bytes of padding */", Vec::from_iter(runs).join(" "))
+            }
             Slot::Padding { name, bytes } => format!("char {name}[{bytes}];"),
             _ => String::new(),
         };

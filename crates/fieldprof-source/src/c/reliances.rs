@@ -110,7 +110,9 @@ pub(super) fn dependences(
     search.found.sort_by_key(|found| found.0);
     let mut dependences: Vec<Dependence> = Vec::new();
     for (at, reliance, hold) in search.found {
-        if dependences.iter().all(|known| known.hold != hold) {
+        if dependences.iter().all(|known| {
+            known.hold != hold || known.reliance == Reliance::Positional && reliance != known.reliance
+        }) {
             dependences.push(Dependence { place: index.place(at), reliance, hold });
         }
     }

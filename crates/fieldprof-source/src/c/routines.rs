@@ -12,6 +12,8 @@ pub(super) enum Routine {
     Transfer,
     /// It only handles whole objects.
     Harmless,
+    /// It hands whole objects to the function that compares them.
+    Sort,
     Allocate,
 }
 
@@ -26,9 +28,10 @@ pub(super) fn named(name: &str) -> Option<Routine> {
         | "msgsnd" | "msgrcv" | "mq_send" | "mq_receive" | "gzread" | "gzwrite" | "sputn" | "sgetn"
         | "memcmp" | "bcmp" | "memchr" | "strlen" | "strcmp" | "strncmp" | "strcpy" | "strncpy" | "puts"
         | "fputs" | "getrandom" | "copy_to_user" | "copy_from_user" | "syscall" => Routine::Transfer,
-        "qsort" | "qsort_r" | "bsearch" | "lfind" | "lsearch" | "munmap" | "madvise" | "posix_madvise"
-        | "mlock" | "munlock" | "mprotect" | "mremap" | "prefetch" | "printf" | "fprintf"
-        | "assume_aligned" => Routine::Harmless,
+        "qsort" | "qsort_r" | "qsort_s" | "mergesort" | "heapsort" | "bsearch" | "lfind" | "lsearch"
+        | "tsearch" | "tfind" | "tdelete" => Routine::Sort,
+        "munmap" | "madvise" | "posix_madvise" | "mlock" | "munlock" | "mprotect" | "mremap" | "prefetch"
+        | "printf" | "fprintf" | "assume_aligned" => Routine::Harmless,
         _ => {
             let name = name.to_ascii_lowercase();
             let has = |words: &[&str]| words.iter().any(|word| name.contains(word));

@@ -11,6 +11,8 @@ pub(super) type Name = Arc<str>;
 const BYTES: [&str; 9] =
     ["void", "char", "uint8_t", "int8_t", "byte", "u_char", "caddr_t", "uintptr_t", "intptr_t"];
 pub(super) const FUNCTION: &str = "()";
+/// The type of an expression that could not be worked out.
+pub(super) const UNKNOWN: &str = "?";
 /// Typedefs and base classes are followed this far.
 const MOST_STEPS: usize = 32;
 

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::events::{Deed, Length};
-use super::tables::{FUNCTION, Name, Ty};
+use super::tables::{FUNCTION, Name, Ty, UNKNOWN};
 use super::walk::Walker;
 use crate::syntax::Walk;
 
@@ -345,7 +345,7 @@ impl Walker<'_> {
 
     pub fn cast(&mut self, value: Value, to: &Ty, node: Node) -> Value {
         let ty = self.tables.resolve(to);
-        if ty.name == value.ty.name && ty.depth() == value.ty.depth() {
+        if ty.name == value.ty.name && ty.depth() == value.ty.depth() || *ty.name == *UNKNOWN {
             return value;
         }
         if ty.depth() == 1 && !ty.is_bytes() && *ty.name != *FUNCTION {

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use tree_sitter::Node;
 
 use super::declarator::{Declarator, last_name, last_scope, template_arguments};
+use super::deduced::or_unknown;
 use super::events::{ANY, Deed, Event, Initialiser};
 use super::parsed::Parsed;
 use super::tables::{At, FUNCTION, Function, Name, Record, Tables, Ty};
@@ -152,7 +153,7 @@ impl<'a> Walker<'a> {
             "sized_type_specifier" => {
                 Ty::named(this.parsed.text(node).rsplit(' ').next().unwrap_or_default())
             }
-            "decltype" => node.parts().first().map(|&inner| this.value(inner).ty).unwrap_or_default(),
+            "decltype" => or_unknown(node.parts().first().map(|&inner| this.value(inner).ty)),
             "dependent_type" => this.ty(node.parts().first().copied()),
             "placeholder_type_specifier" => Ty::default(),
             _ => this.named_type(node),
@@ -161,7 +162,11 @@ impl<'a> Walker<'a> {
 
     fn named_type(&mut self, node: Node) -> Ty {
         let name = self.name(node);
-        if let Some(scope) = last_scope(node).filter(|_| name.ends_with("iterator") || name == "value_type") {
+        if let Some(ty) = self.deduced(node) {
+            return ty;
+        } else if let Some(scope) =
+            last_scope(node).filter(|_| name.ends_with("iterator") || name == "value_type")
+        {
             let container = self.ty(Some(scope));
             let element = self.tables.resolve(&container).element();
             return if name == "value_type" { element } else { element.pointer() };

@@ -15,6 +15,9 @@ use crate::patch::Patch;
 use crate::project::File;
 use crate::syntax::Walk;
 
+/// The public fields of the standard library's types, whose uses look like those of the struct's own.
+const LIBRARY_FIELDS: [&str; 6] = ["start", "end", "status", "stdin", "stdout", "stderr"];
+
 type Spot = (Arc<File>, usize);
 
 pub(crate) struct Extras {
@@ -52,7 +55,8 @@ impl Extras {
                 it.kind() == "field_declaration" && it != declared && other.name(it) == name
             };
             let is_movable = is_quiet(&types, (parsed, declared.field("type")?), &mut HashSet::new())
-                && !index.nodes().any(is_namesake);
+                && !LIBRARY_FIELDS.contains(&name)
+                && !index.nodes().any(|found| is_namesake(found) || may_become_field(index, found, name));
             let uses = index
                 .nodes()
                 .filter(|&(other, it)| other.text(it).trim_start_matches("r#") == name && is_field_use(it));
@@ -230,6 +234,12 @@ fn box_cold_part(
     text.extend(format!("{}{gap}}})", if has_lines { "," } else { "" }).bytes());
     patch.replace(file, start..entries[last].text.end, text);
     Some(())
+}
+
+/// Whether a word is passed to a macro, in a crate whose own macros put what they are passed after a dot.
+fn may_become_field(index: &Index, (parsed, word): Found, name: &str) -> bool {
+    let is_passed = || word.parent().is_some_and(|it| it.kind() == "token_tree") && !is_field_use(word);
+    parsed.text(word) == name && is_passed() && index.mentions(&[".$", ". $"])
 }
 
 /// Whether a word follows a dot, and is not called.

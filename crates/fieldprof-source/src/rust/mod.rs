@@ -191,7 +191,7 @@ impl Index {
 
     fn of_size(&self, layout: &Layout) -> Vec<Dependence> {
         let pattern = regex::bytes::Regex::new(&format!(
-            r"(?-u)(size|align)_of::<(\w+::)*{}\b",
+            r"(?-u)(size|align)_of(_val\b|::<(\w+::)*{}\b)",
             regex::escape(plain_name(layout))
         ));
         let found = |parsed: &Parsed| {

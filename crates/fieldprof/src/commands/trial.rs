@@ -162,7 +162,9 @@ fn remedies(lab: &mut Lab, project: &Project, builds: bool, report: &mut Report)
     let (fieldprof, progress) =
         (std::env::current_exe().context("cannot find fieldprof itself")?, Progress::start("Recording"));
     let recorder = |path: &Path| {
-        vec![fieldprof.into(), "record".into(), "-q".into(), "-o".into(), path.into(), "--".into()]
+        // Gains are shares of time, and loops in callers are found by stacks. Only the timer gives both.
+        let options = ["record", "-q", "-e", "cpu-clock", "-o"].map(Into::into);
+        [vec![fieldprof.into()], options.into(), vec![path.into(), "--".into()]].concat()
     };
     let mut input = Input { inputs: vec![lab.record(recorder)?], ..Input::default() };
     input.search.symfs = Some(lab.root());

@@ -38,6 +38,7 @@ pub(crate) fn blank(cx: &Inference<'_>, at: u32, target: Result<Target, Reason>)
         width: 0,
         step: 0,
         fixed_address: None,
+        pointer: None,
         operand: Operand { origin: Origin::Unknown, ..Operand::default() },
         target,
         has_source: false,
@@ -71,6 +72,9 @@ fn memory_access(cx: &Inference<'_>, at: u32, operation: &Operation, memory: &Me
         width: memory.width,
         operand: memory.address.into(),
         step: memory.step,
+        pointer: Some(cx.trace.addresses[at as usize].symbol)
+            .filter(|it| !it.is_fixed())
+            .map(|it| it.index() as u32),
         fixed_address: cx.code.address_of(cx.trace.addresses[at as usize]),
         has_source: source.is_some(),
         source: source.and_then(|source| target(cx, source, &probe).ok()).map(Box::new),
