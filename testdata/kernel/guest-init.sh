@@ -1,6 +1,6 @@
 #!/bin/busybox sh
-# The first process of `cargo xtask guest`. It records the whole machine under a file-system load
-# and sends the recording out of the second serial port.
+# The first process of `cargo xtask guest`. It records a program, and then the whole machine under a
+# file-system load, and prints the recordings on the console.
 /bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /tmp/lower /tmp/upper /tmp/work /mnt /out
 mount -t proc proc /proc
@@ -28,8 +28,14 @@ done >/dev/null
 wait
 END
 fieldprof record -a -g -F 4999 -o /out/perf.data -- sh /load "$rounds"
+fieldprof record -F 4999 -o /out/program.data -- /bin/guest
+# The guest reads its own recordings, and one from the host's architecture.
+fieldprof report -i /out/program.data --by field --format json >/out/program.json
+fieldprof report -i /host/perf.data --symfs /host --by field --format json >/out/host.json
 
 cp /proc/kallsyms /out
-stty -F /dev/ttyS1 raw
-tar -C /out -cz . >/dev/ttyS1
+dmesg -n 1
+echo RESULT
+tar -C /out -cz . | base64
+echo RESULT
 poweroff -f

@@ -29,6 +29,8 @@ cases! {
     tracking_with_clang: "clang" "tracking.c" OPTIONS;
     globals_with_gcc: "gcc" "globals.c" OPTIONS;
     globals_with_clang: "clang" "globals.c" OPTIONS;
+    switches_with_gcc: "gcc" "switches.c" OPTIONS;
+    switches_with_clang: "clang" "switches.c" &OPTIONS[..2];
     clones: "gcc" "clones.c" &OPTIONS[..2];
     every_tls_model: "gcc" "globals.c" &["-O2 -fPIC -shared -ftls-model=initial-exec", "-O2 -fPIC -shared -mtls-dialect=gnu2", "-O2 -fPIC -pie"];
     discarded_variables: "gcc" "globals.c" &["-O2 -fdata-sections -Wl,--gc-sections"];

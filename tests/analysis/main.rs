@@ -1,5 +1,6 @@
 //! Small programs of the kinds that trip data-type profilers, each with its right answers.
 
+mod aarch64;
 mod blame;
 mod expectation;
 mod kernel;

@@ -62,11 +62,11 @@ fn another_machine_s_path_is_not_trusted_without_a_build_id() {
 fn another_architecture_is_a_reason() {
     let shop = Shop::build();
     let mut header = Header::new(vec![Event::precise("mem")]);
-    header.arch = Some("aarch64".to_owned());
+    header.arch = Some("riscv64".to_owned());
     let mut recording = shop.recording_with(header);
     recording.add(1, exact(shop.at("read_price", "(%rdi)")));
     recording.finish();
-    assert!(untyped(&shop, "unsupported_architecture").contains("aarch64"));
+    assert!(untyped(&shop, "unsupported_architecture").contains("riscv64"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `report`, `annotate`, `explain` and `scan`, end to end.
 
+mod aarch64;
 mod binaries;
 mod blame;
 mod causes;
@@ -10,6 +11,7 @@ mod memory;
 mod owners;
 mod properties;
 mod shop;
+mod spe;
 mod views;
 mod volume;
 

@@ -5,7 +5,7 @@ use std::io::BufWriter;
 
 use fieldprof_image::Image;
 use fieldprof_perfdata::{BuildId, Comm, Event, Header, Mmap, NewSample, Writer};
-use fieldprof_test_support::{Sandbox, testdata, updated};
+use fieldprof_test_support::{Sandbox, testdata, tool, updated};
 use serde_json::Value;
 
 pub const PID: i32 = 100;
@@ -24,6 +24,15 @@ impl Shop {
         compile(&sandbox, &[]);
         let disassembly = sandbox.run("objdump", &["-d", "--no-show-raw-insn", "shop"]);
         Self { sandbox, disassembly }
+    }
+
+    /// Another small program, unless the cross compiler is missing.
+    pub fn for_aarch64() -> Option<Self> {
+        let (sandbox, source) = (Sandbox::default(), testdata("report/arm.c"));
+        let flags = ["-O2", "-g", "-mbranch-protection=standard", "-o", "shop", source.to_str().unwrap()];
+        sandbox.run(tool("aarch64-linux-gnu-gcc")?, &flags);
+        let disassembly = sandbox.run("aarch64-linux-gnu-objdump", &["-d", "--no-show-raw-insn", "shop"]);
+        Some(Self { sandbox, disassembly })
     }
 
     /// The link-time address and text of a function's instructions.

@@ -78,6 +78,8 @@ pub struct Platform {
     pub has_absolute_addresses: bool,
     /// Whether the word at the thread pointer holds that pointer.
     pub thread_points_to_itself: bool,
+    /// A statement of Rust that prefetches what `pointer` points to.
+    pub rust_prefetch: &'static str,
     /// Where the stack protector keeps its canary, from the thread pointer or the per-cpu base.
     pub canary: Option<i32>,
     /// The kernel's per-cpu variable that holds the per-cpu base.

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-const PROGRAMS: [&str; 7] = ["lua", "lua_o3", "sqlite", "sqlite_clang", "re2", "git", "leveldb"];
+const PROGRAMS: &str =
+    "lua lua_o3 sqlite sqlite_clang re2 git leveldb lua_arm64 sqlite_arm64 sqlite_clang_arm64 re2_arm64";
 const COLUMNS: [(&str, &str); 7] = [
     ("program", "Program"),
     ("field_accesses", "Member accesses"),
@@ -20,7 +21,7 @@ const COLUMNS: [(&str, &str); 7] = [
 /// Build real programs with the compiler's answer key, and score fieldprof on them (needs Debian)
 #[derive(clap::Args)]
 pub struct Args {
-    /// Recipes of xtask/accuracy/recipes.sh [default: all but the kernels, `linux`, `linux_fs` and `linux_btf`]
+    /// Recipes of xtask/accuracy/recipes.sh [default: all but the kernels]. NAME_arm64 is built for AArch64
     programs: Vec<String>,
     /// Score perf 6.12 instead
     #[arg(long)]
@@ -44,7 +45,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let harness = shell::root().join("xtask/accuracy");
-    let programs = if args.programs.is_empty() { PROGRAMS.map(String::from).to_vec() } else { args.programs };
+    let programs = if args.programs.is_empty() {
+        PROGRAMS.split(' ').map(String::from).collect()
+    } else {
+        args.programs
+    };
     shell::run(Command::new(harness.join("build")).args(&programs))?;
 
     let mut score = Command::new("python3");

@@ -1,5 +1,6 @@
 //! Measures fieldprof beside its peers, and how its cost grows with its input.
 
+mod architectures;
 mod measure;
 mod peers;
 mod recorder;
@@ -55,7 +56,8 @@ struct Table {
     rows: &'static [Row],
 }
 
-const TABLES: [Table; 4] = [peers::TABLE, views::TABLE, scaling::TABLE, recorder::TABLE];
+const TABLES: [Table; 5] =
+    [peers::TABLE, views::TABLE, scaling::TABLE, architectures::TABLE, recorder::TABLE];
 
 fn names() -> Vec<&'static str> {
     TABLES.iter().flat_map(|table| table.rows.iter().map(|row| row.0).chain([table.name])).collect()

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 
 use crate::shell;
 
-/// Fuzz the parsers (needs `cargo install --locked cargo-fuzz`; a stable toolchain will do)
+/// Fuzz the parsers (needs `cargo install --locked cargo-fuzz` and gcc for AArch64; a stable toolchain will do)
 #[derive(clap::Args)]
 pub struct Args {
     /// What to fuzz [default: everything]
@@ -26,6 +26,7 @@ pub struct Args {
 #[value(rename_all = "snake_case")]
 enum Target {
     PerfData,
+    Spe,
     Events,
     Btf,
     SavedProfile,
@@ -85,6 +86,18 @@ fn write_seeds(target: Target, corpus: &Path) -> Result<()> {
             }
             seeds
         }
+        // The instruction's address, a latency, events, a load, its address and source, and a timestamp.
+        Target::Spe => {
+            let record = [
+                &b"\xb0"[..],
+                &[4; 8],
+                b"\x98\x07\0\x52\x16\0\x49\0\xb2",
+                &[8; 8],
+                b"\x43\x0e\0\x71",
+                &[1; 8],
+            ];
+            vec![record.concat().repeat(3)]
+        }
         Target::Events => fs::read_to_string(sources.join("events.txt"))?.lines().map(Vec::from).collect(),
         Target::Btf => {
             run("gcc".as_ref(), "-O2 -gbtf -c -o ../scratch", &sources.join("shapes.c"))?;
@@ -106,7 +119,13 @@ fn write_seeds(target: Target, corpus: &Path) -> Result<()> {
                 run("gcc".as_ref(), &format!("{common} {flags} -o ../scratch"), &sources.join(source))?;
                 Ok(fs::read(&scratch)?)
             };
-            builds.into_iter().map(build).collect::<Result<_>>()?
+            let mut seeds = builds.into_iter().map(build).collect::<Result<Vec<_>>>()?;
+            for flags in ["-shared -fPIC -Wl,-z,max-page-size=16", "-c"] {
+                let words = format!("{common} {flags} -o ../scratch");
+                run("aarch64-linux-gnu-gcc".as_ref(), &words, &sources.join("shapes.c"))?;
+                seeds.push(fs::read(&scratch)?);
+            }
+            seeds
         }
         Target::SavedProfile => {
             run("gcc".as_ref(), "-O2 -g -pthread -o ../spin", &shell::root().join("testdata/record/spin.c"))?;

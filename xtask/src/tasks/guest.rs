@@ -1,179 +1,138 @@
-//! Boots Debian's kernel in QEMU, records it from inside, and checks the report on the host.
+//! Boots Debian's kernel in QEMU, records a program and that kernel from inside, and checks the reports.
 
-use std::fs::{self, File};
+mod machine;
+mod packages;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use self::machine::Architecture;
 use crate::shell;
 
-/// Loaded in this order. The load runs on overlayfs; brd is there as a neighbour in memory.
-const MODULES: [&str; 2] = ["drivers/block/brd", "fs/overlayfs/overlay"];
-/// The types that must be in the report. A name that ends in `_` is a prefix.
+/// The types that must be in the kernel's report. A name that ends in `_` is a prefix.
 const WANTED: [(&str, &str); 2] = [("the scheduler", "struct rq"), ("the overlay module", "struct ovl_")];
+const BY_FIELD: &str = "--by field --format json";
 
-/// Record Debian's kernel inside QEMU, and check the report
+/// Record a program and Debian's kernel inside QEMU, and check the reports
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder in which a Debian kernel and its -dbg package are unpacked [default: download them]
+    /// The emulated processor. arm64 needs Rust's target aarch64-unknown-linux-gnu, and gcc for it
+    #[arg(long, value_enum, default_value_t = Architecture::Amd64)]
+    arch: Architecture,
+    /// A folder in which a Debian kernel, its -dbg package and busybox-static are unpacked [default: download them]
     #[arg(long, value_name = "DIR")]
     kernel: Option<PathBuf>,
+    /// A fieldprof for the guest [default: build one]
+    #[arg(long, value_name = "BIN")]
+    guest_fieldprof: Option<PathBuf>,
     /// How often the load is repeated
     #[arg(long, default_value_t = 10)]
     rounds: u32,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for (program, package) in [("qemu-system-x86_64", "qemu-system-x86"), ("busybox", "busybox-static")] {
-        installed(program).with_context(|| format!("{program} is missing: apt-get install {package}"))?;
-    }
-    let (work, fieldprof) = (shell::work_dir("guest")?, shell::fieldprof()?);
-    let root = args.kernel.map_or_else(|| download_kernel(&work), |root| Ok(std::path::absolute(root)?))?;
-    let release = release(&root)?;
-    write_initramfs(&work, &root.join("lib/modules").join(&release), &fieldprof)?;
-    println!("Booting {release}; its console goes to {}", work.join("console.log").display());
-    boot(&work, &root.join(format!("boot/vmlinuz-{release}")), args.rounds)?;
-
-    let report = || {
+    let (machine, fieldprof) = (args.arch.machine(), shell::fieldprof()?);
+    machine.check_tools()?;
+    let work = shell::work_dir(machine.folder)?;
+    let root = args
+        .kernel
+        .map_or_else(|| packages::download(&work, machine.debian), |it| Ok(std::path::absolute(it)?))?;
+    let for_guest = args.guest_fieldprof.map_or_else(|| machine.fieldprof(), Ok)?;
+    let tool = |words: &str| {
         let mut command = Command::new(&fieldprof);
-        command.current_dir(&work).arg("report").arg("--symfs").arg(&root);
-        command.args(["--debug-dir", "initramfs/bin"]).env_remove("DEBUGINFOD_URLS");
+        command.current_dir(&work).args(words.split_whitespace()).env_remove("DEBUGINFOD_URLS");
+        command.env("FIELDPROF_CACHE_DIR", work.join("cache"));
         command
     };
-    shell::run(&mut report())?;
-    check(&serde_json::from_str(&shell::read(report().args(["--by", "field", "--format", "json"]))?)?)?;
-    println!("The recording is {}", work.join("perf.data").display());
-    Ok(())
-}
+    let json =
+        |command: &mut Command| Ok::<Value, anyhow::Error>(serde_json::from_str(&shell::read(command)?)?);
 
-fn installed(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
-}
+    let tree = packages::empty_folder(&work.join("initramfs"))?;
+    compile(machine.compiler, &tree.join("bin/guest"))?;
+    let on_host = work.join("on-host");
+    compile("cc", &on_host)?;
+    machine::copy(&on_host, &tree.join("host").join(on_host.strip_prefix("/")?))?;
+    shell::run(tool("record -q -e cpu-clock -o initramfs/host/perf.data --").arg(&on_host))?;
+    println!("The guest's console goes to {}", work.join("console.log").display());
+    machine.boot(&work, &root, &for_guest, args.rounds)?;
 
-/// Unpacks the newest 6.12 cloud kernel and its debug package, without installing them.
-fn download_kernel(work: &Path) -> Result<PathBuf> {
-    let root = work.join("kernel");
-    if root.exists() {
-        return Ok(root);
-    }
-    let pattern = r"^linux-image-6\.12\.[0-9]+.*-cloud-amd64-dbg$";
-    let listing = shell::read(Command::new("apt-cache").args(["search", "--names-only", pattern]))?;
-    let patch_level =
-        |name: &&str| name.split(['.', '+', '-']).nth(4).and_then(|level| level.parse::<u32>().ok());
-    let debug_package = listing.lines().filter_map(|line| line.split(' ').next()).max_by_key(patch_level);
-    let debug_package =
-        debug_package.context("apt has no 6.12 cloud kernel: run apt-get update, or pass --kernel")?;
-    let partial = empty_folder(&work.join("download"))?;
-    let packages = [debug_package, debug_package.trim_end_matches("-dbg")];
-    shell::run(Command::new("apt-get").current_dir(&partial).arg("download").args(packages))?;
-    for package in fs::read_dir(&partial)?.collect::<Result<Vec<_>, _>>()? {
-        shell::run(Command::new("dpkg-deb").arg("-x").arg(package.path()).arg(partial.join("root")))?;
-    }
-    // Newer packages have everything below /usr.
-    if !partial.join("root/lib").exists() {
-        std::os::unix::fs::symlink("usr/lib", partial.join("root/lib"))?;
-    }
-    fs::rename(partial.join("root"), &root)?;
-    fs::remove_dir_all(partial)?;
-    Ok(root)
-}
-
-fn empty_folder(path: &Path) -> Result<PathBuf> {
-    if path.exists() {
-        fs::remove_dir_all(path)?;
-    }
-    fs::create_dir_all(path)?;
-    Ok(path.into())
-}
-
-fn release(root: &Path) -> Result<String> {
-    let names =
-        fs::read_dir(root.join("boot")).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let releases = names.filter_map(|name| Some(name.to_str()?.strip_prefix("vmlinuz-")?.to_owned()));
-    releases.max().with_context(|| format!("{} has no boot/vmlinuz-RELEASE", root.display()))
-}
-
-fn write_initramfs(work: &Path, modules: &Path, fieldprof: &Path) -> Result<()> {
-    let tree = empty_folder(&work.join("initramfs"))?;
-    let add = |from: &Path, to: &str| -> Result<()> {
-        let to = tree.join(to.trim_start_matches('/'));
-        fs::create_dir_all(to.parent().context("a file has a folder")?)?;
-        fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
-        Ok(())
+    let kernel = |more: &str| {
+        let mut command = tool(&format!("report --debug-dir initramfs/bin {more}"));
+        command.arg("--symfs").arg(&root);
+        command
     };
-    add(&shell::root().join("testdata/kernel/guest-init.sh"), "init")?;
-    for (program, name) in
-        [(&*installed("busybox").context("no busybox")?, "busybox"), (fieldprof, "fieldprof")]
-    {
-        add(program, &format!("bin/{name}"))?;
-        // ldd fails on a static program, which needs nothing.
-        let libraries = Command::new("ldd").arg(program).output()?.stdout;
-        for library in
-            String::from_utf8_lossy(&libraries).split_whitespace().filter(|word| word.starts_with('/'))
-        {
-            add(Path::new(library), library)?;
-        }
-    }
-    for (index, module) in MODULES.iter().enumerate() {
-        add(&modules.join(format!("kernel/{module}.ko.xz")), &format!("modules/{index}.ko.xz"))?;
-    }
-    let pack = "chmod +x init && busybox unxz modules/* && find . | busybox cpio -o -H newc";
-    shell::run(
-        Command::new("sh")
-            .current_dir(&tree)
-            .args(["-c", pack])
-            .stdout(File::create(work.join("initramfs.cpio"))?),
-    )
-}
+    shell::run(&mut kernel(""))?;
+    check_kernel(&json(&mut kernel(BY_FIELD))?)?;
+    let program = |more: &str| tool(&format!("report -i program.data --symfs initramfs {more}"));
+    shell::run(&mut program(""))?;
+    check_program(&json(&mut program("--by owner,field,caller --format json"))?)?;
 
-/// Runs the guest, which has no network, and unpacks what it sends out of its second serial port.
-fn boot(work: &Path, vmlinuz: &Path, rounds: u32) -> Result<()> {
-    for stale in ["perf.data", "result.tar.gz"] {
-        let _ = fs::remove_file(work.join(stale));
+    let of_host =
+        json(&mut tool(&format!("report -i initramfs/host/perf.data --symfs initramfs/host {BY_FIELD}")))?;
+    for (name, here) in [("program.json", json(&mut program(BY_FIELD))?), ("host.json", of_host)] {
+        let there: Value = serde_json::from_slice(&fs::read(work.join(name))?)?;
+        // This machine may have the debug info of libraries too.
+        let own = |report: &Value| {
+            rows(report).filter(|row| row["type"] == "struct node").cloned().collect::<Vec<_>>()
+        };
+        ensure!(own(&there) == own(&here) && !own(&here).is_empty(), "the guest's {name} differs from ours");
     }
-    let mut qemu = Command::new("timeout");
-    qemu.current_dir(work).args([&(900 + 30 * u64::from(rounds)).to_string(), "qemu-system-x86_64"]);
-    // A clock that counts instructions lets the timer strike anywhere, not just after a branch, and
-    // makes the recording independent of how busy the host is.
-    qemu.args(["-accel", "tcg", "-icount", "shift=2,sleep=off", "-cpu", "max", "-m", "1024"]);
-    // One CPU is started, but /proc/stat reads the run queues of all, with interrupts on.
-    qemu.args(["-smp", "32", "-nic", "none", "-display", "none"]);
-    qemu.args(["-no-reboot", "-serial", "file:console.log", "-serial", "file:result.tar.gz"]);
-    qemu.args([
-        "-initrd",
-        "initramfs.cpio",
-        "-append",
-        &format!("console=ttyS0 quiet panic=-1 maxcpus=1 init_on_alloc=0 rounds={rounds}"),
-    ]);
-    shell::run(qemu.arg("-kernel").arg(vmlinuz))?;
-    let unpacked = shell::run(Command::new("tar").current_dir(work).args([
-        "-xzf",
-        "result.tar.gz",
-        "--no-overwrite-dir",
-    ]));
-    ensure!(
-        unpacked.is_ok() && work.join("perf.data").exists(),
-        "the guest sent no recording:\n{}",
-        String::from_utf8_lossy(&fs::read(work.join("console.log"))?)
+    println!(
+        "\nThe guest and this machine read each other's recordings alike. They are in {}",
+        work.display()
     );
     Ok(())
 }
 
-fn check(report: &Value) -> Result<()> {
-    let rows = report["rows"].as_array().context("the report has no rows")?;
+fn compile(compiler: &str, output: &Path) -> Result<()> {
+    fs::create_dir_all(output.parent().context("a file has a folder")?)?;
+    let source = shell::root().join("testdata/kernel/guest.c");
+    // The signatures are a default of later Debian releases.
+    let signs = compiler.starts_with("aarch64").then_some("-mbranch-protection=standard");
+    shell::run(
+        Command::new(compiler).args(["-O2", "-g", "-pthread", "-o"]).arg(output).arg(source).args(signs),
+    )
+}
+
+fn rows(report: &Value) -> impl Iterator<Item = &Value> {
+    report["rows"].as_array().into_iter().flatten()
+}
+
+fn check_kernel(report: &Value) -> Result<()> {
     for (owner, wanted) in WANTED {
         let is_wanted = |name: &str| name == wanted || wanted.ends_with('_') && name.starts_with(wanted);
         let member = |row: &Value| {
             let name = row["type"].as_str().filter(|name| is_wanted(name))?;
             Some(format!("{:>8}  {name}: {}", row["samples"].as_u64()?, row["field"].as_str()?))
         };
-        let members: Vec<_> = rows.iter().filter_map(member).take(5).collect();
+        let members: Vec<_> = rows(report).filter_map(member).take(5).collect();
         ensure!(!members.is_empty(), "the report names no member of a type of {owner}");
         println!("\nThe hottest members of {owner}:\n{}", members.join("\n"));
     }
+    println!();
     Ok(())
+}
+
+/// Owners and callers show that stacks are unwound, and the footprint that registers give addresses.
+fn check_program(report: &Value) -> Result<()> {
+    /// Bytes of the program's nodes.
+    const NODES: u64 = 16 << 20;
+    let row = |field: &str| {
+        rows(report).find(|row| row["field"] == field).with_context(|| format!("no row is of {field}"))
+    };
+    let key = row("key")?;
+    let footprint = key["footprint_bytes"].as_u64().unwrap_or(0);
+    ensure!(
+        key["owner"] == "server.nodes" && key["caller"] == "main",
+        "the list has a wrong owner or caller: {key}"
+    );
+    ensure!(
+        key["cause"] == "memory" && (NODES / 2..NODES * 2).contains(&footprint),
+        "the list has wrong addresses: {key}"
+    );
+    row("name").and(row("received")).map(drop)
 }

@@ -144,6 +144,7 @@ fn remedy(found: &[(&Wait, Batch)], binaries: &Binaries) -> Option<Remedy> {
         evidence: words::prefetch_evidence(all, inner.as_deref(), wait.row.place().1),
         sketch: Some(words::prefetch_sketch(
             wait.language(),
+            program.architecture()?.platform().rust_prefetch,
             distance,
             is_serial && (batch.height > 0 || first < 0.8 * all),
         )),

@@ -94,13 +94,14 @@ pub(super) fn prefetch_evidence(percent: f64, callee: Option<&str>, access: Opti
     )]
 }
 
-pub(super) fn prefetch_sketch(language: Language, distance: u64, has_stages: bool) -> String {
+pub(super) fn prefetch_sketch(language: Language, in_rust: &str, distance: u64, has_stages: bool) -> String {
     let twice = 2 * distance;
     match (language, has_stages) {
         (Language::Rust, _) => format!(
             "for (i, key) in keys.iter().enumerate() {{
     if let Some(later) = keys.get(i + {distance}) {{
-        unsafe {{ _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(&table[slot(later)]).cast()) }};
+        let pointer = std::ptr::from_ref(&table[slot(later)]);
+        {in_rust}
     }}
     look_up(key);
 }}\n"

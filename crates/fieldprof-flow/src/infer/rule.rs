@@ -1,4 +1,5 @@
-//! The rules by which a value gets a type. Each has a test of its name in `tests/analysis/rules.rs`.
+//! The rules by which a value gets a type. Each has a test of its name in `tests/analysis/rules.rs`,
+//! or, if it needs another architecture, a case beside that file.
 
 use fieldprof_types::TypeId;
 

@@ -60,6 +60,7 @@ pub const PLATFORM: Platform = Platform {
     call_reach: 128 << 20,
     has_absolute_addresses: false,
     thread_points_to_itself: false,
+    rust_prefetch: r#"unsafe { asm!("prfm pldl1keep, [{}]", in(reg) pointer) };"#,
     canary: None,
     cpu_base_variable: None,
     patched_calls: None,

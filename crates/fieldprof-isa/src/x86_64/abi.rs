@@ -47,6 +47,7 @@ pub const PLATFORM: Platform = Platform {
     call_reach: 2 << 30,
     has_absolute_addresses: true,
     thread_points_to_itself: true,
+    rust_prefetch: "unsafe { _mm_prefetch::<_MM_HINT_T0>(pointer.cast()) };",
     canary: Some(0x28),
     cpu_base_variable: Some("this_cpu_off"),
     patched_calls: Some("pv_ops"),

@@ -9,6 +9,8 @@ mod member;
 mod negotiate;
 mod plan;
 mod resolve;
+#[cfg(test)]
+pub(crate) mod simulated;
 mod support;
 mod syntax;
 

@@ -36,7 +36,7 @@ fn harness(script: &str) -> PathBuf {
 }
 
 /// A corpus program, built if need be.
-fn corpus(name: &str) -> Result<PathBuf> {
+pub fn corpus(name: &str) -> Result<PathBuf> {
     let home = || Some(std::env::home_dir()?.join(".cache/fieldprof-corpus"));
     let folder = std::env::var_os("CORPUS_DIR").map(PathBuf::from).or_else(home).context("set CORPUS_DIR")?;
     let program = folder.join(name).join("program");
