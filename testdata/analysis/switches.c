@@ -28,7 +28,7 @@ first:
   hook(1), holder->cell->a++, hook(2);
   goto *next[holder->kind];
 second:
-  hook(3), holder->cell->b++, hook(4);
+  hook(3), holder->cell->b *= 3, hook(4);
   goto *next[holder->kind];
 end:;
 }

@@ -44,8 +44,8 @@ const ADDRESSING: &[Case] = &[
     (ROOT, "stp x1,x0,[sp,#-32]!; mov x0,#0; ldp x3,x4,[sp],#32; @ ldr x0,[x4]", "struct root+0 id"),
     (ROOT, "add x0,x0,#20; @ ldaddal w1,w2,[x0]", "struct root+20 high"),
     (ROOT, "add x0,x0,#8; swpal xzr,x2,[x0]; @ ldar x1,[x2]", "struct leaf+0 x"),
-    (ROOT, "@ stlxr w0,x1,[x0]", "struct root+0 id"),
-    (ROOT, "stlxr w0,x1,[x0]; @ ldr x1,[x0]", "untracked_register"),
+    (ROOT, "@ stlxr w2,x1,[x0]", "struct root+0 id"),
+    (ROOT, "stlxr w0,x1,[x2]; @ ldr x1,[x0]", "untracked_register"),
     (ROOT, "@ prfm pldl1keep,[x0,#8]", "struct root+8 leaf"),
     (ROOT, "pacdza x0; autdza x0; irg x0,x0; and x0,x0,#0xffffffffffffff; @ ldr x0,[x0]", "struct root+0 id"),
     ("void f(struct flags *p)", "@ ldrb w1,[x0]; tbz w1,#3,1f; 1:", "struct flags+0 second"),
@@ -169,7 +169,7 @@ fn answer(program: &Program, access: &Access) -> String {
     access.target.as_ref().map_or_else(|reason| reason.key().to_owned(), |target| spell(program, target))
 }
 
-const PLAIN: &str = "-static -Wl,-e,take";
+const PLAIN: &str = "-static -Wl,-e,take,--no-relax";
 
 #[test]
 fn every_way_of_addressing() {

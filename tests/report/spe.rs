@@ -126,7 +126,10 @@ fn read(core: &str, fill: impl FnOnce(&mut Writer<Vec<u8>>)) -> (Vec<Seen>, Summ
 fn record_mixture(shop: &Shop) {
     let mut recording = shop.recording_with(header(NEOVERSE_N1));
     recording.writer.begin_trace(PMU, Some(CLOCK)).unwrap();
-    recording.writer.fork(&updated!(Task { time: 1, ..Task::new(PID, PID + 1, PID) })).unwrap();
+    recording
+        .writer
+        .fork(&updated!(Task { time: CLOCK.nanoseconds(1), ..Task::new(PID, PID + 1, PID) }))
+        .unwrap();
     let [load, store] = [shop.at("read_price", "ldr"), shop.at("write_id", "str")].map(|it| BASE + it);
     let operation = |ticks: u64| match ticks / 2 % 10 {
         7 | 8 => Operation { kind: [0x49, 1], ..Operation::load(store, ticks) },
@@ -156,7 +159,7 @@ fn a_trace_is_reported_with_its_levels_and_threads() {
     assert_eq!(shop.rows(&["--by", "field"], &keys), ["price 280 0", "id 80 80", "no_memory_access 40 0"]);
     assert_eq!(shop.rows(&["--by", "tid"], &["tid", "samples"]), ["100 200", "101 200"]);
     assert_eq!(shop.report(&[])["events"][0]["exact_samples"], 400);
-    let price = &shop.report(&["--by", "field"])["rows"][0];
+    let price = &shop.report(&["--by", "field"])["rows"][0]["memory"];
     assert_eq!(
         [&price["snoop_peer"], &price["tlb_misses"], &price["latency"]],
         [120, 80, 36_400],
@@ -172,9 +175,9 @@ fn perf_decodes_the_same_samples() {
     let listing = shop.sandbox.run(perf, &["script", "--itrace=M", "--ns", "-F", fields]);
     let hex = |word: &str| u64::from_str_radix(word, 16).unwrap();
     let meaning = |it: fieldprof_perfdata::DataSource| {
-        // perf says nothing of where a store went.
+        // perf says nothing of where a store went, and its releases differ on a remote level.
         let place = (it.operation() == Some(fieldprof_perfdata::Operation::Load))
-            .then(|| (it.level(), it.is_remote(), it.snoop()));
+            .then(|| (it.level().filter(|_| !it.is_remote()), it.is_remote(), it.snoop()));
         format!("{:?} {place:?} {:?}", it.operation(), it.tlb())
     };
     let of_perf = listing.lines().map(|line| {
@@ -213,7 +216,7 @@ fn perf_decodes_the_same_samples() {
 fn an_injected_recording_counts_each_operation_once() {
     let (Some(shop), Some(perf)) = (Shop::for_aarch64(), tool("perf")) else { return };
     record_mixture(&shop);
-    let keys = ["field", "reason", "samples", "latency", "snoop_peer"];
+    let keys = ["field", "reason", "samples", "loads", "stores"];
     let direct = shop.rows(&["--by", "field"], &keys);
     for (options, rows) in
         [("--itrace", 2), ("--itrace=ft", 2), ("--itrace=i1ifmtMa", 3), ("--itrace=M --strip", 2)]

@@ -47,18 +47,28 @@ pub(crate) struct SymbolTable {
     /// One entry for each address at which a function starts, in order.
     functions: Vec<Entry>,
     variables: Vec<Entry>,
+    /// By their offsets in the thread-local block.
+    thread_locals: Vec<Entry>,
     by_name: OnceLock<(DefaultHashBuilder, HashTable<u32>)>,
 }
 
 impl SymbolTable {
     pub fn of_elf(file: &ElfFile, kind: elf::SectionType) -> Option<Self> {
         let table = file.raw_symbols(kind)?;
-        let entry = |symbol| entry(file, symbol);
+        let mut thread_locals = Vec::new();
+        let entry = |symbol: RawSymbol| {
+            if symbol.kind == elf::STT_TLS && symbol.size > 0 && !symbol.is_import {
+                thread_locals.extend(entry(file, RawSymbol { kind: elf::STT_OBJECT, ..symbol }));
+            }
+            entry(file, symbol)
+        };
         let all = match file.is_relocatable() {
             true => file.placed_symbols().iter().copied().filter_map(entry).collect(),
             false => table.iter().filter_map(entry).collect(),
         };
-        Some(Self::new(table.strings, all, |address| Some(file.section_at(address)?.range().end)))
+        thread_locals.sort_unstable_by_key(|entry| (entry.address, entry.name));
+        let section_end = |address| Some(file.section_at(address)?.range().end);
+        Some(Self { thread_locals, ..Self::new(table.strings, all, section_end) })
     }
 
     /// Indexes symbols. `section_end` bounds code that has no size.
@@ -182,6 +192,12 @@ impl Image {
     pub fn symbol_at(&self, address: u64) -> Option<Symbol<'_>> {
         let table = self.symbols();
         table.covering(&table.variables, address).or_else(|| self.function_at(address))
+    }
+
+    /// The variable that holds an offset in the thread-local block. Its address is such an offset too.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Symbol<'_>> {
+        let table = self.symbols();
+        table.covering(&table.thread_locals, offset)
     }
 
     /// The symbol with this mangled name: the global one if there are several, else the first.

@@ -413,7 +413,8 @@ mod tests {
         let search = Search::new(&model);
         search.try_out(&search.variants(search.used.clone())[0]);
         assert_eq!(search.spent.get() > 2 * search.per_try, bytes == 5);
-        assert_eq!(model.hot_lines(&search.run()), 1.0);
+        // The smaller type starts anywhere on a line, so two neighbours straddle one time in eight.
+        assert!(model.hot_lines(&search.run()) <= 1.125);
         assert!(search.spent.get() < 2 * EFFORT);
     }
 }

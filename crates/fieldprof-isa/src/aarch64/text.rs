@@ -34,7 +34,8 @@ pub fn disassemble(word: Word, address: u64) -> Disassembly {
 
 pub(super) fn spelled(word: Word) -> Option<String> {
     let bytes = word.0.to_le_bytes();
-    Some(InstDecoder::default().decode(&mut U8Reader::new(&bytes)).ok()?.to_string())
+    let text = InstDecoder::default().decode(&mut U8Reader::new(&bytes)).ok()?.to_string();
+    Some(text).filter(|text| !text.starts_with("invalid"))
 }
 
 /// The crate spells neither SVE nor the instructions that copy memory.

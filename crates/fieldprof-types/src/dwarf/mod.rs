@@ -56,6 +56,8 @@ pub(crate) struct Dwarf<'a> {
     discarded: OnceLock<folded::Discarded>,
     implementors: OnceLock<folded::Implementors>,
     inlined_calls: Memo<OnceLock<lines::InlinedCalls>>,
+    /// By unit and offset.
+    thread_variables: Memo<OnceLock<Option<Global>>>,
     function_names: Memo<OnceLock<Option<Arc<str>>>>,
 }
 
@@ -73,6 +75,7 @@ impl<'a> Dwarf<'a> {
             discarded: OnceLock::new(),
             implementors: OnceLock::new(),
             inlined_calls: Memo::new(EXPECTED_FUNCTIONS),
+            thread_variables: Memo::new(0),
             function_names: Memo::new(EXPECTED_FUNCTIONS),
         })
     }

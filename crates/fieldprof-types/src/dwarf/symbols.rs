@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use super::Dwarf;
 use super::entry::Entry;
 use super::outline::{SYMBOLS, Static, Statics};
+use crate::memo::remember;
 use crate::{Global, Language, TypeId};
 
 /// A unit's external functions and variables by symbol name.
@@ -133,7 +134,29 @@ impl<'a> Dwarf<'a> {
             .unit_at(from)
             .and_then(|unit| self.covering(&unit.outline(&self.files).statics, true, offset));
         // A discarded variable has offset 0 too, but its unit's code is then unlikely to ask.
-        in_unit.or_else(|| self.covering(&self.index().statics, true, offset))
+        let by_symbol = || self.unplaced_thread_variable(offset, from);
+        in_unit.or_else(by_symbol).or_else(|| self.covering(&self.index().statics, true, offset))
+    }
+
+    /// On AArch64, gcc gives thread-local variables no location, so only their symbols place them.
+    fn unplaced_thread_variable(&self, offset: u64, from: u64) -> Option<Global> {
+        let (symbol, unit) = self.files.image.thread_local_at(offset).zip(self.unit_at(from))?;
+        let find = || {
+            // A function's static variable has a number after its name.
+            let name = symbol.name.split('.').next().map(str::as_bytes);
+            let is_it = |entry: &Entry<'_, 'a>| {
+                let size =
+                    || Some(self.size_of(entry.with(gimli::DW_AT_type)?.follow(gimli::DW_AT_type)?, true));
+                entry.tag() == gimli::DW_TAG_variable
+                    && !entry.has(gimli::DW_AT_location)
+                    && entry.symbol() == name
+                    && size() == Some(symbol.size)
+            };
+            let mut all =
+                unit.walk(&self.files).filter(is_it).filter_map(|entry| entry.global(symbol.address));
+            all.next().filter(|first| all.all(|other| other.ty == first.ty))
+        };
+        remember(self.thread_variables.slot((unit.index as u64) << 32 ^ symbol.address), find).clone()
     }
 
     fn covering(&self, statics: &Statics, is_thread_local: bool, address: u64) -> Option<Global> {
