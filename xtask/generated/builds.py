@@ -31,23 +31,42 @@ class Build(NamedTuple):
     command: tuple[str, ...]
 
 
+class Compiler(NamedTuple):
+    toolchain: Toolchain
+    c: str
+    cpp: str
+    options: tuple[str, ...] = ()
+
+
+GCC = Compiler(Toolchain(debian=("gcc", "g++")), "gcc", "g++")
+CLANG = Compiler(Toolchain(debian=("clang-19", "lld-19", "g++")), "clang-19", "clang++-19", ("-fuse-ld=lld-19",))
+NEW_GCC = Compiler(Toolchain(conda=("gcc", "gxx")), "gcc", "g++")
+NEW_CLANG = Compiler(Toolchain(conda=("clang", "clangxx")), "clang", "clang++")
+# lld may be a version behind clang, and cannot read newer bitcode. Asking for llvm keeps the two in step.
+NEW_LLD = Compiler(Toolchain(conda=("lld", "llvm", "clang", "clangxx")), "clang", "clang++", ("-fuse-ld=lld",))
+COMPILERS = {
+    "gcc": GCC,
+    "gcc_lto": GCC,
+    "clang": CLANG,
+    "clang_lto": CLANG,
+    "newgcc": NEW_GCC,
+    "newgcc_lto": NEW_GCC,
+    "newclang": NEW_CLANG,
+    "newclang_lto": NEW_LLD,
+}
+
+
 def all_builds() -> dict[str, Build]:
     builds = {}
-    compilers = {
-        "gcc": (Toolchain(debian=("gcc", "g++")), "gcc", "g++"),
-        "clang": (Toolchain(debian=("clang-19", "lld-19", "g++")), "clang-19", "clang++-19"),
-        "newgcc": (Toolchain(conda=("gcc", "gxx")), "gcc", "g++"),
-        "newclang": (Toolchain(conda=("clang", "clangxx", "lld")), "clang", "clang++"),
-    }
     for language in ("c", "cpp"):
-        for name, (toolchain, c, cpp) in compilers.items():
+        for name, (toolchain, c, cpp, options) in COMPILERS.items():
             command = [c, "work.c", "setup.c"] if language == "c" else [cpp, "-std=c++20", "work.cc", "setup.cc"]
-            command += ["-O2", "-g", "-DNDEBUG", "-o", "program"]
-            command += {"clang": ["-fuse-ld=lld-19"], "newclang": ["-fuse-ld=lld"]}.get(name, [])
+            command += ["-O2", "-g", "-DNDEBUG", "-o", "program", *options]
             if toolchain.conda:
                 command.append(f"-Wl,-rpath,{toolchain.prefix}/lib")
+            if name.endswith("_lto"):
+                command.append("-flto")
             builds[f"{language}_{name}"] = Build(language, toolchain, tuple(command))
-            builds[f"{language}_{name}_lto"] = Build(language, toolchain, (*command, "-flto"))
     rustc = ("rustc", "--edition=2024", "-Copt-level=3", "-g", "program.rs", "-o", "program")
     builds["rust"] = Build("rust", Toolchain(), rustc)
     builds["rust_lto"] = Build("rust", Toolchain(), (*rustc, "-Clto=fat", "-Ccodegen-units=1"))

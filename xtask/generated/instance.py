@@ -61,7 +61,7 @@ class Instance:
             case ["@fill", group]:
                 return [Line(self.initialiser("", member)) for member in self.members_of(group)]
             case ["@fill", owner, group]:
-                construction = replace(statements, feature="construction", place="fixed")
+                construction = replace(statements, feature="construction", place="movable")
                 return [
                     construction.keyed(self.initialiser(owner, member), member.name, member.type, "store")
                     for member in self.members_of(group)

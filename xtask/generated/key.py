@@ -13,6 +13,8 @@ WORDS = {"u64", "i64", "pointer", "header"}
 # A Rust enum without a niche has its tag first.
 TAG_LAYOUT = Layout([Placement(container=0, container_size=0, start=0, end=0)], [])
 JUMP_TABLE = re.compile(r"movsxd \w+,DWORD PTR \[\w+\+\w+\*4(\+0x0)?\]")
+WORD_LOAD = re.compile(r"mov (r\w+),QWORD")
+NEARBY_BYTES = 100
 GO_NIL_CHECK = re.compile(r"test BYTE PTR \[\w+(\+0x0)?\],al")
 FLOAT_MNEMONIC = re.compile(r"(add|sub|mul|div|u?comi|min|max|cmp\w*)s[sd] |cvtt?s[sd]2")
 
@@ -81,19 +83,47 @@ def could_be(access: Access, instruction: Instruction, layout: Layout) -> bool:
         return access.place == "fixed" and is_merged(access, instruction, layout)
     if instruction.base != "stack" and has_offset(access, instruction, layout):
         return True
-    # Without an offset to go by, only the width tells, and a word could be any pointer, length or spill.
-    is_telling = access.type in WIDTHS and access.type not in WORDS
-    return is_telling and (access.place == "movable" or instruction.base == "stack")
+    # Without an offset to go by, only the width tells, and a word in a frame could be any saved variable.
+    if access.type not in WIDTHS or (access.place == "frame" and access.type in WORDS):
+        return False
+    return access.place in ("movable", "frame") or instruction.base == "stack"
+
+
+def leads_to(instruction: Instruction, line: list[Instruction]) -> bool:
+    """Whether the instruction loads the pointer for a later access on its line."""
+    load = WORD_LOAD.match(instruction.text)
+    return load is not None and any(
+        load[1] in other.text.partition("[")[2] and 0 < other.address - instruction.address < NEARBY_BYTES
+        for other in line
+    )
+
+
+def single_out(access: Access, line: list[Instruction], layout: Layout) -> list[Instruction]:
+    """Picks the access, and any copies of it, from the instructions of its line in one function."""
+    line = [it for it in line if not is_bookkeeping(access, it)]
+    line = [it for it in line if not leads_to(it, line)]
+    found = [it for it in line if could_be(access, it, layout)]
+    if access.type not in WORDS:
+        return found
+    # Pointers, lengths and saved variables are words too, so every word on the line must be the same member.
+    words = [it.displacement for it in line if it.width == 8 and has_direction(access, it)]
+    strides = {it.container_size for it in layout.placements if it.container_size > 16 and access.place == "movable"}
+    is_alone = len(set(words)) == 1 or any(len({word % stride for word in words}) == 1 for stride in strides)
+    return found if is_alone or not words or access.type == "header" else []
 
 
 def make_key(accesses: dict[Position, Access], evidence: Evidence) -> list[Keyed]:
     def layout_of(access: Access) -> Layout:
         return TAG_LAYOUT if access.type == "tag" else evidence.layouts[access.member]
 
+    lines = collections.defaultdict(list)
+    for position, instruction in evidence.instructions:
+        lines[position, instruction.function].append(instruction)
     candidates = [
         Keyed(position, access, instruction)
-        for position, instruction in evidence.instructions
-        if (access := accesses.get(position)) and could_be(access, instruction, layout_of(access))
+        for (position, _), line in lines.items()
+        if (access := accesses.get(position))
+        for instruction in single_out(access, line, layout_of(access))
     ]
     # An instruction that reads and writes stands for a load and for a store.
     counts = collections.Counter(

@@ -7,7 +7,8 @@ Direction = Literal["load", "store", "update"]
 
 # Where an object lies, which decides what its address may look like. A "fixed" object has a pointer
 # to it or to a type that contains it. The pointer to a "movable" one may be biased by any amount.
-Place = Literal["fixed", "movable", "stack", "global"]
+# One in a coroutine's "frame" lies among the variables that the compiler saves there.
+Place = Literal["fixed", "movable", "frame", "stack", "global"]
 
 # Every language's prelude gives its numbers these names.
 NUMBER_WIDTHS = {"u8": 1, "u16": 2, "i16": 2, "u32": 4, "i32": 4, "u64": 8, "i64": 8, "f32": 4, "f64": 8}
