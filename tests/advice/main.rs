@@ -5,6 +5,7 @@ mod check;
 mod declarations;
 mod dependences;
 mod diff;
+mod go;
 mod remedies;
 mod sharing;
 mod trial;

@@ -1,10 +1,10 @@
-//! C, C++ and Rust under several compilers and options.
+//! C, C++, Rust and Go under several compilers and options.
 
 use fieldprof_flow::Reason;
-use fieldprof_test_support::Sandbox;
+use fieldprof_test_support::{Sandbox, testdata, tool};
 use fieldprof_types::TypeGraph;
 
-use crate::expectation::{build, check, function, members, open};
+use crate::expectation::{build, check, function, members, open, verify};
 
 const OPTIONS: &[&str] = &[
     "-O2",
@@ -103,6 +103,20 @@ fn line_tables_alone_name_the_cargo_setting() {
         "rustc",
         &["-O", "-Cdebuginfo=line-tables-only", "--crate-type=cdylib", "lines.rs", "-o", "program"],
     );
-    let reason = function(&open(&sandbox.path("program")), "first").accesses[0].target.clone().unwrap_err();
-    assert!(reason.remedy().contains("debug = true"), "{reason:?}");
+    let program = open(&sandbox.path("program"));
+    let reason = function(&program, "first").accesses[0].target.clone().unwrap_err();
+    assert!(reason.remedy(program.language()).contains("debug = true"), "{reason:?}");
+}
+
+#[test]
+fn go() {
+    let Some(go) = tool("go") else { return };
+    for architecture in ["GOARCH=amd64", "GOARCH=arm64"] {
+        let (sandbox, source) = (Sandbox::default(), testdata("analysis/shop.go"));
+        sandbox.run(
+            "env",
+            &[architecture, go.to_str().unwrap(), "build", "-o", "program", source.to_str().unwrap()],
+        );
+        verify(&open(&sandbox.path("program")), "shop.go", architecture);
+    }
 }

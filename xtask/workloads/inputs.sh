@@ -27,3 +27,8 @@ lookups() { # Redis commands that make so many keys, and then read a hundred of 
   generate "n = $1; m = $2"'; print "DEBUG POPULATE", n
     for (i = 0; i < m; i++) { printf "MGET"; for (j = 0; j < 100; j++) printf " key:%d", pick(n); print "" }'
 }
+
+dictionary() { # A JSON object with so many words, each of which refers to two others.
+  generate "n = $1"'; for (i = 0; i < n; i++)
+    printf "%s\"w%x\": {\"uses\": %d, \"see\": [\"w%x\", \"w%x\"]}\n", i ? "," : "{", i, pick(100), pick(n), pick(n); print "}"'
+}

@@ -12,6 +12,17 @@ from_crate() {
   cp -r "$here"/projects/{cargo,"$1"}/. .
 }
 
+from_go_packages() { # A command's import path, and the Debian packages that hold its source.
+  need golang-go "${@:2}"
+  local import
+  for import in $(GO111MODULE=off GOPATH=/usr/share/gocode go list -deps -f '{{if not .Standard}}{{.ImportPath}}{{end}}' "$1"); do
+    mkdir -p "src/$import"
+    find "/usr/share/gocode/src/$import/" -maxdepth 1 -type f -exec cp -t "src/$import" {} +
+  done
+  echo "$1" >package
+  cp "$here"/projects/go/build .
+}
+
 upstream() { # Notes variables of the Makefile in a folder, for project.mk.
   local variable
   for variable in "${@:2}"; do
@@ -136,4 +147,16 @@ recipe_serde_json() { # Rust: parsing a large document and looking up its keys
 recipe_regex() { # Rust: matching short lines
   from_crate regex
   run_with 1000000
+}
+
+recipe_gojq() { # Go: looking up the keys of a large object
+  from_go_packages github.com/itchyny/gojq/cmd/gojq golang-github-itchyny-gojq-dev
+  dictionary 400000 >dictionary.json
+  run_with '. as $all | reduce (range(3) as $round | .[] | .see[]) as $word (0; . + $all[$word].uses)' dictionary.json
+}
+
+recipe_gopher_lua() { # Go: a walk through a large graph of tables
+  from_go_packages github.com/yuin/gopher-lua/cmd/glua golang-github-yuin-gopher-lua-dev
+  cp "$here"/projects/lua/graph.lua .
+  run_with graph.lua 100000
 }

@@ -151,12 +151,15 @@ pub enum Aligned {
     C(u64),
     #[display("a {} wrapper", self.attribute())]
     Rust(u64),
+    #[display("a field `_ [{_0}]byte`")]
+    Go(u64),
 }
 
 impl Aligned {
     fn attribute(self) -> String {
         match self {
             Self::C(bytes) => format!("__attribute__((aligned({bytes})))"),
+            Self::Go(_) => format!("with {self} at its end"),
             Self::Rust(bytes) => format!("#[repr(align({bytes}))]"),
         }
     }

@@ -248,6 +248,10 @@ pub enum Reason {
     StackCanary,
     /// A literal, jump table, vtable or GOT slot that the compiler made.
     CompilerData,
+    /// A variable that a Go closure has captured.
+    Closure,
+    /// The work of Go's garbage collector.
+    Collector,
     /// A static address at which the debug info has no variable.
     UnknownGlobal,
     /// No type reaches the register that holds the address.

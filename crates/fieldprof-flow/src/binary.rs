@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fieldprof_isa::{Architecture, CodeSource, RegisterSet};
-use fieldprof_types::{Function, Global, Prototype, TypeGraph, TypeId};
+use fieldprof_types::{Function, Global, Prototype, RuntimeType, TypeGraph, TypeId};
 
 use crate::answer::Reason;
 use crate::known::kernel::Kernel;
@@ -29,6 +29,10 @@ pub trait Binary: CodeSource + Sync {
 
     fn type_named(&self, name: &str, from: u64) -> Option<TypeId>;
     fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId>;
+    /// The structs whose flexible tail a type of pointer may point to, each with that tail's offset.
+    fn headers_before(&self, pointer: TypeId) -> &[(TypeId, u64)];
+    /// The Go type whose descriptor lies at an address.
+    fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType>;
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;
     /// The variable behind an imported symbol.
     fn global_named(&self, name: &str, from: u64) -> Option<Global>;

@@ -6,6 +6,7 @@ use fieldprof_isa::{Abi, Body, Control, Convention, Destination, Helper, Origin,
 use hashbrown::HashMap;
 
 use crate::binary::{Binary, Slot};
+use crate::known::go;
 use crate::known::routine::{self, Routine};
 use crate::passing::{Passing, convention_of};
 use crate::sketch;
@@ -59,14 +60,18 @@ impl<'a> Callee<'a> {
         let needs_prototype = helper.is_none() && !routine.is_some_and(|routine| routine.takes_bytes);
         let prototype = needs_prototype.then(|| binary.prototype(entry, name, from)).flatten();
         let prototype = prototype.as_deref();
-        let convention =
-            prototype.map_or(architecture.convention(Abi::Platform), |it| convention_of(binary, it));
+        let usual = if name.is_some_and(go::is_run_time) { Abi::Go } else { Abi::Platform };
+        let convention = prototype.map_or(architecture.convention(usual), |it| convention_of(binary, it));
         Self {
             entry,
             name,
             convention,
             passing: prototype.map(|prototype| Passing::of_prototype(binary, prototype, name)),
-            clobbers: if helper == Some(Helper::Hook) { RegisterSet::NONE } else { convention.clobbered },
+            clobbers: match helper {
+                Some(Helper::Hook) => RegisterSet::NONE,
+                Some(Helper::WriteBarrier(buffer)) => RegisterSet::of(&[buffer]),
+                _ => convention.clobbered,
+            },
             never_returns: name.is_some_and(routine::never_returns)
                 || prototype.is_some_and(|it| it.never_returns),
             helper,
@@ -143,4 +148,15 @@ pub(crate) fn resolve_calls<'a>(binary: &'a dyn Binary, body: &mut Body, from: u
         }
     }
     callees
+}
+
+/// Go returns results in many more registers than the decoder expects.
+pub(crate) fn widen_results(body: &mut Body, callees: &Callees<'_>, convention: &Convention) {
+    for at in 0..body.operations.len() as u32 {
+        match callees.get(&at).and_then(|callee| callee.helper) {
+            _ if !body.operations[at as usize].traits.is_call => {}
+            Some(Helper::WriteBarrier(buffer)) => body.set_results(at, &[buffer]),
+            _ => body.set_results(at, convention.results),
+        }
+    }
 }

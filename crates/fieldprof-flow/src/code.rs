@@ -1,11 +1,11 @@
 //! A function, decoded and linked.
 
-use fieldprof_isa::{Body, Convention, Effort, RegisterSet, Registers};
+use fieldprof_isa::{Abi, Body, Convention, Effort, RegisterSet, Registers};
 use fieldprof_types::Scope;
 
 use crate::answer::Reason;
 use crate::binary::{Binary, FunctionCode};
-use crate::callee::{Callee, Callees, resolve_calls};
+use crate::callee::{Callee, Callees, resolve_calls, widen_results};
 use crate::graph::Graph;
 use crate::trace::{Symbol, Value};
 
@@ -28,13 +28,17 @@ impl<'a> Code<'a> {
         let mut body = binary.architecture().decode(binary, subject.ranges).ok_or(Reason::TooLarge)?;
         let (effort, entry) = (body.effort.clone(), subject.entry);
         let callees = resolve_calls(binary, &mut body, subject.entry);
-        let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
         let name = binary.symbol_at(entry).filter(|symbol| symbol.1.start == entry).map(|symbol| symbol.0);
+        let own = Callee::describe(binary, Some(entry), name, entry);
+        if own.convention.abi == Abi::Go {
+            widen_results(&mut body, &callees, own.convention);
+        }
+        let graph = Graph::new(binary, &subject, &body, &callees, &effort).ok_or(Reason::Undecodable)?;
         let is_far = binary.is_position_independent() && i32::try_from(entry as i64).is_err();
         let code = Self {
             image_start: if is_far { entry & !0xfff_ffff } else { 0 },
             registers: binary.architecture().registers(),
-            own: Callee::describe(binary, Some(entry), name, entry),
+            own,
             binary,
             subject,
             body,

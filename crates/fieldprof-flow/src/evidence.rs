@@ -70,6 +70,8 @@ pub enum Basis {
     FlowsInto,
     Inlined,
     Convention,
+    Asserted,
+    Prefix,
     Container {
         inner: TypeId,
     },

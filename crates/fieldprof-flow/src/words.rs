@@ -1,5 +1,7 @@
 //! Reasons in words, which saved profiles hold.
 
+use fieldprof_types::Language;
+
 use crate::answer::Reason;
 
 impl Reason {
@@ -13,9 +15,29 @@ impl Reason {
         self.words().1
     }
 
-    /// What it means, or what to do about it.
-    pub fn remedy(self) -> &'static str {
-        self.words().2
+    /// What it means, or what to do about it in a program of some language.
+    pub fn remedy(self, language: Language) -> &'static str {
+        use Language::{Go, Rust};
+        match (self, language) {
+            (Self::NoDebugInfo | Self::LineTablesOnly, Rust) => {
+                "set `debug = true` under [profile.release] in Cargo.toml"
+            }
+            (Self::NoDebugInfo | Self::NoFunction, Go) => {
+                "build with `go build`, without -s and -w in -ldflags"
+            }
+            (Self::UnknownGlobal, Rust | Go) => "a constant, or a variable that the debug info leaves out",
+            (Self::CompilerData, Go) => "literals, jump tables, method tables and type descriptors",
+            (Self::VoidPointer, Rust) => "a pointer whose type is erased; give it a typed local variable",
+            (Self::VoidPointer, Go) => {
+                "an unsafe.Pointer, or the value in an interface; give it a typed local variable"
+            }
+            (Self::IncompleteType, Rust | Go) => "a type of a C library; build that library with -g",
+            (Self::SharedCode, Rust) => {
+                "identical functions were merged into one; build with -Zmerge-functions=disabled"
+            }
+            (Self::BadDebugInfo, Go) => "build the program again",
+            _ => self.words().2,
+        }
     }
 
     fn words(self) -> (&'static str, &'static str, &'static str) {
@@ -30,6 +52,14 @@ impl Reason {
             Self::CompilerData => {
                 ("compiler_data", "compiler data", "literals, jump tables, vtables and the GOT")
             }
+            Self::Closure => {
+                ("closure", "captured variables", "the variables that a closure uses from around it")
+            }
+            Self::Collector => (
+                "garbage_collector",
+                "garbage collector",
+                "allocate fewer objects or fewer pointers, or raise GOGC",
+            ),
             Self::UnknownGlobal => {
                 ("unknown_global", "unknown global", "build the file that defines the variable with -g")
             }
@@ -55,8 +85,7 @@ impl Reason {
             Self::SharedCode => (
                 "shared_code",
                 "shared code",
-                "identical functions were folded into one; link without --icf, use -fno-ipa-icf (gcc) or \
-                 -Zmerge-functions=disabled (rustc)",
+                "identical functions were folded into one; link without --icf, and give gcc -fno-ipa-icf",
             ),
             Self::RunTimeOffset => (
                 "run_time_offset",
@@ -84,7 +113,7 @@ impl Reason {
             Self::LineTablesOnly => (
                 "line_tables_only",
                 "line tables only",
-                "build with -g; for Rust set `debug = true` under [profile.release] in Cargo.toml",
+                "build with -g in place of -g1 or -gline-tables-only",
             ),
             Self::BadDebugInfo => (
                 "bad_debug_info",

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::calculation::Calculation;
 use crate::effect::{Body, Control};
 use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Register, RegisterSet, Registers};
@@ -34,6 +35,8 @@ pub trait Architecture: Sync {
     fn references(&self, code: &[u8], address: u64, visit: &mut dyn FnMut(Reference));
     /// The first instruction, as the platform's assembler spells it.
     fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly>;
+    /// What the first instruction computes, if that is simple.
+    fn calculation(&self, code: &[u8], address: u64) -> Option<Calculation>;
     /// The bytes that the first instruction reads or writes in memory; 0 if there are none.
     fn access_width(&self, code: &[u8]) -> u32;
 
@@ -80,6 +83,9 @@ pub struct Platform {
     pub thread_points_to_itself: bool,
     /// A statement of Rust that prefetches what `pointer` points to.
     pub rust_prefetch: &'static str,
+    /// Where Go keeps the running goroutine, and where it passes the variables that a closure has captured.
+    pub goroutine: Register,
+    pub closure: Register,
     /// Where the stack protector keeps its canary, from the thread pointer or the per-cpu base.
     pub canary: Option<i32>,
     /// The kernel's per-cpu variable that holds the per-cpu base.
@@ -99,6 +105,8 @@ pub enum Helper {
     ReturnThunk,
     /// A tracing hook or stack probe, which keeps every register.
     Hook,
+    /// It finds room in the buffer of Go's collector, and changes only this register, which points there.
+    WriteBarrier(Register),
     /// It finds a thread-local variable.
     TlsAddress,
     /// It reads and writes so many bytes at once, through the argument at the position `pointer`.

@@ -226,6 +226,15 @@ impl Body {
         self.operations.binary_search_by_key(&address, |operation| operation.address).ok().map(|at| at as u32)
     }
 
+    /// Lets a call leave results in other registers than the platform's.
+    pub fn set_results(&mut self, call: u32, registers: &[Register]) {
+        let others = self.effects_of(call).iter().filter(|effect| !matches!(effect, Effect::Result(_)));
+        let effects = Vec::from_iter(others.copied().chain(registers.iter().copied().map(Effect::Result)));
+        let start = self.effects.len() as u32;
+        self.effects.extend(effects);
+        self.operations[call as usize].effects = start..self.effects.len() as u32;
+    }
+
     /// The instructions that start within a range of addresses.
     pub fn indexes_in(&self, range: &Range<u64>) -> Range<u32> {
         let first_from =

@@ -5,6 +5,7 @@
 
 mod aarch64;
 mod architecture;
+mod calculation;
 mod effect;
 mod effort;
 mod linking;
@@ -13,6 +14,7 @@ mod sampling;
 mod x86_64;
 
 pub use architecture::*;
+pub use calculation::*;
 pub use effect::*;
 pub use effort::Effort;
 pub use linking::{Field, RelocationKind, Subject};

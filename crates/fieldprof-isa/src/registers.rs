@@ -29,7 +29,7 @@ impl RegisterSet {
         self.0.checked_shr(register.into()).is_some_and(|bits| bits & 1 != 0)
     }
 
-    pub fn without(self, other: Self) -> Self {
+    pub const fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }
 
@@ -124,10 +124,13 @@ pub enum Abi {
     #[default]
     Platform,
     Rust,
+    /// The one that Go uses among its own functions.
+    Go,
 }
 
 #[derive(Debug)]
 pub struct Convention {
+    pub abi: Abi,
     /// The general registers that carry arguments, in order. `result_buffer` is the first or the last.
     pub arguments: &'static [Register],
     pub results: &'static [Register],

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fieldprof_flow::{Access, Blame, Facts, Operand, Reason, Skid, Target};
+use fieldprof_flow::{Access, Blame, Facts, Operand, Reason, Skid, Target, is_collector};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Precision;
 use fieldprof_program::{Program, Readings};
-use fieldprof_types::{Kind, Step, TypeGraph};
+use fieldprof_types::{Kind, Language, Step, TypeGraph};
 
 use crate::fold::{Datum, Fold, Key, Side, SiteId, Spot};
 use crate::untyped::Untyped;
@@ -73,6 +73,11 @@ impl<'a> Charge<'a> {
                 (Err(cause), _) => Self::new(Some(file), offset, Err(cause)),
                 (Ok((_, address)), _) if key.side == Side::Fetched => {
                     return Self::new(Some(file), address, Err(Untyped::InstructionFetch));
+                }
+                (Ok((program, address)), _)
+                    if program.language() == Language::Go && is_collecting(fold, key) =>
+                {
+                    return Self::new(Some(file), address, Err(Reason::Collector.into()));
                 }
                 (Ok((_, address)), Some(Ok(analysis))) => Self::within(fold, key, file, address, analysis),
                 (Ok((_, address)), Some(Err(reason))) => Self::new(Some(file), address, Err(reason.into())),
@@ -188,6 +193,14 @@ impl<'a> Charge<'a> {
         };
         (Some(access.is_store && !takes_source), answer)
     }
+}
+
+/// Whether a sample lies in Go's garbage collector, or in what that has called.
+fn is_collecting(fold: &Fold, key: &Key) -> bool {
+    let sites = std::iter::once(&key.site).chain(fold.callers.get(key.callers).sites());
+    sites.filter_map(|&site| Caller::at(fold, site)).any(|Caller { program, return_address, .. }| {
+        program.image().function_at(return_address.wrapping_sub(1)).is_some_and(|it| is_collector(it.name))
+    })
 }
 
 /// Whether the code knows better than the address: it has cast a struct onto a global buffer or

@@ -1,6 +1,6 @@
 //! Functions as people name them.
 
-use fieldprof_types::without_template_arguments;
+use fieldprof_types::{is_package_prefix, without_template_arguments};
 
 /// `ns::Pool::take` for `ns::Pool::take(int) const`.
 pub fn without_parameters(function: &str) -> &str {
@@ -10,8 +10,8 @@ pub fn without_parameters(function: &str) -> &str {
             b')' => depth += 1,
             b'(' if depth == 1 && place > 0 => return &function[..place],
             b'(' => depth = depth.saturating_sub(1),
-            // The parentheses are then part of a scope, as in `(anonymous namespace)::f`.
-            b':' | b'>' if depth == 0 => break,
+            // The parentheses are then part of a scope, as in `(anonymous namespace)::f` and `main.(*Pool).Take`.
+            b':' | b'>' | b'.' if depth == 0 => break,
             _ => {}
         }
     }
@@ -22,8 +22,13 @@ pub fn without_parameters(function: &str) -> &str {
 /// outer scopes, return type or a clone's suffix such as `.isra.0`.
 pub fn is_function_named(function: &str, wanted: &str) -> bool {
     let is_tail = |name: &str| {
-        name.strip_suffix(wanted)
-            .is_some_and(|head| head.is_empty() || head.ends_with("::") || head.ends_with(' '))
+        name.strip_suffix(wanted).is_some_and(|head| {
+            head.is_empty()
+                || head.ends_with("::")
+                || head.ends_with(' ')
+                || is_package_prefix(head)
+                || head.ends_with(").")
+        })
     };
     if !function.contains(wanted.rsplit("::").next().unwrap_or(wanted)) {
         return false;
@@ -52,6 +57,9 @@ mod tests {
         }
         assert!(is_function_named("walk.isra.0", "walk"));
         assert!(is_function_named("<app::Table>::get", "Table::get"));
+        for name in ["Take", "(*Pool).Take", "shop.(*Pool).Take"] {
+            assert!(is_function_named("example.org/shop.(*Pool).Take", name), "{name}");
+        }
         assert!(!is_function_named("retake", "take"));
     }
 }

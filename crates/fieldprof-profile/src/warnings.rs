@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fieldprof_flow::Reason;
 use fieldprof_image::Backing;
+use fieldprof_types::Language;
 
 use crate::binaries::Binary;
 use crate::{Profile, Row, Unknown};
@@ -57,17 +58,18 @@ pub(crate) fn about_binaries(profile: &Profile, binaries: &[Arc<Binary>]) -> Vec
 }
 
 fn about_debug_info(binary: &Binary, reason: Reason, has_types: bool) -> String {
-    let Unknown { label, remedy, .. } = reason.into();
-    let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+    let language = binary.opened_program().map_or(Language::C, |program| program.language());
+    let (label, remedy) = (reason.label(), reason.remedy(language));
     let has_some = binary.opened_program().is_some_and(|program| program.debug().is_some());
     let extent = match reason {
         Reason::NoDebugInfo if has_some => " for part of its code",
-        Reason::LineTablesOnly if has_types => {
-            " for part of its code (in Rust, the standard library is always so)"
+        Reason::LineTablesOnly if has_types && language == Language::Rust => {
+            " for part of its code (the standard library is always so)"
         }
+        Reason::LineTablesOnly if has_types => " for part of its code",
         _ => "",
     };
-    format!("{}: {label}{extent}{remedy}", binary.mapped.path.display())
+    format!("{}: {label}{extent}; {remedy}", binary.mapped.path.display())
 }
 
 /// `repeats` lists, by build and entry, the functions that hold a `rep` string instruction.

@@ -1,22 +1,21 @@
 //! The words that a saved profile stores for each reason.
 
 use fieldprof_flow::Reason;
+use fieldprof_types::Language;
 
 use crate::Unknown;
 use crate::untyped::Untyped;
 
-impl From<Reason> for Unknown {
-    fn from(reason: Reason) -> Self {
-        let remedy = Some(reason.remedy().to_owned());
+impl Unknown {
+    pub fn of_reason(reason: Reason, language: Language) -> Self {
+        let remedy = Some(reason.remedy(language).to_owned());
         Self { key: reason.key().to_owned(), label: reason.label().to_owned(), remedy }
     }
-}
 
-impl From<Untyped> for Unknown {
-    fn from(cause: Untyped) -> Self {
+    pub(crate) fn of_cause(cause: Untyped, language: Language) -> Self {
         const SUPPLY: &str = "name a folder that holds the recorded build with --symfs or --debug-dir, or a kernel with --vmlinux";
         let (key, label, remedy) = match cause {
-            Untyped::Analysis(reason) => return reason.into(),
+            Untyped::Analysis(reason) => return Self::of_reason(reason, language),
             Untyped::InstructionFetch => ("instruction_fetch", "instruction fetch", None),
             Untyped::NoMapping => (
                 "no_mapping",

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use fieldprof_flow::{Binary, Kernel, KernelImage, Sketch, Slot};
 use fieldprof_image::{GotEntry, Image, Kind};
 use fieldprof_isa::{Architecture, CodeSource};
-use fieldprof_types::{DebugInfo, Function, Global, Prototype, Signature, Type, TypeGraph, TypeId};
+use fieldprof_types::{
+    DebugInfo, Function, Global, Prototype, RuntimeType, Signature, Type, TypeGraph, TypeId,
+};
 
 use crate::Program;
 
@@ -106,6 +108,14 @@ impl Binary for View<'_> {
 
     fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId> {
         self.debug?.template_argument(ty, position)
+    }
+
+    fn headers_before(&self, pointer: TypeId) -> &[(TypeId, u64)] {
+        self.debug.map_or(&[], |debug| debug.headers_before(pointer))
+    }
+
+    fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
+        self.debug?.runtime_type(descriptor)
     }
 
     fn global_at(&self, address: u64, from: u64) -> Option<Global> {

@@ -21,7 +21,9 @@
 
 mod binary;
 mod calls;
+mod language;
 mod memo;
+mod reflection;
 mod shared;
 mod words;
 
@@ -34,10 +36,11 @@ use fieldprof_flow::provenance::Provenance;
 use fieldprof_flow::{Analysis, Binary, Facts, FunctionCode, Kernel, Reason, Sketch, Slot, Target};
 use fieldprof_image::{Image, demangle};
 use fieldprof_isa::{Architecture, Disassembly};
-use fieldprof_types::{Coverage, DebugInfo, Function, TypeId};
+use fieldprof_types::{Coverage, DebugInfo, Function, Language, TypeId};
 
 use self::binary::View;
 use self::memo::Memo;
+pub use self::reflection::Reflection;
 pub use self::shared::Readings;
 pub use self::words::Step;
 
@@ -46,6 +49,7 @@ pub struct Program {
     image: Arc<Image>,
     debug: OnceLock<Result<Option<DebugInfo>, String>>,
     kernel: OnceLock<Option<Kernel>>,
+    language: OnceLock<Language>,
     sketches: Memo<u64, Arc<Sketch>>,
     analyses: Memo<(u64, Readings), Result<Arc<Analysis>, Reason>>,
     provenances: Memo<(u64, Option<shared::Parameters>), Option<Arc<Provenance>>>,
@@ -90,6 +94,7 @@ impl Program {
             image,
             debug: OnceLock::new(),
             kernel: OnceLock::new(),
+            language: OnceLock::new(),
             sketches: Memo::default(),
             analyses: Memo::default(),
             provenances: Memo::default(),

@@ -14,7 +14,7 @@ use crate::definition::Definition;
 use crate::dependence::{Dependence, Lack};
 use crate::patch::Patch;
 use crate::project::{File, MOST_MEBIBYTES, Project, files_in, has_ending};
-use crate::{c, rust};
+use crate::{c, go, rust};
 
 const HEADERS: [&str; 10] = ["h", "hh", "hpp", "hxx", "h++", "inl", "ipp", "tcc", "inc", "def"];
 
@@ -32,6 +32,7 @@ pub struct Code<'a> {
     units: OnceCell<Vec<Vec<Arc<str>>>>,
     c: RefCell<BTreeMap<(BTreeSet<PathBuf>, bool), CIndex>>,
     rust: OnceCell<Result<rust::Index, Lack>>,
+    go: OnceCell<Result<go::Index, Lack>>,
 }
 
 impl<'a> Code<'a> {
@@ -43,12 +44,15 @@ impl<'a> Code<'a> {
             units: OnceCell::new(),
             c: RefCell::default(),
             rust: OnceCell::new(),
+            go: OnceCell::new(),
         }
     }
 
     pub fn definition(&self, layout: &Layout) -> Result<Definition, Lack> {
-        if layout.language == Language::Rust {
-            return self.rust()?.definition(layout).ok_or(Lack::NoSource);
+        match layout.language {
+            Language::Rust => return self.rust()?.definition(layout).ok_or(Lack::NoSource),
+            Language::Go => return self.go()?.definition(layout).ok_or(Lack::NoSource),
+            Language::C | Language::Cpp => {}
         }
         let named = &layout.declared_at.as_ref().ok_or(Lack::NoSource)?.file;
         let (path, index) = self.c_around(Some(named), layout.language == Language::Cpp)?;
@@ -83,7 +87,8 @@ impl<'a> Code<'a> {
 
     /// The edit that fetches what a line reads so many passes of its loop ahead.
     pub fn prefetching(&self, place: &SourceLine, distance: u64) -> Option<Patch> {
-        let path = self.project.locate(Path::new(&*place.file)).filter(|path| !has_ending(path, &["rs"]))?;
+        let path =
+            self.project.locate(Path::new(&*place.file)).filter(|path| !has_ending(path, &["rs", "go"]))?;
         // Lines may have moved since.
         (File::read(&path)?.modified <= self.built_at).then_some(())?;
         self.c_around(Some(&place.file), false).ok()?.1.prefetching(&path, place.line, distance)
@@ -102,16 +107,25 @@ impl<'a> Code<'a> {
     }
 
     fn rust(&self) -> Result<&rust::Index, Lack> {
-        let index = self.rust.get_or_init(|| {
-            let mut paths = self.compiled(&["rs"]);
-            let package = |path: &PathBuf| {
-                path.ancestors().find(|it| it.join("Cargo.toml").is_file()).map(Path::to_owned)
-            };
-            let folders: BTreeSet<_> = paths.iter().filter_map(package).collect();
-            paths.extend(folders.iter().flat_map(|folder| files_in(folder, &["rs"])));
-            Ok(rust::Index::new(&Vec::from_iter(read_all(paths)?.into_values())))
-        });
+        let index = self.rust.get_or_init(|| Ok(rust::Index::new(&self.packages("rs", "Cargo.toml")?)));
         index.as_ref().map_err(Lack::clone)
+    }
+
+    fn go(&self) -> Result<&go::Index, Lack> {
+        let index = self.go.get_or_init(|| Ok(go::Index::new(&self.packages("go", "go.mod")?)));
+        index.as_ref().map_err(Lack::clone)
+    }
+
+    /// The program's files with an ending, and the others of their packages, whose folders have a manifest.
+    fn packages(&self, ending: &str, manifest: &str) -> Result<Vec<Arc<File>>, Lack> {
+        let mut paths = self.compiled(&[ending]);
+        let package = |path: &PathBuf| {
+            let own = path.parent().filter(|_| ending == "go");
+            path.ancestors().find(|it| it.join(manifest).is_file()).or(own).map(Path::to_owned)
+        };
+        let folders: BTreeSet<_> = paths.iter().filter_map(package).collect();
+        paths.extend(folders.iter().flat_map(|folder| files_in(folder, &[ending])));
+        Ok(read_all(paths)?.into_values().collect())
     }
 
     /// The program's files, what they include, and any other files nearby that include `named`.

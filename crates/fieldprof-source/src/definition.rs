@@ -8,7 +8,7 @@ use fieldprof_types::{Layout, LayoutMember};
 use crate::body::{Body, Entry};
 use crate::dependence::{Dependence, Hold, Place, Reliance};
 use crate::patch::Patch;
-use crate::{c, comments, rust};
+use crate::{c, comments, go, rust};
 
 pub struct Definition {
     /// All that relies on the type as it is.
@@ -22,6 +22,7 @@ pub struct Definition {
 pub(crate) enum Dialect {
     C(c::Extras),
     Rust(rust::Extras),
+    Go,
 }
 
 /// What a new layout has at one place.
@@ -89,6 +90,10 @@ impl Definition {
                 Ok(())
             }
             Dialect::Rust(extras) => extras.rearrange(self, slots, alignment, &mut patch),
+            Dialect::Go => {
+                go::rearrange(self, slots, "", &mut patch);
+                Ok(())
+            }
         };
         Rewritten { declaration: self.text(&patch), patch: outcome.map(|()| patch) }
     }
@@ -99,6 +104,7 @@ impl Definition {
         let outcome = match &self.dialect {
             Dialect::C(extras) => Err(extras.split(self, parting, &mut patch)),
             Dialect::Rust(extras) => extras.split(self, parting, &mut patch),
+            Dialect::Go => Err(go::split(self, parting, &mut patch)),
         };
         Rewritten { declaration: self.text(&patch), patch: outcome.map(|()| patch) }
     }
@@ -143,5 +149,5 @@ pub(crate) fn member_named(layout: &Layout, name: &str) -> Option<usize> {
 
 /// A type's name without its keyword, namespaces and arguments.
 pub(crate) fn plain_name(layout: &Layout) -> &str {
-    fieldprof_types::declaration::own_name(&layout.name).split('<').next().unwrap_or_default()
+    fieldprof_types::declaration::own_name(&layout.name).split(['<', '[']).next().unwrap_or_default()
 }

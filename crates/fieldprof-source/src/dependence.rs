@@ -84,6 +84,16 @@ pub enum Reliance {
     Foreign(String),
     #[display("takes its memory from an allocator that aligns to 16 bytes")]
     Allocator,
+    #[display("is in Go, which cannot align a type to a cache line")]
+    Unalignable,
+    #[display("has a struct with the same fields, to which it may be converted")]
+    Convertible,
+    #[display("imports unsafe or C, and so may reach its bytes")]
+    Unsafe,
+    #[display("may let it reach an interface, from which fmt, encoders and reflect list its fields in order")]
+    Reflected,
+    #[display("declares a value type, whose copies would share the cold part")]
+    Copied,
     #[display("declares members together")]
     Declared,
     #[display("declares something that {_0} needs")]

@@ -1,4 +1,4 @@
-//! Reads a program's C, C++ or Rust source, finds what depends on the order of a type's members, and
+//! Reads a program's C, C++, Rust or Go source, finds what depends on the order of a type's members, and
 //! edits it by moving its text. It knows nothing of samples, and writes no file.
 //!
 //! Nothing here is a stable interface.
@@ -9,6 +9,7 @@ mod code;
 mod comments;
 mod definition;
 mod dependence;
+mod go;
 mod patch;
 mod project;
 mod rust;

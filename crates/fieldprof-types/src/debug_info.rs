@@ -11,7 +11,8 @@ use crate::graph::TypeSlot;
 use crate::memo::{Memo, remember};
 use crate::source::Source;
 use crate::{
-    Coverage, Function, Global, Keyword, Prototype, SourceFrame, SourceLine, Twin, TypeGraph, TypeId,
+    Coverage, Function, Global, Keyword, Language, Prototype, RuntimeType, SourceFrame, SourceLine, Twin,
+    TypeGraph, TypeId,
 };
 
 /// Why debug info cannot be read.
@@ -183,6 +184,30 @@ impl DebugInfo {
     /// A type among the arguments of a template or generic type. `position` counts only types.
     pub fn template_argument(&self, id: TypeId, position: usize) -> Option<TypeId> {
         self.source().template_argument(self.resolve(id), position)
+    }
+
+    /// The structs whose flexible tail a type of pointer may point to, each with that tail's offset.
+    pub fn headers_before(&self, pointer: TypeId) -> &[(TypeId, u64)] {
+        remember(&self.types.slot(pointer.0).headers, || self.source().headers_before(pointer)).as_slice()
+    }
+
+    /// The Go type whose descriptor lies at an address.
+    pub fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
+        self.source().runtime_type(descriptor)
+    }
+
+    /// The address of a Go type's descriptor, if the binary has one.
+    pub fn descriptor_of(&self, id: TypeId) -> Option<u64> {
+        self.source().descriptor_of(self.resolve(id))
+    }
+
+    pub fn language_of(&self, id: TypeId) -> Language {
+        self.source().language(id)
+    }
+
+    /// That of the unit which holds some code.
+    pub fn language_at(&self, address: u64) -> Option<Language> {
+        self.source().language_at(address)
     }
 
     /// Where the type under any typedefs is defined.

@@ -12,6 +12,8 @@ use crate::{Language, Signature, TypeId};
 pub struct Prototype {
     /// As the source declares it. A clone's real arguments may differ.
     pub signature: Signature,
+    /// The results of a Go function, whose signature has none.
+    pub results: Box<[TypeId]>,
     pub language: Language,
     pub never_returns: bool,
     /// The registers (DWARF numbers) that hold pointers on entry, with the pointers' types, pieces

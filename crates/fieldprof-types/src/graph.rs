@@ -23,6 +23,7 @@ pub(crate) struct TypeSlot {
     resolved: OnceLock<TypeId>,
     identity: OnceLock<u64>,
     name: OnceLock<Arc<str>>,
+    pub headers: OnceLock<Vec<(TypeId, u64)>>,
 }
 
 /// What follows from everything that a type contains by value.

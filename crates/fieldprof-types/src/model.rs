@@ -116,6 +116,7 @@ pub enum Language {
     C,
     Cpp,
     Rust,
+    Go,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,6 +135,16 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
+    /// Whether it is the header of a Go slice, string or interface, whatever name the program gives that.
+    pub fn is_go_header(&self) -> bool {
+        let has = |names: &[&str]| {
+            self.members.iter().map(|it| it.name.as_deref()).eq(names.iter().copied().map(Some))
+        };
+        let headers: [&[&str]; 4] =
+            [&["array", "len", "cap"], &["str", "len"], &["tab", "data"], &["_type", "data"]];
+        self.language == Language::Go && headers.into_iter().any(has)
+    }
+
     /// The offset from which nothing tells which member a byte belongs to, if there is one.
     pub fn run_time_offset(&self) -> Option<u64> {
         self.run_time_members.first().map(Member::offset)
@@ -194,4 +205,14 @@ pub struct Signature {
     pub result: TypeId,
     /// In order, with `this` first.
     pub parameters: Box<[TypeId]>,
+}
+
+/// The type that a descriptor of Go's run-time stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RuntimeType {
+    pub ty: TypeId,
+    /// That of a map.
+    pub key: Option<TypeId>,
+    /// That of a map, slice or channel.
+    pub element: Option<TypeId>,
 }

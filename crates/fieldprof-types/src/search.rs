@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use crate::source::NamedType;
-use crate::{DebugInfo, Keyword, Kind, TypeGraph, TypeId, shorten};
+use crate::{DebugInfo, Keyword, Kind, TypeGraph, TypeId, go_names, shorten};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -43,7 +43,8 @@ impl TypePattern {
         let ends_with_pattern = |name: &str| {
             // A wide pointer of Rust is a struct too, but not the one that it points to.
             let is_path = |path: &str| path.ends_with("::") && !path.starts_with(['&', '*']);
-            name.strip_suffix(&self.name).is_some_and(|path| path.is_empty() || is_path(path))
+            name.strip_suffix(&self.name)
+                .is_some_and(|path| path.is_empty() || is_path(path) || go_names::is_package_prefix(path))
         };
         if name == self.name {
             Some(Fit::Exact)
@@ -102,11 +103,13 @@ fn split_keyword(text: &str) -> (Option<Keyword>, &str) {
 }
 
 fn compact(name: &str) -> String {
-    shorten(name).replace(' ', "")
+    let name = shorten(name).replace(' ', "");
+    if name.contains('/') { go_names::without_import_paths(&name) } else { name }
 }
 
-/// `Pool::take` for `Pool<int>::take`.
+/// `Pool::take` for `Pool<int>::take`, and `main.Pool` for `main.Pool[int]`.
 pub fn without_template_arguments(name: &str) -> String {
+    let is_go = go_names::declared_name(name).is_some();
     let mut depth = 0usize;
     let mut plain = String::new();
     for character in name.chars() {
@@ -114,6 +117,8 @@ pub fn without_template_arguments(name: &str) -> String {
             // Rust's `<Type as Trait>::f` and `<Type>::f` open with a bracket.
             '<' if plain.is_empty() => {}
             '<' => depth += 1,
+            '[' if is_go => depth += 1,
+            ']' if is_go => depth = depth.saturating_sub(1),
             '>' => depth = depth.saturating_sub(1),
             _ if depth == 0 => plain.push(character),
             _ => {}
@@ -124,7 +129,7 @@ pub fn without_template_arguments(name: &str) -> String {
 
 /// `State` for `re2::DFA<int>::State<long>`.
 fn last_word(name: &str) -> String {
-    without_template_arguments(name).rsplit("::").next().unwrap_or_default().to_owned()
+    without_template_arguments(name).rsplit([':', '.']).next().unwrap_or_default().to_owned()
 }
 
 impl DebugInfo {
@@ -201,6 +206,9 @@ mod tests {
         assert_eq!(fit("State", "re2::DFAState"), None);
         assert_eq!(fit("Box", "geo::Box<a::B>"), Some(Fit::Template));
         assert_eq!(fit("B", "geo::Box<a::B>"), None);
+        assert_eq!(fit("User", "example.org/shop.User"), Some(Fit::Unqualified));
+        assert_eq!(fit("shop.Tree", "example.org/shop.Tree[int]"), Some(Fit::Template));
+        assert_eq!(fit("User", "[]main.User"), None);
         assert_eq!(fit("Pair<int,long>", "Pair<int, long>"), Some(Fit::Exact));
     }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DebugInfo, Error, Function, Global, Keyword, Language, Prototype, Signature, Twin, Type, TypeId,
+    DebugInfo, Error, Function, Global, Keyword, Language, Prototype, RuntimeType, Signature, Twin, Type,
+    TypeId,
 };
 
 /// Types may nest by value, and typedefs may chain, this deep. A longer chain reads as `void`.
@@ -121,6 +122,22 @@ pub(crate) trait Source: Send + Sync {
 
     /// The type among a template's arguments at a position that counts only types.
     fn template_argument(&self, _id: TypeId, _position: usize) -> Option<TypeId> {
+        None
+    }
+
+    fn headers_before(&self, _pointer: TypeId) -> Vec<(TypeId, u64)> {
+        Vec::new()
+    }
+
+    fn runtime_type(&self, _descriptor: u64) -> Option<RuntimeType> {
+        None
+    }
+
+    fn descriptor_of(&self, _id: TypeId) -> Option<u64> {
+        None
+    }
+
+    fn language_at(&self, _address: u64) -> Option<Language> {
         None
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{DebugInfo, Keyword, Kind, Language, Type, TypeId, shorten};
+use crate::{DebugInfo, Keyword, Kind, Language, Type, TypeId, go_names, shorten};
 
 /// A spelling stops after this many types; function pointers can make it grow exponentially.
 const MAX_PARTS: usize = 200;
@@ -16,11 +16,12 @@ pub(crate) fn declaration(types: &DebugInfo, id: TypeId, name: &str) -> String {
     join(specifier, &declarator)
 }
 
-/// A declaration's two halves: `const char` and `*name[4]`. Rust has only the first.
+/// A declaration's two halves: `const char` and `*name[4]`. Rust and Go have only the first.
 pub(crate) fn split_declaration(types: &DebugInfo, id: TypeId, name: &str) -> (String, String) {
     let mut speller = Speller { types, language: types.source().language(id), parts_left: MAX_PARTS };
     match speller.language {
         Language::Rust => (speller.rust(id), name.to_owned()),
+        Language::Go => (speller.go(id), name.to_owned()),
         _ => speller.c(id, name.to_owned()),
     }
 }
@@ -66,6 +67,14 @@ impl<'t> Speller<'t> {
             (_, Kind::Function(_)) => "fn".into(),
             (_, Kind::Void) => "()".into(),
             _ => self.specifier(id, ty),
+        }
+    }
+
+    fn go(&mut self, id: TypeId) -> String {
+        match self.next_part(id).map(|ty| (&ty.name, &ty.kind)) {
+            Some((Some(name), _)) => go_names::spelled(name),
+            Some((_, Kind::Pointer(target))) => format!("*{}", self.go(*target)),
+            _ => "...".into(),
         }
     }
 

@@ -8,6 +8,7 @@ use fieldprof_flow::{Analysis, Blame, Evidence, Reason, Skid, Target};
 use fieldprof_profile::CacheLine;
 use fieldprof_profile::source_at;
 use fieldprof_program::Program;
+use fieldprof_types::Language;
 use serde::Serialize;
 
 use crate::access::{self, Description};
@@ -33,6 +34,8 @@ pub struct Explanation {
     /// The access that a timer sample at this very address would be charged to.
     timer_blames: Option<Hex>,
     pub events: Vec<Share>,
+    #[serde(skip)]
+    language: Language,
     #[serde(skip)]
     layout: Option<String>,
 }
@@ -61,9 +64,13 @@ pub struct Share {
 
 impl Explanation {
     pub fn new(program: &Program, address: u64, line: CacheLine) -> Result<Self> {
-        let analysis = program
-            .analyse(address)
-            .map_err(|why| anyhow!("{address:#x} cannot be analysed ({}): {}", why.label(), why.remedy()))?;
+        let analysis = program.analyse(address).map_err(|why| {
+            anyhow!(
+                "{address:#x} cannot be analysed ({}): {}",
+                why.label(),
+                why.remedy(program.language_at(address))
+            )
+        })?;
         check_boundary(&analysis, address)?;
         let found = access::at(&analysis, address);
         let target = found.and_then(|(access, _)| access.target.as_ref().ok());
@@ -98,6 +105,7 @@ impl Explanation {
                 _ => None,
             },
             events: Vec::new(),
+            language: program.language_at(address),
             layout: target.and_then(|target| excerpt(program, target, line)),
         })
     }
@@ -117,7 +125,7 @@ impl Explanation {
                 };
                 fact(verb, format!("{access}{width}"));
                 access.variable.iter().for_each(|name| fact("variable", name.to_string()));
-                access.reason.iter().for_each(|why| fact("unknown", why.remedy().to_owned()));
+                access.reason.iter().for_each(|why| fact("unknown", why.remedy(self.language).to_owned()));
             }
             Answer::None { .. } => {
                 let blamed =

@@ -268,7 +268,7 @@ impl Case<'_> {
         let cautions = [
             model.starts(plan).only().filter(|_| relies_on_start).map(Caution::ReliesOnStart),
             little_gain.filter(|_| !is_aligned && model.workload.conflicts.is_empty()),
-            self.layout.name.ends_with('>').then_some(Caution::Generic),
+            self.layout.name.ends_with(['>', ']']).then_some(Caution::Generic),
         ];
         cautions.into_iter().flatten().collect()
     }

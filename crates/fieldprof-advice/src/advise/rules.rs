@@ -110,7 +110,7 @@ pub(super) fn shape(layout: &Layout, holds: Vec<Hold>, line: CacheLine) -> Shape
 /// A flexible array, the older `[1]` that stands for one, or a struct that ends in either.
 fn is_open_ended(member: &LayoutMember, language: Language) -> bool {
     match (member.array, &member.nested) {
-        (Some(array), _) => array.count <= u64::from(language != Language::Rust),
+        (Some(array), _) => array.count <= u64::from(matches!(language, Language::C | Language::Cpp)),
         (None, Some(nested)) if nested.overlaps() => {
             nested.members.iter().any(|arm| is_open_ended(arm, language))
         }
@@ -192,6 +192,7 @@ fn padding(name: &str, offset: u64, bytes: u64, language: Language) -> LayoutMem
     let mut member = LayoutMember::default();
     (member.specifier, member.declarator) = match language {
         Language::Rust => (format!("[u8; {bytes}]"), name.to_owned()),
+        Language::Go => (format!("[{bytes}]byte"), "_".to_owned()),
         _ => ("char".to_owned(), format!("{name}[{bytes}]")),
     };
     (member.name, member.bit_offset, member.bit_size, member.size) =

@@ -1,5 +1,6 @@
 //! The signs in a binary that a type's layout is relied on. The source shows the rest.
 
+use fieldprof_program::Reflection;
 use fieldprof_source::{Dependence, Hold, Place, Reliance};
 use fieldprof_types::{Keyword, Language, Layout, Role};
 
@@ -12,13 +13,23 @@ const LONGEST_HEADER: u64 = 48;
 
 pub(super) fn dependences(usage: &Usage, layout: &Layout, others: &[Usage]) -> Vec<Dependence> {
     let mut found = Vec::from_iter(layout.is_packed.then_some((Reliance::Packed, Hold::Everything)));
-    if layout.language != Language::Rust {
+    if matches!(layout.language, Language::C | Language::Cpp) {
         found.extend(header(usage, layout, others));
         found.extend(unexplained(layout));
     }
     let place =
         layout.declared_at.as_ref().map_or(Place::Declaration, |it| Place::Line(it.file.clone(), it.line));
-    found.into_iter().map(|(reliance, hold)| Dependence { place: place.clone(), reliance, hold }).collect()
+    let found = found.into_iter().map(|(reliance, hold)| Dependence { place: place.clone(), reliance, hold });
+    found.chain(reflection(usage)).collect()
+}
+
+fn reflection(usage: &Usage) -> Option<Dependence> {
+    let line = match usage.program.reflection_of(usage.ty)? {
+        Reflection::Code(address) => usage.program.debug()?.source_at(address).pop().and_then(|it| it.place),
+        Reflection::Elsewhere => None,
+    };
+    let place = line.map_or(Place::Declaration, |it| Place::Line(it.file, it.line));
+    Some(Dependence { place, reliance: Reliance::Reflected, hold: Hold::Everything })
 }
 
 /// The members at the front that code may reach through a cast.

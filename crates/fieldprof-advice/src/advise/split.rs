@@ -42,7 +42,7 @@ impl Parts {
         if is_small || cold_parts.is_empty() || shape.holds.contains(&Hold::Size) {
             return None;
         }
-        let plain = own_name(&layout.name).split('<').next().filter(|name| !name.starts_with('{'))?;
+        let plain = own_name(&layout.name).split(['<', '[']).next().filter(|name| !name.starts_with('{'))?;
         let cold_name =
             if layout.language == Language::C { format!("{plain}_cold") } else { format!("{plain}Cold") };
         let mut cold = Layout::default();
@@ -116,6 +116,7 @@ fn pointer(layout: &Layout, target: &str) -> LayoutMember {
     let mut member = LayoutMember::default();
     (member.specifier, member.declarator) = match layout.language {
         Language::Rust => (format!("Box<{target}>"), name.clone()),
+        Language::Go => (format!("*{target}"), name.clone()),
         _ => (target.to_owned(), format!("*{name}")),
     };
     (member.name, member.bit_size, member.size, member.alignment) = (Some(name.into()), 64, 8, 8);

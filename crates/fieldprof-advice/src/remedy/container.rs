@@ -62,7 +62,12 @@ fn shape<'w, 'a>(type_name: &str, waits: &[&'w Wait<'a>]) -> Option<(Shape, Vec<
     let pick = |is_wanted: &dyn Fn(&Wait) -> bool| {
         Vec::from_iter(waits.iter().copied().filter(|wait| is_wanted(wait)))
     };
-    let is_key = |wait: &Wait| wait.row.via.as_deref().is_some_and(|routine| routine.ends_with("cmp"));
+    let is_key = |wait: &Wait| {
+        wait.row
+            .via
+            .as_deref()
+            .is_some_and(|routine| routine.ends_with("cmp") || matches!(routine, "memequal" | "cmpstring"))
+    };
     let name_of = |wait: &Wait| Some(wait.program.debug()?.name(wait.ty?));
     let is_bare = |wait: &Wait| {
         wait.program.debug().zip(wait.ty).is_none_or(|(debug, ty)| aggregate(debug, ty).is_none())

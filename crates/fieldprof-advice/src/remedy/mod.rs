@@ -127,6 +127,7 @@ impl Wait<'_> {
         let file = self.row.place().1.map_or("", |source| &source.file);
         match file.rsplit('.').next() {
             Some("rs") => Language::Rust,
+            Some("go") => Language::Go,
             _ if self.row.function.as_ref().is_some_and(|name| name.contains(['(', ':'])) => Language::Cpp,
             Some("c" | "h") | None => Language::C,
             Some(_) => Language::Cpp,

@@ -6,7 +6,7 @@ use fieldprof_flow::Passes;
 use fieldprof_isa::Abi;
 use fieldprof_profile::{Pattern, Source, source_at};
 use fieldprof_program::Program;
-use fieldprof_types::{Author, SourceFrame, SourceLine};
+use fieldprof_types::{Author, Language, SourceFrame, SourceLine};
 use hashbrown::HashMap;
 
 use super::{Remedy, RemedyKind, Wait, most, percent, words};
@@ -60,7 +60,8 @@ pub(super) fn remedies(waits: &[&Wait], binaries: &Binaries) -> Vec<Remedy> {
 type Known = HashMap<(Option<usize>, u64), Option<(u64, Vec<Option<Passes>>)>>;
 
 fn batch(wait: &Wait, known: &mut Known) -> Option<Batch> {
-    let (row, convention) = (wait.row, wait.program.architecture()?.convention(Abi::Platform));
+    let abi = if wait.language() == Language::Go { Abi::Go } else { Abi::Platform };
+    let (row, convention) = (wait.row, wait.program.architecture()?.convention(abi));
     let is_regular = matches!(row.locality.pattern, Some(Pattern::Sequential | Pattern::Stride));
     let mut is_first = row.via.is_none() && !is_regular;
     let mut has_searched = false;

@@ -74,9 +74,10 @@ pub(super) fn false_sharing(finding: &Finding) -> String {
 }
 
 pub(super) fn padding_sketch(place: Option<&Source>, line: u64) -> String {
-    match place.is_some_and(|it| it.file.ends_with(".rs")) {
-        true => format!("#[repr(align({line}))]\nstruct Padded<T>(T);\n"),
-        false => format!("struct padded {{ long value; }} __attribute__((aligned({line})));\n"),
+    match place.and_then(|it| it.file.rsplit('.').next()) {
+        Some("rs") => format!("#[repr(align({line}))]\nstruct Padded<T>(T);\n"),
+        Some("go") => format!("type padded struct {{\n    value int64\n    _     [{line} - 8]byte\n}}\n"),
+        _ => format!("struct padded {{ long value; }} __attribute__((aligned({line})));\n"),
     }
 }
 
@@ -104,6 +105,14 @@ pub(super) fn prefetch_sketch(language: Language, in_rust: &str, distance: u64, 
         {in_rust}
     }}
     look_up(key);
+}}\n"
+        ),
+        (Language::Go, _) => format!(
+            "// Go has no prefetch, but a short loop of loads lets their misses overlap.
+for start := 0; start < len(keys); start += {twice} {{
+    batch := keys[start:min(start+{twice}, len(keys))]
+    for _, key := range batch {{ touched += table[slot(key)].id }}
+    for _, key := range batch {{ lookUp(key) }}
 }}\n"
         ),
         (_, false) => format!(
@@ -166,6 +175,14 @@ pub(super) fn container_evidence(
 
 pub(super) fn container_sketch(shape: Shape, language: Language, is_standard: bool) -> String {
     match (shape, language, is_standard) {
+        (Shape::Tree | Shape::ChainedTable, Language::Go, _) => {
+            "var index map[Key]Value // searches go here\n"
+        }
+        (Shape::OrderedTree, Language::Go, _) => "var sorted []Entry // with sort.Search\n",
+        (Shape::List, Language::Go, _) => "var items []Item // an index replaces each link\n",
+        (Shape::FarKeys, Language::Go, _) => {
+            "if entry.hash == hash && entry.key == key { // most keys are never read\n"
+        }
         (Shape::Tree | Shape::ChainedTable, Language::Rust, _) => {
             "let index: HashMap<Key, Value>; // instead of the tree or its nodes\n"
         }
@@ -212,6 +229,7 @@ pub(super) fn pool_sketch(language: Language) -> String {
     match language {
         Language::Rust => "let pool = typed_arena::Arena::new();\nlet node = pool.alloc(node);\n",
         Language::Cpp => "std::pmr::monotonic_buffer_resource pool;\nstd::pmr::list<Item> items(&pool);  // or: new (pool.allocate(sizeof(Item))) Item\n",
+        Language::Go => "if len(pool) == 0 { pool = make([]Node, 4096) }\nnode := &pool[0]\npool = pool[1:]\n",
         Language::C => "if (next == end) end = (next = malloc(4096 * sizeof *next)) + 4096;\nreturn next++;  /* freed nodes go on a list of their own */\n",
     }
     .into()
@@ -241,6 +259,7 @@ pub(super) fn pages_evidence(percent: f64, bytes: u64, faults: f64) -> Vec<Strin
 pub(super) fn pages_sketch(language: Language) -> String {
     match language {
         Language::Rust => "unsafe { libc::madvise(block.cast(), bytes, libc::MADV_HUGEPAGE) }; // aligned, and not yet touched\n",
+        Language::Go => "syscall.Madvise(bytes, syscall.MADV_HUGEPAGE) // aligned, and not yet touched\n",
         _ => "madvise(block, bytes, MADV_HUGEPAGE);  /* aligned to 2 MiB, and not yet touched */\n",
     }
     .into()

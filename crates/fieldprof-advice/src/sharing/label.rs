@@ -37,7 +37,7 @@ pub(crate) struct Contender<'w> {
     pub global: Option<String>,
     /// Where the object of that type starts.
     pub object: Option<u64>,
-    pub is_rust: bool,
+    pub language: Language,
 }
 
 impl Contender<'_> {
@@ -83,8 +83,17 @@ fn contender<'w>(site: &'w Site, party: Party, objects: &[Object<'w>], line: Cac
     let bytes = party.address..party.address.saturating_add(site.access.width.max(1).into());
     let unnamed = Datum::Byte(line.offset_of(party.address));
     let Some((types, target, is_global)) = best_target(site, &party, objects) else {
-        let (type_name, global, object, is_rust) = Default::default();
-        return Contender { party, site, bytes, type_name, datum: unnamed, global, object, is_rust };
+        let (type_name, global, object) = Default::default();
+        return Contender {
+            party,
+            site,
+            bytes,
+            type_name,
+            datum: unnamed,
+            global,
+            object,
+            language: Language::C,
+        };
     };
     let global = target.variable.as_deref().filter(|_| is_global).map(without_array);
     let datum = match (own_path(types, &target), &global, &target.variable) {
@@ -96,8 +105,8 @@ fn contender<'w>(site: &'w Site, party: Party, objects: &[Object<'w>], line: Cac
     };
     let type_name = Some(types.name(target.ty).to_string());
     let object = party.address.checked_sub(target.member.offset).filter(|_| !target.is_indexed);
-    let is_rust = aggregate(types, target.ty).is_some_and(|it| it.language == Language::Rust);
-    Contender { party, site, bytes, type_name, datum, global, object, is_rust }
+    let language = types.language_of(target.ty);
+    Contender { party, site, bytes, type_name, datum, global, object, language }
 }
 
 /// The path as far as it is in the program's own types: `sent`, not `sent._M_i`.

@@ -6,6 +6,7 @@ mod label;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fieldprof_profile::{Profile, Source, source_at};
+use fieldprof_types::Language;
 use indexmap::IndexSet;
 use serde::Serialize;
 
@@ -191,7 +192,11 @@ fn fix(clash: &Clash, all: &[Contender], line: u64) -> Fix {
         Vec::from_iter(all.iter().filter(|each| each.party.writes).filter_map(name).collect::<BTreeSet<_>>())
     };
     let written = of_writers(|each| Some(each.field()));
-    let aligned = if all.iter().any(|each| each.is_rust) { Aligned::Rust(line) } else { Aligned::C(line) };
+    let aligned = match all.iter().map(|each| each.language).find(|&it| it != Language::C) {
+        Some(Language::Rust) => Aligned::Rust(line),
+        Some(Language::Go) => Aligned::Go(line),
+        _ => Aligned::C(line),
+    };
     let is_plain_member =
         |each: &Contender| matches!(&each.datum, Datum::Member(path) if !path.has_elements());
     match (clash.cause, &clash.type_name) {

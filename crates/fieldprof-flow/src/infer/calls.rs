@@ -1,6 +1,6 @@
 //! What is known of the function that a call reaches.
 
-use fieldprof_isa::POINTER_SIZE;
+use fieldprof_isa::{Abi, POINTER_SIZE};
 use fieldprof_types::{Kind, TypeGraph};
 
 use super::claim::{Claim, Closeness, Referent};
@@ -40,7 +40,9 @@ pub(crate) fn with_passing<T>(
             (Claim { referent: Referent::Method, ty, offset, .. }, _) => {
                 cx.types.virtual_method(ty, offset as u64 / u64::from(POINTER_SIZE))
             }
-            (_, Kind::Function(signature)) if candidate.closeness < Closeness::Possible => {
+            (_, Kind::Function(signature))
+                if candidate.closeness < Closeness::Possible && call.convention.abi != Abi::Go =>
+            {
                 Some(signature.clone())
             }
             _ => None,

@@ -6,11 +6,14 @@ use fieldprof_types::{TypeGraph, TypeId};
 use hashbrown::HashMap;
 
 use super::claim::{Candidate, Candidates, Claim, Closeness, Referent};
+use super::go;
 use super::knowledge::{Knowledge, Site};
+use super::prefix::header_before;
 use super::rank::{Fitter, Probe, choose};
 use super::residue::Residues;
 use super::rule::Rule;
 use crate::code::Code;
+use crate::guards::Guards;
 use crate::known::kernel;
 use crate::trace::{Definition, Symbol, Terms, Trace, Value};
 use crate::types::{Types, reported_type};
@@ -23,6 +26,11 @@ pub(crate) struct Inference<'a> {
     pub fitter: Fitter<'a>,
     /// By address: the instructions that load or store a pointer there, each with that pointer.
     pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
+    pub guards: Guards<'a>,
+    /// The Go types that the function may test an interface for, by the word that stands for each.
+    pub dynamic_types: OnceCell<Vec<(u64, TypeId)>>,
+    /// By address: the instructions that read or write there.
+    accesses: OnceCell<HashMap<Value, Vec<u32>>>,
     /// The inlined calls that return a pointer to an aggregate: each scope's index, and that aggregate.
     returning_scopes: OnceCell<Vec<(usize, TypeId)>>,
 }
@@ -31,8 +39,31 @@ impl<'a> Inference<'a> {
     /// Nothing is known yet.
     pub fn new(code: &'a Code<'a>, trace: &'a Trace, types: &'a Types<'a>, residues: Residues) -> Self {
         let (known, fitter) = (Knowledge::new(code, trace, types, residues), Fitter::new(code, types));
-        let (cell_contents, returning_scopes) = Default::default();
-        Self { code, trace, types, known, fitter, cell_contents, returning_scopes }
+        let (cell_contents, dynamic_types, accesses, returning_scopes) = Default::default();
+        Self {
+            code,
+            trace,
+            types,
+            known,
+            fitter,
+            cell_contents,
+            guards: Guards::new(code),
+            dynamic_types,
+            accesses,
+            returning_scopes,
+        }
+    }
+
+    /// The first few instructions whose memory operand starts at an address.
+    pub fn accesses_at(&self, address: Value) -> &[u32] {
+        const MOST: usize = 256;
+        let all = self.accesses.get_or_init(|| {
+            let mut all: HashMap<Value, Vec<u32>> = HashMap::new();
+            let known = (0..).zip(&self.trace.addresses).filter(|(_, address)| !address.is_dead());
+            known.for_each(|(at, &address)| all.entry(address).or_default().push(at));
+            all
+        });
+        all.get(&address).map_or(&[], |all| &all[..all.len().min(MOST)])
     }
 
     /// Everything that a value may point to at an instruction.
@@ -42,7 +73,11 @@ impl<'a> Inference<'a> {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
         };
         if !value.symbol.is_fixed() && found.iter().all(is_bytes) {
-            found.extend(self.cast_of(value, at));
+            found.extend(
+                header_before(self, value, at)
+                    .or_else(|| go::asserted(self, value, at))
+                    .or_else(|| self.cast_of(value, at)),
+            );
         }
         found
     }

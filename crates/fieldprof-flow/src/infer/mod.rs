@@ -10,13 +10,16 @@ mod calls;
 mod claim;
 mod gather;
 mod globals;
+mod go;
 mod inference;
 mod knowledge;
 mod order;
+mod prefix;
 mod rank;
 mod residue;
 mod rule;
 mod solve;
+mod variants;
 
 pub(crate) use self::inference::Inference;
 use self::order::{ingredients, telling_values, wanted_values};
@@ -63,6 +66,9 @@ fn run<'a>(
     let mut cx = Inference::new(code, trace, types, Residues::new(&trace.symbols, &order));
     gather::variables(&mut cx);
     gather::prototype(&mut cx);
+    if go::is_go(&cx) {
+        go::goroutine(&mut cx);
+    }
     if let Some(left @ 1..) = callers_left {
         ask_caller(&mut cx, left - 1);
     }

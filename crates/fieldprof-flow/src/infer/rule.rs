@@ -31,7 +31,7 @@ pub(crate) enum Rule {
     Merged { at: u32, value: Value },
     /// The value is the start of the kernel's array of pages.
     PageArray,
-    /// The value comes from the register in which the kernel keeps its current task.
+    /// The value comes from the register in which the kernel keeps its current task, or Go its goroutine.
     CurrentTask,
 
     // Solved backward, from how the value is used.
@@ -45,6 +45,10 @@ pub(crate) enum Rule {
     Inlined { at: u32 },
     /// The kernel always finds this type by such a sum of members.
     Convention { at: u32 },
+    /// The value is in a Go interface, whose type has been tested.
+    Asserted { at: u32 },
+    /// The access lies in a header before the bytes that the value points to.
+    Prefix { at: u32 },
     /// A variable without a location points to a struct that embeds this type.
     Container { inner: TypeId },
 }

@@ -1,6 +1,6 @@
 //! Standard containers that keep their elements in memory of no type.
 
-use fieldprof_types::{Hop, Route, TypeId};
+use fieldprof_types::{Hop, Kind, Route, TypeGraph, TypeId};
 
 use crate::binary::Binary;
 
@@ -30,4 +30,24 @@ pub(crate) fn stored_element(binary: &dyn Binary, route: &Route) -> Option<(Type
     route.hops.iter().rev().find_map(|hop| {
         Some((RAW_STORAGE.iter().find_map(|template| element_of(binary, hop, template))?, hop.offset))
     })
+}
+
+/// For a route into a `std::variant`: where its index lies from the route's end, that index's size, and
+/// the value that selects the route. Each alternative lies one union deeper than the one before.
+pub(crate) fn alternative(types: &dyn TypeGraph, route: &Route) -> Option<(i64, u8, u64)> {
+    let is_named = |hop: &Hop, names: [&str; 2]| {
+        hop.member(types).and_then(|member| member.name.as_deref()).is_some_and(|name| names.contains(&name))
+    };
+    route.hops.iter().enumerate().filter(|(_, hop)| is_named(hop, ["_M_u", "__data"])).find_map(
+        |(at, hop)| {
+            let Kind::Aggregate(storage) = &types.get(hop.container).kind else { return None };
+            let index = storage
+                .members
+                .iter()
+                .find(|it| matches!(it.name.as_deref(), Some("_M_index" | "__index")))?;
+            let depth =
+                route.hops[at + 1..].iter().take_while(|hop| is_named(hop, ["_M_rest", "__tail"])).count();
+            Some((index.offset() as i64 - hop.offset as i64, (index.bit_size / 8).min(8) as u8, depth as u64))
+        },
+    )
 }

@@ -2,6 +2,8 @@
 
 use fieldprof_isa::{Architecture, Helper};
 
+use super::go;
+
 const SECOND: Option<usize> = Some(1);
 const THIRD: Option<usize> = Some(2);
 
@@ -16,6 +18,8 @@ pub(crate) struct Routine {
     /// Whether it writes to that object.
     pub writes: bool,
     pub is_lock: bool,
+    /// Whether the object is the header of a map or channel, and stands for all that this holds.
+    pub is_container: bool,
     /// Whether its prototype says nothing of the types passed.
     pub takes_bytes: bool,
     /// The position of the argument that points to a second object.
@@ -34,18 +38,28 @@ impl Routine {
 
     pub fn is_lock_type(&self, name: &str) -> bool {
         let name = name.rsplit([' ', ':']).next().unwrap_or(name);
-        let endings =
-            ["mutex", "mutex_t", "mtx_t", "spinlock", "spinlock_t", "rwlock", "rwlock_t", "rw_semaphore"];
+        let endings = [
+            "mutex",
+            "Mutex",
+            "mutex_t",
+            "mtx_t",
+            "spinlock",
+            "spinlock_t",
+            "rwlock",
+            "rwlock_t",
+            "rw_semaphore",
+        ];
         self.is_lock && endings.iter().any(|ending| name.ends_with(ending))
     }
 
-    const fn reader(name: &'static str, source: Option<usize>, length: Option<usize>) -> Self {
+    pub(super) const fn reader(name: &'static str, source: Option<usize>, length: Option<usize>) -> Self {
         Self {
             name,
             object: 0,
             atomic_width: None,
             writes: false,
             is_lock: false,
+            is_container: false,
             takes_bytes: true,
             source,
             length,
@@ -57,7 +71,7 @@ impl Routine {
         Self { writes: true, returns_first_argument: true, ..Self::reader(name, source, length) }
     }
 
-    const fn lock(name: &'static str) -> Self {
+    pub(super) const fn lock(name: &'static str) -> Self {
         Self { writes: true, is_lock: true, takes_bytes: false, ..Self::reader(name, None, None) }
     }
 }
@@ -106,6 +120,7 @@ pub fn may_be_part_of_routine(symbol: &str, architecture: &dyn Architecture) -> 
         "wait", "halt", "syscall",
     ];
     architecture.helper(symbol).and_then(Routine::of_helper).is_some()
+        || go::is_run_time(symbol)
         || !symbol.starts_with("_Z")
             && !symbol.starts_with("_R")
             && WORDS.iter().any(|word| symbol.contains(word))
@@ -117,7 +132,7 @@ pub(crate) fn named(symbol: &str) -> Option<Routine> {
     let name = name
         .strip_prefix("__")
         .map_or(name, |inner| inner.strip_suffix("_chk").unwrap_or(inner.trim_start_matches('_')));
-    ROUTINES.iter().find(|routine| routine.name == name).copied()
+    ROUTINES.iter().find(|routine| routine.name == name).copied().or_else(|| go::routine(symbol))
 }
 
 /// Whether a symbol is one of the run-time's exits, which compilers call without declaring.
@@ -145,7 +160,9 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "__cxa_throw_bad_array_new_length",
         "_ZSt9terminatev",
     ];
-    EXITS.contains(&symbol) || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
+    EXITS.contains(&symbol)
+        || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
+        || go::never_returns(symbol)
 }
 
 #[cfg(test)]

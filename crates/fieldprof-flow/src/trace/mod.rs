@@ -34,7 +34,7 @@ pub(crate) struct Call {
     pub target: Option<Value>,
     pub convention: &'static Convention,
     /// In the convention's order.
-    pub arguments: SmallVec<[Value; 8]>,
+    pub arguments: SmallVec<[Value; 9]>,
 }
 
 impl Call {

@@ -274,6 +274,13 @@ impl Stepper<'_> {
         if let Some(callee) = self.code.callees.get(&at) {
             clobbers = callee.clobbers;
             results = callee.passing.as_ref().map_or(results, |passing| passing.filled_results);
+            if let Some(bytes @ 1..) = callee.passing.as_ref().map(|passing| passing.written_stack)
+                && let Some(top) = state.get(self.code.registers.stack_pointer).from(Symbol::FRAME)
+            {
+                // Where a call leaves its return address in a register, the first word is kept for that.
+                let start = top.saturating_add(if self.code.registers.link.is_some() { 8 } else { 0 });
+                state.write_slot(start, bytes.try_into().unwrap_or(u32::MAX), None);
+            }
             if callee.routine.is_some_and(|routine| routine.returns_first_argument) {
                 known_result = Some(first_argument);
             } else if let (Some(Helper::TlsAddress), Some(Slot::TlsIndex(offset))) =

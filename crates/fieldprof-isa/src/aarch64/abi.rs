@@ -1,7 +1,7 @@
 //! Registers, the AAPCS64 calling convention, and what Linux and its compilers add to it.
 
 use crate::architecture::{Helper, Platform};
-use crate::registers::{Aggregates, Convention, Register, RegisterSet, Registers};
+use crate::registers::{Abi, Aggregates, Convention, Register, RegisterSet, Registers};
 use crate::sampling::Sampling;
 
 const RESULT_BUFFER: Register = 8;
@@ -31,6 +31,7 @@ pub const fn low_lane(vector: u8) -> Register {
 }
 
 pub const AAPCS: Convention = Convention {
+    abi: Abi::Platform,
     arguments: &[0, 1, 2, 3, 4, 5, 6, 7, RESULT_BUFFER],
     results: &[0, 1],
     clobbered: RegisterSet::of(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, LINK]),
@@ -51,7 +52,21 @@ pub const AAPCS: Convention = Convention {
     is_specified: true,
 };
 
-pub const RUST: Convention = Convention { is_specified: false, ..AAPCS };
+pub const RUST: Convention = Convention { abi: Abi::Rust, is_specified: false, ..AAPCS };
+
+const GO_ARGUMENTS: &[Register] = &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+pub const GO: Convention = Convention {
+    abi: Abi::Go,
+    arguments: GO_ARGUMENTS,
+    results: GO_ARGUMENTS,
+    clobbered: RegisterSet::ALL.without(RegisterSet::of(&[
+        PLATFORM.goroutine,
+        REGISTERS.frame_pointer,
+        STACK_POINTER,
+    ])),
+    kept_lanes: &[],
+    ..AAPCS
+};
 
 pub const PLATFORM: Platform = Platform {
     names: &["aarch64", "arm64"],
@@ -61,6 +76,8 @@ pub const PLATFORM: Platform = Platform {
     has_absolute_addresses: false,
     thread_points_to_itself: false,
     rust_prefetch: r#"unsafe { asm!("prfm pldl1keep, [{}]", in(reg) pointer) };"#,
+    goroutine: 28,
+    closure: 26,
     canary: None,
     cpu_base_variable: None,
     patched_calls: None,
@@ -92,6 +109,8 @@ pub const SAMPLING: Sampling = Sampling {
 pub fn helper(symbol: &str) -> Option<Helper> {
     match symbol {
         "__tls_get_addr" => Some(Helper::TlsAddress),
+        "runtime.gcWriteBarrier" => Some(Helper::Hook),
+        _ if symbol.starts_with("runtime.gcWriteBarrier") => Some(Helper::WriteBarrier(25)),
         _ => atomic(symbol.strip_prefix("__aarch64_")?),
     }
 }

@@ -6,6 +6,7 @@
 mod abi;
 mod access;
 mod branch;
+mod calculation;
 mod integer;
 mod jump_table;
 mod linking;
@@ -26,6 +27,7 @@ use self::word::words;
 use crate::architecture::{
     Architecture, CodeAt, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed, Stub,
 };
+use crate::calculation::Calculation;
 use crate::effect::Body;
 use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Registers};
@@ -42,6 +44,7 @@ impl Architecture for AArch64 {
         match abi {
             Abi::Platform => &abi::AAPCS,
             Abi::Rust => &abi::RUST,
+            Abi::Go => &abi::GO,
         }
     }
 
@@ -86,6 +89,10 @@ impl Architecture for AArch64 {
 
     fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly> {
         words(code, address).next().map(|(address, word)| text::disassemble(word, address))
+    }
+
+    fn calculation(&self, code: &[u8], address: u64) -> Option<Calculation> {
+        calculation::calculation(words(code, address).next()?.1)
     }
 
     fn access_width(&self, code: &[u8]) -> u32 {

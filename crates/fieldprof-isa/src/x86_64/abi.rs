@@ -1,12 +1,13 @@
 //! Registers, the System V calling convention, and what Linux and its compilers add to it.
 
 use crate::architecture::{Helper, Platform};
-use crate::registers::{Aggregates, Convention, Register, RegisterSet, Registers};
+use crate::registers::{Abi, Aggregates, Convention, Register, RegisterSet, Registers};
 use crate::sampling::Sampling;
 
 pub const RAX: Register = 0;
 pub const RDX: Register = 1;
 const RCX: Register = 2;
+const RBX: Register = 3;
 pub const RSI: Register = 4;
 pub const RDI: Register = 5;
 pub const FRAME_POINTER: Register = 6;
@@ -27,6 +28,7 @@ pub const REGISTERS: Registers = Registers {
 };
 
 pub const SYSTEM_V: Convention = Convention {
+    abi: Abi::Platform,
     arguments: &[RDI, RSI, RDX, RCX, 8, 9],
     results: &[RAX, RDX],
     clobbered: RegisterSet::of(&[RAX, RDX, RCX, RSI, RDI, 8, 9, 10, 11]),
@@ -38,7 +40,16 @@ pub const SYSTEM_V: Convention = Convention {
     is_specified: true,
 };
 
-pub const RUST: Convention = Convention { is_specified: false, ..SYSTEM_V };
+pub const RUST: Convention = Convention { abi: Abi::Rust, is_specified: false, ..SYSTEM_V };
+
+const GO_ARGUMENTS: &[Register] = &[RAX, RBX, RCX, RDI, RSI, 8, 9, 10, 11];
+pub const GO: Convention = Convention {
+    abi: Abi::Go,
+    arguments: GO_ARGUMENTS,
+    results: GO_ARGUMENTS,
+    clobbered: RegisterSet::of(&[RAX, RDX, RCX, RBX, RSI, RDI, 8, 9, 10, 11, 12, 13, 15]),
+    ..SYSTEM_V
+};
 
 pub const PLATFORM: Platform = Platform {
     names: &["x86_64", "amd64"],
@@ -48,6 +59,8 @@ pub const PLATFORM: Platform = Platform {
     has_absolute_addresses: true,
     thread_points_to_itself: true,
     rust_prefetch: "unsafe { _mm_prefetch::<_MM_HINT_T0>(pointer.cast()) };",
+    goroutine: 14,
+    closure: RDX,
     canary: Some(0x28),
     cpu_base_variable: Some("this_cpu_off"),
     patched_calls: Some("pv_ops"),
@@ -73,6 +86,10 @@ pub fn helper(symbol: &str) -> Option<Helper> {
         "__fentry__" | "mcount" | "_mcount" | "__rust_probestack" => Some(Helper::Hook),
         "__x86_return_thunk" => Some(Helper::ReturnThunk),
         "__tls_get_addr" => Some(Helper::TlsAddress),
+        _ if let Some(suffix) = symbol.strip_prefix("runtime.gcWriteBarrier") => {
+            // Before Go 1.21 it made the store itself, and was named after the register that is stored.
+            Some(if suffix.parse::<u8>().is_ok() { Helper::WriteBarrier(11) } else { Helper::Hook })
+        }
         // The first thunk shares its address with the array of them all.
         "__x86_indirect_thunk_array" => Some(Helper::IndirectThunk(RAX)),
         _ => {

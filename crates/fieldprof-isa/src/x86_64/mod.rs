@@ -1,6 +1,7 @@
 //! x86-64.
 
 mod abi;
+mod calculation;
 mod jump_table;
 mod linking;
 mod lower;
@@ -17,6 +18,7 @@ use self::operand::instructions;
 use crate::architecture::{
     Architecture, CodeSource, Disassembly, Helper, Interest, Platform, Reference, Skimmed, Stub,
 };
+use crate::calculation::Calculation;
 use crate::effect::{Body, MOST_INSTRUCTIONS};
 use crate::linking::RelocationKind;
 use crate::registers::{Abi, Convention, Registers};
@@ -41,6 +43,7 @@ impl Architecture for X86_64 {
         match abi {
             Abi::Platform => &abi::SYSTEM_V,
             Abi::Rust => &abi::RUST,
+            Abi::Go => &abi::GO,
         }
     }
 
@@ -91,6 +94,10 @@ impl Architecture for X86_64 {
 
     fn disassemble(&self, code: &[u8], address: u64) -> Option<Disassembly> {
         instructions(code, address).next().as_ref().map(text::disassemble)
+    }
+
+    fn calculation(&self, code: &[u8], address: u64) -> Option<Calculation> {
+        calculation::calculation(&instructions(code, address).next()?)
     }
 
     fn access_width(&self, code: &[u8]) -> u32 {

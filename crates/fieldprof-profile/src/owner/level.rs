@@ -70,7 +70,7 @@ impl Level<'_> {
     }
 
     pub fn is_generic(&self) -> bool {
-        self.debug.name(self.container).ends_with('>')
+        self.debug.name(self.container).ends_with(['>', ']'])
     }
 
     pub fn leads_to_another_struct(&self) -> bool {
@@ -132,6 +132,7 @@ fn has_data(debug: &DebugInfo, ty: TypeId) -> bool {
 pub(crate) fn is_library(debug: &DebugInfo, ty: TypeId) -> bool {
     aggregate(debug, ty).is_some_and(|aggregate| {
         is_standard_type(&debug.name(ty), aggregate.language)
+            || aggregate.is_go_header()
             || debug.declared_at(ty).is_some_and(|place| Author::of_file(&place.file) == Author::System)
     })
 }

@@ -1,12 +1,12 @@
 //! Numbers the events, builds, types and reasons that rows name.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use fieldprof_image::FileId;
 use fieldprof_perfdata::Header;
-use fieldprof_types::{DebugInfo, Kind, TypeGraph, TypeId};
+use fieldprof_types::{DebugInfo, Kind, Language, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -47,7 +47,16 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
     let builds =
         Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
     let reason = |draft: &Draft| Some((draft.subject.err()?, draft.candidates.clone()));
-    let reasons = Vec::from_iter(drafts.iter().filter_map(|draft| reason(draft)).collect::<BTreeSet<_>>());
+    // The hint for a reason is in the language of its hottest instruction.
+    let mut hottest = BTreeMap::new();
+    for (reason, draft) in drafts.iter().filter_map(|draft| Some((reason(draft)?, draft))) {
+        let place = (draft.row.counts.samples, draft.row.address, draft.file);
+        hottest.entry(reason).and_modify(|known| *known = place.max(*known)).or_insert(place);
+    }
+    let (reasons, places): (Vec<_>, Vec<_>) = hottest.into_iter().unzip();
+    let languages = places.into_iter().map(|(_, address, file)| {
+        file.and_then(|file| charge::program(fold, file)).map_or(Language::C, |it| it.language_at(address))
+    });
     let types = Numbering::new(named.iter().filter_map(|(.., subject)| subject.ok()), |(file, ty)| {
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
@@ -82,7 +91,11 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
         events: events.keys.iter().map(|&index| event(fold, header, index)).collect(),
         builds: binaries.iter().map(|binary| binary.build()).collect(),
         types: types.keys.par_iter().map(|key| describe(key).unwrap_or_default()).collect(),
-        reasons: reasons.into_iter().map(|(cause, candidates)| unknown(cause, candidates)).collect(),
+        reasons: reasons
+            .into_iter()
+            .zip(languages)
+            .map(|((cause, candidates), language)| unknown(cause, candidates, language))
+            .collect(),
         rows: combined(drafts.iter_mut().map(|draft| &mut draft.row)),
         ..Profile::default()
     };
@@ -95,8 +108,8 @@ fn is_system_library(path: &str) -> bool {
     (path.starts_with("/usr/lib") || path.starts_with("/lib")) && path.contains(".so")
 }
 
-fn unknown(cause: Untyped, candidates: Option<Arc<str>>) -> Unknown {
-    let mut unknown = Unknown::from(cause);
+fn unknown(cause: Untyped, candidates: Option<Arc<str>>, language: Language) -> Unknown {
+    let mut unknown = Unknown::of_cause(cause, language);
     unknown.label.extend(candidates.map(|candidates| format!(": {candidates}")));
     unknown
 }

@@ -186,7 +186,13 @@ impl Source for Btf<'_> {
         let prototype =
             self.table.record(self.symbol_type(name, Tag::Function)?).filter(|r| r.tag == Tag::Prototype)?;
         let signature = self.table.signature(&prototype);
-        Some(Prototype { signature, language: Language::C, never_returns: false, entry_registers: None })
+        Some(Prototype {
+            signature,
+            results: [].into(),
+            language: Language::C,
+            never_returns: false,
+            entry_registers: None,
+        })
     }
 
     fn global_at(&self, address: u64, _from: u64) -> Option<Global> {

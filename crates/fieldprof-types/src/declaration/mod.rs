@@ -9,6 +9,11 @@ use crate::{Language, Layout, LayoutMember, Role};
 /// What opens the outermost type, and what closes it.
 pub fn outermost(layout: &Layout) -> (String, String) {
     let head = head(layout);
+    if layout.language == Language::Go {
+        let named =
+            if layout.name.starts_with("struct ") { String::new() } else { format!("type {} ", layout.name) };
+        return (format!("{named}struct {{"), "}".to_owned());
+    }
     if layout.language == Language::Rust {
         let aligned = layout.forced_alignment.map(|to| format!("#[repr(align({to}))] ")).unwrap_or_default();
         let representation = if layout.is_packed { "#[repr(packed)] " } else { &aligned };
@@ -28,6 +33,8 @@ pub fn member(member: &LayoutMember, outer: &Layout) -> (String, String) {
         (format!("/* {} {} */", base_label(member), member.specifier), String::new())
     } else if matches!(member.role, Role::Variant { .. }) {
         (format!("{declarator},"), String::new())
+    } else if outer.language == Language::Go {
+        (declarator.to_string(), member.specifier.to_string())
     } else if outer.language == Language::Rust {
         (format!("{declarator}:"), format!("{},", member.specifier))
     } else {
@@ -45,6 +52,12 @@ pub fn opened(member: &LayoutMember, nested: &Layout, outer: &Layout) -> (String
     }
     if outer.language == Language::Rust {
         return (format!("{}: {} {{", member.declarator, member.specifier), "},".to_owned());
+    }
+    if outer.language == Language::Go {
+        let name = Some(&member.specifier).filter(|name| !name.starts_with("struct "));
+        let remark = name.map(|name| format!("/* {name} */ ")).unwrap_or_default();
+        let count = member.array.map(|it| format!("[{}]", it.count)).unwrap_or_default();
+        return (format!("{} {remark}{count}struct {{", member.declarator), "}".to_owned());
     }
     let head = head(nested);
     let remark = match member.specifier.strip_suffix(&*nested.name).filter(|_| typedef(nested).is_none()) {

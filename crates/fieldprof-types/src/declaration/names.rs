@@ -8,7 +8,7 @@ pub fn own_name(name: &str) -> &str {
         match character {
             '<' | '(' | '{' | '[' => depth += 1,
             '>' | ')' | '}' | ']' => depth = depth.saturating_sub(1),
-            ':' | ' ' if depth == 0 => start = at + 1,
+            ':' | ' ' | '.' if depth == 0 => start = at + 1,
             _ => {}
         }
     }
@@ -27,5 +27,6 @@ mod tests {
     fn names_lose_their_paths() {
         assert_eq!(own_name("geo::Box<a::B, unsigned int>"), "Box<a::B, unsigned int>");
         assert_eq!(own_name("struct conn"), "conn");
+        assert_eq!(own_name("main.Tree[main.Key]"), "Tree[main.Key]");
     }
 }

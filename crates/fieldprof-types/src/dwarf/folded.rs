@@ -81,7 +81,7 @@ fn are_variants(left: &str, right: &str) -> bool {
 impl Dwarf<'_> {
     pub(super) fn functions_folded_at(&self, address: u64) -> Vec<Twin> {
         let Ok(Some(own)) = self.function_entry(address) else { return Vec::new() };
-        if own.unit.is_assembly || own.language() == Language::Rust {
+        if own.unit.is_assembly || matches!(own.language(), Language::Rust | Language::Go) {
             return Vec::new();
         }
         let symbols: Vec<_> = self.files.image.aliases_at(address).map(|symbol| symbol.name).collect();

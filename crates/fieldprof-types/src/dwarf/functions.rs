@@ -5,7 +5,8 @@ use super::expression::{Evaluator, Piece};
 use super::id;
 use super::walk::Walk;
 use crate::{
-    Atom, DebugInfo, Error, Function, Kind, Location, Prototype, Role, Scope, TypeGraph, TypeId, Variable,
+    Atom, DebugInfo, Error, Function, Kind, Language, Location, Prototype, Role, Scope, TypeGraph, TypeId,
+    Variable,
 };
 
 /// How many members are looked at to find the pointer in a piece of a parameter.
@@ -91,14 +92,22 @@ impl<'d, 'a> Entry<'d, 'a> {
                 }
             });
         });
-        let is_parameter = self.tag() == gimli::DW_TAG_formal_parameter;
+        let is_parameter = self.tag() == gimli::DW_TAG_formal_parameter && !self.is_go_result();
         let name = || typed.member_name().or_else(|| self.with(gimli::DW_AT_name)?.member_name());
+        // Go describes a variable that lives on the heap by its address.
+        let name = || name().map(|name| name.strip_prefix('&').map_or_else(|| name.clone(), Into::into));
         (!is_static).then(|| Variable { name: name(), ty, scope, is_parameter, locations })
     }
 
     pub fn prototype(&self) -> Prototype {
         Prototype {
             signature: self.signature(),
+            results: match self.language() {
+                Language::Go => {
+                    self.parameters().filter(Self::is_go_result).map(|it| it.inherited_type()).collect()
+                }
+                _ => [].into(),
+            },
             language: self.origins().last().unwrap_or(*self).language(),
             never_returns: self.origins().any(|entry| entry.flag(gimli::DW_AT_noreturn)),
             entry_registers: None,
@@ -125,7 +134,7 @@ impl<'d, 'a> Entry<'d, 'a> {
     ) -> Option<Vec<(u16, TypeId)>> {
         let mut registers: Vec<(u16, TypeId)> = Vec::new();
         let (mut any_in_register, mut any_in_frame) = (false, false);
-        for parameter in self.parameters() {
+        for parameter in self.parameters().filter(|it| !it.is_go_result()) {
             let ty = parameter.inherited_type();
             parameter.each_location(|range, code| {
                 if range.as_ref().is_some_and(|range| range.start != entry && !range.contains(&entry)) {

@@ -179,7 +179,7 @@ impl<'a> Part<'a> {
         let mut open: Vec<Open<'d, 'a>> = Vec::new();
         let mut named: Vec<Named<'d, 'a>> = Vec::new();
         self.shapes.clear();
-        let is_qualified = unit.language != Some(Language::C);
+        let is_qualified = !matches!(unit.language, Some(Language::C | Language::Go));
         while let Some((ref entry, ended)) = walk.next_of(&WANTED) {
             while let Some(done) = open.last().filter(|container| container.depth >= ended) {
                 self.close(done, &mut named);

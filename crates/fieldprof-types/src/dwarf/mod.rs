@@ -9,12 +9,14 @@ mod expression;
 mod files;
 mod folded;
 mod functions;
+mod go;
 mod id;
 mod index;
 mod lines;
 mod names;
 mod opaque;
 mod outline;
+mod prefixes;
 mod shapes;
 mod symbols;
 mod tails;
@@ -38,8 +40,8 @@ use crate::memo::Memo;
 use crate::ranges::RangeMap;
 use crate::source::{NamedType, Source};
 use crate::{
-    Coverage, DebugInfo, Error, Function, Global, Language, Prototype, Signature, SourceFrame, SourceLine,
-    Twin, Type, TypeId,
+    Coverage, DebugInfo, Error, Function, Global, Language, Prototype, RuntimeType, Signature, SourceFrame,
+    SourceLine, Twin, Type, TypeId,
 };
 
 /// About this many bytes of `.debug_info` go with each type that an analysis reads.
@@ -55,6 +57,7 @@ pub(crate) struct Dwarf<'a> {
     index: OnceLock<Index<'a>>,
     discarded: OnceLock<folded::Discarded>,
     implementors: OnceLock<folded::Implementors>,
+    runtime_types: OnceLock<go::RuntimeTypes>,
     inlined_calls: Memo<OnceLock<lines::InlinedCalls>>,
     /// By unit and offset.
     thread_variables: Memo<OnceLock<Option<Global>>>,
@@ -74,6 +77,7 @@ impl<'a> Dwarf<'a> {
             index: OnceLock::new(),
             discarded: OnceLock::new(),
             implementors: OnceLock::new(),
+            runtime_types: OnceLock::new(),
             inlined_calls: Memo::new(EXPECTED_FUNCTIONS),
             thread_variables: Memo::new(0),
             function_names: Memo::new(EXPECTED_FUNCTIONS),
@@ -168,6 +172,10 @@ impl<'a> Dwarf<'a> {
             Coverage::Unreadable("its types are in a supplementary (dwz) file that is missing".into())
         } else if unit.is_assembly {
             Coverage::Assembly
+        } else if unit.language == Some(Language::Go) {
+            // Its assembler calls its units Go as well, and its compiler has no mode without types.
+            let is_assembly = self.innermost_line(address).is_some_and(|line| line.file.ends_with(".s"));
+            if is_assembly { Coverage::Assembly } else { Coverage::Types }
         } else if unit.outline(&self.files).has_types {
             Coverage::Types
         } else {
@@ -239,13 +247,33 @@ impl Source for Dwarf<'_> {
     }
 
     fn template_argument(&self, id: TypeId, position: usize) -> Option<TypeId> {
-        let arguments = self.files.entry(id)?.unpacked_children(gimli::DW_TAG_GNU_template_parameter_pack);
+        let entry = self.files.entry(id)?;
+        if entry.language() == Language::Go {
+            return entry.reference(go::ELEMENT).filter(|_| position == 0);
+        }
+        let arguments = entry.unpacked_children(gimli::DW_TAG_GNU_template_parameter_pack);
         Some(
             arguments
                 .filter(|child| child.tag() == gimli::DW_TAG_template_type_parameter)
                 .nth(position)?
                 .ty(),
         )
+    }
+
+    fn headers_before(&self, pointer: TypeId) -> Vec<(TypeId, u64)> {
+        self.find_headers(pointer).unwrap_or_default()
+    }
+
+    fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
+        self.runtime_types.get_or_init(|| self.list_runtime_types()).get(&descriptor).copied()
+    }
+
+    fn descriptor_of(&self, id: TypeId) -> Option<u64> {
+        self.files.entry(id)?.descriptor(self.first_descriptor())
+    }
+
+    fn language_at(&self, address: u64) -> Option<Language> {
+        self.unit_at(address).filter(|unit| !unit.is_assembly)?.language
     }
 
     fn aggregate_in_unit(&self, name: &str, from: u64) -> Option<TypeId> {
@@ -271,7 +299,7 @@ impl Source for Dwarf<'_> {
         let function = self.function_entry(entry).ok()??;
         let registers = self.files.image.isa()?.registers();
         let frame_registers = [registers.stack_pointer, registers.frame_pointer].map(u16::from);
-        let has_types = function.unit.outline(&self.files).has_types;
+        let has_types = function.language() == Language::Go || function.unit.outline(&self.files).has_types;
         has_types.then(|| function.prototype_entered_at(entry, types, &frame_registers))?
     }
 

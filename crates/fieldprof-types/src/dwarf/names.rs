@@ -67,7 +67,7 @@ impl<'a> Unit<'a> {
 impl<'d, 'a> Entry<'d, 'a> {
     /// Its name within its namespaces, classes and functions.
     pub fn qualified_name(&self) -> Option<Arc<str>> {
-        if self.language() == Language::C {
+        if matches!(self.language(), Language::C | Language::Go) {
             return self.with(gimli::DW_AT_name)?.name();
         }
         let name = Namer::default().qualified(*self)?;

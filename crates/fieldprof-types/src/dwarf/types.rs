@@ -7,7 +7,7 @@ use super::entry::Entry;
 use super::names::is_aggregate;
 use super::{Dwarf, arrays, erased, id};
 use crate::source::{MAX_TYPE_SIZE, Source, sized_definition};
-use crate::{Keyword, Kind, MAX_TYPE_DEPTH, Signature, Type, TypeId};
+use crate::{Keyword, Kind, Language, MAX_TYPE_DEPTH, Signature, Type, TypeId};
 
 pub(super) fn keyword(tag: DwTag) -> Keyword {
     match tag {
@@ -27,6 +27,11 @@ impl<'a> Dwarf<'a> {
         }
         if let Some(definition) = entry.reference(gimli::DW_AT_signature) {
             return plain(self.size_of(entry, false), Kind::Typedef(definition));
+        }
+        if entry.language() == Language::Go
+            && let Some(ty) = self.read_go_type(entry, facet)
+        {
+            return Some(ty);
         }
         let mut name = None;
         let kind = match entry.tag() {
@@ -165,14 +170,20 @@ impl<'d, 'a> Entry<'d, 'a> {
     }
 
     pub fn signature(&self) -> Signature {
-        // A concrete instance may lack parameters or reorder them; its origin has them all.
-        let declared = self.origins().find(|entry| !entry.has(gimli::DW_AT_abstract_origin)).unwrap_or(*self);
+        // A concrete instance may lack parameters or reorder them; its origin has them all. In Go it is the reverse.
+        let is_whole =
+            |entry: &Self| entry.language() == Language::Go || !entry.has(gimli::DW_AT_abstract_origin);
+        let declared = self.origins().find(is_whole).unwrap_or(*self);
         // gcc describes the variants of a constructor or destructor as one, with a selector.
         let is_passed = |parameter: &Self| {
             !parameter.has(gimli::DW_AT_artificial)
                 || !matches!(parameter.bytes(gimli::DW_AT_name), Some(b"__in_chrg" | b"__vtt_parm"))
         };
-        let parameters = declared.parameters().filter(is_passed).map(|p| p.inherited_type()).collect();
+        let parameters = declared
+            .parameters()
+            .filter(|it| is_passed(it) && !it.is_go_result())
+            .map(|p| p.inherited_type())
+            .collect();
         Signature { result: self.inherited_type(), parameters }
     }
 }

@@ -189,6 +189,7 @@ fn language_of(code: DwLang) -> Language {
     const LATER_CPP: [u16; 3] = [0x2a, 0x2b, 0x3a];
     match code {
         gimli::DW_LANG_Rust => Language::Rust,
+        gimli::DW_LANG_Go => Language::Go,
         gimli::DW_LANG_C_plus_plus
         | gimli::DW_LANG_C_plus_plus_03
         | gimli::DW_LANG_C_plus_plus_11

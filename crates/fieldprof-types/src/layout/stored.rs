@@ -19,6 +19,7 @@ pub(super) enum StoredLanguage {
     C,
     Cpp,
     Rust,
+    Go,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -55,9 +55,14 @@ impl Listing {
     }
 
     pub fn new(program: &Program, code: &Code, rows: &[&Row], events: usize) -> Result<Self> {
-        let analysis = program
-            .analyse(code.entry)
-            .map_err(|why| anyhow!("cannot show {} ({}): {}", code.name, why.label(), why.remedy()))?;
+        let analysis = program.analyse(code.entry).map_err(|why| {
+            anyhow!(
+                "cannot show {} ({}): {}",
+                code.name,
+                why.label(),
+                why.remedy(program.language_at(code.entry))
+            )
+        })?;
         side_by_side::check(events, analysis.instructions.len())?;
         let mut sources = Sources::default();
         let line = |address| {

@@ -191,7 +191,8 @@ impl<'a> Converter<'_, 'a> {
             language: match layout.language {
                 Language::Cpp => "C++",
                 Language::Rust => "Rust",
-                _ => "C",
+                Language::Go => "Go",
+                Language::C => "C",
             },
             size: layout.size,
             alignment: layout.alignment,

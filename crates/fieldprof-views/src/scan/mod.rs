@@ -60,7 +60,12 @@ pub fn print(
             match format {
                 Format::Csv => totals.print_csv(reasons, mnemonics)?,
                 _ if scan.lists => output::page(&table(&found))?,
-                _ => output::page(&totals.render(binary, reasons, mnemonics))?,
+                _ => output::page(&totals.render(
+                    binary,
+                    scan.program.borrow().language(),
+                    reasons,
+                    mnemonics,
+                ))?,
             }
             totals
         }

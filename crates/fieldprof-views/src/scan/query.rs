@@ -48,7 +48,7 @@ impl<'a> Query<'a> {
         let file = program.image().path().display();
         if owner.is_some() || !path.is_empty() {
             let Some(debug) = debug else {
-                bail!("{file} has no debug info, so no types to choose; build it with -g")
+                bail!("{file} has no debug info, so no types to choose; {}", program.debug_info_hint())
             };
             let prefixed = path
                 .split_once('.')

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use fieldprof_flow::{Access, Reason, Storage};
 use fieldprof_program::Program;
+use fieldprof_types::Language;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -27,13 +28,22 @@ enum Outcome {
 }
 
 impl Outcome {
-    /// Its key, label and meaning.
-    fn words(self) -> [&'static str; 3] {
+    fn key(self) -> &'static str {
         match self {
-            Self::Member => ["member", "typed: member", "a member of a struct, class, union or enum"],
-            Self::Scalar => ["scalar", "typed: no member", "a scalar, or an array of them"],
-            Self::Local => ["local", "typed: on the stack", "a local variable"],
-            Self::Unknown(reason) => [reason.key(), reason.label(), reason.remedy()],
+            Self::Member => "member",
+            Self::Scalar => "scalar",
+            Self::Local => "local",
+            Self::Unknown(reason) => reason.key(),
+        }
+    }
+
+    /// Its label and meaning.
+    fn words(self, language: Language) -> [&'static str; 2] {
+        match self {
+            Self::Member => ["typed: member", "a member of a struct, class, union or enum"],
+            Self::Scalar => ["typed: no member", "a scalar, or an array of them"],
+            Self::Local => ["typed: on the stack", "a local variable"],
+            Self::Unknown(reason) => [reason.label(), reason.remedy(language)],
         }
     }
 
@@ -137,7 +147,7 @@ impl Totals {
     }
 
     /// What to tell the user if most of the binary lacks types.
-    pub fn lack_of_debug_info(&self) -> Option<String> {
+    pub fn lack_of_debug_info(&self, language: Language) -> Option<String> {
         let is_common = |&reason: &Reason| {
             self.outcomes
                 .get(&Outcome::Unknown(reason))
@@ -146,10 +156,10 @@ impl Totals {
         let reason = [Reason::NoDebugInfo, Reason::LineTablesOnly, Reason::BadDebugInfo]
             .into_iter()
             .find(is_common)?;
-        Some(format!("{}; {}", reason.label(), reason.remedy()))
+        Some(format!("{}; {}", reason.label(), reason.remedy(language)))
     }
 
-    pub fn render(&self, binary: &Path, reasons: bool, mnemonics: bool) -> String {
+    pub fn render(&self, binary: &Path, language: Language, reasons: bool, mnemonics: bool) -> String {
         let (accesses, share) = (self.accesses(), self.off_stack());
         let name = binary.display().to_string();
         let mut out = format!(
@@ -171,7 +181,7 @@ impl Totals {
                     "{} not analysed ({}): {}",
                     counted(count, "function"),
                     reason.label(),
-                    reason.remedy()
+                    reason.remedy(language)
                 ),
                 0,
             );
@@ -184,7 +194,7 @@ impl Totals {
                 Column::text("meaning"),
             ]);
             for (outcome, count) in self.by_outcome() {
-                let [_, label, meaning] = outcome.words();
+                let [label, meaning] = outcome.words(language);
                 let share = format!("{:.1}%", percent(count, accesses));
                 table.push([
                     Cell::count(count),
@@ -223,7 +233,7 @@ impl Totals {
         };
         let outcomes = self.by_outcome().into_iter().filter(|_| reasons);
         let outcomes = outcomes
-            .map(|(outcome, n)| row("answer", outcome.words()[0], n, if outcome.is_typed() { n } else { 0 }));
+            .map(|(outcome, n)| row("answer", outcome.key(), n, if outcome.is_typed() { n } else { 0 }));
         let names = self.by_mnemonic().into_iter().filter(|_| mnemonics);
         let names = names.map(|(name, share)| row("mnemonic", name, share.all, share.typed));
         csv::print(["by", "key", "accesses", "typed"], outcomes.chain(names))
@@ -234,8 +244,7 @@ impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let share = self.off_stack();
         let unknown = self.by_outcome().into_iter().filter(|(outcome, _)| !outcome.is_typed());
-        let reasons =
-            unknown.map(|(outcome, count)| json!({ "reason": outcome.words()[0], "accesses": count }));
+        let reasons = unknown.map(|(outcome, count)| json!({ "reason": outcome.key(), "accesses": count }));
         let mnemonic = |(name, share): (&str, Share)| json!({ "mnemonic": name, "non_stack": share.all, "non_stack_typed": share.typed });
         let skipped =
             self.skipped.iter().map(|(reason, count)| json!({ "reason": reason.key(), "functions": count }));

@@ -68,7 +68,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let program = args.search.open(&binary)?;
     let types = program.debug();
     program.warnings().iter().for_each(output::warn);
-    let types = types.with_context(|| format!("{} has no debug info; build it with -g", binary.display()))?;
+    let types = types
+        .with_context(|| format!("{} has no debug info; {}", binary.display(), program.debug_info_hint()))?;
 
     let mut outcomes = Vec::new();
     for (index, rules) in file.types.iter().enumerate() {

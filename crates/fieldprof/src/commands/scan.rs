@@ -67,7 +67,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(scan.has_functions(), "{name} has no code; name the program itself, not its debug file");
     let totals = scan::print(&scan, &args.binary, stats, args.format, progress)?;
     program.warnings().iter().take(6).for_each(output::warn);
-    totals.lack_of_debug_info().iter().for_each(|lack| output::warn(format_args!("{name}: {lack}")));
+    totals
+        .lack_of_debug_info(program.language())
+        .iter()
+        .for_each(|lack| output::warn(format_args!("{name}: {lack}")));
     std::mem::forget(program);
     Ok(ExitCode::SUCCESS)
 }

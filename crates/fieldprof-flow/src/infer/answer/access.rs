@@ -10,9 +10,11 @@ use crate::answer::{Access, Operand, Reason, Storage, Target};
 use crate::binary::Slot;
 use crate::infer::claim::{Candidate, Candidates, Claim, Closeness, Strides, inner_claims};
 use crate::infer::globals::LOWEST_ADDRESS;
+use crate::infer::go;
 use crate::infer::inference::Inference;
 use crate::infer::rank::{Fit, Probe, choose};
 use crate::infer::rule::Rule;
+use crate::infer::variants;
 use crate::trace::{Definition, Symbol, Value};
 use crate::types::{is_member, reported_type};
 
@@ -91,8 +93,12 @@ pub(crate) fn resolve(
     if is_canary(cx, address) {
         return Err(Reason::StackCanary);
     }
+    if let Some(reason) = go::is_go(cx).then(|| go::overhead(cx, address)).flatten() {
+        return Err(reason);
+    }
     let candidates = cx.candidates(address, probe.at);
     let mut fit = choose(&cx.fitter, &candidates, probe).map_err(|reason| refine(cx, reason, address))?;
+    variants::narrow(cx, &mut fit, address, probe.at);
     if let Some(element) = cx
         .fitter
         .stored_element(&fit, probe)

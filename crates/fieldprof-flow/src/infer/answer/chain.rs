@@ -125,6 +125,8 @@ fn basis(cx: &Inference<'_>, candidate: &Candidate, at: u32) -> Option<(u32, Bas
         Rule::FlowsInto { at, .. } => (at, Basis::FlowsInto),
         Rule::Inlined { at } => (at, Basis::Inlined),
         Rule::Convention { at } => (at, Basis::Convention),
+        Rule::Asserted { at } => (at, Basis::Asserted),
+        Rule::Prefix { at } => (at, Basis::Prefix),
         Rule::Container { inner } => (at, Basis::Container { inner }),
     })
 }

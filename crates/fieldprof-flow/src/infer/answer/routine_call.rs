@@ -96,6 +96,9 @@ fn passed(
     }
     let (mut fit, candidates) = resolve(cx, address, &probe)?;
     let mut target = target_of(cx, address, &probe, &mut fit, &candidates)?;
+    if routine.is_container {
+        return Ok(Target { member: MemberPath::default(), also: Vec::new(), ..target });
+    }
     let mut route = fit.routes[0].clone();
     let is_whole = |hop: &Hop| {
         let is_filled = hop.offset == 0 && u64::from(length) == cx.types.get(hop.container).size;

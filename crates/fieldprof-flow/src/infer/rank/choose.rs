@@ -105,6 +105,7 @@ fn why_none_fits(fitter: &Fitter<'_>, candidates: &[Candidate]) -> Reason {
     let has_loose_index = |claim: &Claim| !claim.strides.within(fitter.types.get(claim.ty).size).is_empty();
     let reason = |candidate: &Candidate| match fitter.types.get(candidate.claim.ty).kind {
         _ if matches!(candidate.claim.referent, Referent::Vtable | Referent::Method) => Reason::CompilerData,
+        Kind::Function(_) => Reason::CompilerData,
         Kind::Void => Reason::VoidPointer,
         Kind::Declaration(_) => Reason::IncompleteType,
         Kind::Aggregate(_) if has_loose_index(&candidate.claim) => Reason::RunTimeOffset,

@@ -71,6 +71,10 @@ pub(crate) struct Fit {
 }
 
 impl Fit {
+    pub fn is_exact(&self) -> bool {
+        self.cost == cost::EXACT
+    }
+
     pub fn has_members(&self) -> bool {
         self.routes.iter().any(|route| route.leaf.is_hole || route.hops.iter().any(is_member))
     }

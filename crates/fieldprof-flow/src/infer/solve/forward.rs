@@ -8,9 +8,11 @@ use super::merge::meet;
 use crate::binary::Slot;
 use crate::infer::calls::with_passing;
 use crate::infer::claim::{Candidate, Candidates, Claim, Closeness, Referent, add};
+use crate::infer::go;
 use crate::infer::inference::Inference;
 use crate::infer::rank::{Probe, choose};
 use crate::infer::rule::Rule;
+use crate::infer::variants;
 use crate::known::containers;
 use crate::passing::Passing;
 use crate::trace::{Definition, Move, Symbol, Value};
@@ -82,9 +84,13 @@ pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates 
         }
     }
     let rule = Rule::Loaded { at, address };
+    if let Some(ty) = go::is_go(cx).then(|| go::iterated(cx, address, at)).flatten() {
+        return [Candidate::defined(Claim::object(ty), rule)].into_iter().collect();
+    }
     let candidates = cx.candidates(address, at);
     let mut found = Candidates::new();
-    if let Ok(fit) = choose(&cx.fitter, &candidates, &Probe::pointer(at)) {
+    if let Ok(mut fit) = choose(&cx.fitter, &candidates, &Probe::pointer(at)) {
+        variants::narrow(cx, &mut fit, address, at);
         let fit = cx.fitter.stored_element(&fit, &Probe::pointer(at)).unwrap_or(fit);
         let closeness = Some(fit.candidate.closeness)
             .filter(|&closeness| closeness > Closeness::Later)
@@ -170,7 +176,10 @@ fn virtual_base(cx: &Inference<'_>, class: TypeId, offset: i64) -> Option<TypeId
 fn result(cx: &Inference<'_>, at: u32, register: Register) -> Candidates {
     let own =
         |passing: &Passing| passing.results.iter().find(|result| result.0 == register).map(|result| result.1);
-    let pointee = cx.trace.call_at(at).and_then(|call| with_passing(cx, call, own)).flatten();
+    let pointee = cx
+        .trace
+        .call_at(at)
+        .and_then(|call| go::result(cx, call, register).or_else(|| with_passing(cx, call, own)?));
     pointee.map(|ty| Candidate::defined(Claim::object(ty), Rule::Result { at })).into_iter().collect()
 }
 

@@ -5,8 +5,10 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use fieldprof_flow::Reason;
 use fieldprof_image::{Locator, open_regular};
-use fieldprof_types::{DebugInfo, Layout, did_you_mean, is_btf};
+use fieldprof_program::Program;
+use fieldprof_types::{DebugInfo, Language, Layout, did_you_mean, is_btf};
 use fieldprof_views::output;
 use rayon::prelude::*;
 
@@ -29,15 +31,25 @@ pub fn layouts(path: &Path, names: &[String], search: &Search) -> Result<Vec<Lay
     };
     // Freeing a kernel's types one by one would take longer than printing one.
     let types = ManuallyDrop::new(types);
-    let layouts = choose(types.as_ref(), path, names);
+    let layouts = choose(types.as_ref(), path, names, || {
+        image.clone().map_or(Language::C, |it| Program::new(it).language())
+    });
     image.iter().flat_map(|image| image.warnings()).for_each(output::warn);
     layouts
 }
 
-fn choose(types: Option<&DebugInfo>, path: &Path, names: &[String]) -> Result<Vec<Layout>> {
+fn choose(
+    types: Option<&DebugInfo>,
+    path: &Path,
+    names: &[String],
+    language: impl Fn() -> Language,
+) -> Result<Vec<Layout>> {
     let path = path.display();
     let types = types.with_context(|| {
-        format!("{path} has no debug info; build it with -g, install its debug package, or name the folder of its debug file with --debug-dir")
+        format!(
+            "{path} has no debug info; {}; --debug-dir names a folder of debug files",
+            Reason::NoDebugInfo.remedy(language())
+        )
     })?;
     let mut ids = if names.is_empty() { types.all_aggregates() } else { Vec::new() };
     for name in names {
@@ -49,7 +61,8 @@ fn choose(types: Option<&DebugInfo>, path: &Path, names: &[String]) -> Result<Ve
     }
     ensure!(
         !ids.is_empty(),
-        "the debug info of {path} describes no struct, class or union; if it has only line tables, build with -g, or in Cargo with `debug = true`"
+        "the debug info of {path} describes no struct, class or union; if it has only line tables, {}",
+        Reason::LineTablesOnly.remedy(language())
     );
     Ok(ids.into_par_iter().filter_map(|id| types.layout(id)).collect())
 }

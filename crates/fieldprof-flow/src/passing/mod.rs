@@ -1,5 +1,7 @@
 //! In which registers a call passes pointers, by its prototype and its calling convention.
 
+mod go;
+
 use fieldprof_isa::{Abi, Aggregates, Convention, Register, RegisterSet};
 use fieldprof_types::{Kind, Language, Prototype, Signature, TypeGraph, TypeId, pointee_at, walk};
 use smallvec::SmallVec;
@@ -13,11 +15,16 @@ pub(crate) struct Passing {
     pub arguments: SmallVec<[(Register, TypeId); 4]>,
     pub results: SmallVec<[(Register, TypeId); 2]>,
     pub filled_results: RegisterSet,
+    /// The bytes at the top of the caller's stack, if results come back among them.
+    pub written_stack: u64,
 }
 
 pub(crate) fn convention_of(binary: &dyn Binary, prototype: &Prototype) -> &'static Convention {
-    let abi = if prototype.language == Language::Rust { Abi::Rust } else { Abi::Platform };
-    binary.architecture().convention(abi)
+    binary.architecture().convention(match prototype.language {
+        Language::Rust => Abi::Rust,
+        Language::Go => Abi::Go,
+        Language::C | Language::Cpp => Abi::Platform,
+    })
 }
 
 /// The registers in which the code at an entry takes pointers if it has this prototype, each with the type pointed to.
@@ -34,16 +41,18 @@ impl Passing {
             return Self::default();
         }
         let (types, convention) = (binary.types(), convention_of(binary, prototype));
-        let mut passing = Self::of_signature(types, &prototype.signature, convention);
         let seen = prototype.entry_registers.as_deref().unwrap_or_default();
+        let registers = binary.architecture().registers();
+        let pointer = |&(number, ty)| Some((registers.with_dwarf_number(number)?, pointee_at(types, ty, 0)?));
+        if convention.abi == Abi::Go {
+            return go::passing(types, prototype, convention, seen.iter().filter_map(pointer).collect());
+        }
+        let mut passing = Self::of_signature(types, &prototype.signature, convention);
         // Optimisers drop unused parameters, so where the debug info places them counts for more.
         if derivation == Derivation::Clone || !convention.is_specified || !seen.is_empty() {
             let (result, buffer) = (prototype.signature.result, convention.result_buffer);
             let has_buffer = is_in_memory(types, result, convention)
                 && seen.iter().all(|&(number, _)| number != u16::from(buffer));
-            let registers = binary.architecture().registers();
-            let pointer =
-                |&(number, ty)| Some((registers.with_dwarf_number(number)?, pointee_at(types, ty, 0)?));
             let buffer = has_buffer.then(|| (buffer, types.resolve(result)));
             passing.arguments = seen.iter().filter_map(pointer).chain(buffer).collect();
         }
