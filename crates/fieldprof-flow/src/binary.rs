@@ -31,6 +31,8 @@ pub trait Binary: CodeSource + Sync {
     fn template_argument(&self, ty: TypeId, position: usize) -> Option<TypeId>;
     /// The structs whose flexible tail a type of pointer may point to, each with that tail's offset.
     fn headers_before(&self, pointer: TypeId) -> &[(TypeId, u64)];
+    /// The structs that begin with another.
+    fn extensions_of(&self, base: TypeId) -> &[TypeId];
     /// The Go type whose descriptor lies at an address.
     fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType>;
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;

@@ -72,6 +72,9 @@ pub enum Basis {
     Convention,
     Asserted,
     Prefix,
+    Extension {
+        base: TypeId,
+    },
     Container {
         inner: TypeId,
     },

@@ -1,6 +1,6 @@
 //! Functions as people name them.
 
-use fieldprof_types::{is_package_prefix, without_template_arguments};
+use fieldprof_types::{is_package_prefix, without_import_paths, without_template_arguments};
 
 /// `ns::Pool::take` for `ns::Pool::take(int) const`.
 pub fn without_parameters(function: &str) -> &str {
@@ -21,6 +21,7 @@ pub fn without_parameters(function: &str) -> &str {
 /// Whether `wanted` names a function: in full, or without its parameters, template arguments,
 /// outer scopes, return type or a clone's suffix such as `.isra.0`.
 pub fn is_function_named(function: &str, wanted: &str) -> bool {
+    let wanted = &*without_import_paths(wanted);
     let is_tail = |name: &str| {
         name.strip_suffix(wanted).is_some_and(|head| {
             head.is_empty()

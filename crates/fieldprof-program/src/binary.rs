@@ -114,6 +114,10 @@ impl Binary for View<'_> {
         self.debug.map_or(&[], |debug| debug.headers_before(pointer))
     }
 
+    fn extensions_of(&self, base: TypeId) -> &[TypeId] {
+        self.debug.map_or(&[], |debug| debug.extensions_of(base))
+    }
+
     fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
         self.debug?.runtime_type(descriptor)
     }

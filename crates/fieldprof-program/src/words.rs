@@ -149,6 +149,12 @@ fn rule(basis: &Basis, ty: &str, type_name: impl Fn(&TypeId) -> String) -> Strin
         Basis::Inlined => format!("this is read in an inlined function that returns a pointer to {ty}"),
         Basis::Asserted => format!("the interface is read here, and only one that holds a {ty} leads on"),
         Basis::Prefix => format!("the pointer's typedef stands beside {ty}, whose bytes follow its members"),
+        Basis::Extension { base } => {
+            format!(
+                "of the structs that begin with {}, only {ty} fits the accesses for this tag",
+                type_name(base)
+            )
+        }
         Basis::Convention => format!("in the kernel, this sum of members points to {ty}"),
         Basis::Container { inner } => format!(
             "the address lies outside a {}, and of the types that this function points to only {ty} embeds one so that a member lies there",

@@ -191,6 +191,11 @@ impl DebugInfo {
         remember(&self.types.slot(pointer.0).headers, || self.source().headers_before(pointer)).as_slice()
     }
 
+    /// The structs of a type's unit that begin with it.
+    pub fn extensions_of(&self, base: TypeId) -> &[TypeId] {
+        remember(&self.types.slot(base.0).extensions, || self.source().extensions_of(base)).as_slice()
+    }
+
     /// The Go type whose descriptor lies at an address.
     pub fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
         self.source().runtime_type(descriptor)

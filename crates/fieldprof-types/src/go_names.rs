@@ -30,7 +30,7 @@ pub fn is_package_prefix(text: &str) -> bool {
 
 /// `map[string]*shop.Item` for `map[string]*example.org/shop.Item`. Names of the standard library stay
 /// whole, and so do those that could then be taken for one.
-pub(crate) fn without_import_paths(name: &str) -> String {
+pub fn without_import_paths(name: &str) -> String {
     let shorten = |part: &'_ str| -> String {
         let short = part.rsplit('/').next().unwrap_or(part);
         let qualified = |text: &str| declared_name(text).is_some_and(starts_in_library);

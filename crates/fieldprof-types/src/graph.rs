@@ -23,6 +23,7 @@ pub(crate) struct TypeSlot {
     resolved: OnceLock<TypeId>,
     identity: OnceLock<u64>,
     name: OnceLock<Arc<str>>,
+    pub extensions: OnceLock<Vec<TypeId>>,
     pub headers: OnceLock<Vec<(TypeId, u64)>>,
 }
 

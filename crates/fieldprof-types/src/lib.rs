@@ -31,7 +31,7 @@ mod virtual_bases;
 pub use btf::is_btf;
 pub use debug_info::{DebugInfo, Error};
 pub use function::*;
-pub use go_names::is_package_prefix;
+pub use go_names::{is_package_prefix, without_import_paths};
 pub use layout::{ArrayShape, Gap, Layout, LayoutMember, MAX_LAYOUT_DEPTH, MAX_LAYOUT_MEMBERS, Summary};
 pub use library::{Author, is_standard_type};
 pub use member::*;

@@ -129,6 +129,10 @@ pub(crate) trait Source: Send + Sync {
         Vec::new()
     }
 
+    fn extensions_of(&self, _base: TypeId) -> Vec<TypeId> {
+        Vec::new()
+    }
+
     fn runtime_type(&self, _descriptor: u64) -> Option<RuntimeType> {
         None
     }

@@ -57,6 +57,9 @@ impl Flags {
 pub(super) struct Machine {
     registers: [Number; 32],
     flags: Flags,
+    /// The registers whose values may follow from the tag, and whether the flags may.
+    from_tag: RegisterSet,
+    are_flags_from_tag: bool,
 }
 
 impl Machine {
@@ -64,7 +67,17 @@ impl Machine {
         self.registers.get(usize::from(register))?.extended(8, false)
     }
 
-    pub fn set(&mut self, register: Register, number: Number) {
+    pub fn hold_tag(&mut self, register: Register, tag: Number) {
+        self.set(register, tag);
+        self.from_tag |= RegisterSet::of(&[register]);
+    }
+
+    pub fn knows_tag(&self) -> bool {
+        self.from_tag.iter().any(|register| self.registers[usize::from(register)].bytes > 0)
+            || self.are_flags_from_tag && self.flags != Flags::default()
+    }
+
+    fn set(&mut self, register: Register, number: Number) {
         self.registers.get_mut(usize::from(register)).into_iter().for_each(|held| *held = number);
     }
 
@@ -74,6 +87,8 @@ impl Machine {
         let differing = self.registers.iter_mut().zip(other.registers).filter(|(own, other)| **own != *other);
         differing.for_each(|(own, _)| *own = Number::default());
         self.flags = if self.flags == other.flags { self.flags } else { Flags::default() };
+        self.from_tag |= other.from_tag;
+        self.are_flags_from_tag |= other.are_flags_from_tag;
         *self != before
     }
 
@@ -145,14 +160,24 @@ impl Machine {
                 _ => None,
             };
         }
+        let is_from_tag = assumed.is_some()
+            || operation.reads & self.from_tag != RegisterSet::NONE
+            || operation.traits.reads_flags && self.are_flags_from_tag;
         let is_call = operation.traits.is_call;
         let lost = operation.writes | if is_call { code.clobbers_at(at) } else { RegisterSet::NONE };
         lost.iter()
             .chain([code.registers.scratch()])
             .for_each(|register| self.set(register, Number::default()));
-        result.into_iter().for_each(|(to, number)| self.set(to, number));
+        self.from_tag = self.from_tag.without(lost);
+        match result {
+            Some((to, number)) if is_from_tag && usize::from(to) < self.registers.len() => {
+                self.hold_tag(to, number)
+            }
+            Some((to, number)) => self.set(to, number),
+            None => {}
+        }
         if operation.traits.sets_flags || is_call {
-            self.flags = flags.unwrap_or_default();
+            (self.flags, self.are_flags_from_tag) = (flags.unwrap_or_default(), is_from_tag);
         }
         None
     }

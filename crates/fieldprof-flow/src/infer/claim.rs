@@ -47,8 +47,12 @@ impl Strides {
             });
             let proven =
                 arrays.clone().find(|&(_, size, length)| stride.is_multiple_of(size) && stride <= length);
-            let (at, ..) =
-                proven.or_else(|| arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride)))?;
+            // In a remainder such as `x - 6 * (x / 6)`, terms that are too large for the array cancel.
+            let cancels = |&(_, size, length): &(u32, u64, u64)| {
+                stride.is_multiple_of(size) && self.iter().any(|it| it.is_multiple_of(size) && it <= length)
+            };
+            let finer = || arrays.clone().find(|&(_, size, _)| size.is_multiple_of(stride));
+            let (at, ..) = proven.or_else(finer).or_else(|| arrays.clone().find(cancels))?;
             unproven += u32::from(proven.is_none());
             variable_hops |= 1 << at;
         }
@@ -68,6 +72,8 @@ pub(crate) enum Referent {
     Object,
     /// It points just past an array of the type, where other data starts.
     Preceding,
+    /// It points to the links of a library's node, or into the element that follows them.
+    Payload,
     /// It points into the vtable of the class.
     Vtable,
     /// It is the virtual function at the offset in the class's vtable.

@@ -35,6 +35,11 @@ pub(crate) fn prototype(cx: &mut Inference<'_>) {
         return;
     };
     passing.arguments.iter().for_each(|&(register, ty)| parameter(cx, register, ty, Rule::Parameter));
+    for &(offset, ty) in &passing.on_stack {
+        let everywhere = 0..cx.code.body.operations.len() as u32;
+        let site = Site { operations: everywhere, rule: Rule::Parameter, at_best: Closeness::Earlier };
+        cx.known.give(Value { symbol: Symbol::FRAME, offset }, Claim::object(ty), site);
+    }
     for &(at, ref values) in &cx.trace.returns {
         for (&value, &register) in values.iter().zip(cx.code.own.convention.results) {
             if let Some(&(_, ty)) = passing.results.iter().find(|result| result.0 == register) {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use fieldprof_isa::Abi;
 use fieldprof_types::{TypeGraph, TypeId};
 use hashbrown::HashMap;
 
@@ -12,11 +13,14 @@ use super::prefix::header_before;
 use super::rank::{Fitter, Probe, choose};
 use super::residue::Residues;
 use super::rule::Rule;
+use super::solve::loaded_for;
 use crate::code::Code;
 use crate::guards::Guards;
 use crate::known::kernel;
 use crate::trace::{Definition, Symbol, Terms, Trace, Value};
 use crate::types::{Types, reported_type};
+
+type Accesses<K> = HashMap<K, Vec<u32>>;
 
 pub(crate) struct Inference<'a> {
     pub code: &'a Code<'a>,
@@ -29,8 +33,8 @@ pub(crate) struct Inference<'a> {
     pub guards: Guards<'a>,
     /// The Go types that the function may test an interface for, by the word that stands for each.
     pub dynamic_types: OnceCell<Vec<(u64, TypeId)>>,
-    /// By address: the instructions that read or write there.
-    accesses: OnceCell<HashMap<Value, Vec<u32>>>,
+    /// The instructions that read or write an address, and those at any distance from a symbol.
+    accesses: OnceCell<(Accesses<Value>, Accesses<Symbol>)>,
     /// The inlined calls that return a pointer to an aggregate: each scope's index, and that aggregate.
     returning_scopes: OnceCell<Vec<(usize, TypeId)>>,
 }
@@ -56,19 +60,35 @@ impl<'a> Inference<'a> {
 
     /// The first few instructions whose memory operand starts at an address.
     pub fn accesses_at(&self, address: Value) -> &[u32] {
+        self.accesses().0.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// The first few instructions whose memory operand lies a fixed distance from a symbol.
+    pub fn accesses_from(&self, symbol: Symbol) -> &[u32] {
+        self.accesses().1.get(&symbol).map_or(&[], Vec::as_slice)
+    }
+
+    fn accesses(&self) -> &(Accesses<Value>, Accesses<Symbol>) {
         const MOST: usize = 256;
-        let all = self.accesses.get_or_init(|| {
-            let mut all: HashMap<Value, Vec<u32>> = HashMap::new();
-            let known = (0..).zip(&self.trace.addresses).filter(|(_, address)| !address.is_dead());
-            known.for_each(|(at, &address)| all.entry(address).or_default().push(at));
-            all
-        });
-        all.get(&address).map_or(&[], |all| &all[..all.len().min(MOST)])
+        self.accesses.get_or_init(|| {
+            let (mut by_address, mut by_symbol) = (Accesses::new(), Accesses::new());
+            for (at, &address) in (0..).zip(&self.trace.addresses).filter(|(_, address)| !address.is_dead()) {
+                for all in
+                    [by_address.entry(address).or_default(), by_symbol.entry(address.symbol).or_default()]
+                {
+                    all.extend((all.len() < MOST).then_some(at));
+                }
+            }
+            (by_address, by_symbol)
+        })
     }
 
     /// Everything that a value may point to at an instruction.
     pub fn candidates(&self, value: Value, at: u32) -> Candidates {
         let mut found = self.known.claims(value, at);
+        if self.code.own.convention.abi == Abi::Rust {
+            self.drop_other_variants(value, at, &mut found);
+        }
         let is_bytes = |candidate: &Candidate| {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
         };
@@ -80,6 +100,29 @@ impl<'a> Inference<'a> {
             );
         }
         found
+    }
+
+    /// A pointer is often read from an enum before the tag is tested.
+    fn drop_other_variants(&self, value: Value, at: u32, found: &mut Candidates) {
+        let is_arm =
+            |it: &Candidate| it.closeness == Closeness::Possible && matches!(it.rule, Rule::Loaded { .. });
+        let Some(Rule::Loaded { at: load, address }) = found.iter().find(|it| is_arm(it)).map(|it| it.rule)
+        else {
+            return;
+        };
+        if self.trace.symbols.terms(value.symbol).iter().all(|term| self.read_at(term.0) != Some(load))
+            || !self.code.effort.spend(1)
+        {
+            return;
+        }
+        let left = loaded_for(self, address, load, at);
+        found.retain(|candidate| {
+            let same = left.iter().find(|other| self.types.same_type(other.claim.ty, candidate.claim.ty));
+            let is_kept = !is_arm(candidate) || same.is_some();
+            candidate.closeness =
+                same.map_or(candidate.closeness, |it| it.closeness.min(candidate.closeness));
+            is_kept
+        });
     }
 
     /// What a number, or a pointer to bytes or to `void`, is cast to, going by where it was computed.

@@ -7,6 +7,7 @@
 
 pub(crate) mod answer;
 mod calls;
+mod casts;
 mod claim;
 mod gather;
 mod globals;

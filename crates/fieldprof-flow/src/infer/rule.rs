@@ -49,6 +49,8 @@ pub(crate) enum Rule {
     Asserted { at: u32 },
     /// The access lies in a header before the bytes that the value points to.
     Prefix { at: u32 },
+    /// A tag of this type is tested, and just one struct that begins with it fits what follows.
+    Extension { base: TypeId },
     /// A variable without a location points to a struct that embeds this type.
     Container { inner: TypeId },
 }

@@ -10,6 +10,14 @@ const ERASED_POINTERS: [(&str, bool); 2] =
     [("alloc::raw_vec::RawVec<", false), ("hashbrown::raw::RawTable<", true)];
 /// Templates whose bytes are an object of their first type argument.
 const RAW_STORAGE: [&str; 2] = ["__gnu_cxx::__aligned_membuf<", "__gnu_cxx::__aligned_buffer<"];
+/// Templates whose links lead to nodes, each with the position of the argument that follows the links there.
+const LINKED: [(&str, usize); 5] = [
+    ("std::_Rb_tree<", 1),
+    ("std::_Rb_tree_node<", 0),
+    ("std::__cxx11::_List_base<", 0),
+    ("std::_List_node<", 0),
+    ("std::_Fwd_list_base<", 0),
+];
 
 fn element_of(binary: &dyn Binary, hop: &Hop, template: &str) -> Option<TypeId> {
     binary.types().get(hop.container).name.as_ref().filter(|name| name.starts_with(template))?;
@@ -50,4 +58,27 @@ pub(crate) fn alternative(types: &dyn TypeGraph, route: &Route) -> Option<(i64, 
             Some((index.offset() as i64 - hop.offset as i64, (index.bit_size / 8).min(8) as u8, depth as u64))
         },
     )
+}
+
+/// The element of the nodes that the link at the end of a route leads to.
+pub(crate) fn linked_element(binary: &dyn Binary, route: &Route) -> Option<TypeId> {
+    let types = binary.types();
+    route.hops.iter().rev().find_map(|hop| {
+        let name = types.get(hop.container).name.as_ref().filter(|name| name.ends_with('>'))?;
+        let &(_, position) =
+            LINKED.iter().find(|(template, _)| name.starts_with(template) && is_whole_template(name))?;
+        Some(types.resolve(binary.template_argument(hop.container, position)?))
+    })
+}
+
+/// Whether a type is the part of a node that is the same for all elements.
+pub(crate) fn is_node_base(types: &dyn TypeGraph, ty: TypeId) -> bool {
+    const NAMES: [&str; 3] =
+        ["std::_Rb_tree_node_base", "std::__detail::_List_node_base", "std::_Fwd_list_node_base"];
+    types.get(ty).name.as_deref().is_some_and(|name| NAMES.contains(&name))
+}
+
+/// False for a class within a template, such as `tree<T>::header<U>`.
+fn is_whole_template(name: &str) -> bool {
+    fieldprof_types::without_template_arguments(name).len() == name.find('<').unwrap_or(0)
 }

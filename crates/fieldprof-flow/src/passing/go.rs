@@ -17,15 +17,17 @@ pub(super) fn passing(
     prototype: &Prototype,
     convention: &Convention,
     seen: Pointers,
+    is_generic: bool,
 ) -> Passing {
     let (arguments, argument_bytes) = assign(types, &prototype.signature.parameters, convention.arguments);
     let (results, result_bytes) = assign(types, &prototype.results, convention.results);
     // The debug info leaves out some parameters, such as the dictionary of generic code.
     let is_whole = seen.iter().all(|pointer| arguments.contains(pointer));
     Passing {
-        arguments: if is_whole && !seen.is_empty() { arguments } else { seen },
+        arguments: if is_whole && !(is_generic && seen.is_empty()) { arguments } else { seen },
         results: results.into_iter().collect(),
         filled_results: RegisterSet::of(convention.results),
+        on_stack: Vec::new(),
         written_stack: if result_bytes == 0 { 0 } else { argument_bytes.saturating_add(result_bytes) },
     }
 }

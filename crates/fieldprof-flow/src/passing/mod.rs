@@ -15,6 +15,8 @@ pub(crate) struct Passing {
     pub arguments: SmallVec<[(Register, TypeId); 4]>,
     pub results: SmallVec<[(Register, TypeId); 2]>,
     pub filled_results: RegisterSet,
+    /// The structs that are passed on the stack, each with its distance from the canonical frame address.
+    pub on_stack: Vec<(i32, TypeId)>,
     /// The bytes at the top of the caller's stack, if results come back among them.
     pub written_stack: u64,
 }
@@ -45,7 +47,13 @@ impl Passing {
         let registers = binary.architecture().registers();
         let pointer = |&(number, ty)| Some((registers.with_dwarf_number(number)?, pointee_at(types, ty, 0)?));
         if convention.abi == Abi::Go {
-            return go::passing(types, prototype, convention, seen.iter().filter_map(pointer).collect());
+            return go::passing(
+                types,
+                prototype,
+                convention,
+                seen.iter().filter_map(pointer).collect(),
+                symbol.is_none_or(|it| it.contains('[')),
+            );
         }
         let mut passing = Self::of_signature(types, &prototype.signature, convention);
         // Optimisers drop unused parameters, so where the debug info places them counts for more.
@@ -56,7 +64,9 @@ impl Passing {
             let buffer = has_buffer.then(|| (buffer, types.resolve(result)));
             passing.arguments = seen.iter().filter_map(pointer).chain(buffer).collect();
         }
-        if !convention.is_specified {
+        if convention.is_specified && derivation == Derivation::None {
+            passing.on_stack = on_stack(types, &prototype.signature, convention);
+        } else if !convention.is_specified {
             passing.filled_results = RegisterSet::of(convention.results);
         }
         passing
@@ -110,6 +120,72 @@ impl Passing {
         }
         passing
     }
+}
+
+/// It stops at a parameter that is unusual, since the place of all later ones depends on it.
+fn on_stack(types: &dyn TypeGraph, signature: &Signature, convention: &Convention) -> Vec<(i32, TypeId)> {
+    const VECTOR_REGISTERS: usize = 8;
+    let mut free =
+        [convention.parameters(is_in_memory(types, signature.result, convention)).len(), VECTOR_REGISTERS];
+    let (mut found, mut top) = (Vec::new(), 0i32);
+    let parameters = signature.parameters.iter().map(|&parameter| types.resolve(parameter));
+    for parameter in parameters.filter(|_| convention.aggregates == Aggregates::ByWord) {
+        let ty = types.get(parameter);
+        let words = ty.size.div_ceil(8) as usize;
+        let wanted = match &ty.kind {
+            Kind::Aggregate(aggregate) if aggregate.passed_by_reference => [1, 0],
+            Kind::Aggregate(_) if !is_word_aligned(types, parameter, 0) => break,
+            Kind::Aggregate(_) if is_in_memory(types, parameter, convention) => [usize::MAX; 2],
+            Kind::Aggregate(aggregate) if !aggregate.members.is_empty() => {
+                let integers = integer_words(types, parameter, convention).count();
+                [integers, words - integers]
+            }
+            Kind::Float if words == 1 => [0, 1],
+            Kind::Integer | Kind::Enumeration | Kind::Pointer(_) | Kind::Reference(_) if words == 1 => [1, 0],
+            _ => break,
+        };
+        if let (Some(general), Some(vector)) =
+            (free[0].checked_sub(wanted[0]), free[1].checked_sub(wanted[1]))
+        {
+            free = [general, vector];
+            continue;
+        }
+        let is_struct = matches!(&ty.kind, Kind::Aggregate(aggregate) if !aggregate.passed_by_reference);
+        found.extend(is_struct.then_some((top, parameter)));
+        let Some(next) = i32::try_from(if is_struct { 8 * words } else { 8 })
+            .ok()
+            .and_then(|bytes| top.checked_add(bytes))
+        else {
+            break;
+        };
+        top = next;
+    }
+    found
+}
+
+/// Whether nothing in a type may need more than a word's alignment.
+fn is_word_aligned(types: &dyn TypeGraph, ty: TypeId, depth: u32) -> bool {
+    const MOST_DEPTH: u32 = 4;
+    const MOST_MEMBERS: usize = 32;
+    let (is_plain, ty) =
+        (|stated: Option<u64>| stated.is_none_or(|bytes| bytes <= 8), types.get(types.resolve(ty)));
+    is_plain(ty.stated_alignment)
+        && match &ty.kind {
+            _ if !ty.size.is_multiple_of(16) => true,
+            Kind::Aggregate(aggregate) if depth < MOST_DEPTH && aggregate.members.len() <= MOST_MEMBERS => {
+                aggregate
+                    .members
+                    .iter()
+                    .all(|it| is_plain(it.stated_alignment) && is_word_aligned(types, it.ty, depth + 1))
+            }
+            // A vector is described as an array of its lanes.
+            Kind::Array { element, .. } => {
+                ty.size > 64
+                    || types.get(*element).size < 4
+                    || matches!(types.get(types.resolve(*element)).kind, Kind::Aggregate(_))
+            }
+            _ => false,
+        }
 }
 
 fn is_in_memory(types: &dyn TypeGraph, ty: TypeId, convention: &Convention) -> bool {

@@ -23,7 +23,8 @@ pub(crate) struct Stepper<'a> {
 }
 
 impl Stepper<'_> {
-    pub fn evaluate(&mut self, state: &State, sum: &Sum) -> Option<Value> {
+    /// `effect` is the one that computes the sum, with its instruction, unless the sum is an operand.
+    fn evaluate(&mut self, state: &State, sum: &Sum, effect: Option<(u32, u32)>) -> Option<Value> {
         if let (Some(base), None, Origin::Absolute, Ok(constant)) =
             (sum.base, sum.index, sum.origin, i32::try_from(sum.constant))
         {
@@ -46,15 +47,23 @@ impl Stepper<'_> {
         let index = sum.index.map(|index| (state.get(index), sum.scale.into()));
         let origin = origin.map(|(symbol, factor)| (symbol.into(), factor));
         let parts: smallvec::SmallVec<[_; 3]> = origin.into_iter().chain(base).chain(index).collect();
-        self.symbols.combine(&parts, constant)
+        self.symbols.combine_or_fold(&parts, constant, |symbols| {
+            Some(
+                effect.map_or(Symbol::UNSAMPLED, |(id, at)| {
+                    symbols.define(id, Definition::Integer { at }).symbol
+                }),
+            )
+        })
     }
 
     /// Applies an instruction and returns the address of its memory operand. `moved` is told each
     /// pointer-sized store and each such load into a general register, and whether it is a store.
     pub fn step(&mut self, at: u32, state: &mut State, mut moved: impl FnMut(Move, bool)) -> Value {
         let operation = &self.code.body.operations[at as usize];
-        let address =
-            operation.memory.and_then(|memory| self.evaluate(state, &memory.address)).unwrap_or(Value::DEAD);
+        let address = operation
+            .memory
+            .and_then(|memory| self.evaluate(state, &memory.address, None))
+            .unwrap_or(Value::DEAD);
         if self.frame.is_surveying() {
             self.frame.survey_access(operation, state, address, &self.symbols);
         }
@@ -66,7 +75,7 @@ impl Stepper<'_> {
             let (register, value) = match self.code.body.effects[id as usize] {
                 Effect::Set(to, sum) => {
                     let value = self
-                        .evaluate(state, &sum)
+                        .evaluate(state, &sum, Some((id, at)))
                         .unwrap_or_else(|| self.symbols.define(id, Definition::Unknown { at }));
                     if self.frame.is_surveying() {
                         self.frame.survey_address(to, &sum, state, value, &self.symbols);

@@ -244,6 +244,16 @@ impl Symbols {
 
     /// The sum of multiples of values and a constant, unless it grows too long or too large.
     pub fn combine(&mut self, parts: &[(Value, i64)], constant: i64) -> Option<Value> {
+        self.combine_or_fold(parts, constant, |_| None)
+    }
+
+    /// In a sum that grows too long, a multiple of some `number` stands for all that can be no pointer.
+    pub fn combine_or_fold(
+        &mut self,
+        parts: &[(Value, i64)],
+        constant: i64,
+        number: impl FnOnce(&mut Self) -> Option<Symbol>,
+    ) -> Option<Value> {
         let total = parts.iter().fold(constant, |total, &(value, factor)| {
             total.wrapping_add(factor.wrapping_mul(value.offset.into()))
         });
@@ -271,7 +281,17 @@ impl Symbols {
         }
         terms.retain(|term| term.1 != 0);
         if terms.len() > MOST_TERMS {
-            return None;
+            let is_index = |&(symbol, factor): &(Symbol, i32)| {
+                factor != 1 || matches!(self.definition(symbol), Definition::Integer { .. })
+            };
+            let factor = terms
+                .iter()
+                .filter(|term| is_index(term))
+                .fold(0, |all, term| gcd(all, term.1.unsigned_abs().into()));
+            terms.retain(|term| !is_index(term));
+            (terms.len() < MOST_TERMS).then_some(())?;
+            terms.push((number(self)?, factor.try_into().ok()?));
+            terms.sort_unstable();
         }
         let symbol = self.existing(&terms).unwrap_or_else(|| {
             let symbol = Self::add(&mut self.definitions, Definition::Sum(self.sums.len() as u32));

@@ -6,6 +6,7 @@ use iced_x86::{
 };
 
 use super::abi::{FRAME_POINTER, RAX, RDI, RDX, RSI, SCRATCH, STACK_POINTER};
+use super::bits::masked_bits;
 use super::operand::{self, Operand, operand};
 use super::vector;
 use crate::architecture::CodeSource;
@@ -18,9 +19,16 @@ pub(super) fn lower(binary: &dyn CodeSource, instructions: &[Instruction]) -> Bo
     let mut operations = Vec::with_capacity(instructions.len());
     let mut effects = Vec::with_capacity(instructions.len() * 3 / 2);
     let is_movable = binary.is_position_independent();
+    // A store that is yet to come, and the bits that it changes.
+    let mut changed_bits: Option<(usize, u64)> = None;
     for (index, instruction) in instructions.iter().enumerate() {
         let info = factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
-        let memory = memory(&instructions[index..], info, is_movable);
+        let mut memory = memory(instruction, info, is_movable);
+        if let Some(memory) = memory.as_mut().filter(|_| !instruction.is_string_instruction()) {
+            let (bits, store) = masked_bits(&instructions[index..], memory.width).unzip();
+            memory.bits = changed_bits.take_if(|it| it.0 == index).map(|it| it.1).or(bits);
+            changed_bits = store.flatten().map(|distance| index + distance).zip(bits).or(changed_bits);
+        }
         let first_effect = effects.len() as u32;
         let control = control(instruction);
         if let Control::Call(Destination::Indirect(SCRATCH)) | Control::Jump(Destination::Indirect(SCRATCH)) =
@@ -100,9 +108,8 @@ fn traits(instruction: &Instruction, info: &InstructionInfo, control: Control) -
     }
 }
 
-/// The memory that the first of these instructions reads or writes, apart from the stack's top.
-fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool) -> Option<MemoryOperand> {
-    let instruction = &instructions[0];
+/// The memory that an instruction reads or writes, apart from the stack's top.
+fn memory(instruction: &Instruction, info: &InstructionInfo, is_movable: bool) -> Option<MemoryOperand> {
     let size = instruction.memory_size();
     let plain = |address, is_store| MemoryOperand::new(address, size.size() as u32, is_store);
     let position_of =
@@ -139,7 +146,6 @@ fn memory(instructions: &[Instruction], info: &InstructionInfo, is_movable: bool
         width,
         first_width: width,
         is_float: matches!(size, MemorySize::Float32 | MemorySize::Float64 | MemorySize::Float80),
-        bits: operand::masked_bits(instructions, memory.width),
         ..memory
     })
 }

@@ -1,6 +1,7 @@
 //! x86-64.
 
 mod abi;
+mod bits;
 mod calculation;
 mod jump_table;
 mod linking;

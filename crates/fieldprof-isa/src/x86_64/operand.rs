@@ -1,8 +1,6 @@
 //! Registers and memory operands in the analysis's terms.
 
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpAccess, OpKind, Register as X86,
-};
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpAccess, OpKind, Register as X86};
 
 use super::abi::REGISTERS;
 use crate::effect::{Origin, Sum};
@@ -81,46 +79,4 @@ pub(super) fn address(instruction: &Instruction, is_position_independent: bool) 
         origin,
         ..Sum::default()
     }
-}
-
-/// The bits of a memory operand that matter, going by a mask in the first of these instructions or,
-/// for a load, in the next few.
-pub(super) fn masked_bits(instructions: &[Instruction], width: u32) -> Option<u64> {
-    let (first, following) = instructions.split_first()?;
-    let all = u64::MAX.checked_shr(64u32.checked_sub(width * 8)?)?;
-    let constant = |instruction: &Instruction| match operand(instruction, 1) {
-        Operand::Constant(value) => Some(value as u64),
-        _ => None,
-    };
-    match first.mnemonic() {
-        Mnemonic::Test | Mnemonic::Or | Mnemonic::Xor => return Some(constant(first)? & all),
-        Mnemonic::And => return Some(!constant(first)? & all),
-        Mnemonic::Mov | Mnemonic::Movzx if first.op0_kind() == OpKind::Register => {}
-        _ => return None,
-    }
-    let loaded = first.op0_register().full_register();
-    let mut shift = 0;
-    for next in following.iter().take(8) {
-        if !matches!(next.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch) {
-            break;
-        }
-        let uses = |position| {
-            next.op_kind(position) == OpKind::Register && next.op_register(position).full_register() == loaded
-        };
-        if !(0..next.op_count()).any(uses) {
-            continue;
-        }
-        match (next.mnemonic(), constant(next)) {
-            (Mnemonic::Shr, Some(count)) if shift == 0 => shift = count as u32 % 64,
-            // A mask that keeps the top bit clears a field in order to store it.
-            (Mnemonic::And, Some(mask))
-                if shift == 0 && (mask & all).count_ones() > width * 4 && mask & (all ^ all >> 1) != 0 =>
-            {
-                return None;
-            }
-            (Mnemonic::And | Mnemonic::Test, Some(mask)) => return Some(mask << shift & all),
-            _ => break,
-        }
-    }
-    (shift > 0).then_some(all >> shift << shift)
 }

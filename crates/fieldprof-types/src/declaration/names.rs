@@ -2,6 +2,9 @@
 
 /// `Link` for `struct net::Link`, and `Box<a::B>` for `geo::Box<a::B>`.
 pub fn own_name(name: &str) -> &str {
+    if ["[", "map[", "chan ", "interface {"].iter().any(|go_type| name.starts_with(go_type)) {
+        return name;
+    }
     let mut depth = 0usize;
     let mut start = 0;
     for (at, character) in name.char_indices() {

@@ -137,6 +137,9 @@ impl Entry<'_, '_> {
         let symbol = self.linkage_name().filter(|_| self.language() == Language::Rust);
         match symbol {
             Some(symbol) => Some(fieldprof_image::demangle(&String::from_utf8_lossy(symbol)).into()),
+            None if self.language() == Language::Go => {
+                Some(crate::without_import_paths(&self.with(gimli::DW_AT_name)?.name()?).into())
+            }
             None => Some(shorten(&self.with(gimli::DW_AT_name)?.qualified_name()?).into()),
         }
     }

@@ -12,11 +12,11 @@ mod functions;
 mod go;
 mod id;
 mod index;
+mod kin;
 mod lines;
 mod names;
 mod opaque;
 mod outline;
-mod prefixes;
 mod shapes;
 mod symbols;
 mod tails;
@@ -262,6 +262,10 @@ impl Source for Dwarf<'_> {
 
     fn headers_before(&self, pointer: TypeId) -> Vec<(TypeId, u64)> {
         self.find_headers(pointer).unwrap_or_default()
+    }
+
+    fn extensions_of(&self, base: TypeId) -> Vec<TypeId> {
+        self.find_extensions(base).unwrap_or_default()
     }
 
     fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {

@@ -62,7 +62,11 @@ impl<'a> Entry<'_, 'a> {
         // After link-time optimisation, only the origin's unit tells the language.
         let named = self.with(gimli::DW_AT_name)?;
         let name = named.qualified_name()?;
-        let name = if named.language() == Language::C { name } else { crate::shorten(&name).into() };
+        let name = match named.language() {
+            Language::C => name,
+            Language::Go => crate::without_import_paths(&name).into(),
+            Language::Cpp | Language::Rust => crate::shorten(&name).into(),
+        };
         Some(Global { name, ty, address })
     }
 }

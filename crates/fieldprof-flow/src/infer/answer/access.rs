@@ -8,6 +8,7 @@ use fieldprof_types::{MemberPath, Role, Route, TypeGraph, TypeId};
 use super::members::covered_after;
 use crate::answer::{Access, Operand, Reason, Storage, Target};
 use crate::binary::Slot;
+use crate::infer::casts;
 use crate::infer::claim::{Candidate, Candidates, Claim, Closeness, Strides, inner_claims};
 use crate::infer::globals::LOWEST_ADDRESS;
 use crate::infer::go;
@@ -97,7 +98,11 @@ pub(crate) fn resolve(
         return Err(reason);
     }
     let candidates = cx.candidates(address, probe.at);
-    let mut fit = choose(&cx.fitter, &candidates, probe).map_err(|reason| refine(cx, reason, address))?;
+    let mut choice = choose(&cx.fitter, &candidates, probe);
+    if casts::is_doubtful(&choice) && cx.trace.addresses[probe.at as usize] == address {
+        choice = casts::reconsider(cx, address, probe, (&candidates, &choice)).unwrap_or(choice);
+    }
+    let mut fit = choice.map_err(|reason| refine(cx, reason, address))?;
     variants::narrow(cx, &mut fit, address, probe.at);
     if let Some(element) = cx
         .fitter

@@ -65,7 +65,9 @@ fn subject_of(cx: &Inference<'_>, at: u32) -> Option<(Value, Probe, Action)> {
 
 fn pointee(&Claim { referent, ty, offset, strides, .. }: &Claim) -> Pointee {
     match referent {
-        Referent::Object => Pointee::Object { ty, offset, strides: strides.iter().collect() },
+        Referent::Object | Referent::Payload => {
+            Pointee::Object { ty, offset, strides: strides.iter().collect() }
+        }
         Referent::Preceding => Pointee::EndOfArray(ty),
         Referent::Vtable | Referent::Method | Referent::BaseDistance => Pointee::Vtable(ty),
     }
@@ -127,6 +129,7 @@ fn basis(cx: &Inference<'_>, candidate: &Candidate, at: u32) -> Option<(u32, Bas
         Rule::Convention { at } => (at, Basis::Convention),
         Rule::Asserted { at } => (at, Basis::Asserted),
         Rule::Prefix { at } => (at, Basis::Prefix),
+        Rule::Extension { base } => (at, Basis::Extension { base }),
         Rule::Container { inner } => (at, Basis::Container { inner }),
     })
 }

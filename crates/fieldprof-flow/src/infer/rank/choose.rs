@@ -13,10 +13,18 @@ use crate::types::is_member;
 
 pub(crate) fn choose(fitter: &Fitter<'_>, candidates: &[Candidate], probe: &Probe) -> Result<Fit, Reason> {
     match best_fit(fitter, candidates, probe) {
-        Some(Ok(fit)) if fit.is_unproven_element => Ok(container(fitter, candidates, probe).unwrap_or(fit)),
+        Some(Ok(fit)) if fit.is_unproven_element || is_beyond_number(fitter, &fit) => {
+            Ok(container(fitter, candidates, probe).unwrap_or(fit))
+        }
         Some(chosen) => chosen,
         None => container(fitter, candidates, probe).ok_or_else(|| why_none_fits(fitter, candidates)),
     }
+}
+
+/// A pointer to a number in a struct says nothing of what follows that number.
+fn is_beyond_number(fitter: &Fitter<'_>, fit: &Fit) -> bool {
+    let claim = fit.candidate.claim;
+    !fit.has_members() && claim.strides.is_empty() && claim.offset >= fitter.types.get(claim.ty).size as i64
 }
 
 /// `None` if no candidate fits.

@@ -71,6 +71,10 @@ pub(crate) struct Fit {
 }
 
 impl Fit {
+    pub fn is_ordinary(&self) -> bool {
+        self.cost <= cost::ORDINARY
+    }
+
     pub fn is_exact(&self) -> bool {
         self.cost == cost::EXACT
     }
@@ -103,6 +107,12 @@ impl<'a> Fitter<'a> {
         {
             let offset = claim.offset.checked_rem_euclid(described.size as i64)?;
             return self.fit(&Candidate { claim: Claim::object(claim.ty).plus(offset), ..*candidate }, probe);
+        }
+        if claim.referent == Referent::Payload && claim.offset >= 0 {
+            return self.fit(
+                &Candidate { claim: Claim { referent: Referent::Object, ..*claim }, ..*candidate },
+                probe,
+            );
         }
         if claim.referent != Referent::Object
             || matches!(described.kind, Kind::Void | Kind::Declaration(_) | Kind::Function(_))

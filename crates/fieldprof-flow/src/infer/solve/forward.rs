@@ -75,6 +75,11 @@ fn kernel_struct(cx: &Inference<'_>, name: &str, rule: Rule) -> Candidates {
 
 /// What the pointer in memory at an address points to.
 pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates {
+    loaded_for(cx, address, at, at)
+}
+
+/// Like [`loaded`], given that the instruction `user` runs.
+pub(crate) fn loaded_for(cx: &Inference<'_>, address: Value, at: u32, user: u32) -> Candidates {
     let binary = cx.code.binary;
     if let Some(address) = cx.code.address_of(address) {
         if let Some(Slot::Import(name)) = binary.slot_at(address) {
@@ -90,7 +95,7 @@ pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates 
     let candidates = cx.candidates(address, at);
     let mut found = Candidates::new();
     if let Ok(mut fit) = choose(&cx.fitter, &candidates, &Probe::pointer(at)) {
-        variants::narrow(cx, &mut fit, address, at);
+        variants::narrow(cx, &mut fit, address, user);
         let fit = cx.fitter.stored_element(&fit, &Probe::pointer(at)).unwrap_or(fit);
         let closeness = Some(fit.candidate.closeness)
             .filter(|&closeness| closeness > Closeness::Later)
@@ -109,6 +114,23 @@ pub(crate) fn loaded(cx: &Inference<'_>, address: Value, at: u32) -> Candidates 
             found.push(Candidate { claim: Claim { referent, ..Claim::object(element) }, closeness, rule });
         } else if found.len() > 1 || fit.routes.iter().any(|route| is_number_arm(cx, route)) {
             found.iter_mut().for_each(|arm| arm.closeness = Closeness::Possible);
+        } else if let Some(links) =
+            found.first().map(|it| it.claim.ty).filter(|&it| containers::is_node_base(cx.types, it))
+        {
+            let of_neighbour =
+                || Some(candidates.iter().find(|it| it.claim.referent == Referent::Payload)?.claim.ty);
+            let element = containers::linked_element(binary, &fit.routes[0]).or_else(of_neighbour);
+            let start = cx.types.get(links).size;
+            if let Some(element) = element
+                .filter(|&it| cx.types.get(it).stated_alignment.is_none_or(|to| start.is_multiple_of(to)))
+            {
+                let claim = Claim {
+                    referent: Referent::Payload,
+                    is_single: true,
+                    ..Claim::object(element).plus(-(start as i64))
+                };
+                found.push(Candidate { claim, closeness: closeness.max(Closeness::Likely), rule });
+            }
         }
     }
     for candidate in &candidates {

@@ -4,6 +4,7 @@ mod backward;
 mod forward;
 mod merge;
 
+pub(crate) use self::forward::loaded_for;
 use super::calls::learn_from_call;
 use super::inference::Inference;
 use super::order::sources;

@@ -1,9 +1,27 @@
-//! Structs that end where a typedef's pointers begin.
+//! The structs that code may cast a pointer to, going by how they are declared.
 
 use super::Dwarf;
+use super::aggregates::takes_room;
+use super::entry::Entry;
 use crate::{Kind, TypeId};
 
 impl Dwarf<'_> {
+    /// The structs and classes outside any namespace whose first part is a type.
+    pub(super) fn find_extensions(&self, base: TypeId) -> Option<Vec<TypeId>> {
+        let begins_with_it = |entry: &Entry<'_, '_>| {
+            let is_struct = matches!(entry.tag(), gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type);
+            let first = is_struct.then(|| entry.children().find(takes_room)).flatten();
+            let types = std::iter::successors(first, |it| it.follow(gimli::DW_AT_type));
+            types
+                .skip(1)
+                .take(8)
+                .find(|it| it.tag() != gimli::DW_TAG_typedef)
+                .is_some_and(|it| it.id() == base)
+        };
+        let all = self.files.entry(base)?.unit.root(&self.files)?.children();
+        Some(all.filter(begins_with_it).map(|entry| entry.id()).collect())
+    }
+
     /// For a typedef of a pointer to bytes: the structs of the same file that end in a flexible
     /// array of bytes, each with that array's offset.
     pub(super) fn find_headers(&self, ty: TypeId) -> Option<Vec<(TypeId, u64)>> {
