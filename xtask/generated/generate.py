@@ -85,7 +85,7 @@ class Composer:
             name=f"make{instance.number}",
             parameters=self.syntax.parameter.format(type=SIZE_TYPES[self.language], name="n"),
         )
-        self.setup += instance.lines("globals") + plain(self.syntax.never_inline, self.syntax.private + heading)
+        self.setup += instance.lines("library") + plain(self.syntax.never_inline, self.syntax.private + heading)
         self.setup += instance.lines("make") + plain("}", "")
 
     def add_driver(self, number: int, instances: list[Instance]) -> None:

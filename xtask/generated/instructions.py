@@ -14,6 +14,8 @@ OPERAND = re.compile(rf"\b({'|'.join(SIZES)}) PTR (\w+:)?\[([^\]]+)\]")
 ONLY_READS = re.compile(r"cmp$|test|bt$|i?mul|i?div")
 ONLY_WRITES = re.compile(r"v?mov|set|v?pextr|v?extract")
 NOT_DATA = re.compile(r"\b(nop|call|jmp|push|pop|prefetch\w*|rep\w*|stos|movs)\b")
+REGISTER = re.compile(r"\br(\d+)[dwb]?\b|\b[re]?([abcd])[xl]\b|\b[re]?(si|di|bp)l?\b")
+LOOKAHEAD = 16
 
 
 class Instruction(NamedTuple):
@@ -25,6 +27,8 @@ class Instruction(NamedTuple):
     # A register, or "stack", or the name of a global, or nothing.
     base: str
     displacement: int
+    # Whether what it loads soon serves as an address.
+    is_followed: bool
 
 
 def direction_of(mnemonic: str, is_first_operand: bool) -> Direction:
@@ -43,9 +47,32 @@ def address_of(expression: str, comment: str, has_frame_pointer: bool) -> tuple[
     return "stack" if is_stack else "" if "*" in base else base, int(number[0], 16) if number else 0
 
 
+def registers(text: str) -> set[str]:
+    """The registers in the text, each under one name for all its widths."""
+    return {"".join(groups) for groups in REGISTER.findall(text)}
+
+
+def is_followed(text: str, next_lines: list[str]) -> bool:
+    holders = registers(text.partition(",")[0]) if re.match(r"(mov|add) r\w+,", text) else set()
+    for line in next_lines:
+        mnemonic, _, operands = line.partition(":\t")[2].partition("#")[0].partition(" ")
+        if not holders or mnemonic in ("jmp", "ret", "call"):
+            break
+        operand = OPERAND.search(operands)
+        if operand and holders & registers(operand[3]):
+            return True
+        target = registers(operands.partition(",")[0].partition("[")[0])
+        if mnemonic in ("add", "lea") and holders & registers(operands):
+            holders |= target
+        elif not ONLY_READS.match(mnemonic) or mnemonic == "imul":
+            holders -= target
+    return False
+
+
 def memory_instructions(binary: Path) -> Iterator[Instruction]:
     function, has_frame_pointer = "", False
-    for line in run(["objdump", "-dw", "-Mintel", "--no-show-raw-insn", str(binary)]).splitlines():
+    listing = run(["objdump", "-dw", "-Mintel", "--no-show-raw-insn", str(binary)]).splitlines()
+    for following, line in enumerate(listing, 1):
         if line.endswith(">:"):
             function = line[line.index("<") + 1 : -2]
             has_frame_pointer = False
@@ -61,7 +88,8 @@ def memory_instructions(binary: Path) -> Iterator[Instruction]:
             continue
         direction = direction_of(text.removeprefix("lock ").split()[0], "," not in text[: operand.start()])
         base, displacement = address_of(operand[3], comment, has_frame_pointer)
-        yield Instruction(int(address, 16), function, text, SIZES[operand[1]], direction, base, displacement)
+        followed = is_followed(text, listing[following : following + LOOKAHEAD])
+        yield Instruction(int(address, 16), function, text, SIZES[operand[1]], direction, base, displacement, followed)
 
 
 def with_positions(binary: Path) -> list[tuple[Position, Instruction]]:

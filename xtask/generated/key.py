@@ -46,6 +46,9 @@ def has_direction(access: Access, instruction: Instruction) -> bool:
 
 
 def has_width(access: Access, instruction: Instruction) -> bool:
+    # The programs always calculate with a float, so it never passes through a general register.
+    if access.type.startswith("f") and "xmm" not in instruction.text:
+        return False
     if FLOAT_MNEMONIC.match(instruction.text) and not access.type.startswith("f"):
         return False
     if access.type in ("bits", "tag"):
@@ -79,6 +82,8 @@ def is_merged(access: Access, instruction: Instruction, layout: Layout) -> bool:
 def could_be(access: Access, instruction: Instruction, layout: Layout) -> bool:
     if is_bookkeeping(access, instruction) or not has_direction(access, instruction):
         return False
+    if instruction.is_followed and access.type not in ("pointer", "header"):
+        return False
     if not has_width(access, instruction):
         return access.place == "fixed" and is_merged(access, instruction, layout)
     if instruction.base != "stack" and has_offset(access, instruction, layout):
@@ -103,20 +108,20 @@ def single_out(access: Access, line: list[Instruction], layout: Layout) -> list[
     line = [it for it in line if not is_bookkeeping(access, it)]
     line = [it for it in line if not leads_to(it, line)]
     found = [it for it in line if could_be(access, it, layout)]
-    if access.type not in WORDS:
+    if access.type in ("bits", "tag", "header"):
         return found
-    # Pointers, lengths and saved variables are words too, so every word on the line must be the same member.
-    words = [it.displacement for it in line if it.width == 8 and has_direction(access, it)]
+    # Lengths and saved variables may be as wide as the member, so all that are must lie at one offset.
+    offsets = {it.displacement for it in line if has_width(access, it) and has_direction(access, it)}
     strides = {it.container_size for it in layout.placements if it.container_size > 16 and access.place == "movable"}
-    is_alone = len(set(words)) == 1 or any(len({word % stride for word in words}) == 1 for stride in strides)
-    return found if is_alone or not words or access.type == "header" else []
+    is_alone = len(offsets) <= 1 or any(len({offset % stride for offset in offsets}) == 1 for stride in strides)
+    return found if is_alone else []
 
 
 def make_key(accesses: dict[Position, Access], evidence: Evidence) -> list[Keyed]:
     def layout_of(access: Access) -> Layout:
         return TAG_LAYOUT if access.type == "tag" else evidence.layouts[access.member]
 
-    lines = collections.defaultdict(list)
+    lines: dict[tuple[Position, str], list[Instruction]] = collections.defaultdict(list)
     for position, instruction in evidence.instructions:
         lines[position, instruction.function].append(instruction)
     candidates = [
@@ -149,4 +154,12 @@ def make_key(accesses: dict[Position, Access], evidence: Evidence) -> list[Keyed
             for position, other in by_instance[it.access.instance]
         )
 
-    return [it for it in candidates if not has_rival(it)]
+    def has_slipped(it: Keyed) -> bool:
+        """Whether a pointer's load may be on the next line, which leaves only the way to it on its own."""
+        below = Position(it.position.file, it.position.line + 1)
+        if it.access.type != "pointer" or below not in accesses or accesses[below].type == "pointer":
+            return False
+        line = lines.get((below, it.instruction.function), [])
+        return any(other.is_followed and not is_bookkeeping(accesses[below], other) for other in line)
+
+    return [it for it in candidates if not has_rival(it) and not has_slipped(it)]
