@@ -6,6 +6,7 @@ pub mod deb;
 pub mod demo;
 pub mod fleet;
 pub mod fuzz;
+pub mod generated;
 pub mod guest;
 pub mod packages;
 pub mod pahole;
@@ -16,6 +17,7 @@ pub mod workloads;
 pub enum Task {
     Demo(demo::Args),
     Accuracy(accuracy::Args),
+    Generated(generated::Args),
     Pahole(pahole::Args),
     Guest(guest::Args),
     Speedups(speedups::Args),
@@ -32,6 +34,7 @@ impl Task {
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Accuracy(args) => accuracy::run(args),
+            Self::Generated(args) => generated::run(args),
             Self::Pahole(args) => pahole::run(args),
             Self::Guest(args) => guest::run(args),
             Self::Speedups(args) => speedups::run(args),
