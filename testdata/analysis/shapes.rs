@@ -79,3 +79,20 @@ pub enum Amount { Whole(u64), Small(u32, u32, u32) }
 #[unsafe(no_mangle)]
 pub fn low_half(a: &Amount) -> u32 { match a { Amount::Whole(n) => *n as u32, Amount::Small(_, b, _) => *b } }
 //= low_half: ?shapes::Amount+0 (discriminant); shapes::Amount+8 {Whole.0|Small.1}
+
+#[repr(u64)]
+pub enum Shape { Circle { radius: u64 }, Square { side: u64 }, Line { length: u64 } }
+#[unsafe(no_mangle)]
+pub fn grow(shape: &mut Shape) {
+    match shape { Shape::Circle { radius } => *radius += 3, Shape::Square { side } => *side ^= 5, Shape::Line { length } => *length <<= 2 }
+}
+//= grow: shapes::Shape+0 (discriminant); shapes::Shape+8 Circle.radius; shapes::Shape+8 Square.side; shapes::Shape+8 Line.length
+
+#[repr(C)]
+pub struct Span { start: u64, end: u64 }
+pub enum Boxed { Rec(Box<Rec>), Span(Box<Span>) }
+#[unsafe(no_mangle)]
+pub fn unboxed(boxed: &mut Boxed) {
+    match boxed { Boxed::Rec(rec) => rec.val += 3, Boxed::Span(span) => span.start ^= 5 }
+}
+//~ unboxed: shapes::Rec+8 val; shapes::Span+0 start

@@ -31,6 +31,9 @@ cases! {
     globals_with_clang: "clang" "globals.c" OPTIONS;
     switches_with_gcc: "gcc" "switches.c" OPTIONS;
     switches_with_clang: "clang" "switches.c" &OPTIONS[..2];
+    casts_with_gcc: "gcc" "casts.c" &OPTIONS[..2];
+    casts_with_clang: "clang" "casts.c" &OPTIONS[..1];
+    library_with_gcc: "g++" "library.cc" &["-O2 -std=c++17"];
     clones: "gcc" "clones.c" &OPTIONS[..2];
     every_tls_model: "gcc" "globals.c" &["-O2 -fPIC -shared -ftls-model=initial-exec", "-O2 -fPIC -shared -mtls-dialect=gnu2", "-O2 -fPIC -pie"];
     discarded_variables: "gcc" "globals.c" &["-O2 -fdata-sections -Wl,--gc-sections"];

@@ -52,6 +52,15 @@ class Layouts:
                 if rest[0] == "union":
                     self.unions.add(id_)
 
+    def named(self, type_name: str) -> list[str]:
+        """A type without a name is answered by its first members, as in `struct {next, count, ...}`."""
+        listed = re.fullmatch(r"(?:const )?(?:struct|union|class) \{(.*)\}", type_name)
+        if not listed:
+            return self.ids.get(bare_name(type_name), [])
+        names = set(listed[1].split(", ")) - {"..."}
+        nameless = (id_ for id_ in self.sizes if id_ not in self.names)
+        return [id_ for id_ in nameless if names <= {member.name for member in self.members[id_]}]
+
     def covering(self, id_: str, offset: int, size: int) -> list[Member]:
         """The direct members that an access overlaps. Size 0 is a flexible array."""
         members = self.members[id_]
@@ -113,7 +122,7 @@ def names_a_step(field: str | None, steps: set[Step]) -> bool:
 
 def judge(layouts: Layouts, size: int, chain: Chain, answer: Answer | None) -> str:
     """`right`, `inner` (true, but only a part of the object the compiler names), `wrong` or `none`."""
-    candidates = layouts.ids.get(bare_name(answer[0])) if answer else None
+    candidates = layouts.named(answer[0]) if answer else None
     if not answer or not candidates:
         return "none"
     if not chain:
@@ -127,6 +136,8 @@ def judge(layouts: Layouts, size: int, chain: Chain, answer: Answer | None) -> s
         if layouts.is_overlay(id_, offset, *chain[0]):
             return "right"
         if not names_a_step(answer[2], steps | layouts.expand(id_, offset, size)):
+            # The right type, with a base class that the binary only declares, names no member at all.
+            verdict = "none" if answer[2] == "" and links[-1] & steps else verdict
             continue
         if all(link & steps for link in links):
             return "right"

@@ -6,7 +6,7 @@ need() { # Installs the Debian packages that are missing.
   "${root[@]}" apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"
 }
 
-debian_source() { # Unpacks a source package into the current folder and enters it. $corpus keeps the lists.
+debian_source() { # Unpacks a source package, NAME or NAME/SUITE, into the current folder and enters it. $corpus keeps the lists.
   local apt=(-o "Dir::Etc::SourceParts=$corpus/.apt/sources" -o "Dir::State::Lists=$corpus/.apt/lists"
     -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Sandbox::User=root -qq)
   if [ ! -e "$corpus/.apt/ready" ]; then
@@ -16,5 +16,5 @@ debian_source() { # Unpacks a source package into the current folder and enters 
     touch "$corpus/.apt/ready"
   fi
   apt-get "${apt[@]}" source "$1"
-  cd "$1"-*/
+  cd "${1%/*}"-*/
 }

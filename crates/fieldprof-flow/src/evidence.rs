@@ -72,6 +72,7 @@ pub enum Basis {
     Convention,
     Asserted,
     Prefix,
+    Stride,
     Extension {
         base: TypeId,
     },

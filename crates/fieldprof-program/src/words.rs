@@ -155,6 +155,9 @@ fn rule(basis: &Basis, ty: &str, type_name: impl Fn(&TypeId) -> String) -> Strin
                 type_name(base)
             )
         }
+        Basis::Stride => {
+            format!("of the types that this function points to, only {ty} has the size of the index's step")
+        }
         Basis::Convention => format!("in the kernel, this sum of members points to {ty}"),
         Basis::Container { inner } => format!(
             "the address lies outside a {}, and of the types that this function points to only {ty} embeds one so that a member lies there",

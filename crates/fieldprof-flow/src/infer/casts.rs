@@ -8,6 +8,7 @@ use fieldprof_types::{TypeGraph, TypeId};
 use super::answer::access::probe_of;
 use super::claim::{Candidate, Claim, Closeness, Referent};
 use super::inference::Inference;
+use super::knowledge::Site;
 use super::rank::{Fit, Probe, choose};
 use super::rule::Rule;
 use crate::answer::Reason;
@@ -29,16 +30,24 @@ struct Tag {
 }
 
 /// Whether a choice rests on no evidence from the path of the access itself.
-pub(crate) fn is_doubtful(choice: &Result<Fit, Reason>) -> bool {
+pub(crate) fn is_doubtful(candidates: &[Candidate], choice: &Result<Fit, Reason>) -> bool {
     match choice {
         Ok(fit) => {
-            let is_guess = fit.is_unproven_element || matches!(fit.candidate.rule, Rule::Container { .. });
-            is_guess || fit.candidate.closeness >= Closeness::Elsewhere && fit.has_members()
+            let Candidate { rule, closeness, .. } = fit.candidate;
+            // A pointer is read from a union once, and the variable of just one branch may get it.
+            let is_hoisted = matches!(rule, Rule::Variable(_))
+                && closeness > Closeness::InScope
+                && candidates.iter().any(|it| it.closeness == Closeness::Possible);
+            is_guess(fit) || (is_hoisted || closeness >= Closeness::Elsewhere) && fit.has_members()
         }
         Err(reason) => {
             matches!(reason, Reason::ConflictingTypes | Reason::OutsideType | Reason::RunTimeOffset)
         }
     }
+}
+
+fn is_guess(fit: &Fit) -> bool {
+    fit.is_unproven_element || matches!(fit.candidate.rule, Rule::Container { .. })
 }
 
 /// `None` if nothing more is known.
@@ -57,11 +66,15 @@ pub(crate) fn reconsider(
         tags.iter().any(|tag| values_at(cx, tag.read, other).is_some_and(|it| it & tag.values == 0))
     };
     let given = cx.known.of(pointer).given.iter();
-    let refuted = given.filter(|given| given.sites.iter().all(|site| is_apart(site.operations.start)));
+    let refuted = given.filter(|given| {
+        given.sites.iter().all(|site| {
+            is_apart(site.operations.start) || end_of_scope(cx, site, probe.at).is_some_and(is_apart)
+        })
+    });
     let refuted = Vec::from_iter(refuted.map(|given| given.claim.ty));
     let is_refuted = |ty: TypeId| refuted.iter().any(|&other| cx.types.same_type(ty, other));
     let is_overturned = choice.as_ref().is_ok_and(|fit| is_refuted(fit.candidate.claim.ty));
-    if !is_overturned && choice.as_ref().is_ok_and(|fit| fit.candidate.closeness >= Closeness::Elsewhere) {
+    if !is_overturned && choice.as_ref().is_ok_and(|fit| !is_guess(fit)) {
         return None;
     }
 
@@ -95,6 +108,14 @@ pub(crate) fn reconsider(
         [] => is_overturned.then_some(Err(Reason::OutsideType)),
         _ => Some(choose(&cx.fitter, &rivals, probe)).filter(|second| second.is_ok() || is_overturned),
     }
+}
+
+/// The last instruction in the scope of a site's variable, unless that scope holds another instruction.
+fn end_of_scope(cx: &Inference<'_>, site: &Site, other: u32) -> Option<u32> {
+    let (Rule::Variable(variable), function) = (site.rule, cx.code.subject.debug?) else { return None };
+    let scope = function.scopes.get(function.variables[variable as usize].scope as usize)?;
+    (!cx.code.holds(scope, cx.code.body.operations[other as usize].address)).then_some(())?;
+    scope.ranges.iter().map(|range| cx.code.body.indexes_in(range)).max_by_key(|all| all.len())?.last()
 }
 
 /// The tags that decide whether an instruction runs, the nearest first.

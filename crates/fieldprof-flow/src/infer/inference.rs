@@ -6,7 +6,7 @@ use fieldprof_isa::Abi;
 use fieldprof_types::{TypeGraph, TypeId};
 use hashbrown::HashMap;
 
-use super::claim::{Candidate, Candidates, Claim, Closeness, Referent};
+use super::claim::{Candidate, Candidates, Claim, Closeness, Referent, Strides};
 use super::go;
 use super::knowledge::{Knowledge, Site};
 use super::prefix::header_before;
@@ -31,6 +31,7 @@ pub(crate) struct Inference<'a> {
     /// By address: the instructions that load or store a pointer there, each with that pointer.
     pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
     pub guards: Guards<'a>,
+    pub has_opaque_local: OnceCell<bool>,
     /// The Go types that the function may test an interface for, by the word that stands for each.
     pub dynamic_types: OnceCell<Vec<(u64, TypeId)>>,
     /// The instructions that read or write an address, and those at any distance from a symbol.
@@ -43,7 +44,7 @@ impl<'a> Inference<'a> {
     /// Nothing is known yet.
     pub fn new(code: &'a Code<'a>, trace: &'a Trace, types: &'a Types<'a>, residues: Residues) -> Self {
         let (known, fitter) = (Knowledge::new(code, trace, types, residues), Fitter::new(code, types));
-        let (cell_contents, dynamic_types, accesses, returning_scopes) = Default::default();
+        let (cell_contents, has_opaque_local, dynamic_types, accesses, returning_scopes) = Default::default();
         Self {
             code,
             trace,
@@ -52,6 +53,7 @@ impl<'a> Inference<'a> {
             fitter,
             cell_contents,
             guards: Guards::new(code),
+            has_opaque_local,
             dynamic_types,
             accesses,
             returning_scopes,
@@ -88,18 +90,39 @@ impl<'a> Inference<'a> {
         let mut found = self.known.claims(value, at);
         if self.code.own.convention.abi == Abi::Rust {
             self.drop_other_variants(value, at, &mut found);
+            self.drop_misplaced(&mut found);
         }
         let is_bytes = |candidate: &Candidate| {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
         };
-        if !value.symbol.is_fixed() && found.iter().all(is_bytes) {
-            found.extend(
-                header_before(self, value, at)
-                    .or_else(|| go::asserted(self, value, at))
-                    .or_else(|| self.cast_of(value, at)),
-            );
+        if value.symbol.is_fixed() || found.iter().any(|it| self.types.is_aggregate(it.claim.ty)) {
+            return found;
         }
+        let cast = || {
+            found.iter().all(is_bytes).then_some(())?;
+            go::asserted(self, value, at)
+                .or_else(|| self.cast_of(value, at))
+                .or_else(|| self.element_of(value))
+        };
+        let guess = header_before(self, value, at).or_else(cast);
+        found.extend(guess);
         found
+    }
+
+    /// When LLVM biases a loop's pointer, it may leave a variable there without the bias. Safe Rust has
+    /// no two objects of one type that overlap, so the arithmetic is right.
+    fn drop_misplaced(&self, found: &mut Candidates) {
+        let computed: Candidates =
+            found.iter().filter(|it| it.closeness == Closeness::Defined).copied().collect();
+        found.retain(|&mut Candidate { claim, rule, .. }| {
+            let size = self.types.get(claim.ty).size;
+            let overlaps = |other: &Candidate| {
+                other.claim.ty == claim.ty
+                    && other.claim.strides.iter().eq([size])
+                    && !other.claim.offset.abs_diff(claim.offset).is_multiple_of(size)
+            };
+            !matches!(rule, Rule::Variable(_)) || !computed.iter().any(overlaps)
+        });
     }
 
     /// A pointer is often read from an enum before the tag is tested.
@@ -138,6 +161,26 @@ impl<'a> Inference<'a> {
         let claim =
             Claim { strides, is_single: true, ..Claim::object(ty).plus(address.offset.into()).plus(start) };
         Some(Candidate { claim, closeness: Closeness::Likely, rule })
+    }
+
+    /// Where a pointer of no type is indexed by the size of just one struct that the function has a variable for.
+    fn element_of(&self, address: Value) -> Option<Candidate> {
+        /// Smaller strides are those of numbers and pointers too.
+        const LEAST_SIZE: u64 = 17;
+        let (bases, index): (Terms, Terms) =
+            self.trace.symbols.terms(address.symbol).into_iter().partition(|it| it.1 == 1);
+        let (&[(base, _)], &[(_, stride)]) = (&bases[..], &index[..]) else { return None };
+        let size = u64::try_from(stride).ok().filter(|&size| size >= LEAST_SIZE && !base.is_fixed())?;
+        let is_element = |&&ty: &&TypeId| self.types.get(ty).size == size && self.types.is_aggregate(ty);
+        let mut all = self.fitter.declared_pointees().iter().filter(is_element);
+        let &ty = all.next().filter(|&&first| all.all(|&other| self.types.same_type(first, other)))?;
+        let claim =
+            Claim { strides: Strides::default().with(size), ..Claim::object(ty).plus(address.offset.into()) };
+        (!size.is_power_of_two()).then_some(Candidate {
+            claim,
+            closeness: Closeness::Likely,
+            rule: Rule::Stride,
+        })
     }
 
     /// The instruction that read a symbol from memory, or took its tag off.

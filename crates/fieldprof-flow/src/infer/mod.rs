@@ -14,6 +14,7 @@ mod globals;
 mod go;
 mod inference;
 mod knowledge;
+mod opaque;
 mod order;
 mod prefix;
 mod rank;

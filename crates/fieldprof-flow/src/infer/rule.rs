@@ -1,5 +1,5 @@
 //! The rules by which a value gets a type. Each has a test of its name in `tests/analysis/rules.rs`,
-//! or, if it needs another architecture, a case beside that file.
+//! or, if it needs another architecture or a compiler's own code, a case beside that file.
 
 use fieldprof_types::TypeId;
 
@@ -49,6 +49,8 @@ pub(crate) enum Rule {
     Asserted { at: u32 },
     /// The access lies in a header before the bytes that the value points to.
     Prefix { at: u32 },
+    /// The value is indexed by the size of a type that a variable without a location points to.
+    Stride,
     /// A tag of this type is tested, and just one struct that begins with it fits what follows.
     Extension { base: TypeId },
     /// A variable without a location points to a struct that embeds this type.

@@ -13,6 +13,7 @@ use crate::infer::claim::{Candidate, Candidates, Claim, Closeness, Strides, inne
 use crate::infer::globals::LOWEST_ADDRESS;
 use crate::infer::go;
 use crate::infer::inference::Inference;
+use crate::infer::opaque;
 use crate::infer::rank::{Fit, Probe, choose};
 use crate::infer::rule::Rule;
 use crate::infer::variants;
@@ -99,7 +100,12 @@ pub(crate) fn resolve(
     }
     let candidates = cx.candidates(address, probe.at);
     let mut choice = choose(&cx.fitter, &candidates, probe);
-    if casts::is_doubtful(&choice) && cx.trace.addresses[probe.at as usize] == address {
+    if choice.as_ref().is_ok_and(|fit| fit.candidate.closeness > Closeness::Live)
+        && opaque::covers(cx, address, probe.at)
+    {
+        return Err(Reason::IncompleteType);
+    }
+    if casts::is_doubtful(&candidates, &choice) && cx.trace.addresses[probe.at as usize] == address {
         choice = casts::reconsider(cx, address, probe, (&candidates, &choice)).unwrap_or(choice);
     }
     let mut fit = choice.map_err(|reason| refine(cx, reason, address))?;

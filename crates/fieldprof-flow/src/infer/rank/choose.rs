@@ -14,7 +14,9 @@ use crate::types::is_member;
 pub(crate) fn choose(fitter: &Fitter<'_>, candidates: &[Candidate], probe: &Probe) -> Result<Fit, Reason> {
     match best_fit(fitter, candidates, probe) {
         Some(Ok(fit)) if fit.is_unproven_element || is_beyond_number(fitter, &fit) => {
-            Ok(container(fitter, candidates, probe).unwrap_or(fit))
+            Ok(container(fitter, candidates, probe)
+                .filter(|outer| !fitter.is_only_passed(outer.candidate.claim.ty))
+                .unwrap_or(fit))
         }
         Some(chosen) => chosen,
         None => container(fitter, candidates, probe).ok_or_else(|| why_none_fits(fitter, candidates)),

@@ -89,7 +89,6 @@ pub(crate) struct Fitter<'a> {
     pub code: &'a Code<'a>,
     pub types: &'a Types<'a>,
     best_routes: RefCell<HashMap<Question, Option<BestRoutes>>>,
-    /// What the function's variables point to, with or without a location.
     pub(super) declared_pointees: OnceCell<Vec<TypeId>>,
 }
 
