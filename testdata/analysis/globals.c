@@ -10,7 +10,7 @@ CASE long before(long i) { return knobs[i - 1].b; }
 //= before: struct knob+8 b
 
 __thread struct meter { long in, out; } meter;
-static __thread struct gauge { long low, high; } first, second;
+static __thread struct gauge { long low, high, spare; } first, second;
 CASE void tick(void) { meter.out++; }
 //= tick: struct meter+8 out
 CASE void tock(struct gauge **out) { first.high++; second.low++; out[0] = &first; out[1] = &second; }

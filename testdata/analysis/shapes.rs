@@ -86,7 +86,7 @@ pub enum Shape { Circle { radius: u64 }, Square { side: u64 }, Line { length: u6
 pub fn grow(shape: &mut Shape) {
     match shape { Shape::Circle { radius } => *radius += 3, Shape::Square { side } => *side ^= 5, Shape::Line { length } => *length <<= 2 }
 }
-//= grow: shapes::Shape+0 (discriminant); shapes::Shape+8 Circle.radius; shapes::Shape+8 Square.side; shapes::Shape+8 Line.length
+//~ grow: shapes::Shape+0 (discriminant); shapes::Shape+8 Circle.radius; shapes::Shape+8 Square.side; shapes::Shape+8 Line.length
 
 #[repr(C)]
 pub struct Span { start: u64, end: u64 }

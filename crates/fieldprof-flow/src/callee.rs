@@ -29,7 +29,9 @@ impl<'a> Callee<'a> {
     pub fn at(binary: &'a dyn Binary, address: u64, from: u64) -> Self {
         let mut sketch = binary.sketch(address);
         let address = sketch.veneer.inspect(|&target| sketch = binary.sketch(target)).unwrap_or(address);
-        let symbol = binary.symbol_at(address).filter(|(_, range)| range.start == address);
+        let is_hook = |name| binary.architecture().helper(name) == Some(Helper::Hook);
+        let symbol =
+            binary.symbol_at(address).filter(|(name, range)| range.start == address || is_hook(name));
         if let Some(callee) =
             sketch.slot.filter(|_| symbol.is_none()).and_then(|slot| Self::through(binary, slot, from))
         {
@@ -37,7 +39,10 @@ impl<'a> Callee<'a> {
         }
         let mut callee = Self::describe(binary, Some(address), symbol.map(|symbol| symbol.0), from);
         if matches!(callee.helper, None | Some(Helper::Atomic { .. })) {
-            callee.clobbers = sketch::clobbers(binary, address, callee.clobbers);
+            // Go's compiler does not look at what a callee keeps.
+            if callee.convention.abi != Abi::Go {
+                callee.clobbers = sketch::clobbers(binary, address, callee.clobbers);
+            }
             callee.never_returns |= !sketch.may_return;
         }
         callee

@@ -103,7 +103,7 @@ pub enum Helper {
     IndirectThunk(Register),
     /// It stands for a return.
     ReturnThunk,
-    /// A tracing hook or stack probe, which keeps every register.
+    /// A tracing hook, a stack probe or a run of copies. It keeps every register that its caller reads again.
     Hook,
     /// It finds room in the buffer of Go's collector, and changes only this register, which points there.
     WriteBarrier(Register),

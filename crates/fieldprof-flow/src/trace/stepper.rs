@@ -243,9 +243,11 @@ impl Stepper<'_> {
         }
         if let Some(kernel) = binary.kernel() {
             let is_in_image = self.symbols.terms(address.symbol).contains(&(Symbol::IMAGE, 1));
-            return kernel
+            if kernel
                 .holds_cpu_base(self.code.place(address.offset, is_in_image), address.symbol == Symbol::CPU)
-                .then(|| Symbol::CPU.into());
+            {
+                return Some(Symbol::CPU.into());
+            }
         }
         let place = self.code.address_of(address)?;
         match binary.slot_at(place)? {

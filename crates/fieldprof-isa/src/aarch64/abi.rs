@@ -109,7 +109,7 @@ pub const SAMPLING: Sampling = Sampling {
 pub fn helper(symbol: &str) -> Option<Helper> {
     match symbol {
         "__tls_get_addr" => Some(Helper::TlsAddress),
-        "runtime.gcWriteBarrier" => Some(Helper::Hook),
+        "runtime.gcWriteBarrier" | "runtime.duffzero" | "runtime.duffcopy" => Some(Helper::Hook),
         _ if symbol.starts_with("runtime.gcWriteBarrier") => Some(Helper::WriteBarrier(25)),
         _ => atomic(symbol.strip_prefix("__aarch64_")?),
     }

@@ -84,6 +84,7 @@ pub const SAMPLING: Sampling = Sampling {
 pub fn helper(symbol: &str) -> Option<Helper> {
     match symbol {
         "__fentry__" | "mcount" | "_mcount" | "__rust_probestack" => Some(Helper::Hook),
+        "runtime.duffzero" | "runtime.duffcopy" => Some(Helper::Hook),
         "__x86_return_thunk" => Some(Helper::ReturnThunk),
         "__tls_get_addr" => Some(Helper::TlsAddress),
         _ if let Some(suffix) = symbol.strip_prefix("runtime.gcWriteBarrier") => {
