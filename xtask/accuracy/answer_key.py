@@ -91,6 +91,11 @@ class Layouts:
                 return True
         return False
 
+    def repeats(self, longer: str, base: str) -> bool:
+        """Whether a struct begins with all members of a smaller one, as a macro spells inheritance in C."""
+        spelled = [{(m.offset, m.size, m.name) for m in self.members[id_]} for id_ in (longer, base)]
+        return self.sizes[longer] > self.sizes[base] and len(spelled[1]) > 1 and spelled[1] <= spelled[0]
+
     def describe(self, id_: str, offset: int, size: int) -> str:
         names = "|".join(m.name or "(anonymous)" for m in self.covering(id_, offset, size))
         return f"{self.names.get(id_, '(anonymous)')}+{offset}:{names}"
@@ -140,6 +145,8 @@ def judge(layouts: Layouts, size: int, chain: Chain, answer: Answer | None) -> s
             verdict = "none" if answer[2] == "" and links[-1] & steps else verdict
             continue
         if all(link & steps for link in links):
+            return "right"
+        if offset == chain[0][1] and layouts.repeats(id_, chain[0][0]):
             return "right"
         root = {step for step in steps if step[0] == id_}
         if root & below or (links[-1] & steps and any(root & link for link in links)):

@@ -226,7 +226,8 @@ impl Decoder {
         let (shape, time) = (*self.shapes.get(self.event_of(frame)?)?, self.time_of(frame));
         let trace = self.trace.as_mut()?;
         if frame.kind == kind::AUX {
-            return Some(trace.note_flags(frame.body));
+            trace.note_flags(frame.body);
+            return Some(());
         }
         let thread = |word: u64| (word as i32, (word >> 32) as i32);
         let (cpu, time) = (Self::word(frame, None, shape.trailer_cpu)? as u32, time?);

@@ -11,7 +11,11 @@ const ERASED_POINTERS: [(&str, bool); 2] =
 /// Templates whose bytes are an object of their first type argument.
 const RAW_STORAGE: [&str; 2] = ["__gnu_cxx::__aligned_membuf<", "__gnu_cxx::__aligned_buffer<"];
 /// Templates whose links lead to nodes, each with the position of the argument that follows the links there.
-const LINKED: [(&str, usize); 5] = [
+const LINKED: [(&str, usize); 9] = [
+    ("std::_Rb_tree_iterator<", 0),
+    ("std::_Rb_tree_const_iterator<", 0),
+    ("std::_List_iterator<", 0),
+    ("std::_List_const_iterator<", 0),
     ("std::_Rb_tree<", 1),
     ("std::_Rb_tree_node<", 0),
     ("std::__cxx11::_List_base<", 0),

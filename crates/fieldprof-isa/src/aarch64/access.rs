@@ -148,7 +148,8 @@ impl Lowering<'_> {
             (2, false) => 4,
             (size, _) => 4 << size,
         };
-        Some(self.transfer(address, Transfer { size, is_load: true, is_vector }, &[word.d()]))
+        self.transfer(address, Transfer { size, is_load: true, is_vector }, &[word.d()]);
+        Some(())
     }
 
     fn pair(&mut self) -> Option<()> {
@@ -224,7 +225,8 @@ impl Lowering<'_> {
             return None;
         }
         let address = self.at_base(word.signed(20, 12));
-        Some(self.transfer(address, transfer, &[word.d()]))
+        self.transfer(address, transfer, &[word.d()]);
+        Some(())
     }
 
     /// Instructions that read or write the tags of memory, and may clear its bytes.

@@ -14,7 +14,10 @@ impl Lowering<'_> {
         let to = |high, low| address.wrapping_add_signed(word.signed(high, low) * 4);
         self.operation.control = match word.bits(31, 24) {
             0x14..=0x17 => Control::Jump(Destination::Direct(to(25, 0))),
-            0x94..=0x97 => return Some(self.call(Destination::Direct(to(25, 0)))),
+            0x94..=0x97 => {
+                self.call(Destination::Direct(to(25, 0)));
+                return Some(());
+            }
             0x34..=0x37 | 0xb4..=0xb7 => {
                 self.source(word.d());
                 Control::Branch(if word.bit(25) { to(18, 5) } else { to(23, 5) })
@@ -37,7 +40,8 @@ impl Lowering<'_> {
                 0 => Control::Jump(Destination::Indirect(self.held(word.n()))),
                 1 => {
                     let target = self.held(word.n());
-                    return Some(self.call(Destination::Indirect(target)));
+                    self.call(Destination::Indirect(target));
+                    return Some(());
                 }
                 2 | 4 | 5 => Control::Return,
                 _ => return None,

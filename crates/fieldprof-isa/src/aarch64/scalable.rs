@@ -35,7 +35,8 @@ impl Lowering<'_> {
     pub fn scalable(&mut self) -> Option<()> {
         let word = self.word;
         if word.bit(31) {
-            return Some(self.scalable_access());
+            self.scalable_access();
+            return Some(());
         }
         if word.is(0xffa0_f000, 0x0420_5000) {
             // addvl and addpl
