@@ -59,6 +59,13 @@ CASE void retry(struct status *s) { s->retries++; }
 //~ delta: * delta
 CASE int delta(struct status *s) { return s->delta; }
 
+struct stack { long keys[8], values[8]; };
+
+//= top: struct stack+64 values[]
+CASE long top(struct stack *s, long count) { return s->values[count - 1]; }
+//= from_end: struct stack+0 keys[]
+CASE long from_end(struct stack *s, long back) { return s->keys[7 - back]; }
+
 struct table { long size; int cells[6]; };
 
 //= remainder_of: struct table+8 cells[]

@@ -49,10 +49,11 @@ fn goroutines_share_falsely_whichever_threads_they_run_on() {
     let document = sandbox.json(&["sharing"]);
     let finding = &document["findings"][0];
     assert_eq!([&finding["kind"], &finding["type"]], ["false", "main.Counters"], "{document}");
+    assert_eq!(items(&document["findings"]).len(), 1, "{document}");
     apply_patch(&sandbox, &["Counters"]);
     sandbox.run("go", &["vet", "store.go"]);
     let source = std::fs::read_to_string(sandbox.path("store.go")).unwrap();
-    assert!(source.contains("\treceived int64\n\t_ ["), "{source}");
+    assert!(source.contains("\treceived int64\n\t_        ["), "{source}");
 }
 
 #[test]
@@ -74,6 +75,8 @@ fn an_order_that_shows_is_kept() {
     for (statement, why) in [
         ("fmt.Sprint(bank.accounts[0])", "reach an interface"),
         ("fmt.Sprint(bank)", "reach an interface"),
+        ("type View Account; fmt.Sprint(View(bank.accounts[0]))", "may be converted"),
+        ("fmt.Sprint(func(Account) {})", "reach an interface"),
         ("bank.accounts = []Account{{1, [200]byte{}, 2, [200]byte{}, 3}}", "by position"),
     ] {
         let Some(sandbox) = recorded("audit", &format!("if len(os.Args) > 5 {{ {statement} }}")) else {
@@ -85,5 +88,22 @@ fn an_order_that_shows_is_kept() {
         );
         let advice = sandbox.text(&["advise", "Account"]);
         assert!(Vec::from_iter(advice.split_whitespace()).join(" ").contains(why), "{advice}");
+    }
+}
+
+#[test]
+fn code_that_is_not_in_the_binary_counts_too() {
+    let Some(sandbox) = recorded("audit", "") else { return };
+    assert_eq!(sandbox.json(&["report", "--by", "owner"])["rows"][0]["owner"], "bank.accounts");
+    let has_patch =
+        || !sandbox.fieldprof(&["advise", "--patch", "Account"]).output().unwrap().stdout.is_empty();
+    for (file, text, is_harmless) in [
+        ("store_test.go", "package main\nfunc sum() int64 { return new(Bank).audit() }\n", true),
+        ("store_test.go", "package main\nimport \"fmt\"\nfunc Example() { fmt.Println(Bank{}) }\n", false),
+        ("fast_amd64.s", "", false),
+    ] {
+        let path = sandbox.write(file, text);
+        assert_eq!(has_patch(), is_harmless, "{file}: {text}");
+        std::fs::remove_file(path).unwrap();
     }
 }

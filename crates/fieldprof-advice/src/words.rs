@@ -151,7 +151,7 @@ pub enum Aligned {
     C(u64),
     #[display("a {} wrapper", self.attribute())]
     Rust(u64),
-    #[display("a field `_ [{_0}]byte`")]
+    #[display("a blank field that fills the {_0}-byte line")]
     Go(u64),
 }
 

@@ -8,6 +8,7 @@ use fieldprof_image::Location;
 use fieldprof_isa::Sampling;
 use fieldprof_perfdata::{Event, Snoop};
 use fieldprof_program::Program;
+use fieldprof_types::Language;
 
 use crate::CacheLine;
 use crate::charge::{self, Charge};
@@ -22,6 +23,8 @@ pub struct Resolved<'a> {
     pub event: &'a Event,
     /// The position of its thread in [`Observed::actors`].
     pub actor: usize,
+    /// The address of the goroutine that ran, in Go code.
+    pub goroutine: Option<u64>,
     /// Nanoseconds on the recording's clock.
     pub time: Option<u64>,
     pub cpu: Option<u32>,
@@ -61,15 +64,20 @@ pub struct Charged {
     /// The link-time address that was sampled.
     sampled: Option<u64>,
     is_in_sampled_binary: bool,
+    /// The register that holds the goroutine.
+    goroutine: Option<u8>,
 }
 
 impl Charged {
     pub(crate) fn new(fold: &Fold, tally: usize, charge: &Charge, side: Side) -> Option<Self> {
         let key = &fold.tallies[tally].0;
         let Spot::In(file, offset) = fold.sites.spot(key.site) else { return None };
+        let program = charge::program(fold, charge.file?)?;
+        let is_go = program.language() == Language::Go && program.language_at(charge.address) == Language::Go;
         Some(Self {
             number: tally,
-            program: charge::program(fold, charge.file?)?.clone(),
+            program: program.clone(),
+            goroutine: program.architecture().filter(|_| is_go).map(|it| it.platform().goroutine),
             access: Access::clone(charge.access.as_ref().ok()?),
             is_store: charge.answer(fold, Key { side, ..*key }).0?,
             event: key.event as usize,
@@ -108,6 +116,7 @@ pub(crate) fn show(
             charged,
             event,
             actor,
+            goroutine: charged.goroutine.and_then(|register| sample.register(sampling.number(register)?)),
             time,
             cpu,
             period,

@@ -12,7 +12,8 @@ use hashbrown::{HashMap, HashSet};
 use crate::Program;
 use crate::binary::View;
 
-/// Where a descriptor keeps its kind, and where the part starts that depends on the kind.
+/// Where a descriptor keeps its flags and its kind, and where the part starts that depends on the kind.
+const FLAGS: u64 = 20;
 const KIND: u64 = 23;
 const PARTS: u64 = 48;
 const MOST_FIELDS: u64 = 1 << 12;
@@ -29,6 +30,10 @@ impl Program {
     pub fn reflection_of(&self, ty: TypeId) -> Option<Reflection> {
         let own = self.debug()?.descriptor_of(ty)?;
         let symbol = |name| self.image.symbol_named(name).map(|it| it.address);
+        // A template, for one, calls methods by name, and so gets whatever they return.
+        if symbol("reflect.Value.call").is_some() {
+            return Some(Reflection::Elsewhere);
+        }
         let strings = symbol("go:string.*").or_else(|| symbol("go.string.*"));
         let Some(((start, end), view)) = symbol("runtime.types").zip(strings).zip(View::new(self)) else {
             return Some(Reflection::Elsewhere);
@@ -95,10 +100,12 @@ impl Search<'_> {
         false
     }
 
-    /// The descriptors of what a value holds or points to.
+    /// The descriptors of what a value holds, points to, takes or returns.
     fn parts(&self, descriptor: u64) -> Option<Vec<u64>> {
         // As in `reflect.Kind`.
         const ARRAY: u8 = 17;
+        const CHANNEL: u8 = 18;
+        const FUNCTION: u8 = 19;
         const MAP: u8 = 21;
         const POINTER: u8 = 22;
         const SLICE: u8 = 23;
@@ -106,7 +113,17 @@ impl Search<'_> {
         let image = &self.program.image;
         let word = |number: u64| image.pointer_at(descriptor.wrapping_add(PARTS + 8 * number));
         Some(match image.bytes_at(descriptor.wrapping_add(KIND))?.first()? & 31 {
-            ARRAY | POINTER | SLICE => vec![word(0)?],
+            ARRAY | CHANNEL | POINTER | SLICE => vec![word(0)?],
+            FUNCTION => {
+                // The parameters and results follow their counts, and two more words if the type has a name.
+                let [low, high, results, variadic] =
+                    *image.bytes_at(descriptor.wrapping_add(PARTS))?.first_chunk()?;
+                let count = u16::from_le_bytes([low, high])
+                    .saturating_add(u16::from_le_bytes([results, variadic & 0x7f]));
+                let first =
+                    if image.bytes_at(descriptor.wrapping_add(FLAGS))?.first()? & 1 == 0 { 1 } else { 3 };
+                (first..first + u64::from(count).min(MOST_FIELDS)).filter_map(word).collect()
+            }
             MAP => vec![word(0)?, word(1)?],
             STRUCT => {
                 let (fields, count) = (word(1)?, word(2)?.min(MOST_FIELDS));

@@ -22,7 +22,10 @@ pub struct Definition {
 pub(crate) enum Dialect {
     C(c::Extras),
     Rust(rust::Extras),
-    Go,
+    /// How far the types of fields stand from the start of their names.
+    Go {
+        type_column: usize,
+    },
 }
 
 /// What a new layout has at one place.
@@ -90,7 +93,7 @@ impl Definition {
                 Ok(())
             }
             Dialect::Rust(extras) => extras.rearrange(self, slots, alignment, &mut patch),
-            Dialect::Go => {
+            Dialect::Go { .. } => {
                 go::rearrange(self, slots, "", &mut patch);
                 Ok(())
             }
@@ -104,7 +107,7 @@ impl Definition {
         let outcome = match &self.dialect {
             Dialect::C(extras) => Err(extras.split(self, parting, &mut patch)),
             Dialect::Rust(extras) => extras.split(self, parting, &mut patch),
-            Dialect::Go => Err(go::split(self, parting, &mut patch)),
+            Dialect::Go { .. } => Err(go::split(self, parting, &mut patch)),
         };
         Rewritten { declaration: self.text(&patch), patch: outcome.map(|()| patch) }
     }

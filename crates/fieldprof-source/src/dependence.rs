@@ -88,8 +88,10 @@ pub enum Reliance {
     Unalignable,
     #[display("has a struct with the same fields, to which it may be converted")]
     Convertible,
-    #[display("imports unsafe or C, and so may reach its bytes")]
+    #[display("uses unsafe, C or assembly, and so may reach its bytes")]
     Unsafe,
+    #[display("is generic, and its other instances may rely on the order")]
+    Instances,
     #[display("may let it reach an interface, from which fmt, encoders and reflect list its fields in order")]
     Reflected,
     #[display("declares a value type, whose copies would share the cold part")]

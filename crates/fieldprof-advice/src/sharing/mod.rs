@@ -163,7 +163,7 @@ fn percent(watch: &Watch, profile: &Profile, contenders: &[Contender]) -> f64 {
 }
 
 fn named(watch: &Watch, thread: ThreadId) -> Option<Thread> {
-    let (&(_, pid, tid), watched) = watch.threads.get_index(thread as usize)?;
+    let (&(_, pid, tid, _), watched) = watch.threads.get_index(thread as usize)?;
     Some(Thread { pid, tid, name: watched.name.as_deref().map(str::to_owned) })
 }
 

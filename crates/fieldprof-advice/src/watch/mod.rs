@@ -9,7 +9,7 @@ mod traffic;
 use std::sync::Arc;
 
 use fieldprof_profile::{Actor, Resolved};
-use hashbrown::{DefaultHashBuilder, HashMap};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 pub(crate) use line::{Line, Party};
@@ -23,6 +23,7 @@ use traffic::Traffic;
 
 /// Pairs of consecutive sites that are counted. Those that matter turn up early.
 const MOST_TRANSITIONS: usize = 1 << 16;
+const MOST_GOROUTINES: usize = 1 << 16;
 
 /// Follows a recording's samples, in time order, for [`sharing`](crate::sharing) and
 /// [`advise`](crate::advise).
@@ -36,8 +37,9 @@ pub struct Watch {
     pub(crate) transitions: HashMap<(SiteId, SiteId), u64>,
     /// The events' names.
     pub(crate) events: IndexSet<String, DefaultHashBuilder>,
-    /// By recording, process and id.
-    pub(crate) threads: IndexMap<(u32, i32, i32), Watched, DefaultHashBuilder>,
+    /// By recording, process, id and goroutine. A goroutine goes by the first thread that it was seen on.
+    pub(crate) threads: IndexMap<(u32, i32, i32, u64), Watched, DefaultHashBuilder>,
+    goroutines: HashMap<(u32, i32, u64), ThreadId>,
     /// By the numbers that the present recording gives them.
     actors: Vec<Option<ThreadId>>,
     charges: Vec<Option<Charge>>,
@@ -79,13 +81,7 @@ impl Watch {
             }
             (self.actors, self.charges) = Default::default();
         }
-        let thread = *slot(&mut self.actors, sample.actor).get_or_insert_with(|| {
-            let Actor { pid, tid, ref comm, .. } = sample.recording.actors[sample.actor];
-            let entry = self.threads.entry((recording, pid, tid));
-            let (id, name) = (entry.index(), &mut entry.or_default().name);
-            *name = comm.clone().or(name.take());
-            id as ThreadId
-        });
+        let thread = self.runner(recording, sample);
         let charge = slot(&mut self.charges, charged.number).get_or_insert_with(|| {
             let site = self.sites.sampled(&charged.program, &charged.access);
             let objects = self.sites.get(site).objects.iter().map(|&(identity, offset, size)| {
@@ -148,6 +144,23 @@ impl Watch {
         self.traffic.see(thread, id, charge.event, sample, &mut self.touches);
     }
 
+    /// The thread of a sample, or in Go its goroutine, which moves from thread to thread.
+    fn runner(&mut self, recording: u32, sample: &Resolved) -> ThreadId {
+        let Actor { pid, tid, ref comm, .. } = sample.recording.actors[sample.actor];
+        let mut add = |goroutine| {
+            let entry = self.threads.entry((recording, pid, tid, goroutine));
+            let (id, name) = (entry.index(), &mut entry.or_default().name);
+            *name = comm.clone().or(name.take());
+            id as ThreadId
+        };
+        match sample.goroutine.filter(|_| self.goroutines.len() < MOST_GOROUTINES) {
+            Some(goroutine) => {
+                *self.goroutines.entry((recording, pid, goroutine)).or_insert_with(|| add(goroutine))
+            }
+            None => *slot(&mut self.actors, sample.actor).get_or_insert_with(|| add(0)),
+        }
+    }
+
     /// The samples that were charged to an access.
     pub fn accesses(&self) -> u64 {
         self.accesses
@@ -164,6 +177,6 @@ impl Watch {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.len()
+        HashSet::<_>::from_iter(self.threads.keys().map(|key| (key.0, key.1, key.2))).len()
     }
 }

@@ -95,6 +95,8 @@ pub(crate) struct Claim {
     pub is_single: bool,
     /// Whether all that is done to its index can be seen, so that no multiplication is hidden.
     pub has_plain_index: bool,
+    /// Whether its index is only added, and is not known to start anywhere but at 0.
+    pub counts_up: bool,
 }
 
 impl Claim {
@@ -107,6 +109,7 @@ impl Claim {
             storage: Storage::Pointer,
             is_single: false,
             has_plain_index: false,
+            counts_up: false,
         }
     }
 

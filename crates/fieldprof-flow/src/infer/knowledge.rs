@@ -262,7 +262,12 @@ impl<'a> Knowledge<'a> {
                 let before = found.len();
                 self.add_own(base, offset.wrapping_add(start), strides, at, found);
                 let is_plain = part(false).iter().all(|term| self.is_plain_number(term.0));
-                found[before..].iter_mut().for_each(|it| it.claim.has_plain_index = is_plain);
+                let counts_up = part(false)
+                    .iter()
+                    .all(|it| it.1 > 0 && !self.residues.of(&self.trace.symbols, it.0).is_exact);
+                for Candidate { claim, .. } in &mut found[before..] {
+                    (claim.has_plain_index, claim.counts_up) = (is_plain, counts_up);
+                }
             }
         }
     }

@@ -58,11 +58,18 @@ impl Passing {
         let mut passing = Self::of_signature(types, &prototype.signature, convention);
         // Optimisers drop unused parameters, so where the debug info places them counts for more.
         if derivation == Derivation::Clone || !convention.is_specified || !seen.is_empty() {
-            let (result, buffer) = (prototype.signature.result, convention.result_buffer);
+            let (result, first) = (prototype.signature.result, convention.arguments[0]);
+            // In a function that only its own crate calls, LLVM makes the buffer an ordinary first argument.
+            let is_first = !convention.is_specified
+                && !seen.is_empty()
+                && seen.iter().all(|it| it.0 != u16::from(first));
+            let buffer = if is_first { first } else { convention.result_buffer };
             let has_buffer = is_in_memory(types, result, convention)
                 && seen.iter().all(|&(number, _)| number != u16::from(buffer));
             let buffer = has_buffer.then(|| (buffer, types.resolve(result)));
             passing.arguments = seen.iter().filter_map(pointer).chain(buffer).collect();
+            // Nor does it then return the buffer.
+            passing.results.retain(|_| convention.is_specified || !is_in_memory(types, result, convention));
         }
         if convention.is_specified && derivation == Derivation::None {
             passing.on_stack = on_stack(types, &prototype.signature, convention);

@@ -332,9 +332,9 @@ fn in_image<'a>(function: &Activation<'a>, start: u64, way: &Way<'_>) -> Option<
     if way.depth > 1 && is_single && function.program.image().is_read_only(global.address) {
         return None;
     }
-    // Go's constants, such as an error or the allocator's empty object, lie in writable memory.
+    // Go's constants, such as errors, lie in writable memory. Its allocator's variables lead to every object.
     let is_interface = matches!(&debug.get(debug.resolve(global.ty)).kind, Kind::Aggregate(it) if it.is_go_header() && it.members[1].name.as_deref() == Some("data"));
-    if way.depth > 1 && (is_interface || &*global.name == "runtime.zerobase") {
+    if way.depth > 1 && (is_interface || global.name.starts_with("runtime.")) {
         return None;
     }
     let (name, size) = (debug.name(global.ty), debug.get(global.ty).size);

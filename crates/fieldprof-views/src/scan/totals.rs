@@ -156,6 +156,8 @@ impl Totals {
         let reason = [Reason::NoDebugInfo, Reason::LineTablesOnly, Reason::BadDebugInfo]
             .into_iter()
             .find(is_common)?;
+        // Rust's standard library comes without types, whatever the program's own settings are.
+        (language != Language::Rust || self.off_stack().typed == 0).then_some(())?;
         Some(format!("{}; {}", reason.label(), reason.remedy(language)))
     }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use fieldprof_isa::POINTER_SIZE;
-use fieldprof_types::{Hop, Kind, Leaf, Role, Route, TypeGraph, TypeId, walk};
+use fieldprof_types::{Hop, Kind, Leaf, Role, Route, TypeGraph, TypeId, Via, walk};
 use hashbrown::HashMap;
 
 use super::cost::{self, Doubt};
@@ -84,6 +84,14 @@ impl Fit {
     }
 }
 
+/// How far into its innermost indexed array a fit lies, and that array's bytes.
+fn indexed_place(fit: &Fit) -> Option<(u64, u64)> {
+    let route = &fit.routes[0];
+    let hop = route.hops.get(route.variable_hops.checked_ilog2()? as usize)?;
+    let Via::Element { size, count } = hop.via else { return None };
+    Some((hop.offset, count.map_or(u64::MAX, |count| count.saturating_mul(size))))
+}
+
 /// Fits accesses to the types of one function, and remembers the routes.
 pub(crate) struct Fitter<'a> {
     pub code: &'a Code<'a>,
@@ -137,6 +145,18 @@ impl<'a> Fitter<'a> {
         }
         let is_inside = (0..size).contains(&claim.offset);
         let mut best = attempt(claim.offset, claim.strides, 0);
+        // An index that counts up from an array's last element is `i - 1` into the array after it.
+        let step = inner.iter().last().filter(|_| claim.counts_up).unwrap_or(0);
+        if step > 0
+            && let Some(last) = best.as_ref().filter(|fit| {
+                indexed_place(fit).is_some_and(|(at, length)| at + step >= length && at >= 2 * step)
+            })
+            && let Some(next) = attempt(claim.offset.wrapping_add_unsigned(step), inner, 0)
+            && next.cost <= last.cost
+            && indexed_place(&next).is_some_and(|(at, _)| at < step)
+        {
+            best = Some(next);
+        }
         let mut consider = |offset, extra| {
             if best.as_ref().is_none_or(|best| best.cost > extra) {
                 best =
