@@ -71,7 +71,7 @@ def all_builds() -> dict[str, Build]:
     builds["rust"] = Build("rust", Toolchain(), rustc)
     builds["rust_lto"] = Build("rust", Toolchain(), (*rustc, "-Clto=fat", "-Ccodegen-units=1"))
     go = ("go", "build", "-o", "program", "program.go")
-    builds["go"] = Build("go", Toolchain(debian=("golang-go",)), go)
+    builds["go_debian"] = Build("go", Toolchain(debian=("golang-go",)), go)
     builds["go_new"] = Build("go", Toolchain(conda=("go-nocgo",)), go)
     return builds
 

@@ -124,15 +124,16 @@ fn check_program(report: &Value) -> Result<()> {
     let row = |field: &str| {
         rows(report).find(|row| row["field"] == field).with_context(|| format!("no row is of {field}"))
     };
-    let key = row("key")?;
-    let footprint = key["footprint_bytes"].as_u64().unwrap_or(0);
+    // The walk loads `next` and `key` as a pair, which is charged to the first.
+    let next = row("next")?;
+    let footprint = next["footprint_bytes"].as_u64().unwrap_or(0);
     ensure!(
-        key["owner"] == "server.nodes" && key["caller"] == "main",
-        "the list has a wrong owner or caller: {key}"
+        next["owner"] == "server" && next["caller"] == "main",
+        "the list has a wrong owner or caller: {next}"
     );
     ensure!(
-        key["cause"] == "memory" && (NODES / 2..NODES * 2).contains(&footprint),
-        "the list has wrong addresses: {key}"
+        next["cause"] == "memory" && (NODES / 2..NODES * 2).contains(&footprint),
+        "the list has wrong addresses: {next}"
     );
     row("name").and(row("received")).map(drop)
 }
