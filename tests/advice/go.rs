@@ -94,7 +94,7 @@ fn an_order_that_shows_is_kept() {
 #[test]
 fn code_that_is_not_in_the_binary_counts_too() {
     let Some(sandbox) = recorded("audit", "") else { return };
-    assert_eq!(sandbox.json(&["report", "--by", "owner"])["rows"][0]["owner"], "bank.accounts");
+    assert_eq!(sandbox.json(&["report", "--by", "owner"])["rows"][0]["owner"], "Bank.accounts");
     let has_patch =
         || !sandbox.fieldprof(&["advise", "--patch", "Account"]).output().unwrap().stdout.is_empty();
     for (file, text, is_harmless) in [

@@ -36,7 +36,7 @@ fn errors_name_the_cause_and_the_remedy() {
     assert!(error("zzzzzz", "program").contains("defines no struct, class or union named `zzzzzz`"));
     assert!(error("conn", "absent").contains("absent"));
     sandbox.run("strip", &["-o", "stripped", "program"]);
-    assert!(error("conn", "stripped").contains("stripped has no debug info; build it with -g"));
+    assert!(error("conn", "stripped").contains("stripped has no debug info; build with -g"));
     assert!(sandbox.error(&["layout", "-b", "program", "--lines"], 2).contains("needs a recording"));
     assert!(sandbox.error(&["layout", "-b", "program", "--cacheline", "0"], 2).contains("power of two"));
     assert!(
