@@ -100,12 +100,14 @@ impl Remedy {
         }
     }
 
-    /// Names the type, owner and line of most of some waits.
+    /// Names the owner of most of some waits, and that owner's main type and line.
     fn about(mut self, waits: &[&Wait]) -> Self {
+        let owner = most(waits, |wait| wait.row.owner.as_ref().map(|owner| &owner.name));
+        let may_be_its = |wait: &&Wait| wait.row.owner.as_ref().is_none_or(|it| Some(&it.name) == owner);
+        let waits: &[_] = &Vec::from_iter(waits.iter().copied().filter(may_be_its));
+        self.owner = owner.map(|name| name.to_string());
         self.type_name =
             most(waits, |wait| Some(wait.program.debug()?.name(wait.ty?))).map(|name| name.to_string());
-        self.owner =
-            most(waits, |wait| wait.row.owner.as_ref().map(|owner| &owner.name)).map(|name| name.to_string());
         let place = most(waits, |wait| Some(wait.row.place()).filter(|place| place.1.is_some()));
         (self.function, self.place) =
             place.map_or((None, None), |(function, line)| (function.map(words::function), line.cloned()));
