@@ -35,6 +35,8 @@ fieldprof report -i /host/perf.data --symfs /host --by field --format json >/out
 
 cp /proc/kallsyms /out
 dmesg -n 1
+# A line of progress may be left open.
+echo
 echo RESULT
 tar -C /out -cz . | base64
 echo RESULT

@@ -52,9 +52,12 @@ pub fn run(args: Args) -> Result<()> {
         |command: &mut Command| Ok::<Value, anyhow::Error>(serde_json::from_str(&shell::read(command)?)?);
 
     let tree = packages::empty_folder(&work.join("initramfs"))?;
-    compile(machine.compiler, &tree.join("bin/guest"))?;
+    // Signed return addresses are a default of later Debian releases.
+    let signs = machine.compiler.starts_with("aarch64").then_some("-mbranch-protection=standard");
+    compile(machine.compiler, signs, &tree.join("bin/guest"))?;
     let on_host = work.join("on-host");
-    compile("cc", &on_host)?;
+    // The guest does not have this machine's libraries.
+    compile("cc", Some("-static"), &on_host)?;
     machine::copy(&on_host, &tree.join("host").join(on_host.strip_prefix("/")?))?;
     shell::run(tool("record -q -e cpu-clock -o initramfs/host/perf.data --").arg(&on_host))?;
     println!("The guest's console goes to {}", work.join("console.log").display());
@@ -88,13 +91,11 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn compile(compiler: &str, output: &Path) -> Result<()> {
+fn compile(compiler: &str, flag: Option<&str>, output: &Path) -> Result<()> {
     fs::create_dir_all(output.parent().context("a file has a folder")?)?;
     let source = shell::root().join("testdata/kernel/guest.c");
-    // The signatures are a default of later Debian releases.
-    let signs = compiler.starts_with("aarch64").then_some("-mbranch-protection=standard");
     shell::run(
-        Command::new(compiler).args(["-O2", "-g", "-pthread", "-o"]).arg(output).arg(source).args(signs),
+        Command::new(compiler).args(["-O2", "-g", "-pthread", "-o"]).arg(output).arg(source).args(flag),
     )
 }
 
