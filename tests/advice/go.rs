@@ -3,6 +3,7 @@
 use fieldprof_test_support::{Sandbox, testdata, tool};
 use serde_json::Value;
 
+use crate::sharing::both_cores;
 use crate::{apply_patch, items, record};
 
 /// Builds `testdata/go/store.go` with a statement added, and records one of its modes.
@@ -45,7 +46,7 @@ fn the_collector_is_a_reason_of_its_own() {
 
 #[test]
 fn goroutines_share_falsely_whichever_threads_they_run_on() {
-    let Some(sandbox) = recorded("count", "") else { return };
+    let Some(sandbox) = both_cores().and_then(|_cores| recorded("count", "")) else { return };
     let document = sandbox.json(&["sharing"]);
     let finding = &document["findings"][0];
     assert_eq!([&finding["kind"], &finding["type"]], ["false", "main.Counters"], "{document}");

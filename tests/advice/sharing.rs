@@ -28,12 +28,16 @@ fn summary(document: &Value) -> Vec<String> {
     items(&document["findings"]).iter().map(describe).collect()
 }
 
-fn run(sandbox: &Sandbox, mode: &str) -> Option<Value> {
+pub fn both_cores() -> Option<impl Sized> {
     if std::thread::available_parallelism().map_or(1, usize::from) < 2 {
         skip("contention needs two cores");
         return None;
     }
-    let cores = CORES.lock();
+    Some(CORES.lock())
+}
+
+fn run(sandbox: &Sandbox, mode: &str) -> Option<Value> {
+    let cores = both_cores()?;
     record(sandbox, &["./contention", mode])?;
     drop(cores);
     Some(sandbox.json(&["sharing"]))

@@ -30,12 +30,14 @@ pub(crate) struct Caches {
 
 impl Caches {
     pub fn new(recorded: &[Cache], line: CacheLine) -> Self {
-        let size = |caches: &[Cache]| {
-            let first = caches.iter().find(|cache| cache.level == 1 && cache.kind != "Instruction")?;
-            let bytes = u64::from(first.sets).checked_mul(u64::from(first.ways) * u64::from(first.line));
-            bytes.filter(|bytes| (4 << 10..=1 << 20).contains(bytes))
-        };
-        let first_level = size(recorded).or_else(|| size(&Cache::of_this_machine()));
+        // The reading machine's caches say nothing of the recorded one's.
+        let first_level = recorded
+            .iter()
+            .find(|cache| cache.level == 1 && cache.kind != "Instruction")
+            .and_then(|first| {
+                u64::from(first.sets).checked_mul(u64::from(first.ways) * u64::from(first.line))
+            })
+            .filter(|bytes| (4 << 10..=1 << 20).contains(bytes));
         Self { line, first_level: first_level.unwrap_or(USUAL_FIRST_LEVEL) }
     }
 }
