@@ -51,7 +51,8 @@ APART static unsigned long look_up(const unsigned char *pixels)
 	unsigned long at = frame[0] = 0;
 	for (int step = 0; step < BATCH; step++) {
 		at = (pick(COUNT * 64) + at) * 40503 % (COUNT * 64);
-		__asm__ volatile("movzbl (%1,%0,1),%k0" : "+r"(at) : "r"(pixels) : "memory");
+		/* The pause makes some samples land just before the load. */
+		__asm__ volatile("pause; movzbl (%1,%0,1),%k0" : "+r"(at) : "r"(pixels) : "memory");
 	}
 	return at;
 }
