@@ -73,4 +73,17 @@ CASE int remainder_of(struct table *t, unsigned long a, unsigned long b, unsigne
   return t->cells[(a * 115 + b * 3 + c * 9) % 6];
 }
 
+struct event {
+  enum { EVENT_KEY, EVENT_KEY_UP, EVENT_RESIZE, EVENT_OTHER } kind;
+  union { struct { long code; } key; struct { long width; } resize; } as;
+};
+
+//= handle: struct event+0 kind; struct event+8 as.key.code; struct event+8 as.resize.width
+CASE void handle(struct event *e) {
+  if (e->kind == EVENT_KEY_UP) e->as.key.code ^= 5;
+  else if (e->kind == EVENT_RESIZE) e->as.resize.width += 3;
+}
+//= handle_other: struct event+0 kind; struct event+8 as.{key.code|resize.width}
+CASE long handle_other(struct event *e) { return e->kind == EVENT_OTHER ? e->as.key.code : 0; }
+
 int main(void) { return 0; }

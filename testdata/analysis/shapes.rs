@@ -96,3 +96,16 @@ pub fn unboxed(boxed: &mut Boxed) {
     match boxed { Boxed::Rec(rec) => rec.val += 3, Boxed::Span(span) => span.start ^= 5 }
 }
 //~ unboxed: shapes::Rec+8 val; shapes::Span+0 start
+
+#[repr(C)]
+pub struct Reading { level: f64, count: f32, state: u8, mode: u8 }
+#[unsafe(no_mangle)]
+pub fn neighbours(readings: &[Reading], mut sum: u64) -> u64 {
+    for pair in readings.windows(2) {
+        sum = sum * 31 + pair[1].level as u64;
+        if sum & 15 != 0 && pair[1].mode > 51 { sum = (sum * 85) ^ (sum >> 3) }
+        sum += pair[1].count as u64;
+    }
+    sum
+}
+//= neighbours: shapes::Reading+0 level; shapes::Reading+8 count; shapes::Reading+13 mode

@@ -33,6 +33,8 @@ pub trait Binary: CodeSource + Sync {
     fn headers_before(&self, pointer: TypeId) -> &[(TypeId, u64)];
     /// The structs that begin with another.
     fn extensions_of(&self, base: TypeId) -> &[TypeId];
+    /// The names and values of a C enumeration.
+    fn enumerators(&self, ty: TypeId) -> Vec<(Arc<str>, i64)>;
     /// The Go type whose descriptor lies at an address.
     fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType>;
     fn global_at(&self, address: u64, from: u64) -> Option<Global>;

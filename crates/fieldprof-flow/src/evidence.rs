@@ -73,6 +73,7 @@ pub enum Basis {
     Asserted,
     Prefix,
     Stride,
+    Suspended,
     Extension {
         base: TypeId,
     },

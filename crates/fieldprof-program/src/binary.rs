@@ -114,6 +114,10 @@ impl Binary for View<'_> {
         self.debug.map_or(&[], |debug| debug.headers_before(pointer))
     }
 
+    fn enumerators(&self, ty: TypeId) -> Vec<(Arc<str>, i64)> {
+        self.debug.map_or_else(Vec::new, |debug| debug.enumerators(ty))
+    }
+
     fn extensions_of(&self, base: TypeId) -> &[TypeId] {
         self.debug.map_or(&[], |debug| debug.extensions_of(base))
     }

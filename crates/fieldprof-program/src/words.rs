@@ -155,6 +155,11 @@ fn rule(basis: &Basis, ty: &str, type_name: impl Fn(&TypeId) -> String) -> Strin
                 type_name(base)
             )
         }
+        Basis::Suspended => {
+            format!(
+                "of the types that this coroutine points to, only {ty} fits all uses of this part of its frame"
+            )
+        }
         Basis::Stride => {
             format!("of the types that this function points to, only {ty} has the size of the index's step")
         }

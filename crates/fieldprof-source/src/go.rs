@@ -5,32 +5,20 @@ use std::sync::Arc;
 
 use fieldprof_types::Layout;
 use hashbrown::HashSet;
-use rayon::prelude::*;
-use tree_sitter::{Node, Tree};
+use tree_sitter::Node;
 
 use crate::body::{Body, Piece};
 use crate::definition::{Definition, Dialect, Parting, Slot, plain_name};
 use crate::dependence::{Dependence, Hold, Place, Reliance};
 use crate::patch::Patch;
 use crate::project::{File, files_in};
-use crate::syntax::{self, Walk};
-
-struct Parsed {
-    file: Arc<File>,
-    tree: Tree,
-}
+use crate::syntax::{self, Found, Parsed, Walk};
 
 pub(crate) struct Index {
     files: Vec<Parsed>,
 }
 
-type Found<'i> = (&'i Parsed, Node<'i>);
-
 impl Parsed {
-    fn text(&self, node: Node) -> &str {
-        node.utf8_text(&self.file.bytes).unwrap_or_default()
-    }
-
     /// The last word of a type's name, without its package, arguments or star.
     fn type_name(&self, ty: Node) -> &str {
         let inner = |it: &Node<'_>| matches!(it.kind(), "type_identifier");
@@ -88,15 +76,11 @@ fn fields(ty: Node) -> Vec<Node> {
 
 impl Index {
     pub fn new(files: &[Arc<File>]) -> Self {
-        let parse = |file: &Arc<File>| Parsed {
-            file: file.clone(),
-            tree: syntax::parse(tree_sitter_go::LANGUAGE, &file.bytes),
-        };
-        Self { files: files.par_iter().map(parse).collect() }
+        Self { files: Parsed::all(&tree_sitter_go::LANGUAGE.into(), files) }
     }
 
     fn nodes(&self) -> impl Iterator<Item = Found<'_>> {
-        self.files.iter().flat_map(|parsed| parsed.tree.root_node().below().map(move |node| (parsed, node)))
+        syntax::nodes(&self.files)
     }
 
     /// Go does not say where a type is declared, so its name and fields have to.

@@ -1,11 +1,40 @@
 //! Small helps for walking tree-sitter's trees.
 
+use std::sync::Arc;
+
+use rayon::prelude::*;
 use tree_sitter::{Language, Node, Parser, Tree};
+
+use crate::project::File;
 
 pub(crate) fn parse(language: impl Into<Language>, text: &[u8]) -> Tree {
     let mut parser = Parser::new();
     parser.set_language(&language.into()).expect("the grammar fits the library");
     parser.parse(text, None).expect("nothing cancels the parser")
+}
+
+pub(crate) struct Parsed {
+    pub file: Arc<File>,
+    pub tree: Tree,
+}
+
+pub(crate) type Found<'i> = (&'i Parsed, Node<'i>);
+
+impl Parsed {
+    pub fn all(language: &Language, files: &[Arc<File>]) -> Vec<Self> {
+        files
+            .par_iter()
+            .map(|file| Self { file: file.clone(), tree: parse(language.clone(), &file.bytes) })
+            .collect()
+    }
+
+    pub fn text(&self, node: Node) -> &str {
+        node.utf8_text(&self.file.bytes).unwrap_or_default()
+    }
+}
+
+pub(crate) fn nodes(files: &[Parsed]) -> impl Iterator<Item = Found<'_>> {
+    files.iter().flat_map(|parsed| parsed.tree.root_node().below().map(move |node| (parsed, node)))
 }
 
 pub(crate) trait Walk<'t>: Sized {

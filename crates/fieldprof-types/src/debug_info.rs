@@ -196,6 +196,11 @@ impl DebugInfo {
         remember(&self.types.slot(base.0).extensions, || self.source().extensions_of(base)).as_slice()
     }
 
+    /// The names and values of an enumeration.
+    pub fn enumerators(&self, enumeration: TypeId) -> Vec<(Arc<str>, i64)> {
+        self.source().enumerators(enumeration)
+    }
+
     /// The Go type whose descriptor lies at an address.
     pub fn runtime_type(&self, descriptor: u64) -> Option<RuntimeType> {
         self.source().runtime_type(descriptor)

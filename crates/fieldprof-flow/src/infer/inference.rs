@@ -1,12 +1,13 @@
 //! The state that gathering and solving fill in, and what it says of a value.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use fieldprof_isa::Abi;
-use fieldprof_types::{TypeGraph, TypeId};
+use fieldprof_types::{TypeGraph, TypeId, Via};
 use hashbrown::HashMap;
 
 use super::claim::{Candidate, Candidates, Claim, Closeness, Referent, Strides};
+use super::coroutine;
 use super::go;
 use super::knowledge::{Knowledge, Site};
 use super::prefix::header_before;
@@ -14,9 +15,11 @@ use super::rank::{Fitter, Probe, choose};
 use super::residue::Residues;
 use super::rule::Rule;
 use super::solve::loaded_for;
+use super::variants::Variant;
 use crate::code::Code;
 use crate::guards::Guards;
 use crate::known::kernel;
+use crate::known::suffixes::is_coroutine_frame;
 use crate::trace::{Definition, Symbol, Terms, Trace, Value};
 use crate::types::{Types, reported_type};
 
@@ -32,6 +35,9 @@ pub(crate) struct Inference<'a> {
     pub cell_contents: OnceCell<HashMap<Value, Vec<(u32, Value)>>>,
     pub guards: Guards<'a>,
     pub has_opaque_local: OnceCell<bool>,
+    is_coroutine: OnceCell<bool>,
+    /// By a struct and an offset in it, and by the union there and its arm.
+    pub named_tags: RefCell<HashMap<(TypeId, u64, TypeId, Via), Option<Variant>>>,
     /// The Go types that the function may test an interface for, by the word that stands for each.
     pub dynamic_types: OnceCell<Vec<(u64, TypeId)>>,
     /// The instructions that read or write an address, and those at any distance from a symbol.
@@ -54,10 +60,18 @@ impl<'a> Inference<'a> {
             cell_contents,
             guards: Guards::new(code),
             has_opaque_local,
+            is_coroutine: OnceCell::new(),
+            named_tags: RefCell::default(),
             dynamic_types,
             accesses,
             returning_scopes,
         }
+    }
+
+    pub fn is_coroutine(&self) -> bool {
+        *self
+            .is_coroutine
+            .get_or_init(|| self.trace.sightings.iter().any(|it| is_coroutine_frame(self.types, it.ty)))
     }
 
     /// The first few instructions whose memory operand starts at an address.
@@ -90,7 +104,7 @@ impl<'a> Inference<'a> {
         let mut found = self.known.claims(value, at);
         if self.code.own.convention.abi == Abi::Rust {
             self.drop_other_variants(value, at, &mut found);
-            self.drop_misplaced(&mut found);
+            self.drop_misplaced(value, &mut found);
         }
         let is_bytes = |candidate: &Candidate| {
             candidate.claim.referent == Referent::Object && self.types.get(candidate.claim.ty).size <= 1
@@ -103,6 +117,7 @@ impl<'a> Inference<'a> {
             go::asserted(self, value, at)
                 .or_else(|| self.cast_of(value, at))
                 .or_else(|| self.element_of(value))
+                .or_else(|| coroutine::kept_pointer(self, value, at))
         };
         let guess = header_before(self, value, at).or_else(cast);
         found.extend(guess);
@@ -111,17 +126,22 @@ impl<'a> Inference<'a> {
 
     /// When LLVM biases a loop's pointer, it may leave a variable there without the bias. Safe Rust has
     /// no two objects of one type that overlap, so the arithmetic is right.
-    fn drop_misplaced(&self, found: &mut Candidates) {
-        let computed: Candidates =
-            found.iter().filter(|it| it.closeness == Closeness::Defined).copied().collect();
+    fn drop_misplaced(&self, value: Value, found: &mut Candidates) {
+        let known: Candidates =
+            found.iter().filter(|it| it.closeness <= Closeness::Earlier).copied().collect();
         found.retain(|&mut Candidate { claim, rule, .. }| {
             let size = self.types.get(claim.ty).size;
+            let is_unbiased = |claim: &Claim| {
+                !value.symbol.is_fixed() && claim.offset.abs_diff(value.offset.into()).is_multiple_of(size)
+            };
             let overlaps = |other: &Candidate| {
+                let is_computed =
+                    other.closeness == Closeness::Defined && other.claim.strides.iter().eq([size]);
                 other.claim.ty == claim.ty
-                    && other.claim.strides.iter().eq([size])
+                    && (is_computed || is_unbiased(&other.claim))
                     && !other.claim.offset.abs_diff(claim.offset).is_multiple_of(size)
             };
-            !matches!(rule, Rule::Variable(_)) || !computed.iter().any(overlaps)
+            !matches!(rule, Rule::Variable(_)) || !known.iter().any(overlaps)
         });
     }
 

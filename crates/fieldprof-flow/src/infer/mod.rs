@@ -9,6 +9,7 @@ pub(crate) mod answer;
 mod calls;
 mod casts;
 mod claim;
+mod coroutine;
 mod gather;
 mod globals;
 mod go;

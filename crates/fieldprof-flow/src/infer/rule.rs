@@ -51,6 +51,8 @@ pub(crate) enum Rule {
     Prefix { at: u32 },
     /// The value is indexed by the size of a type that a variable without a location points to.
     Stride,
+    /// The value is kept in a coroutine's frame, and just one of the coroutine's variables fits its uses.
+    Suspended,
     /// A tag of this type is tested, and just one struct that begins with it fits what follows.
     Extension { base: TypeId },
     /// A variable without a location points to a struct that embeds this type.

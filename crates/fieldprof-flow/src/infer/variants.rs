@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::inference::Inference;
 use super::rank::Fit;
 use crate::guards::{Number, Origin};
-use crate::known::containers;
+use crate::known::{containers, tags};
 use crate::trace::Value;
 
 /// So many of the reads of a tag are followed, the nearest first.
@@ -17,7 +17,8 @@ const MOST_READS: usize = 8;
 const ORDINARY_VALUES: [u64; 6] = [0, 1, 2, 9, 0x61, 0x1000];
 
 /// A variant, by where its tag lies from the access, and by the values that the tag may then have.
-struct Variant {
+#[derive(Clone)]
+pub(crate) struct Variant {
     distance: i32,
     bytes: u8,
     values: SmallVec<[u64; 6]>,
@@ -30,7 +31,11 @@ pub(crate) fn narrow(cx: &Inference<'_>, fit: &mut Fit, address: Value, at: u32)
     }
     let is_possible = |route: &&Route| {
         let in_enums = route.hops.iter().filter_map(|hop| of_enum(cx, hop));
-        in_enums.chain(of_class(cx, route)).all(|variant| may_hold(cx, &variant, address, at))
+        let in_unions = route.hops.windows(2).filter_map(|hops| of_union(cx, hops));
+        in_enums
+            .chain(of_class(cx, route))
+            .chain(in_unions)
+            .all(|variant| may_hold(cx, &variant, address, at))
     };
     let possible = Vec::from_iter(fit.routes.iter().filter(is_possible).cloned());
     if !possible.is_empty() {
@@ -61,6 +66,16 @@ fn of_enum(cx: &Inference<'_>, hop: &Hop) -> Option<Variant> {
 fn of_class(cx: &Inference<'_>, route: &Route) -> Option<Variant> {
     let (distance, bytes, index) = containers::alternative(cx.types, route)?;
     Some(Variant { distance: distance.try_into().ok()?, bytes, values: [index].into_iter().collect() })
+}
+
+fn of_union(cx: &Inference<'_>, hops: &[Hop]) -> Option<Variant> {
+    let key = (hops[0].container, hops[0].offset, hops[1].container, hops[1].via);
+    let mut known = cx.named_tags.borrow_mut();
+    let find = || {
+        let (distance, bytes, values) = tags::named_tag(cx.code.binary, &hops[0], &hops[1])?;
+        Some(Variant { distance: distance.try_into().ok()?, bytes, values })
+    };
+    known.entry(key).or_insert_with(find).clone()
 }
 
 fn may_hold(cx: &Inference<'_>, variant: &Variant, address: Value, at: u32) -> bool {

@@ -5,3 +5,4 @@ pub(crate) mod go;
 pub(crate) mod kernel;
 pub(crate) mod routine;
 pub(crate) mod suffixes;
+pub(crate) mod tags;

@@ -1,5 +1,7 @@
 //! What the suffixes of a symbol say of its function.
 
+use fieldprof_types::{TypeGraph, TypeId};
+
 /// How the compiler made a function from the one that its debug info describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Derivation {
@@ -27,4 +29,9 @@ impl Derivation {
             Self::Clone
         }
     }
+}
+
+/// Whether a type is the one that clang makes for a coroutine's frame.
+pub(crate) fn is_coroutine_frame(types: &dyn TypeGraph, ty: TypeId) -> bool {
+    types.get(ty).name.as_ref().is_some_and(|name| name.ends_with(".coro_frame_ty"))
 }

@@ -9,6 +9,7 @@ use super::state::State;
 use super::stepper::Stepper;
 use super::value::{Symbol, Value};
 use crate::code::Code;
+use crate::known::suffixes::is_coroutine_frame;
 use fieldprof_isa::{POINTER_SIZE, RegisterSet, Registers};
 
 /// During some instructions, a value points to the start of an object.
@@ -90,7 +91,9 @@ impl<'a> Watcher<'a> {
                 || location.range.is_none()
                 || types.get(ty).size > POINTER_SIZE.into()
         };
-        let is_object = location.in_memory && piece.is_none() && (slot.is_some_and(is_home) || is_pointer);
+        let is_object = location.in_memory
+            && piece.is_none()
+            && (slot.is_some_and(is_home) || is_pointer || is_coroutine_frame(types, ty));
 
         let scope = function.scopes.get(variable.scope as usize).map_or(&[][..], |scope| &scope.ranges);
         let ranges = location.range.as_ref().map_or(scope, std::slice::from_ref);

@@ -7,15 +7,14 @@ use std::sync::Arc;
 
 use fieldprof_types::Layout;
 use hashbrown::{HashMap, HashSet};
-use rayon::prelude::*;
-use tree_sitter::{Node, Tree};
+use tree_sitter::Node;
 
 pub(crate) use self::edits::Extras;
 use crate::body::{Body, Piece};
 use crate::definition::{Definition, Dialect, member_named, plain_name};
 use crate::dependence::{Dependence, Hold, Reliance};
 use crate::project::File;
-use crate::syntax::{self, Walk};
+use crate::syntax::{self, Found, Parsed, Walk};
 
 /// The derives that do the same in any order.
 const BLIND: [&str; 5] = ["Clone", "Copy", "Default", "PartialEq", "Eq"];
@@ -24,22 +23,11 @@ const QUIET: &str = "String Vec VecDeque Box Option Result HashMap HashSet BTree
     Rc Arc Weak Cell RefCell UnsafeCell Mutex RwLock Condvar Cow PathBuf OsString CString Duration Instant SystemTime \
     Range PhantomData NonNull Wrapping OnceLock OnceCell MaybeUninit ManuallyDrop";
 
-pub(crate) struct Parsed {
-    file: Arc<File>,
-    tree: Tree,
-}
-
 pub(crate) struct Index {
     files: Vec<Parsed>,
 }
 
-type Found<'i> = (&'i Parsed, Node<'i>);
-
 impl Parsed {
-    fn text(&self, node: Node) -> &str {
-        node.utf8_text(&self.file.bytes).unwrap_or_default()
-    }
-
     fn name(&self, node: Node) -> &str {
         node.field("name").map_or("", |name| self.text(name).trim_start_matches("r#"))
     }
@@ -72,15 +60,11 @@ fn type_name<'p>(parsed: &'p Parsed, ty: Node) -> &'p str {
 
 impl Index {
     pub fn new(files: &[Arc<File>]) -> Self {
-        let parse = |file: &Arc<File>| Parsed {
-            file: file.clone(),
-            tree: syntax::parse(tree_sitter_rust::LANGUAGE, &file.bytes),
-        };
-        Self { files: files.par_iter().map(parse).collect() }
+        Self { files: Parsed::all(&tree_sitter_rust::LANGUAGE.into(), files) }
     }
 
     fn nodes(&self) -> impl Iterator<Item = Found<'_>> {
-        self.files.iter().flat_map(|parsed| parsed.tree.root_node().below().map(move |node| (parsed, node)))
+        syntax::nodes(&self.files)
     }
 
     fn mentions(&self, words: &[&str]) -> bool {

@@ -32,7 +32,7 @@ impl Hop {
 }
 
 /// A part of an aggregate or array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Via {
     Member(u32),
     Element {

@@ -130,6 +130,7 @@ fn basis(cx: &Inference<'_>, candidate: &Candidate, at: u32) -> Option<(u32, Bas
         Rule::Asserted { at } => (at, Basis::Asserted),
         Rule::Prefix { at } => (at, Basis::Prefix),
         Rule::Extension { base } => (at, Basis::Extension { base }),
+        Rule::Suspended => (at, Basis::Suspended),
         Rule::Stride => (at, Basis::Stride),
         Rule::Container { inner } => (at, Basis::Container { inner }),
     })
