@@ -58,8 +58,8 @@ class Layouts:
         if not listed:
             return self.ids.get(bare_name(type_name), [])
         names = set(listed[1].split(", ")) - {"..."}
-        nameless = (id_ for id_ in self.sizes if id_ not in self.names)
-        return [id_ for id_ in nameless if names <= {member.name for member in self.members[id_]}]
+        # The key may know a typedef that the debug info leaves out, since nothing uses it.
+        return [id_ for id_ in self.sizes if names <= {member.name for member in self.members[id_]}]
 
     def covering(self, id_: str, offset: int, size: int) -> list[Member]:
         """The direct members that an access overlaps. Size 0 is a flexible array."""
@@ -148,6 +148,8 @@ def judge(layouts: Layouts, size: int, chain: Chain, answer: Answer | None) -> s
             return "right"
         if offset == chain[0][1] and layouts.repeats(id_, chain[0][0]):
             return "right"
+        if offset == chain[0][1] and layouts.repeats(chain[0][0], id_):
+            verdict = "inner"
         root = {step for step in steps if step[0] == id_}
         if root & below or (links[-1] & steps and any(root & link for link in links)):
             verdict = "inner"

@@ -287,3 +287,21 @@ pub enum Reason {
     /// The code is for a processor that is not decoded.
     UnsupportedArchitecture,
 }
+
+/// What a function does with the pointer that one of its calls gives it.
+#[derive(Clone, Debug)]
+pub struct Use {
+    pub roles: Vec<Role>,
+    /// If the function returns it, the bytes that it adds first.
+    pub returned: Option<i32>,
+}
+
+/// The pointer is used as that of an object.
+#[derive(Clone, Copy, Debug)]
+pub struct Role {
+    pub ty: TypeId,
+    /// How far beyond the pointer the object starts.
+    pub start: i64,
+    /// Whether a variable or a function's result has the type, and not just a place that the pointer goes to.
+    pub is_named: bool,
+}

@@ -47,7 +47,7 @@ pub use passing::pointer_parameters;
 pub use sketch::references;
 
 use self::code::Code;
-use self::infer::answer::arguments;
+use self::infer::answer::{arguments, results};
 use self::trace::Trace;
 use self::types::Types;
 
@@ -77,6 +77,27 @@ pub fn interface(binary: &dyn Binary, subject: FunctionCode<'_>) -> Result<Inter
     let inference = infer::infer_arguments(&code, &trace, &types)?;
     let calls = trace.calls.iter().map(|call| arguments::outgoing(&inference, call)).collect();
     code.check().map(|()| Interface { parameters: arguments::incoming(&inference), calls })
+}
+
+/// What a function does with the results of the calls that return to these addresses.
+pub fn uses_of_results(
+    binary: &dyn Binary,
+    subject: FunctionCode<'_>,
+    return_addresses: &[u64],
+) -> Result<Vec<Option<Use>>, Reason> {
+    let code = Code::new(binary, subject)?;
+    let types = Types::new(binary.types());
+    let trace = Trace::new(&code, &types)?;
+    let made = |&address: &u64| {
+        let call = trace.calls.iter().find(|call| code.body.operations[call.at as usize].end() == address)?;
+        let is_aligned_allocation = code.callees.get(&call.at).is_some_and(|it| it.name == Some("posix_memalign"));
+        Some((call, results::made_by(&trace, call, is_aligned_allocation)))
+    };
+    let made = Vec::from_iter(return_addresses.iter().map(made));
+    let wanted = Vec::from_iter(made.iter().flatten().flat_map(|it| &it.1).map(|&symbol| symbol.into()));
+    let inference = infer::infer_also(&code, &trace, &types, &wanted)?;
+    let uses = made.into_iter().map(|it| it.map(|(call, made)| results::use_of(&inference, call, made))).collect();
+    code.check().map(|()| uses)
 }
 
 /// For property tests that give the same result on every run.

@@ -2,8 +2,10 @@
 
 use crate::abi::{aux, kind};
 use crate::bytes::{ByteOrder, Envelope, Output};
+use crate::decoder::Decoder;
 use crate::encode;
-use crate::record::Mmap;
+use crate::header::Header;
+use crate::record::{Mmap, Record};
 use crate::sample::CpuMode;
 
 #[derive(Clone, Copy, Debug)]
@@ -54,5 +56,26 @@ impl<'a> RawRecord<'a> {
         let size = u16::try_from(Envelope::HEADER_SIZE + body.raw(trailer).bytes.len()).ok()?;
         record.u32(kind::MMAP2).u16(misc).u16(size).raw(&body.bytes);
         Some(record.bytes)
+    }
+}
+
+/// Decodes the records of each pass over the rings at once, without waiting for later passes.
+pub struct RawDecoder(Decoder);
+
+impl RawDecoder {
+    pub fn new(header: Header) -> Self {
+        Self(Decoder::new(header))
+    }
+
+    /// Hands them out oldest first, each with its time.
+    pub fn decode<T>(&mut self, records: &[u8], mut visit: impl FnMut(u64, Record) -> T) {
+        let frames = RawRecord::split(records).filter_map(|it| Envelope::parse(it.bytes, ByteOrder::default()));
+        let frames = frames.filter(|frame| frame.kind == kind::SAMPLE || Record::is_context(frame.kind));
+        let mut timed = Vec::from_iter(frames.filter_map(|frame| Some((self.0.time_of(frame)?, frame))));
+        timed.sort_by_key(|it| it.0);
+        for (time, frame) in timed {
+            // The reader of the whole recording reports what is wrong with a record.
+            let _ = self.0.deliver(std::iter::once((time, frame)), &mut |record| _ = visit(time, record));
+        }
     }
 }

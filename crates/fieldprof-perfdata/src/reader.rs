@@ -11,6 +11,7 @@ use crate::container::{self, Container};
 use crate::decoder::Decoder;
 use crate::error::Error;
 use crate::header::Header;
+use crate::heap::HeapRecord;
 use crate::order::Queue;
 use crate::record::Record;
 use crate::stream::Stream;
@@ -41,7 +42,7 @@ impl Reader {
     fn new(Container { header, mut streams, warnings }: Container) -> Result<Self, Error> {
         let mut decoder = Decoder::new(header);
         let mut describe = |frame: Envelope| {
-            let is_description = frame.kind >= kind::FIRST_SYNTHETIC && frame.kind != kind::AUXTRACE;
+            let is_description = frame.kind >= kind::FIRST_SYNTHETIC && frame.kind != kind::AUXTRACE && heap_time(frame).is_none();
             if is_description {
                 decoder.describe(frame, &mut |_| {})?;
             }
@@ -112,6 +113,8 @@ impl Reader {
                         Some(time) => queue.push(time, frame, &mut newest),
                         None => decoder.deliver(std::iter::once((0, frame)), &mut visit)?,
                     }
+                } else if let Some(time) = heap_time(frame) {
+                    queue.push(time, frame, &mut newest);
                 } else if frame.kind == kind::CALLCHAIN_DEFERRED {
                     decoder.defer(frame);
                 } else if frame.kind == kind::READ {
@@ -141,4 +144,9 @@ impl Reader {
         self.warnings.drain(..).for_each(|warning| summary.warn(warning));
         Ok(summary)
     }
+}
+
+/// News of the heap takes its turn among the kernel's records.
+fn heap_time(frame: Envelope) -> Option<u64> {
+    (frame.kind == kind::EVENT_UPDATE).then(|| HeapRecord::time_of(frame.body)).flatten()
 }

@@ -9,6 +9,7 @@ use crate::abi::{kind, map, misc};
 use crate::bytes::{Envelope, Input};
 use crate::contents::{Contents, MARK};
 use crate::header::{BuildId, BuildIdEntry};
+use crate::heap::HeapRecord;
 use crate::sample::{CpuMode, Sample};
 
 /// One record of a recording. Kinds that are not listed here are skipped.
@@ -29,6 +30,8 @@ pub enum Record<'a> {
     BuildId(&'a BuildIdEntry),
     /// What a sampled binary held. A finished file has these in its header too.
     Contents(Contents),
+    /// What `fieldprof record --heap` has learnt of allocations.
+    Heap(Box<HeapRecord>),
     /// This many records did not fit the ring buffer.
     Lost(u64),
     /// This many samples were dropped.
@@ -246,6 +249,7 @@ impl<'a> Record<'a> {
             kind::LOST_SAMPLES if frame.misc & misc::LOST_TO_FILTER != 0 => Self::Filtered(input.u64()?),
             kind::LOST_SAMPLES => Self::LostSamples(input.u64()?),
             kind::THROTTLE => Self::Throttle,
+            kind::EVENT_UPDATE => Self::Heap(Box::new(HeapRecord::parse(input)?)),
             _ => return None,
         })
     }

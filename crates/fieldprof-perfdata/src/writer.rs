@@ -327,6 +327,19 @@ impl<W: Write> Writer<W> {
         self.end(kind::EVENT_UPDATE, 0)
     }
 
+    /// News of the heap, as [`Self::raw_records`] takes it.
+    pub fn heap_records(&self, records: &[crate::heap::HeapRecord]) -> Vec<u8> {
+        let (mut all, mut body) = (Output::new(self.header.byte_order), Output::new(self.header.byte_order));
+        for record in records {
+            body.bytes.clear();
+            record.encode(encode::id_of(&self.header.events[0]), &mut body);
+            if let Ok(size) = u16::try_from(Envelope::HEADER_SIZE + body.bytes.len()) {
+                all.u32(kind::EVENT_UPDATE).u16(0).u16(size).raw(&body.bytes);
+            }
+        }
+        all.bytes
+    }
+
     /// Completes the recording. A file is left positioned at its end.
     pub fn finish(mut self) -> io::Result<W> {
         if let Some(seek) = self.seek {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use fieldprof_flow::Reason;
 use fieldprof_image::{AddressSpaces, Backing, FileId, Image, Locator, LocatorOptions, MappedFile};
 use fieldprof_perfdata::Header;
+use fieldprof_perfdata::heap::LIBRARY_NAME;
 use fieldprof_program::Program;
 
 use crate::Build;
@@ -78,7 +79,9 @@ impl Binary {
 impl Finder {
     fn find(&self, mapped: &MappedFile) -> Result<Arc<Image>, Failure> {
         let silent = |cause| Err(Failure { cause, message: None });
+        let name = mapped.path.file_name().unwrap_or_default().as_encoded_bytes();
         match (mapped.backing, &self.foreign_architecture) {
+            _ if name.starts_with(LIBRARY_NAME.as_bytes()) => return silent(Untyped::HeapRecorder),
             (Backing::Bpf, _) => return silent(Untyped::Bpf),
             (backing, _) if !backing.has_binary() => return silent(Untyped::GeneratedCode),
             (_, Some(architecture)) => {
@@ -159,4 +162,9 @@ impl Binaries {
     pub fn get(&self, file: FileId) -> &Arc<Binary> {
         self.by_file[file.index()].as_ref().expect("a file is entered with its first site")
     }
+}
+
+/// The types and code of such a binary, as libc's `malloc_chunk`, are not the program's to change.
+pub(crate) fn is_system_library(path: &str) -> bool {
+    (path.starts_with("/usr/lib") || path.starts_with("/lib")) && path.contains(".so")
 }

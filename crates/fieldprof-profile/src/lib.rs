@@ -23,6 +23,7 @@ mod binaries;
 mod cause;
 mod charge;
 mod fold;
+mod heap;
 mod model;
 mod names;
 mod observe;

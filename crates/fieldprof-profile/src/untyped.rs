@@ -11,6 +11,7 @@ pub(crate) enum Untyped {
     Guest,
     GeneratedCode,
     Bpf,
+    HeapRecorder,
     MissingBinary,
     BuildDiffers,
     BuildUnverified,

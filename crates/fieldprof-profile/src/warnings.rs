@@ -1,9 +1,11 @@
 //! What a reader must know about the binaries and events behind a profile.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fieldprof_flow::Reason;
 use fieldprof_image::Backing;
+use fieldprof_perfdata::heap::Gap;
 use fieldprof_types::Language;
 
 use crate::binaries::Binary;
@@ -70,6 +72,25 @@ fn about_debug_info(binary: &Binary, reason: Reason, has_types: bool) -> String 
         _ => "",
     };
     format!("{}: {label}{extent}; {remedy}", binary.mapped.path.display())
+}
+
+pub(crate) fn about_heap(profile: &Profile, gaps: &[(Gap, PathBuf)]) -> Vec<String> {
+    const MOST: usize = 5;
+    /// Code, stacks and the recorder's ring take less than this.
+    const UNREMARKABLE: f64 = (48 << 20) as f64;
+    let mut warnings = Vec::from_iter(gaps.iter().take(MOST).map(|(why, program)| format!("{} {why}", program.display())));
+    warnings.extend((gaps.len() > MOST).then(|| format!("{} more programs did not have all their allocations followed", gaps.len() - MOST)));
+    let sizes = profile.heap.as_ref().zip(profile.paging).filter(|_| gaps.is_empty() && profile.filtered == 0);
+    if let Some((followed, held)) = sizes.map(|(heap, paging)| (heap.total().footprint(), paging.peak_bytes as f64))
+        && held > 3.0 * followed + UNREMARKABLE
+    {
+        let [held, followed] = [held, followed].map(|bytes| bytes / f64::from(1 << 20));
+        warnings.push(format!(
+            "a process held {held:.0} MiB, but only {followed:.0} MiB came from malloc; the rest is from a private \
+             allocator, mapped files or global variables, which are not followed"
+        ));
+    }
+    warnings
 }
 
 /// `repeats` lists, by build and entry, the functions that hold a `rep` string instruction.

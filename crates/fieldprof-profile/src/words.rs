@@ -25,6 +25,7 @@ impl Unknown {
             Untyped::Guest => ("guest", "guest or hypervisor", Some("record inside the guest")),
             Untyped::GeneratedCode => ("generated_code", "generated code", None),
             Untyped::Bpf => ("bpf", "BPF program", None),
+            Untyped::HeapRecorder => ("heap_recorder", "following allocations", None),
             Untyped::MissingBinary => ("missing_binary", "binary not found", Some(SUPPLY)),
             Untyped::BuildDiffers => (
                 "build_id_differs",

@@ -19,6 +19,7 @@
 //!
 //! Only the names that this page and the examples show are stable. The rest is internal.
 
+mod allocation;
 mod binary;
 mod calls;
 mod language;

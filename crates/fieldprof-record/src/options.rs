@@ -40,6 +40,8 @@ pub struct Options {
     pub load_latency: Option<u16>,
     /// User call chains, by frame pointers.
     pub call_chains: bool,
+    /// The command's allocations too.
+    pub heap: bool,
     pub duration: Option<Duration>,
     /// Pages of each CPU's ring buffer, rounded up to a power of two.
     pub buffer_pages: Option<u32>,

@@ -56,6 +56,10 @@ pub struct SourceFrame {
     /// The function's name with its namespaces, shortened like a type's.
     pub function: Option<Arc<str>>,
     pub place: Option<SourceLine>,
+    /// What the function returns.
+    pub result: TypeId,
+    /// If it is generic.
+    pub first_type_argument: Option<TypeId>,
 }
 
 /// A named definition in the index of the whole binary.

@@ -55,6 +55,16 @@ pub(crate) fn infer_arguments<'a>(
     run(code, trace, types, &Vec::from_iter(trace.calls.iter().flat_map(Call::values)), None)
 }
 
+/// Like [`infer`], and also the types of values that are only handed on.
+pub(crate) fn infer_also<'a>(
+    code: &'a Code<'a>,
+    trace: &'a Trace,
+    types: &'a Types<'a>,
+    values: &[Value],
+) -> Result<Inference<'a>, Reason> {
+    run(code, trace, types, values, Some(0))
+}
+
 /// Without `callers_left`, other functions play no part, callees included.
 fn run<'a>(
     code: &'a Code<'a>,

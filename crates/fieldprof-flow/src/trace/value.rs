@@ -174,6 +174,10 @@ impl Symbols {
         }
     }
 
+    pub fn all(&self) -> impl Iterator<Item = Symbol> {
+        (0..self.count() as u32).map(Symbol)
+    }
+
     pub fn count(&self) -> usize {
         self.definitions.len()
     }

@@ -22,6 +22,8 @@ pub(crate) struct Probe {
 pub(crate) struct Sighting {
     pub space: u64,
     pub address: u64,
+    /// As its own process has it.
+    pub own_address: u64,
     /// False for what only moves as the address does: an index, or the pointer that was read.
     pub is_address: bool,
     /// Whether it is the pointer that was read.
@@ -89,10 +91,12 @@ impl Probe {
             (used + (start + width - start.max(end)).max(0), end.max(start + width))
         });
         let link_address = is_address.then(|| address.wrapping_sub(witness.ip.wrapping_sub(self.sampled)));
+        let own_address = address;
         let (space, address) = if is_address { space_of(address) } else { (!witness.space, address) };
         Some(Sighting {
             space,
             address,
+            own_address,
             is_address,
             is_content: !is_address && matches!(self.locator, Some(Locator::Content(_))),
             link_address,

@@ -2,6 +2,7 @@
 
 mod callers;
 mod data;
+mod heap;
 mod plain;
 mod processes;
 mod recent_stacks;
@@ -17,6 +18,7 @@ use rayon::prelude::*;
 
 pub(crate) use callers::Callers;
 pub(crate) use data::{Datum, Side};
+pub(crate) use heap::Allocations;
 pub(crate) use processes::Processes;
 pub(crate) use sites::{SiteId, Spot};
 pub use spool::Actor;
@@ -54,6 +56,8 @@ pub(crate) struct Fold<'f> {
     /// Present if the samples are to be shown one by one.
     pub spool: Option<Spool>,
     pub witnesses: witnesses::Witnesses,
+    /// Present if allocations were followed.
+    pub heap: Option<Allocations>,
     /// How many callers of a sample are sought.
     pub stack_depth: usize,
     later_tallies: HashMap<Key, u32>,
@@ -80,6 +84,7 @@ impl<'f> Fold<'f> {
             tallies: Vec::new(),
             counters: Vec::new(),
             spool: None,
+            heap: None,
             witnesses: Default::default(),
             stack_depth: if detail.callers { callers::DEEPEST } else { crate::rows::OWNER_DEPTH },
             later_tallies: HashMap::new(),
@@ -93,6 +98,9 @@ impl<'f> Fold<'f> {
     /// Takes in a record that is no sample.
     #[inline(never)]
     pub fn follow(&mut self, record: &Record) {
+        if let Record::Heap(record) = record {
+            return self.follow_heap(record);
+        }
         self.settle();
         if let (Some(remap), Some(spool)) = (self.processes.follow(record), &mut self.spool) {
             spool.remap(remap);
@@ -130,7 +138,8 @@ impl<'f> Fold<'f> {
         if !sample.counters.is_empty() {
             tally::add_counters(counts, sample, &mut self.counters);
         }
-        self.witnesses.add(sample, place, self.architecture.sampling(), || self.processes.space(sample.pid));
+        let blocks = self.heap.as_mut().map(|heap| heap.blocks_of(sample)).unwrap_or_default();
+        self.witnesses.add(sample, place, self.architecture.sampling(), blocks, || self.processes.space(sample.pid));
         if let Some(spool) = &mut self.spool {
             spool.add(sample, place, &self.processes);
         }
@@ -179,6 +188,7 @@ impl<'f> Fold<'f> {
         let sites = self.tallies.iter().flat_map(|(key, _)| {
             std::iter::once(key.site).chain(self.callers.get(key.callers).all().iter().copied())
         });
+        let sites = sites.chain(self.heap.iter().flat_map(|heap| heap.stacks.values().flatten().copied()));
         let files: HashSet<_> = sites.filter_map(|site| self.sites.spot(site).file()).collect();
         let binaries: Vec<_> =
             files.into_iter().map(|file| self.binaries.enter(file, &self.processes.spaces).clone()).collect();

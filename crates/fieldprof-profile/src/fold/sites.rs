@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::Fold;
 use crate::untyped::Untyped;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SiteId(u32);
 
 impl SiteId {

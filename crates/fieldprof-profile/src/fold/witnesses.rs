@@ -4,6 +4,7 @@
 
 use fieldprof_isa::Sampling;
 use fieldprof_perfdata::Sample;
+use fieldprof_perfdata::heap::Block;
 
 const MOST: usize = 1 << 15;
 /// Samples are kept or dropped in runs of this many, since neighbours in time tell of patterns and contention.
@@ -24,6 +25,8 @@ pub(crate) struct Witness {
     /// A timer's, by DWARF number; empty if it has none.
     pub registers: Box<[u64]>,
     pub sampling: &'static Sampling,
+    /// The heap's blocks around its addresses, in order.
+    pub blocks: Box<[Block]>,
 }
 
 impl Witness {
@@ -48,6 +51,7 @@ impl Witnesses {
         sample: &Sample,
         tally: usize,
         sampling: &'static Sampling,
+        blocks: Box<[Block]>,
         space: impl Fn() -> u64,
     ) {
         let registers =
@@ -76,6 +80,7 @@ impl Witnesses {
             data_address,
             registers,
             sampling,
+            blocks,
         });
         if self.kept.len() == MOST {
             self.mask = self.mask << 1 | 1;

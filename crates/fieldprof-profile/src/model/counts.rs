@@ -53,6 +53,22 @@ impl Counts {
         self.counters.iter_mut().zip(&other.counters).for_each(|(sum, &value)| grow(sum, value));
     }
 
+    /// Takes some samples out, with their share of every figure.
+    pub(crate) fn take(&mut self, samples: u64) -> Self {
+        let (mut part, all) = (self.clone(), self.samples.max(1));
+        for (left, taken) in self.figures().zip(part.figures()) {
+            *taken = (u128::from(*left) * u128::from(samples.min(all)) / u128::from(all)) as u64;
+            *left -= *taken;
+        }
+        part
+    }
+
+    fn figures(&mut self) -> impl Iterator<Item = &mut u64> {
+        let Self { samples, period, loads, stores, exact, constant_skid, approximate, memory, counters } = self;
+        let own = [samples, period, loads, stores, exact, constant_skid, approximate];
+        own.into_iter().chain(counters).chain(memory.iter_mut().flat_map(|memory| memory.figures()))
+    }
+
     /// What "hottest first" sorts by.
     pub fn heat(&self) -> (u64, u64) {
         (self.period, self.samples)
@@ -95,15 +111,13 @@ fn read_levels<'de, D: Deserializer<'de>>(stored: D) -> Result<[u64; Level::ALL.
 }
 
 impl Memory {
+    fn figures(&mut self) -> impl Iterator<Item = &mut u64> {
+        let Self { latency, latency_samples, levels, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked } = self;
+        [latency, latency_samples, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked].into_iter().chain(levels)
+    }
+
     fn add(&mut self, other: &Self) {
-        grow(&mut self.latency, other.latency);
-        grow(&mut self.latency_samples, other.latency_samples);
-        self.levels.iter_mut().zip(other.levels).for_each(|(sum, value)| grow(sum, value));
-        grow(&mut self.tlb_misses, other.tlb_misses);
-        grow(&mut self.snoop_hitm, other.snoop_hitm);
-        grow(&mut self.snoop_peer, other.snoop_peer);
-        grow(&mut self.snoop_hits, other.snoop_hits);
-        grow(&mut self.locked, other.locked);
+        self.figures().zip(other.clone().figures()).for_each(|(sum, value)| grow(sum, *value));
     }
 
     pub fn mean_latency(&self) -> Option<f64> {

@@ -68,6 +68,10 @@ impl Filter {
             && allows(&self.cpus, |wanted| cpu.is_some_and(|cpu| wanted.contains(&cpu)))
     }
 
+    pub(crate) fn accepts_process(&self, name: &str, pid: u32) -> bool {
+        allows(&self.comms, |wanted| name == wanted) && allows(&self.pids, |&wanted| pid == wanted)
+    }
+
     pub(crate) fn goes_by_code(&self) -> bool {
         !self.binaries.is_empty() || !self.functions.is_empty()
     }

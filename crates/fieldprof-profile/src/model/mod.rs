@@ -2,6 +2,7 @@
 
 mod counts;
 mod filter;
+mod heap;
 mod line;
 mod locality;
 mod merge;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use counts::grow;
 pub use counts::{Counts, Level, Memory};
 pub use filter::{Filter, Split};
+pub use heap::{Amounts, Cold, Form, Heap, HeapType, Process, Run, Site, Stock, StockKind};
 pub use line::CacheLine;
 pub use locality::{Cause, Locality, Owner, Pattern};
 pub(crate) use merge::combined;
@@ -59,6 +61,9 @@ pub struct Profile {
     pub unsampled_time: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub paging: Option<Paging>,
+    /// Present if allocations were followed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub heap: Option<Heap>,
     /// Where the samples come from.
     #[serde(skip_serializing_if = "is_default")]
     pub origins: Vec<Origin>,
@@ -244,7 +249,7 @@ impl Profile {
             self.events.get(row.event).is_some_and(|event| row.counts.counters.len() <= event.counters.len())
                 && row.build.is_none_or(|build| build < self.builds.len())
                 && (self.type_of(row).is_some() || self.reason_of(row).is_some())
-        }) && self.types.iter().filter_map(|ty| ty.layout.as_ref()).all(Layout::is_within_limits)
+        }) && self.types.iter().filter_map(|ty| ty.layout.as_ref()).all(Layout::is_within_limits) && self.heap.iter().all(Heap::is_consistent)
     }
 }
 

@@ -33,6 +33,7 @@ impl Profile {
         rows.iter_mut().for_each(|row| row.event = events.partition_point(|&event| event < row.event));
         self.events = events.iter().map(|&event| self.events[event].clone()).collect();
         self.rows = rows;
+        self.heap.iter_mut().for_each(|heap| heap.narrow(filter));
         self.recount();
         self.filtered = self.filtered.saturating_add(before.saturating_sub(self.samples()));
         self.origins.iter_mut().for_each(|origin| origin.narrow(filter));

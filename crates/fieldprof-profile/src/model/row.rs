@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fieldprof_types::Steps;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Level, Locality, Owner, is_default};
+use super::{Counts, Level, Locality, Owner, Site, is_default};
 
 /// The samples of one event that are charged to one instruction and member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,9 @@ pub struct Row {
     pub locality: Locality,
     #[serde(skip_serializing_if = "is_default")]
     pub owner: Option<Arc<Owner>>,
+    /// Where the object was allocated, if allocations were followed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub site: Option<Arc<Site>>,
     /// If the instruction is a library's, the program's own call that led to it.
     #[serde(skip_serializing_if = "is_default")]
     pub called_from: Option<Box<Call>>,

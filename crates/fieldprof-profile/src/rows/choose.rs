@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::draft::Draft;
 use super::suspect::Start;
-use super::unsighted;
+use super::{sites, unsighted};
 use crate::cause::{self, Caches, Judge, Sighting};
 use crate::charge;
 use crate::fold::{Fold, Witness};
@@ -86,6 +86,10 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
         Some((at, tallies[at].iter().map(sight).collect()))
     };
     let sightings: Vec<_> = fold.witnesses.kept.par_iter().filter_map(sight).collect();
+    if fold.heap.is_some() {
+        let seen = fold.witnesses.kept.iter().filter(|witness| positions.contains_key(&(witness.tally as usize)));
+        seen.zip(&sightings).for_each(|(witness, (at, all))| sites::note(fold, witness, all, &mut tallies[*at]));
+    }
     let judge = Judge::new(sightings.iter().filter_map(|(_, of_drafts)| of_drafts[0].as_ref()), caches);
 
     let mut accesses: BTreeMap<Access, (Vec<&Sighting>, Vec<Option<Course>>)> = BTreeMap::new();

@@ -11,10 +11,11 @@ use super::suspect::{Start, Suspect};
 use crate::cause::Probe;
 use crate::charge::{self, Answer};
 use crate::fold::{Fold, Key};
+use crate::heap::Touch;
 use crate::observe::Charged;
 use crate::owner::{Course, levels};
 use crate::untyped::Untyped;
-use crate::{Context, Hit, Member, OtherAccess, Row, Storage, Subject};
+use crate::{Context, Counts, Hit, Member, OtherAccess, Row, Site, Storage, Subject};
 
 pub(super) struct Draft {
     /// Its event is the recording's.
@@ -41,6 +42,10 @@ pub(super) struct Draft {
     pub may_be_timed: bool,
     /// Whether its instruction has enough samples to be judged for each owner.
     pub is_hot: bool,
+    /// Where on the heap its samples went.
+    pub touches: Vec<Touch>,
+    /// The samples that are split off the row, since their objects come from other sites.
+    pub other_sites: Vec<(Option<Arc<Site>>, Counts)>,
 }
 
 pub(super) struct Drafter<'a> {
@@ -99,6 +104,8 @@ impl<'a> Drafter<'a> {
             is_ahead: suspect.is_ahead,
             may_be_timed: false,
             is_hot: false,
+            touches: Vec::new(),
+            other_sites: Vec::new(),
         }
     }
 }

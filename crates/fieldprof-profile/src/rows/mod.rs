@@ -2,6 +2,7 @@
 
 mod choose;
 mod draft;
+mod sites;
 mod source;
 mod suspect;
 mod tables;
@@ -23,6 +24,7 @@ use crate::binaries::Binary;
 use crate::cause::Caches;
 use crate::charge::{self, Charge};
 use crate::fold::{Fold, Spot};
+use crate::heap::Census;
 use crate::observe::Charged;
 use crate::{CacheLine, Cause, Filter, Profile, Profiler, Stage};
 use choose::Drafts;
@@ -86,9 +88,13 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler, line: Cach
         choose::find_owners(fold, &mut tallies, profiler.detail.owners);
     }
     choose::find_causes(fold, header, Caches::new(&header.caches, line), &mut tallies);
+    let mut census = Census::new(fold);
+    census.iter_mut().for_each(|census| sites::split(census, &mut tallies));
     let drafts = tallies.par_iter_mut().filter_map(|drafts| finish(fold, &mut drafts[0], profiler)).collect();
     let mut made = tables::assemble(fold, header, drafts, profiler.detail);
     made.profile.recount();
+    let programs = |build: usize| made.binaries[build].opened_program().map(|it| &**it);
+    made.profile.heap = census.map(|census| census.into_heap(&made.profile, programs, profiler));
     made
 }
 

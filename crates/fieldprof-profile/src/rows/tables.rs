@@ -11,10 +11,11 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Draft, Made};
+use crate::binaries::is_system_library;
 use crate::fold::Fold;
 use crate::model::combined;
 use crate::untyped::Untyped;
-use crate::{Detail, Event, Profile, ProfiledType, Subject, Unknown, charge};
+use crate::{Detail, Event, Profile, ProfiledType, Row, Subject, Unknown, charge};
 
 /// Numbers keys by the order of their names. Keys with equal names share a number.
 struct Numbering<K> {
@@ -61,7 +62,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
         debug(file).map(|debug| (debug.name(ty), debug.identity(ty)))
     });
 
-    let (mut repeats, mut charged) = (Vec::new(), Vec::new());
+    let (mut repeats, mut charged, mut of_other_sites) = (Vec::new(), Vec::new(), Vec::new());
     for draft in drafts.iter_mut() {
         if let Some(access) = draft.charged.take() {
             charged.resize_with(fold.tallies.len(), || None);
@@ -77,6 +78,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
             _ => row.subject = Subject::Unknown(reason.unwrap_or(0)),
         }
         repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
+        of_other_sites.extend(draft.other_sites.drain(..).map(|(site, counts)| Row { site, counts, ..draft.row.clone() }));
     }
     repeats.sort_unstable();
     repeats.dedup();
@@ -96,16 +98,11 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
             .zip(languages)
             .map(|((cause, candidates), language)| unknown(cause, candidates, language))
             .collect(),
-        rows: combined(drafts.iter_mut().map(|draft| &mut draft.row)),
+        rows: combined(drafts.iter_mut().map(|draft| &mut draft.row).chain(&mut of_other_sites)),
         ..Profile::default()
     };
     let samples_loads = events.keys.iter().map(|&index| header.events[index].samples_loads()).collect();
     Made { profile, binaries, samples_loads, repeats, charged }
-}
-
-/// The types of such a binary, as libc's `malloc_chunk`, are not the program's to change.
-fn is_system_library(path: &str) -> bool {
-    (path.starts_with("/usr/lib") || path.starts_with("/lib")) && path.contains(".so")
 }
 
 fn unknown(cause: Untyped, candidates: Option<Arc<str>>, language: Language) -> Unknown {

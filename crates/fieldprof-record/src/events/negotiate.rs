@@ -100,6 +100,11 @@ impl<'a> Planner<'a> {
         attr.set(flag::SAMPLE_ID_ALL, true);
         attr.sample_type |= sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU;
         attr.read_format = self.support.read_format;
+        // Allocations are merged with samples by time, and the kernel's usual clock cannot be read from here.
+        if self.options.heap {
+            attr.set(flag::USE_CLOCKID, true);
+            attr.clock = libc::CLOCK_MONOTONIC_RAW as u32;
+        }
     }
 
     pub(super) fn follows_children(&self) -> bool {
@@ -119,6 +124,8 @@ impl<'a> Planner<'a> {
         let is_trace = members.iter().any(Member::is_trace);
         if is_trace && members.len() > 1 {
             return Err(Error::Usage("an Arm SPE event cannot be part of a group".into()).into());
+        } else if is_trace && self.options.heap {
+            return Err(Error::Usage("--heap cannot go with Arm SPE, whose samples come too late to meet their blocks".into()).into());
         }
         let is_read = !is_trace
             && members.iter().any(|member| member.modifiers.read_group || x86_64::only_counts(member));

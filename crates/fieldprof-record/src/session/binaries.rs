@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use fieldprof_image::{AddressSpaces, Backing, BuildCache, FileId, Image, MappedFile, Mapping, Stamp};
 use fieldprof_isa::Architecture;
+use fieldprof_perfdata::heap::News;
 use fieldprof_perfdata::{BuildId, BuildIdEntry, Contents, CpuMode, Record, Sample};
 use hashbrown::HashSet;
 
@@ -41,6 +42,9 @@ impl Binaries {
                 mapping.stamp = mmap.stamp.map(Stamp);
                 self.spaces.map(mmap.pid as u32, &mapping);
             }
+            Record::Heap(ref record) if let News::Stack { frames, .. } = &record.news => {
+                frames.iter().for_each(|&address| self.note(record.pid as u32, address))
+            }
             Record::Comm(comm) if comm.exec => self.spaces.exec(comm.pid as u32),
             Record::Fork(task) if !task.preexisting => {
                 self.spaces.fork(task.parent_pid as u32, task.pid as u32)
@@ -62,12 +66,15 @@ impl Binaries {
         let callers = sample.callchain.frames().map(|frame| frame.1).chain(sample.user_stack.iter());
         let sampling = self.architecture.map(Architecture::sampling);
         for address in [sample.ip].into_iter().chain(in_registers).chain(callers) {
-            let address = sampling.map_or(address, |it| it.unsigned(address));
-            if let Some(location) = self.spaces.lookup(pid, address)
-                && self.seen.insert(location.file)
-            {
-                self.keep(&self.spaces.file(location.file).clone(), pid, address);
-            }
+            self.note(pid, sampling.map_or(address, |it| it.unsigned(address)));
+        }
+    }
+
+    fn note(&mut self, pid: u32, address: u64) {
+        if let Some(location) = self.spaces.lookup(pid, address)
+            && self.seen.insert(location.file)
+        {
+            self.keep(&self.spaces.file(location.file).clone(), pid, address);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Starting the recorded command, and ending one that outlives its recording.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -17,10 +18,10 @@ const GRACE: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Forks the command, if there is one.
-pub fn hold(options: &Options) -> io::Result<Option<HeldChild>> {
+pub fn hold(options: &Options, environment: &[(OsString, OsString)]) -> io::Result<Option<HeldChild>> {
     let Some((program, arguments)) = options.command.split_first() else { return Ok(None) };
     let mut command = Command::new(program);
-    command.args(arguments);
+    command.args(arguments).envs(environment.iter().cloned());
     if options.output == Path::new("-") {
         command.stdout(io::stderr());
     }

@@ -4,6 +4,7 @@ mod binaries;
 mod command;
 mod counters;
 mod destination;
+mod heap;
 pub(crate) mod kernel;
 mod mappings;
 mod outcome;
@@ -19,6 +20,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use fieldprof_perfdata::heap::{HeapRecord, News};
 use fieldprof_perfdata::{Cache, CpuMode, Header, RawRecord, Summary};
 
 use self::counters::{Counters, Total};
@@ -51,7 +53,9 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     let unstartable = |error| command::explain(options, error);
 
     // The command is forked first, so as to inherit none of our changes to signals and limits.
-    let held = command::hold(options).map_err(unstartable)?;
+    let heap = options.heap.then(|| heap::Preparation::new(options)).transpose();
+    let heap = heap.map_err(Error::system("cannot open a socket to follow allocations"))?;
+    let held = command::hold(options, heap.as_ref().map_or(&[], |it| &it.environment)).map_err(unstartable)?;
     let signals = Signals::catch().map_err(Error::system("cannot catch signals"))?;
     let symbols = plan.wants_kernel().then(kernel::Symbols::read);
     if let Some(None) = symbols {
@@ -67,6 +71,7 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     let mut session = Session {
         sink: Sink::new(&destination, header(&machine, &counters)).map_err(unwritable())?,
         short_tasks: ShortTasks::new(&plan, &counters, planner.support.inherited_reads),
+        heap: heap.map(|it| it.start(header(&machine, &counters), held.as_ref().map(|held| held.pid))),
         round_began: Instant::now(),
         has_open_round: false,
         counters,
@@ -136,6 +141,7 @@ struct Session {
     clock: Option<usize>,
     memory: paging::Before,
     short_tasks: Option<ShortTasks>,
+    heap: Option<heap::Follower>,
     round_began: Instant,
     has_open_round: bool,
     records: Vec<u8>,
@@ -166,6 +172,7 @@ impl Session {
                 return Stop::TimeUp;
             }
             let tick = self.short_tasks.as_ref().map_or(TICK, |tasks| tasks.tick().min(TICK));
+            let tick = self.heap.as_ref().map_or(tick, |heap| heap.tick().min(tick));
             self.counters.wait(signals.descriptor(), left.min(tick));
             let ends_round = tick == TICK || self.round_began.elapsed() >= TICK;
             if let Err(error) = self.drain(ends_round) {
@@ -177,6 +184,7 @@ impl Session {
     /// One pass over the rings.
     fn drain(&mut self, ends_round: bool) -> io::Result<()> {
         self.records.clear();
+        self.heap.iter_mut().for_each(heap::Follower::begin_pass);
         self.counters.rings().for_each(|(_, ring)| ring.drain(&mut self.records));
         if let Some(tasks) = &mut self.short_tasks {
             tasks.sift(&mut self.records);
@@ -187,6 +195,8 @@ impl Session {
         }
         self.has_open_round |= !self.records.is_empty();
         self.sink.write_contents()?;
+        let news = self.heap.as_mut().map(|heap| heap.follow(&self.records)).unwrap_or_default();
+        self.sink.write_heap(&news)?;
         self.sink.write_ring(&mappings::complete(&self.records), |record| {
             !self.drops_kernel_samples || matches!(record.sample_mode, None | Some(CpuMode::User))
         })?;
@@ -213,6 +223,18 @@ impl Session {
         if has_overflowed { self.counters.resume_trace() } else { Ok(()) }
     }
 
+    fn finish_heap(&mut self, tell: &mut impl FnMut(Notice)) -> io::Result<()> {
+        /// A build may start many programs that cannot be followed.
+        const MOST_WARNINGS: usize = 5;
+        let news = self.heap.take().map(heap::Follower::finish).unwrap_or_default();
+        let warning = |record: &HeapRecord| match &record.news {
+            News::Gap { why, program } => Some(format!("{} {why}", program.display())),
+            _ => None,
+        };
+        news.iter().filter_map(warning).take(MOST_WARNINGS).for_each(|it| tell(Notice::Warning(it)));
+        self.sink.write_heap(&news)
+    }
+
     fn write_totals(&mut self, totals: &[Total]) -> io::Result<()> {
         let lost = totals.iter().map(|total| total.lost).sum();
         if lost > 0 {
@@ -234,7 +256,7 @@ impl Session {
                 tell(Notice::Warning(format!("cannot count lost samples and CPU time: {error}")));
                 Vec::new()
             });
-            let result = self.drain(true).and_then(|()| self.write_totals(&totals));
+            let result = self.drain(true).and_then(|()| self.finish_heap(tell)).and_then(|()| self.write_totals(&totals));
             stop = result.map_or_else(Stop::WriteFailed, |()| stop);
         }
         drop((self.short_tasks, self.counters));

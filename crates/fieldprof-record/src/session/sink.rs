@@ -8,6 +8,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
+use fieldprof_perfdata::heap::HeapRecord;
 use fieldprof_perfdata::{Contents, Error, Header, RawRecord, Reader, Summary, Writer};
 
 use super::binaries::Binaries;
@@ -115,6 +116,11 @@ impl Sink {
     /// Writes what has been learnt of the binaries so far, so that a killed recorder leaves it too.
     pub fn write_contents(&mut self) -> io::Result<()> {
         self.contents.try_iter().try_for_each(|contents| self.output.contents(contents))
+    }
+
+    pub fn write_heap(&mut self, records: &[HeapRecord]) -> io::Result<()> {
+        let bytes = self.output.heap_records(records);
+        self.write_ring(&bytes, |_| true)
     }
 
     pub fn write_ring(&mut self, records: &[u8], keep: impl Fn(&RawRecord) -> bool) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod child;
 mod counter;
+mod heap_ring;
 mod ring;
 mod signals;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use child::{Child, HeldChild, memory_of_children};
 pub use counter::{Counter, Kernel};
+pub use heap_ring::HeapRing;
 pub use ring::Ring;
 pub use signals::Signals;
 

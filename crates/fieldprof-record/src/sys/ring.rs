@@ -25,13 +25,13 @@ mod control {
 const HAS_TIME_ZERO: u64 = 1 << 4;
 const HAS_SHORT_TIME: u64 = 1 << 5;
 
-struct Mapping {
-    base: *mut u8,
+pub(super) struct Mapping {
+    pub base: *mut u8,
     length: usize,
 }
 
 impl Mapping {
-    fn new(event: RawFd, offset: usize, length: usize) -> io::Result<Self> {
+    pub fn new(event: RawFd, offset: usize, length: usize) -> io::Result<Self> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice.
         let base = unsafe {

@@ -18,6 +18,7 @@ use crate::file;
 const EXAMPLE: &str = "\
 Examples:
   fieldprof record -- ./server --port 8080      A command, with its threads and children
+  fieldprof record --heap -- ./server           Its allocations too
   fieldprof record -p 1234 --duration 10        A running process, for ten seconds
   sudo fieldprof record -a --duration 5         Every process, and the kernel
   fieldprof record -e '{cpu-clock,page-faults}:S' -- ./server";
@@ -35,6 +36,9 @@ pub struct Args {
     /// Stop after this many seconds; 500ms, 2m and 1h work too
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     duration: Option<Duration>,
+    /// Follow the command's allocations too, for `heap` and `report --by site`
+    #[arg(long)]
+    heap: bool,
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
@@ -117,10 +121,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         if let Some(Earlier::KeptAs(old)) = earlier {
             output::note(format_args!("the earlier {place} is kept as {}", old.display()));
         }
+        let view = if options.heap { "heap" } else { "report" };
         let next = match options.output.to_string_lossy() {
-            _ if count == Some(0) || !options.output.is_file() || is_piped => String::new(),
-            name if name == "perf.data" => "; next: fieldprof report".into(),
-            name => format!("; next: fieldprof report -i {}", text::shell_word(&name)),
+            _ if (count == Some(0) && !options.heap) || !options.output.is_file() || is_piped => String::new(),
+            name if name == "perf.data" => format!("; next: fieldprof {view}"),
+            name => format!("; next: fieldprof {view} -i {}", text::shell_word(&name)),
         };
         output::note(format_args!("wrote {samples} to {place}{next}"));
     }
@@ -164,6 +169,7 @@ impl Args {
         options.rate = self.freq.map(Rate::Frequency).or(self.count.map(Rate::Period));
         options.load_latency = self.ldlat;
         options.call_chains = self.call_chains;
+        options.heap = self.heap;
         options.duration = self.duration;
         options.buffer_pages = self.mmap_pages;
         options

@@ -6,4 +6,5 @@ mod carriers;
 pub(crate) mod chain;
 pub(crate) mod members;
 pub(crate) mod provenance;
+pub(crate) mod results;
 pub(crate) mod routine_call;

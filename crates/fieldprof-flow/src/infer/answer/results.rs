@@ -1,0 +1,60 @@
+//! What a function does with the pointer that a call gives it. That tells the type of an allocation.
+
+use fieldprof_types::TypeGraph;
+
+use crate::answer::{Role, Use};
+use crate::infer::claim::{Candidate, Closeness, Referent};
+use crate::infer::inference::Inference;
+use crate::infer::order::sources;
+use crate::infer::rule::Rule;
+use crate::trace::{Call, Definition, Symbol, Trace, Value};
+
+/// Merges are followed no further than this.
+const MOST_COPIES: usize = 64;
+
+/// The values that a call may have made: its result, or what it has left in the place that its first argument names.
+pub(crate) fn made_by(trace: &Trace, call: &Call, writes_through_first: bool) -> Vec<Symbol> {
+    if writes_through_first {
+        let reads = trace.loads.iter().filter(|it| it.at > call.at && it.address == call.arguments[0]);
+        return reads.take(1).map(|read| read.value.symbol).collect();
+    }
+    let is_result = |&symbol: &Symbol| {
+        matches!(*trace.symbols.definition(symbol), Definition::Result { at, register }
+            if at == call.at && register == call.convention.results[0])
+    };
+    trace.symbols.all().filter(is_result).collect()
+}
+
+pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use {
+    // Each with how far beyond the call's result it points.
+    let mut copies = Vec::from_iter(made.into_iter().map(|symbol| (symbol, 0_i32)));
+    let is_merge = |&it: &Symbol| matches!(cx.trace.symbols.definition(it), Definition::Merge { .. } | Definition::Select { .. });
+    let merges = Vec::from_iter(cx.trace.symbols.all().filter(is_merge));
+    let distance = |copies: &[(Symbol, i32)], value: Value| {
+        Some(copies.iter().find(|copy| copy.0 == value.symbol)?.1.wrapping_add(value.offset))
+    };
+    while copies.len() < MOST_COPIES && cx.code.effort.spend(merges.len()) {
+        let fresh = merges.iter().filter(|&&merge| copies.iter().all(|copy| copy.0 != merge));
+        let copy = |&merge: &Symbol| Some((merge, sources(cx.code, cx.trace, merge).iter().find_map(|it| distance(&copies, it.0))?));
+        let Some(next) = fresh.filter_map(copy).next() else { break };
+        copies.push(next);
+    }
+    let mut roles = Vec::new();
+    for (position, &(symbol, beyond)) in copies.iter().enumerate() {
+        let known = cx.known.of(symbol);
+        let given = known.given.iter().map(|given| cx.known.closest(given, call.at));
+        // A merge's own type may come from the other paths into it.
+        let all = given.chain(known.derived.iter().copied().filter(|_| position == 0));
+        let role = |Candidate { claim, closeness, rule }: Candidate| {
+            let is_plain = claim.referent == Referent::Object
+                && claim.strides.within(cx.types.get(claim.ty).size).is_empty()
+                && cx.types.is_informative(claim.ty)
+                && closeness < Closeness::Possible;
+            let is_named = matches!(rule, Rule::Variable(_) | Rule::Returned { .. } | Rule::Result { .. });
+            is_plain.then(|| Role { ty: claim.ty, start: i64::from(beyond) - claim.offset, is_named })
+        };
+        roles.extend(all.filter_map(role));
+    }
+    let returned = cx.trace.returns.iter().find_map(|(_, values)| distance(&copies, *values.first()?));
+    Use { roles, returned }
+}

@@ -1,0 +1,116 @@
+//! The bytes of a type that do nothing: holes, and members that hot code never touches.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fieldprof_flow::{Analysis, Target};
+use fieldprof_program::Program;
+use fieldprof_types::{DebugInfo, Layout, LayoutMember, TypeGraph};
+use hashbrown::{HashMap, HashSet};
+
+use crate::owner::levels;
+use crate::{Cold, Profile};
+
+/// The hottest loops and functions that together have this share of the typed samples are the hot code.
+const HOT_SHARE: f64 = 0.9;
+const LEAST_SAMPLES: u64 = 20;
+
+fn count(member: &LayoutMember) -> u64 {
+    member.array.map_or(1, |array| array.count)
+}
+
+/// A byte of a union that some arm uses is no hole.
+pub(super) fn hole_bytes(layout: &Layout) -> u64 {
+    let own = layout.gaps().iter().map(|gap| gap.bytes).sum();
+    let within = |member: &LayoutMember| {
+        let nested = member.nested.as_deref().filter(|_| member.bit_size > 0 && !layout.overlaps())?;
+        // A base class may have lent its padding to later members.
+        let lent = if member.array.is_none() { nested.size.saturating_sub(member.bit_size / 8) } else { 0 };
+        Some(hole_bytes(nested).saturating_sub(lent).saturating_mul(count(member)))
+    };
+    layout.members.iter().filter_map(within).fold(own, u64::saturating_add).min(layout.size)
+}
+
+/// By a type's identity, the bytes of it that hot code reads or writes.
+pub(super) struct Touched(HashMap<u64, HashSet<Range<u64>>>);
+
+impl Touched {
+    /// `None` if there are too few samples to say what is hot.
+    pub fn find<'p>(profile: &Profile, programs: impl Fn(usize) -> Option<&'p Program>) -> Option<Self> {
+        let mut regions: BTreeMap<(usize, u64, Option<u32>), u64> = BTreeMap::new();
+        let analysis = |build, entry| programs(build)?.analyse(entry).ok();
+        for row in profile.rows.iter().filter(|row| row.hit().is_some()) {
+            let Some((build, analysis)) = row.build.and_then(|build| Some((build, analysis(build, row.function_entry)?))) else { continue };
+            let block = analysis.blocks.iter().find(|block| block.range.contains(&row.address));
+            *regions.entry((build, row.function_entry, block.and_then(|it| it.loop_header))).or_default() += row.counts.samples;
+        }
+        let all = Some(regions.values().sum::<u64>()).filter(|&all| all >= LEAST_SAMPLES)?;
+        let mut regions = Vec::from_iter(regions);
+        regions.sort_by_key(|region| std::cmp::Reverse(region.1));
+        let (mut touched, mut covered) = (Self(HashMap::new()), 0);
+        for ((build, entry, header), samples) in regions {
+            if covered as f64 >= HOT_SHARE * all as f64 {
+                break;
+            }
+            covered += samples;
+            touched.add_region(programs(build)?.debug()?, analysis(build, entry)?.as_ref(), header);
+        }
+        Some(touched)
+    }
+
+    fn add_region(&mut self, debug: &DebugInfo, analysis: &Analysis, header: Option<u32>) {
+        let calls = analysis.routine_calls.iter().map(|call| &call.access);
+        let accesses = analysis.accesses.iter().chain(calls);
+        for access in accesses.filter(|it| analysis.blocks[it.block as usize].loop_header == header) {
+            for target in access.target.as_ref().ok().into_iter().chain(access.source.as_deref()) {
+                self.add(debug, target, access.width.max(1).into());
+            }
+        }
+    }
+
+    /// For the outermost type, and for each one within it.
+    fn add(&mut self, debug: &DebugInfo, target: &Target, width: u64) {
+        let mut offset = target.member.offset;
+        for level in levels(debug, target.ty, &target.member.indexes) {
+            offset %= if offset > 0 && level.member.bit_size > 0 { debug.get(level.container).size.max(1) } else { u64::MAX };
+            self.0.entry(debug.identity(level.container)).or_default().insert(offset..offset.saturating_add(width));
+            offset = offset.saturating_sub(level.member.offset());
+        }
+    }
+
+    pub fn cold(&self, layout: &Layout) -> Cold {
+        let mut cold = Cold::default();
+        self.add_cold(layout, &[], "", &mut cold);
+        cold
+    }
+
+    fn is_used_within(&self, layout: &Layout) -> bool {
+        self.0.contains_key(&layout.identity) || layout.members.iter().filter_map(|it| it.nested.as_deref()).any(|it| self.is_used_within(it))
+    }
+
+    fn add_cold(&self, layout: &Layout, from_outside: &[Range<u64>], path: &str, cold: &mut Cold) {
+        let ranges = Vec::from_iter(self.0.get(&layout.identity).into_iter().flatten().chain(from_outside).cloned());
+        if layout.overlaps() {
+            let is_cold = ranges.is_empty() && !self.is_used_within(layout);
+            cold.bytes += if is_cold { layout.size - hole_bytes(layout) } else { 0 };
+            return;
+        }
+        // Bitfields that share a byte count it once.
+        let mut counted_to = 0;
+        for member in layout.members.iter().filter(|member| member.bit_size > 0) {
+            let (start, end) = (member.offset(), member.end());
+            let inside = ranges.iter().filter(|it| it.start < end && start < it.end);
+            let inside = Vec::from_iter(inside.map(|it| it.start.saturating_sub(start)..it.end - start));
+            let name = member.name.as_deref().map_or_else(|| path.trim_end_matches('.').to_owned(), |name| format!("{path}{name}"));
+            let nested = member.nested.as_deref();
+            if inside.is_empty() && !nested.is_some_and(|it| self.is_used_within(it)) {
+                let holes = nested.map_or(0, |it| hole_bytes(it).saturating_mul(count(member)));
+                cold.bytes += (end - start.max(counted_to).min(end)).saturating_sub(holes);
+                cold.members.push(if member.name.is_some() { name } else { format!("{path}{}", member.label()) });
+                counted_to = end;
+            } else if let Some(nested) = nested.filter(|_| member.array.is_none()) {
+                self.add_cold(nested, &inside, &if name.is_empty() { name } else { name + "." }, cold);
+            }
+        }
+    }
+}
