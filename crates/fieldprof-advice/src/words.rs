@@ -50,6 +50,8 @@ pub enum Verdict {
     Misaligned { line: u64, saved: f64 },
     #[display("the best order would save only {:.0}% of the cache lines that it uses", 100.0 * _0)]
     SmallGain(f64),
+    #[display("it could shrink to {_0} bytes, but the allocator would round that up to what it takes now")]
+    SameClass(u64),
     #[default]
     #[display("no order puts what is used together on fewer cache lines")]
     NoGain,

@@ -14,6 +14,8 @@ pub enum StackPart {
     Binary,
     Owner,
     Cause,
+    /// Where the object was allocated.
+    Site,
     /// The function and its callers, outermost first.
     Stack,
 }
@@ -49,6 +51,7 @@ impl<'a> Namer<'a> {
             (StackPart::Source, _) => row.place().1.map(|source| source.short()),
             (StackPart::Binary, _) => self.profile.build_of(row).map(|build| build.name().to_owned()),
             (StackPart::Owner, _) => row.owner.as_ref().map(|owner| owner.name.to_string()),
+            (StackPart::Site, _) => row.site.as_ref().map(|site| site.short()),
             (StackPart::Cause, _) => Some(row.locality.cause.key().to_owned()),
         }
     }

@@ -38,7 +38,7 @@ impl Record<'_> {
 
 type Column<T> = (&'static str, fn(&Record) -> Option<T>);
 
-const TEXTS: [Column<String>; 15] = [
+const TEXTS: [Column<String>; 16] = [
     ("event", |at| Some(at.event.name.clone())),
     ("build_path", |at| Some(at.profile.build_of(at.row)?.path.clone())),
     ("build_id", |at| at.profile.build_of(at.row)?.build_id.clone()),
@@ -54,6 +54,7 @@ const TEXTS: [Column<String>; 15] = [
     ("owner_type", |at| Some(at.row.owner.as_ref()?.type_name.to_string())),
     ("cause", |at| Some(at.row.locality.cause.key().to_owned())),
     ("access_pattern", |at| Some(at.row.locality.pattern?.key().to_owned())),
+    ("site", |at| Some(at.row.site.as_ref()?.to_string())),
 ];
 
 const NUMBERS: [Column<u64>; 17] = [

@@ -39,6 +39,7 @@ pub use callee::DirectCall;
 pub use facts::Facts;
 pub use fieldprof_isa::{Extension, Origin};
 pub use infer::answer::members::member_of_global;
+pub use known::containers::is_raw_storage;
 pub use known::go::is_collector;
 pub use known::kernel::{Kernel, KernelImage};
 pub use known::routine::may_be_part_of_routine;
@@ -90,13 +91,15 @@ pub fn uses_of_results(
     let trace = Trace::new(&code, &types)?;
     let made = |&address: &u64| {
         let call = trace.calls.iter().find(|call| code.body.operations[call.at as usize].end() == address)?;
-        let is_aligned_allocation = code.callees.get(&call.at).is_some_and(|it| it.name == Some("posix_memalign"));
+        let is_aligned_allocation =
+            code.callees.get(&call.at).is_some_and(|it| it.name == Some("posix_memalign"));
         Some((call, results::made_by(&trace, call, is_aligned_allocation)))
     };
     let made = Vec::from_iter(return_addresses.iter().map(made));
     let wanted = Vec::from_iter(made.iter().flatten().flat_map(|it| &it.1).map(|&symbol| symbol.into()));
     let inference = infer::infer_also(&code, &trace, &types, &wanted)?;
-    let uses = made.into_iter().map(|it| it.map(|(call, made)| results::use_of(&inference, call, made))).collect();
+    let uses =
+        made.into_iter().map(|it| it.map(|(call, made)| results::use_of(&inference, call, made))).collect();
     code.check().map(|()| uses)
 }
 

@@ -135,7 +135,12 @@ impl Live {
     }
 
     fn parse(input: &mut Input) -> Option<Self> {
-        Some(Self { blocks: amount(input)?, bytes: amount(input)?, footprint: amount(input)?, variance: amount(input)? })
+        Some(Self {
+            blocks: amount(input)?,
+            bytes: amount(input)?,
+            footprint: amount(input)?,
+            variance: amount(input)?,
+        })
     }
 }
 
@@ -152,7 +157,10 @@ impl HeapRecord {
                 out.words(&[block.start, block.size]).u32(block.stack).u32(block.weight)
             }),
             News::Run(run) => {
-                out.u32(2).u32(run.number).u32(run.uses_glibc.into()).words(&[run.nanoseconds, run.peak_after]);
+                out.u32(2)
+                    .u32(run.number)
+                    .u32(run.uses_glibc.into())
+                    .words(&[run.nanoseconds, run.peak_after]);
                 out.c_string(run.name.as_bytes())
             }
             News::Totals(it) => {
@@ -160,7 +168,9 @@ impl HeapRecord {
                 out.words(&[it.allocations, it.allocated_bytes, it.lived].map(f64::to_bits));
                 out.words(&[it.sizes.least, it.sizes.most, it.sizes.step])
             }
-            News::Gap { why, program } => out.u32(4).u64(*why as u64).c_string(program.as_os_str().as_bytes()),
+            News::Gap { why, program } => {
+                out.u32(4).u64(*why as u64).c_string(program.as_os_str().as_bytes())
+            }
         };
     }
 
@@ -173,11 +183,20 @@ impl HeapRecord {
         let (time, _, pid, kind) = (Self::time_of(input)?, input.words(3), input.u32()? as i32, input.u32()?);
         let input = &mut input;
         let news = match kind {
-            0 => News::Stack { stack: input.u64()? as u32, frames: std::iter::from_fn(|| input.u64()).collect() },
+            0 => News::Stack {
+                stack: input.u64()? as u32,
+                frames: std::iter::from_fn(|| input.u64()).collect(),
+            },
             1 => {
                 let tid = input.u64()? as i32;
-                let block =
-                    || Some(Block { start: input.u64()?, size: input.u64()?, stack: input.u32()?, weight: input.u32()? });
+                let block = || {
+                    Some(Block {
+                        start: input.u64()?,
+                        size: input.u64()?,
+                        stack: input.u32()?,
+                        weight: input.u32()?,
+                    })
+                };
                 News::Blocks { tid, blocks: std::iter::from_fn(block).collect() }
             }
             2 => News::Run(Run {
@@ -235,15 +254,24 @@ mod tests {
         let all = [
             News::Stack { stack: 3, frames: vec![0x1000, 0x2000] },
             News::Blocks { tid: 8, blocks: vec![Block { start: 64, size: 24, stack: 3, weight: WHOLE }] },
-            News::Run(Run { number: 1, uses_glibc: true, nanoseconds: 9, peak_after: 4, name: "shop".into() }),
+            News::Run(Run {
+                number: 1,
+                uses_glibc: true,
+                nanoseconds: 9,
+                peak_after: 4,
+                name: "shop".into(),
+            }),
             News::Totals(Totals { stack: 3, at_peak: live, lived: 0.25, sizes, ..Totals::default() }),
             News::Gap { why: Gap::NoLibrary, program: "/bin/a b".into() },
         ];
         let all = Vec::from_iter((1..).zip(all).map(|(time, news)| HeapRecord { time, pid: 7, news }));
         let mut writer = Writer::pipe(Vec::new(), Header::new(vec![Event::timer()])).unwrap();
         writer.raw_records(&writer.heap_records(&Vec::from_iter(all.iter().rev().cloned()))).unwrap();
-        let (mut reader, mut read) = (Reader::from_stream(std::io::Cursor::new(writer.finish().unwrap())).unwrap(), vec![]);
-        reader.read(|record| read.extend(if let Record::Heap(it) = record { Some(*it) } else { None })).unwrap();
+        let (mut reader, mut read) =
+            (Reader::from_stream(std::io::Cursor::new(writer.finish().unwrap())).unwrap(), vec![]);
+        reader
+            .read(|record| read.extend(if let Record::Heap(it) = record { Some(*it) } else { None }))
+            .unwrap();
         assert_eq!(read, all);
     }
 

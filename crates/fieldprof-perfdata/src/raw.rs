@@ -69,7 +69,8 @@ impl RawDecoder {
 
     /// Hands them out oldest first, each with its time.
     pub fn decode<T>(&mut self, records: &[u8], mut visit: impl FnMut(u64, Record) -> T) {
-        let frames = RawRecord::split(records).filter_map(|it| Envelope::parse(it.bytes, ByteOrder::default()));
+        let frames =
+            RawRecord::split(records).filter_map(|it| Envelope::parse(it.bytes, ByteOrder::default()));
         let frames = frames.filter(|frame| frame.kind == kind::SAMPLE || Record::is_context(frame.kind));
         let mut timed = Vec::from_iter(frames.filter_map(|frame| Some((self.0.time_of(frame)?, frame))));
         timed.sort_by_key(|it| it.0);

@@ -42,7 +42,9 @@ impl Reader {
     fn new(Container { header, mut streams, warnings }: Container) -> Result<Self, Error> {
         let mut decoder = Decoder::new(header);
         let mut describe = |frame: Envelope| {
-            let is_description = frame.kind >= kind::FIRST_SYNTHETIC && frame.kind != kind::AUXTRACE && heap_time(frame).is_none();
+            let is_description = frame.kind >= kind::FIRST_SYNTHETIC
+                && frame.kind != kind::AUXTRACE
+                && heap_time(frame).is_none();
             if is_description {
                 decoder.describe(frame, &mut |_| {})?;
             }

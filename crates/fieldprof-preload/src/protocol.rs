@@ -20,14 +20,29 @@ pub mod greeting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// With a `thinning` above 0, one byte in 2^`thinning` is picked, and only its block is told of.
-    Allocated { ticks: u64, address: u64, size: u64, thinning: u8, stack: u64 },
-    Freed { ticks: u64, address: u64 },
+    Allocated {
+        ticks: u64,
+        address: u64,
+        size: u64,
+        thinning: u8,
+        stack: u64,
+    },
+    Freed {
+        ticks: u64,
+        address: u64,
+    },
     /// The block that was just said to be freed is still there, since it could not be resized.
-    Kept { ticks: u64, address: u64 },
+    Kept {
+        ticks: u64,
+        address: u64,
+    },
     /// The next return addresses of a stack, innermost first; 0 stands for none.
     Frames([u64; 3]),
     /// The frames before this are called `stack`.
-    Stack { ticks: u64, stack: u64 },
+    Stack {
+        ticks: u64,
+        stack: u64,
+    },
 }
 
 /// Keeps what one side writes off the cache lines that the other does.
@@ -65,9 +80,11 @@ impl Ring {
     #[inline]
     pub fn put(&self, position: u64, event: Event) {
         let (kind, detail, words) = match event {
-            Event::Allocated { ticks, address, size, thinning, stack } => {
-                (0, u64::from(thinning) << SIZE_BITS | size & !(u64::MAX << SIZE_BITS), [ticks, address, stack])
-            }
+            Event::Allocated { ticks, address, size, thinning, stack } => (
+                0,
+                u64::from(thinning) << SIZE_BITS | size & !(u64::MAX << SIZE_BITS),
+                [ticks, address, stack],
+            ),
             Event::Freed { ticks, address } => (1, 0, [ticks, address, 0]),
             Event::Kept { ticks, address } => (1, 1, [ticks, address, 0]),
             Event::Frames(frames) => (2, 0, frames),

@@ -40,3 +40,4 @@ pub use names::{is_function_named, without_parameters};
 pub use observe::{Charged, Observed, Resolved};
 pub use profiler::{Detail, Profiled, Profiler, Stage};
 pub use rows::source_at;
+pub use words::bytes;

@@ -145,7 +145,9 @@ impl Profiler {
         origin.narrow(&self.filter);
         profile.origins.push(origin);
         profile.warnings.extend(summary.warnings.iter().map(ToString::to_string));
-        profile.warnings.extend(warnings::about_heap(&profile, fold.heap.as_ref().map_or(&[], |heap| &heap.gaps)));
+        profile
+            .warnings
+            .extend(warnings::about_heap(&profile, fold.heap.as_ref().map_or(&[], |heap| &heap.gaps)));
         profile.warnings.extend(warnings::about_binaries(&profile, &made.binaries));
         profile.warnings.extend(warnings::about_repeats(&profile, &made.samples_loads, &made.repeats));
         let programs = made.binaries.iter().map(|binary| binary.opened_program().cloned()).collect();

@@ -78,16 +78,23 @@ pub(crate) fn about_heap(profile: &Profile, gaps: &[(Gap, PathBuf)]) -> Vec<Stri
     const MOST: usize = 5;
     /// Code, stacks and the recorder's ring take less than this.
     const UNREMARKABLE: f64 = (48 << 20) as f64;
-    let mut warnings = Vec::from_iter(gaps.iter().take(MOST).map(|(why, program)| format!("{} {why}", program.display())));
-    warnings.extend((gaps.len() > MOST).then(|| format!("{} more programs did not have all their allocations followed", gaps.len() - MOST)));
-    let sizes = profile.heap.as_ref().zip(profile.paging).filter(|_| gaps.is_empty() && profile.filtered == 0);
-    if let Some((followed, held)) = sizes.map(|(heap, paging)| (heap.total().footprint(), paging.peak_bytes as f64))
+    let mut warnings =
+        Vec::from_iter(gaps.iter().take(MOST).map(|(why, program)| format!("{} {why}", program.display())));
+    warnings.extend(
+        (gaps.len() > MOST).then(|| {
+            format!("{} more programs did not have all their allocations followed", gaps.len() - MOST)
+        }),
+    );
+    let sizes =
+        profile.heap.as_ref().zip(profile.paging).filter(|_| gaps.is_empty() && profile.filtered == 0);
+    if let Some((followed, held)) =
+        sizes.map(|(heap, paging)| (heap.total().footprint(), paging.peak_bytes as f64))
         && held > 3.0 * followed + UNREMARKABLE
     {
-        let [held, followed] = [held, followed].map(|bytes| bytes / f64::from(1 << 20));
+        let [held, followed] = [held, followed].map(|amount| crate::bytes(amount as u64));
         warnings.push(format!(
-            "a process held {held:.0} MiB, but only {followed:.0} MiB came from malloc; the rest is from a private \
-             allocator, mapped files or global variables, which are not followed"
+            "a process held {held}, but only {followed} came from malloc; the rest is from a private \
+            allocator, mapped files or global variables, which are not followed"
         ));
     }
     warnings

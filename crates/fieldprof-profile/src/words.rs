@@ -1,4 +1,4 @@
-//! The words that a saved profile stores for each reason.
+//! The words that a saved profile stores for each reason, and those for sizes.
 
 use fieldprof_flow::Reason;
 use fieldprof_types::Language;
@@ -48,4 +48,12 @@ impl Unknown {
         };
         Self { key: key.to_owned(), label: label.to_owned(), remedy: remedy.map(str::to_owned) }
     }
+}
+
+/// `41 MiB`. Estimates have no more than two digits that count.
+pub fn bytes(bytes: u64) -> String {
+    let unit = (bytes.max(1).ilog2() / 10).min(4);
+    let figure = bytes as f64 / (1u64 << (10 * unit)) as f64;
+    let digits = usize::from(unit > 0 && figure < 9.95);
+    format!("{figure:.digits$} {}", ["bytes", "KiB", "MiB", "GiB", "TiB"][unit as usize])
 }

@@ -11,6 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use derive_more::Display;
 
 use crate::copies::{Copies, Side};
+use crate::memory::Peaks;
+use crate::meter::Reading;
 use crate::process::Runner;
 use crate::timing::Estimate;
 use crate::transcript::{Difference, Norm, Transcript};
@@ -19,6 +21,7 @@ use crate::transcript::{Difference, Norm, Transcript};
 pub const FIRST_RUNS: usize = 3;
 /// No budget ends a trial before so many pairs.
 const FEWEST_PAIRS: usize = 3;
+const PAIRS_FOR_MEMORY: usize = 5;
 /// A changed program is stopped after this many times the original's time, and a little more.
 const PATIENCE: u32 = 10;
 const GRACE: Duration = Duration::from_secs(10);
@@ -30,6 +33,10 @@ const STREAMS: [&str; 2] = ["standard output", "standard error"];
 
 pub struct Plan {
     pub command: Vec<OsString>,
+    /// The command that calls [`measure`](crate::measure), with its further arguments.
+    pub meter: Vec<OsString>,
+    /// Whether only memory counts, which a few runs show.
+    pub is_for_memory: bool,
     /// Lines for the shell.
     pub build: Option<String>,
     pub test: Option<String>,
@@ -64,7 +71,7 @@ pub enum Step {
     Timing(Option<Estimate>),
 }
 
-pub type Outcome = Result<Estimate, Breakage>;
+pub type Outcome = Result<(Estimate, Peaks), Breakage>;
 
 #[derive(Clone, Debug, Display)]
 pub enum Breakage {
@@ -157,7 +164,7 @@ impl<'a> Lab<'a> {
         (self.tell)(Step::Learning);
         let mut status = ExitStatus::default();
         for _ in 1..FIRST_RUNS {
-            status = self.run_original()?.0;
+            status = self.run_original()?.status;
             let complaint = || last_lines(&self.copies.scratch(STREAMS[1]));
             ensure!(
                 status.code().is_some_and(|code| code < 126),
@@ -188,20 +195,24 @@ impl<'a> Lab<'a> {
 
     fn compare(&mut self, side: Side, environment: &BTreeMap<String, String>) -> Result<Outcome> {
         let (start, mut ratios, mut odd_runs) = (Instant::now(), Vec::new(), Vec::new());
+        let mut peaks = Vec::new();
+        let most_pairs =
+            self.plan.most_pairs.min(if self.plan.is_for_memory { PAIRS_FOR_MEMORY } else { usize::MAX });
         loop {
             (self.tell)(Step::Timing(Estimate::of(&ratios, false)));
             let first = fastrand::bool().then(|| self.run_original()).transpose()?;
             let limit = self.longest * PATIENCE + GRACE;
-            let Some((transcript, time)) = self.run(side, environment, limit)? else {
+            let Some((transcript, changed)) = self.run(side, environment, limit)? else {
                 return Ok(Err(Breakage::Hangs));
             };
             odd_runs.extend(self.norm.difference(&transcript).map(|it| (self.describe(it), transcript)));
-            let (_, usual) = first.map_or_else(|| self.run_original(), Ok)?;
-            ratios.push(usual.as_secs_f64() / time.as_secs_f64());
+            let usual = first.map_or_else(|| self.run_original(), Ok)?;
+            ratios.push(usual.time.as_secs_f64() / changed.time.as_secs_f64());
+            peaks.push([usual.peak_bytes, changed.peak_bytes]);
 
             // The original may yet turn out to vary at the same place.
             odd_runs.retain(|(_, transcript)| self.norm.difference(transcript).is_some());
-            let is_over = ratios.len() >= self.plan.most_pairs || start.elapsed() >= self.plan.budget;
+            let is_over = ratios.len() >= most_pairs || start.elapsed() >= self.plan.budget;
             let Some(estimate) = Estimate::of(&ratios, is_over).filter(|it| it.pairs >= FEWEST_PAIRS) else {
                 continue;
             };
@@ -209,7 +220,7 @@ impl<'a> Lab<'a> {
             if is_always_odd || is_over && !odd_runs.is_empty() && !self.norm.varies() {
                 return Ok(Err(odd_runs.swap_remove(0).0));
             } else if is_over || estimate.is_settled() && (odd_runs.is_empty() || self.norm.varies()) {
-                return Ok(Ok(estimate));
+                return Ok(Ok((estimate, Peaks::of(&peaks))));
             }
         }
     }
@@ -229,13 +240,12 @@ impl<'a> Lab<'a> {
         }
     }
 
-    fn run_original(&mut self) -> Result<(ExitStatus, Duration)> {
-        let (transcript, time) =
+    fn run_original(&mut self) -> Result<Reading> {
+        let (transcript, reading) =
             self.run(Side::Original, &BTreeMap::new(), Duration::MAX)?.context("the command was stopped")?;
-        let status = transcript.status;
         self.norm.add(transcript);
-        self.longest = self.longest.max(time);
-        Ok((status, time))
+        self.longest = self.longest.max(reading.time);
+        Ok(reading)
     }
 
     fn run(
@@ -243,24 +253,29 @@ impl<'a> Lab<'a> {
         side: Side,
         environment: &BTreeMap<String, String>,
         limit: Duration,
-    ) -> Result<Option<(Transcript, Duration)>> {
+    ) -> Result<Option<(Transcript, Reading)>> {
         self.copies.show(side)?;
         let (before, streams): (HashMap<_, _>, _) =
             (self.copies.files().collect(), STREAMS.map(|name| self.copies.scratch(name)));
-        let mut command = self.copies.command(&self.plan.command)?;
+        let measured = self.copies.scratch("reading");
+        let mut command = self.copies.command(
+            &[&self.plan.meter[..], &[measured.clone().into(), "--".into()], &self.plan.command].concat(),
+        )?;
         command
             .envs(environment)
             .stdin(self.input()?)
             .stdout(File::create(&streams[0])?)
             .stderr(File::create(&streams[1])?);
         self.runs += 1;
-        let Some((status, time)) = self.runner.run(command, limit)? else { return Ok(None) };
-        let mut transcript = Transcript::new(status);
+        let Some(status) = self.runner.run(command, limit)? else { return Ok(None) };
+        let failure = || format!("cannot run the command ({status}):\n{}", last_lines(&streams[1]));
+        let reading = Reading::take(&measured).with_context(failure)?;
+        let mut transcript = Transcript::new(reading.status);
         STREAMS.iter().zip(&streams).try_for_each(|(name, path)| transcript.add((*name).into(), path))?;
         for (path, _) in self.copies.files().filter(|(path, time)| before.get(path) != Some(time)) {
             transcript.add(format!("the file {}", path.strip_prefix(self.folder())?.display()), &path)?;
         }
-        Ok(Some((transcript, time)))
+        Ok(Some((transcript, reading)))
     }
 
     fn input(&self) -> Result<Stdio> {
@@ -343,8 +358,8 @@ impl<'a> Lab<'a> {
         let (mut command, log) = (self.copies.command(words)?, File::create(self.copies.scratch("log"))?);
         command.envs(environment).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let end = match self.runner.run(command, limit)? {
-            Some((status, _)) if status.success() => return Ok(None),
-            Some((status, _)) => status.to_string(),
+            Some(status) if status.success() => return Ok(None),
+            Some(status) => status.to_string(),
             None => format!("stopped after {} s", limit.as_secs()),
         };
         Ok(Some(format!("{}\n({end})", self.log()).trim_start().into()))

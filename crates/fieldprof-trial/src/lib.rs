@@ -5,6 +5,8 @@
 
 mod copies;
 mod lab;
+mod memory;
+mod meter;
 #[allow(unsafe_code)]
 mod mounts;
 mod process;
@@ -12,4 +14,6 @@ mod timing;
 mod transcript;
 
 pub use lab::{Breakage, Change, Edit, FIRST_RUNS, Lab, Outcome, Plan, Step};
+pub use memory::{MemoryVerdict, Peaks};
+pub use meter::measure;
 pub use timing::{Estimate, Verdict};

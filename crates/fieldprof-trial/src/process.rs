@@ -1,4 +1,4 @@
-//! Runs one command to its end, and times it.
+//! Runs one command to its end.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
@@ -27,14 +27,13 @@ impl Runner {
     }
 
     /// `None` if it had to be stopped after `limit`.
-    pub fn run(&self, mut command: Command, limit: Duration) -> Result<Option<(ExitStatus, Duration)>> {
+    pub fn run(&self, mut command: Command, limit: Duration) -> Result<Option<ExitStatus>> {
         crate::mounts::end_with_us(command.process_group(0));
         let start = Instant::now();
         let mut child =
             command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let (group, (sender, ended)) = (Pid::from_child(&child), mpsc::channel());
-        std::thread::Builder::new()
-            .spawn(move || sender.send(child.wait().map(|status| (status, start.elapsed()))))?;
+        std::thread::Builder::new().spawn(move || sender.send(child.wait()))?;
         loop {
             let is_interrupted = self.is_interrupted.load(Ordering::Relaxed);
             if is_interrupted || start.elapsed() > limit {

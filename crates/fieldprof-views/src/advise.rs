@@ -192,6 +192,16 @@ fn figures(advice: &Advice) -> String {
         "size",
         format!("{size} bytes{}", advice.align.map(|to| format!(", aligned to {to}")).unwrap_or_default()),
     );
+    if let Some(objects) = advice.live_objects.filter(|&it| it > 0) {
+        let saved = advice.saved_bytes.filter(|_| advice.size_after < advice.size_before);
+        let saved = saved.map(|it| {
+            format!("; the change saves {}, after the allocator's size classes", crate::locality::bytes(it))
+        });
+        push(
+            "heap",
+            format!("{} at the peak{}", output::text::counted(objects, "object"), saved.unwrap_or_default()),
+        );
+    }
     hot_lines(advice).into_iter().for_each(|hot_lines| push("hot lines", hot_lines));
     text
 }

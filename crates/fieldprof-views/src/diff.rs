@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use fieldprof_advice::{Change, EventDiff, LayoutDiff, TypeDiff};
+use fieldprof_profile::Heap;
 
+use crate::heap::diff::HeapDiff;
 use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
@@ -14,18 +16,29 @@ const LEAST_PERCENT: f64 = 0.5;
 const MOST_OWNERS: usize = 5;
 const MOST_MOVES: usize = 16;
 
-pub fn print(events: Vec<EventDiff>, shows_all: bool, format: Format) -> Result<()> {
+pub fn print(
+    events: Vec<EventDiff>,
+    heaps: Option<[&Heap; 2]>,
+    shows_all: bool,
+    format: Format,
+) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Head<'a> {
+        heap: Option<HeapDiff<'a>>,
+    }
+    let heap = heaps.map(HeapDiff::new);
     match format {
         Format::Text => {
-            let parts: Vec<_> = events.iter().map(|event| render(event, shows_all)).collect();
-            output::page(&parts.join("\n"))
+            let parts = events.iter().map(|event| render(event, shows_all));
+            output::page(&Vec::from_iter(parts.chain(heap.map(|it| it.render(shows_all)))).join("\n"))
         }
-        Format::Json => output::json::print_list("events", &events),
-        Format::Csv => print_csv(&events),
+        Format::Json => output::json::print_ending_with_list(&Head { heap }, "events", &events),
+        Format::Csv => print_csv(&events, heap),
     }
 }
 
-fn print_csv(events: &[EventDiff]) -> Result<()> {
+/// The heap is a further event, whose period is bytes.
+fn print_csv(events: &[EventDiff], heap: Option<HeapDiff>) -> Result<()> {
     let mut rows = Vec::new();
     for (event, ty) in events.iter().flat_map(|event| event.types.iter().map(move |ty| (event, ty))) {
         let fields = ty.fields.iter().map(|field| (field.field.as_str(), &field.change));
@@ -36,6 +49,7 @@ fn print_csv(events: &[EventDiff]) -> Result<()> {
             rows.push([names, costs, cells![before.percent, after.percent, change.within_noise]].concat());
         }
     }
+    rows.extend(heap.iter().flat_map(HeapDiff::csv_rows));
     let costs = "samples_before,samples_after,period_before,period_after,percent_before,percent_after";
     output::csv::print_under(&format!("event,type,field,{costs},within_noise"), rows)
 }

@@ -11,6 +11,7 @@ pub mod check;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
+pub mod heap;
 pub mod html;
 pub mod info;
 pub mod layout;

@@ -1,5 +1,6 @@
 //! Causes, footprints and owners, in words and as data.
 
+pub use fieldprof_profile::bytes;
 use fieldprof_profile::{Cause, Counts, Group, Locality, Owner, Pattern, Profile, Row};
 use serde::Serialize;
 
@@ -7,14 +8,6 @@ use crate::tree::share;
 
 /// Below this percentage of the time that waits, no change of layout can matter.
 const NEGLIGIBLE: f64 = 10.0;
-
-/// `41 MiB`. Estimates have no more than two digits that count.
-pub fn bytes(bytes: u64) -> String {
-    let unit = (bytes.max(1).ilog2() / 10).min(4);
-    let figure = bytes as f64 / (1u64 << (10 * unit)) as f64;
-    let digits = usize::from(unit > 0 && figure < 9.95);
-    format!("{figure:.digits$} {}", ["bytes", "KiB", "MiB", "GiB", "TiB"][unit as usize])
-}
 
 /// Empty if it is not known.
 pub fn cause(locality: &Locality) -> &'static str {

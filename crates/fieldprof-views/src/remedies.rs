@@ -14,6 +14,7 @@ const LONGEST_SKETCH: usize = 8;
 pub fn table(remedies: &[Remedy]) -> String {
     let mut table = Table::new([
         Column::number("gain"),
+        Column::number("saves"),
         Column::text("kind"),
         Column::text("data"),
         Column::text("where"),
@@ -30,6 +31,7 @@ pub fn table(remedies: &[Remedy]) -> String {
         };
         table.push([
             Cell::percent(remedy.gain_percent),
+            remedy.saved_bytes.filter(|&it| it > 0).map(crate::locality::bytes).unwrap_or_default().into(),
             remedy.kind.key().into(),
             data.into(),
             short_source(remedy.place.as_ref()).into(),
@@ -55,6 +57,10 @@ pub fn render(remedies: &[Remedy], input_options: &str) -> String {
     next.extend(has_patch.then(|| format!("To see the patches: fieldprof advise{input_options} --patch\n")));
     next.extend(
         (has_patch || has_setting).then(|| format!("To measure them:    fieldprof try{build} -- COMMAND\n")),
+    );
+    let saves_memory = remedies.iter().any(|it| it.patch.is_some() && it.saved_bytes > Some(0));
+    next.extend(
+        saves_memory.then_some("To go for memory:   fieldprof try --memory --build CMD -- COMMAND\n"),
     );
     let has_sketch = remedies.iter().take(IN_FULL).any(|it| it.sketch.is_some());
     next.extend(

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use fieldprof_advice::Remedy;
-use fieldprof_trial::{Outcome, Step, Verdict};
+use fieldprof_trial::{MemoryVerdict, Outcome, Step, Verdict};
 use serde::Serialize;
 
+use crate::locality::bytes;
 use crate::output::csv::cells;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::terminal::Style;
@@ -31,6 +32,8 @@ pub struct Report {
     pub runs: usize,
     #[serde(skip)]
     pub needs_build: bool,
+    #[serde(skip)]
+    pub is_for_memory: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -43,6 +46,10 @@ pub struct Trial {
     pub speedup: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    pub memory_verdict: Option<MemoryVerdict>,
+    /// The most memory that a process of the original held, and of the changed program.
+    pub peak_bytes_before: Option<u64>,
+    pub peak_bytes_after: Option<u64>,
     /// How often each build was timed.
     pub pairs: usize,
     /// Why it is broken.
@@ -65,6 +72,9 @@ impl Trial {
             speedup,
             low,
             high,
+            memory_verdict: None,
+            peak_bytes_before: None,
+            peak_bytes_after: None,
             pairs,
             reason,
             gain_percent,
@@ -100,11 +110,40 @@ impl Trial {
 
     pub fn conclude(&mut self, outcome: Outcome) {
         match outcome {
-            Ok(it) => {
+            Ok((it, peaks)) => {
+                (self.memory_verdict, self.peak_bytes_before, self.peak_bytes_after) =
+                    (Some(peaks.verdict), Some(peaks.before), Some(peaks.after));
                 (self.verdict, self.speedup, self.low, self.high, self.pairs) =
                     (it.verdict(), Some(it.speedup), Some(it.low), Some(it.high), it.pairs)
             }
             Err(why) => (self.verdict, self.reason) = (Verdict::Broken, Some(why.to_string())),
+        }
+    }
+
+    pub fn wins(&self, is_for_memory: bool) -> bool {
+        if is_for_memory {
+            self.memory_verdict == Some(MemoryVerdict::Smaller)
+        } else {
+            self.verdict == Verdict::Faster
+        }
+    }
+
+    /// The original's peak divided by the changed program's.
+    pub fn memory_ratio(&self) -> Option<f64> {
+        Some(self.peak_bytes_before? as f64 / self.peak_bytes_after?.max(1) as f64)
+    }
+
+    /// `80 MiB -> 64 MiB (-20%)`, or the one size if it has not changed.
+    fn peaks(&self) -> String {
+        match (
+            self.peak_bytes_before.zip(self.peak_bytes_after).zip(self.memory_ratio()),
+            self.memory_verdict,
+        ) {
+            (Some(((before, _), _)), Some(MemoryVerdict::NoChange)) => bytes(before),
+            (Some(((before, after), ratio)), _) => {
+                format!("{} -> {} ({:+.0}%)", bytes(before), bytes(after), 100.0 / ratio - 100.0)
+            }
+            _ => String::new(),
         }
     }
 
@@ -136,11 +175,18 @@ pub fn progress(step: Step) -> String {
     }
 }
 
-/// `1.35 times as fast (1.30 to 1.41)`, with any settings that it needs.
-pub fn summary(trial: &Trial) -> String {
+/// `1.35 times as fast (1.30 to 1.41)`, with any change in memory and any settings that it needs.
+pub fn summary(trial: &Trial, is_for_memory: bool) -> String {
     let settings =
         trial.environment.as_ref().map(|_| format!(", with {}", trial.settings())).unwrap_or_default();
-    format!("{:.2} times as fast ({}){settings}", trial.speedup.unwrap_or(1.0), trial.interval())
+    let speed = format!("{:.2} times as fast ({})", trial.speedup.unwrap_or(1.0), trial.interval());
+    match trial.memory_verdict {
+        _ if is_for_memory => format!("smaller at its peak, {}, and {speed}{settings}", trial.peaks()),
+        Some(MemoryVerdict::Smaller | MemoryVerdict::Larger) => {
+            format!("{speed}{settings}; peak memory {}", trial.peaks())
+        }
+        _ => speed + &settings,
+    }
 }
 
 pub fn print(report: &Report, format: Format) -> Result<()> {
@@ -154,14 +200,16 @@ pub fn print(report: &Report, format: Format) -> Result<()> {
             figure(it.high),
             it.pairs,
             it.settings(),
-            it.action
+            it.action,
+            it.peak_bytes_before,
+            it.peak_bytes_after
         ]
     };
     match format {
         Format::Text => output::page(&render(report)),
         Format::Json => output::json::print(report),
         Format::Csv => output::csv::print_under(
-            "kind,verdict,speedup,low,high,pairs,environment,action",
+            "kind,verdict,speedup,low,high,pairs,environment,action,peak_bytes_before,peak_bytes_after",
             rows(report).map(row),
         ),
     }
@@ -178,19 +226,26 @@ fn render(report: &Report) -> String {
         Column::number("speed-up"),
         Column::number("interval"),
         Column::number("expected"),
+        Column::number("peak memory"),
         Column::text("kind"),
         Column::text("change"),
     ]);
     for trial in rows(report) {
-        let style = if trial.verdict == Verdict::Faster { Style::Bold } else { Style::Dim };
+        let style = if trial.wins(report.is_for_memory) { Style::Bold } else { Style::Dim };
         let times = |figure: Option<f64>| Cell::from(figure.map(|it| format!("{it:.2}")).unwrap_or_default());
-        let action = if trial.kind == "combined" { "All that are faster, together." } else { &trial.action };
-        let expected = trial.gain_percent.map(|gain| 100.0 / (100.0 - gain));
+        let action = if trial.kind == "combined" { "All the winners, together." } else { &trial.action };
+        let verdict = match trial.memory_verdict.filter(|_| report.is_for_memory) {
+            Some(verdict) => ["smaller", "no_change", "larger"][verdict as usize],
+            None => trial.verdict_key(),
+        };
+        let expected =
+            trial.gain_percent.filter(|_| !report.is_for_memory).map(|gain| 100.0 / (100.0 - gain));
         table.push([
-            Cell::styled(trial.verdict_key().replace('_', " "), style),
+            Cell::styled(verdict.replace('_', " "), style),
             times(trial.speedup),
             trial.interval().into(),
             times(expected),
+            trial.peaks().into(),
             trial.kind.into(),
             action.into(),
         ]);
@@ -206,10 +261,18 @@ fn render(report: &Report) -> String {
     }));
     sentences.push(match (&report.combined, &report.saved) {
         (Some(best), Some(file)) => {
-            format!("The patch makes it {}. To keep it: patch -p1 < {}", summary(best), shell_word(file))
+            format!(
+                "The patch makes it {}. To keep it: patch -p1 < {}",
+                summary(best, report.is_for_memory),
+                shell_word(file)
+            )
         }
-        (Some(best), None) => format!("It runs {}.", summary(best)),
-        (None, _) if report.trials.iter().any(|it| it.verdict == Verdict::Faster) => String::new(),
+        (Some(best), None) => format!("It runs {}.", summary(best, report.is_for_memory)),
+        (None, _) if report.trials.iter().any(|it| it.wins(report.is_for_memory)) => String::new(),
+        (None, _) if report.is_for_memory && report.trials.is_empty() => {
+            "No patch would save memory; see `fieldprof heap`.".into()
+        }
+        (None, _) if report.is_for_memory => "No change took measurably less memory.".into(),
         (None, _) if !report.trials.is_empty() => "No change was measurably faster.".into(),
         (None, _) if report.untried.is_empty() => {
             "There is nothing to try: no remedy fits, or the program hardly waits for memory.".into()

@@ -2,11 +2,13 @@
 
 use fieldprof_profile::CacheLine;
 use fieldprof_source::{Code, Definition, Dependence, Hold, Reliance, Slot};
-use fieldprof_types::Layout;
+use fieldprof_types::{Language, Layout};
 
 use super::cost::Model;
 use super::result::{Advice, Change, Padding};
 use super::shape::{Placer, Plan, Shape};
+use super::smallest::smallest;
+use super::stock::Stocks;
 use super::usage::Usage;
 use super::workload::{self, Contention};
 use super::{explain, gain, rules, search, signs, split};
@@ -21,6 +23,8 @@ use crate::words::{Caution, Library, Motive, Verdict};
 const LEAST_SAMPLES: u64 = 10;
 /// So many of the dependences that cost some gain are named.
 const MOST_NAMED: usize = 4;
+/// A smaller gain, in percent, gives way to a saving of memory.
+const LEAST_GAIN: f64 = 5.0;
 /// A change must save this share of the cache lines that are fetched, or of the size.
 const WORTHWHILE: f64 = 0.2;
 
@@ -30,6 +34,8 @@ pub(super) struct Case<'a> {
     pub code: &'a Code<'a>,
     /// The library's type that holds this one, if the samples are that type's.
     pub wrapper: Option<&'a Usage>,
+    /// Its objects, if the heap was followed.
+    pub stocks: Option<Stocks<'a>>,
     pub line: CacheLine,
     pub others: &'a [Usage],
     pub watch: &'a Watch,
@@ -49,7 +55,9 @@ impl Case<'_> {
     /// The advice, and whether it is to change anything.
     pub fn judge(&self) -> (Advice, bool) {
         let (layout, mut advice) = (self.layout, self.as_it_is());
-        let too_few = (advice.samples < LEAST_SAMPLES).then_some(Verdict::TooFewSamples(advice.samples));
+        let may_save = self.stocks.as_ref().is_some_and(|it| it.is_worthwhile(layout, 0));
+        let too_few =
+            (advice.samples < LEAST_SAMPLES && !may_save).then_some(Verdict::TooFewSamples(advice.samples));
         if let Some(why) = rules::obstacle(layout).or(too_few) {
             advice.verdict = why;
             return (advice, false);
@@ -111,7 +119,11 @@ impl Case<'_> {
         let workload = workload::workload(shape, &weighed, objects, contention, watch);
         let model = Model::new(shape, &workload);
 
-        let proposal = self.propose(&model, contention, objects);
+        let for_time = match usage.samples() {
+            samples @ ..LEAST_SAMPLES => Err(Verdict::TooFewSamples(samples)),
+            _ => self.propose(&model, contention, objects),
+        };
+        let proposal = self.or_smaller(for_time, &model);
         let plan = proposal.as_ref().map_or_else(|_| shape.today(), |it| it.plan.clone());
         advice.starts = workload.starts.offsets().collect();
         advice.starts_sampled = objects.is_some();
@@ -134,7 +146,11 @@ impl Case<'_> {
             advice.rules = guards(advice, &model, &plan);
         }
         let may_split = workload.conflicts.is_empty() && advice.align.is_none() && self.library().is_none();
-        if may_split && objects.and_then(Objects::few).is_none() && (self.is_named || !usage.is_cached()) {
+        if may_split
+            && usage.samples() >= LEAST_SAMPLES
+            && objects.and_then(Objects::few).is_none()
+            && (self.is_named || !usage.is_cached())
+        {
             self.consider_split(advice, &model, objects, definition);
         }
         (plan, is_changed || advice.split.as_ref().is_some_and(|split| split.is_advised))
@@ -155,6 +171,7 @@ impl Case<'_> {
             percent: self.usage.percent(),
             order,
             offsets,
+            live_objects: self.stocks.as_ref().map(Stocks::objects),
             size_before: layout.size,
             size_after: layout.size,
             layout: layout.clone(),
@@ -225,6 +242,38 @@ impl Case<'_> {
         Ok(Proposal { plan, gain_percent, verdict })
     }
 
+    /// A change that saves time stays, unless all it does is fill holes and another order fills more.
+    fn or_smaller(&self, for_time: Result<Proposal, Verdict>, model: &Model) -> Result<Proposal, Verdict> {
+        let is_free = self.library().is_none()
+            && model.workload.conflicts.is_empty()
+            && self.layout.language != Language::Rust;
+        let Some(stocks) = self.stocks.as_ref().filter(|it| is_free && it.is_worthwhile(self.layout, 0))
+        else {
+            return for_time;
+        };
+        let plan = smallest(model.shape);
+        let saving = |plan: &Plan| stocks.saving(self.layout, plan.size);
+        let stays = |it: &Proposal| {
+            saving(&it.plan) >= saving(&plan)
+                || (it.verdict != Verdict::FillHoles && it.gain_percent >= LEAST_GAIN)
+        };
+        match for_time {
+            Err(Verdict::Contended) => for_time,
+            Ok(proposal) if stays(&proposal) => Ok(proposal),
+            _ if stocks.is_worthwhile(self.layout, plan.size) => {
+                let gain_percent =
+                    self.usage.waiting_percent() * gain::of_less_data(self.layout.size, plan.size);
+                Ok(Proposal { plan, gain_percent, verdict: Verdict::FillHoles })
+            }
+            Err(Verdict::NoGain | Verdict::Cached | Verdict::TooFewSamples(_))
+                if plan.size < self.layout.size && saving(&plan) == 0 =>
+            {
+                Err(Verdict::SameClass(plan.size))
+            }
+            _ => for_time,
+        }
+    }
+
     fn adopt(&self, advice: &mut Advice, model: &Model, proposal: Proposal, definition: Option<&Definition>) {
         let Proposal { plan, gain_percent, verdict } = proposal;
         let members = &self.layout.members;
@@ -257,6 +306,7 @@ impl Case<'_> {
             advice.declaration = Some(rewritten.declaration);
             advice.change = Some(Change { verdict: verdict.clone(), gain_percent, patch: rewritten.patch });
         }
+        advice.saved_bytes = self.stocks.as_ref().map(|it| it.saving(self.layout, plan.size));
         (advice.size_after, advice.gain_percent, advice.verdict) = (plan.size, gain_percent, verdict);
     }
 

@@ -12,7 +12,9 @@ mod rules;
 mod search;
 mod shape;
 mod signs;
+mod smallest;
 mod split;
+mod stock;
 mod usage;
 mod workload;
 
@@ -28,6 +30,7 @@ pub use result::{Advice, Advised, Change, Group, Move, Padding, Split, Straddle}
 use crate::binaries::Binaries;
 use crate::watch::Watch;
 use judge::Case;
+use stock::Stocks;
 use usage::Usage;
 
 /// Types that are not asked for by name need this share of the samples, in percent.
@@ -76,6 +79,9 @@ pub fn advise_in(
     }
     if names.is_empty() {
         chosen.extend((0..usages.len()).take_while(|&index| usages[index].percent() >= LEAST_PERCENT));
+        for (name, identity) in profile.heap.iter().flat_map(stock::large_types) {
+            chosen.extend(with_identity(name, identity, &mut usages, &all));
+        }
     }
     chosen.sort_unstable();
     chosen.dedup();
@@ -85,7 +91,15 @@ pub fn advise_in(
     let judge = |usage: &Usage, wrapper| {
         let (layout, code) = (usage.program.debug()?.layout(usage.ty)?, binaries.code_of(&usage.program)?);
         let (line, others, findings) = (profile.cache_line, &usages[..], &findings[..]);
-        Some(Case { usage, layout: &layout, code, wrapper, line, others, watch, findings, is_named }.judge())
+        let stocks = profile
+            .heap
+            .as_ref()
+            .filter(|_| Option::is_none(&wrapper))
+            .map(|heap| Stocks::of(heap, usage.identity));
+        Some(
+            Case { stocks, usage, layout: &layout, code, wrapper, line, others, watch, findings, is_named }
+                .judge(),
+        )
     };
     for usage in chosen.iter().map(|&index| &usages[index]) {
         match judge(usage, None) {
@@ -119,6 +133,23 @@ pub fn advise_in(
     let wanted =
         advised.remedies.iter().filter(|it| !is_named || it.type_name.as_deref().is_some_and(is_about));
     Ok(Advised { remedies: wanted.cloned().collect(), ..advised })
+}
+
+/// The usage of one of the heap's types. It is added if no sampled code uses it.
+fn with_identity(
+    name: &str,
+    identity: u64,
+    usages: &mut Vec<Usage>,
+    programs: &[Option<Arc<Program>>],
+) -> Option<usize> {
+    usages.iter().position(|usage| usage.identity == identity).or_else(|| {
+        usages.push(programs.iter().flatten().find_map(|program| {
+            let types = program.debug()?;
+            let ty = types.types_named(name).into_iter().find(|&ty| types.identity(ty) == identity)?;
+            Some(Usage::new(program, types, ty))
+        })?);
+        Some(usages.len() - 1)
+    })
 }
 
 /// The usages that a name means. A type that no sampled code uses is added.

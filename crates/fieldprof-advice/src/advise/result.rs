@@ -13,7 +13,7 @@ use crate::words::{Caution, Motive, Verdict};
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Advised {
-    /// Best first. It is empty if the program hardly waits for memory.
+    /// Best first. If the program hardly waits for memory, it has only those that save some.
     pub remedies: Vec<Remedy>,
     /// The types worth changing, by what there is to gain.
     pub advice: Vec<Advice>,
@@ -47,6 +47,10 @@ pub struct Advice {
     pub size_before: u64,
     /// Bytes, with the padding and alignment but without the split.
     pub size_after: u64,
+    /// Its objects at the heap's peak, if the heap was followed.
+    pub live_objects: Option<u64>,
+    /// What `size_after` then saves, after the allocator's size classes.
+    pub saved_bytes: Option<u64>,
     /// `mean_hot_lines_before`, rounded.
     pub hot_lines_before: u64,
     /// `mean_hot_lines_after`, rounded.

@@ -40,7 +40,8 @@ impl Shape {
     }
 }
 
-pub(super) fn remedies(waits: &[&Wait], binaries: &Binaries, watch: &Watch) -> Vec<Remedy> {
+/// Lists get pools only with a `watch`.
+pub(super) fn remedies(waits: &[&Wait], binaries: &Binaries, watch: Option<&Watch>) -> Vec<Remedy> {
     // Nodes without an owner go by their type.
     let holder = |wait: &Wait| {
         let owner = wait.row.owner.as_ref().map(|it| (it.name.clone(), it.type_name.clone()));
@@ -52,7 +53,9 @@ pub(super) fn remedies(waits: &[&Wait], binaries: &Binaries, watch: &Watch) -> V
     {
         let Some((shape, costly)) = shape(&type_name, &waits) else { continue };
         remedies.extend(container(shape, (&name, &type_name), &costly, binaries));
-        remedies.extend(pool(&costly, watch).filter(|_| shape == Shape::List));
+        remedies.extend(
+            watch.filter(|_| shape == Shape::List).and_then(|watch| super::pool::of_list(&costly, watch)),
+        );
     }
     remedies
 }
@@ -221,23 +224,6 @@ fn container(
         evidence: words::container_evidence(shape, percent(waits), obstacle, is_checked),
         sketch: Some(words::container_sketch(shape, language, is_standard)),
         edits: verdict.and_then(Result::ok),
-        ..about
-    })
-}
-
-/// The nodes of a list that lie among other allocations would be neighbours in a pool.
-fn pool(waits: &[&Wait], watch: &Watch) -> Option<Remedy> {
-    let hottest = waits.iter().max_by(|a, b| a.percent.total_cmp(&b.percent))?;
-    let (debug, ty) = hottest.program.debug().zip(hottest.ty)?;
-    watch
-        .objects
-        .get(&debug.identity(ty))
-        .filter(|objects| objects.is_telling() && !objects.are_in_array())?;
-    let about =
-        Remedy::new(RemedyKind::Pool, 0.4 * percent(waits), words::pool_action(&debug.name(ty))).about(waits);
-    Some(Remedy {
-        evidence: words::pool_evidence(percent(waits), debug.get(ty).size),
-        sketch: Some(words::pool_sketch(hottest.language())),
         ..about
     })
 }

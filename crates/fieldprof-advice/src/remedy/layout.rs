@@ -87,6 +87,7 @@ fn of_type(advice: &Advice, change: &Change, code: &str, profile: &Profile) -> R
             .into_iter()
             .chain(obstacle.map(words::no_patch))
             .collect(),
+        saved_bytes: advice.saved_bytes.filter(|_| kind != RemedyKind::Split),
         sketch: Some(code.to_owned()),
         edits: change.patch.clone().ok(),
         build,

@@ -3,6 +3,7 @@
 mod container;
 mod layout;
 mod pages;
+mod pool;
 mod prefetch;
 mod words;
 
@@ -56,6 +57,10 @@ pub struct Remedy {
     pub function: Option<String>,
     /// The share of the program's CPU time that it should save.
     pub gain_percent: f64,
+    /// The bytes of the heap's peak that it should save, if the heap was followed.
+    pub saved_bytes: Option<u64>,
+    /// For a pool, the allocation to change.
+    pub site: Option<String>,
     /// What to do, as a sentence.
     pub action: String,
     /// What was seen, as sentences.
@@ -89,6 +94,8 @@ impl Remedy {
             place,
             function,
             gain_percent,
+            saved_bytes: None,
+            site: None,
             action,
             evidence,
             sketch,
@@ -168,9 +175,7 @@ pub(crate) fn remedies(
     let share = |row: &Row| profile.events[row.event].percent(&row.counts) / profile.events.len() as f64;
     let with_cause = |cause| profile.rows.iter().filter(move |row| row.locality.cause == cause);
     let contended: f64 = with_cause(Cause::Contention).map(share).sum();
-    if with_cause(Cause::Memory).map(share).sum::<f64>() + contended < LEAST_WAITING {
-        return Vec::new();
-    }
+    let waits_much = with_cause(Cause::Memory).map(share).sum::<f64>() + contended >= LEAST_WAITING;
     let wait = |row| {
         let row: &Row = row;
         let program = binaries.program(row.build?)?;
@@ -178,19 +183,26 @@ pub(crate) fn remedies(
         let ty = analysis.and_then(|it| Some(it.access_at(row.address)?.target.as_ref().ok()?.ty));
         Some(Wait { row, program, ty, percent: share(row) })
     };
-    let waits: Vec<_> = with_cause(Cause::Memory).filter_map(wait).collect();
+    let waits: Vec<_> = with_cause(Cause::Memory).filter(|_| waits_much).filter_map(wait).collect();
     let waits: Vec<_> = waits.iter().collect();
 
     let mut remedies = layout::remedies(advised, findings, profile, contended);
     remedies.extend(prefetch::remedies(&waits, binaries));
-    remedies.extend(container::remedies(&waits, binaries, watch));
+    let heap = profile.heap.as_ref().filter(|heap| !heap.stocks.is_empty());
+    remedies.extend(container::remedies(&waits, binaries, heap.is_none().then_some(watch)));
+    remedies.extend(heap.into_iter().flat_map(|heap| pool::of_sites(&waits, heap)));
     // Time in the kernel has no samples, but is part of the run.
     let unsampled =
         if profile.cpu_time > 0 { profile.unsampled_time as f64 / profile.cpu_time as f64 } else { 0.0 };
     remedies.iter_mut().for_each(|remedy| remedy.gain_percent *= 1.0 - unsampled);
     remedies.extend(pages::remedy(&waits, profile, binaries, unsampled));
-    remedies.retain(|remedy| remedy.gain_percent >= LEAST_GAIN);
-    remedies.sort_by(|a, b| b.gain_percent.total_cmp(&a.gain_percent));
+    remedies
+        .iter_mut()
+        .filter(|it| !waits_much || it.gain_percent < LEAST_GAIN)
+        .for_each(|it| it.gain_percent = 0.0);
+    remedies.retain(|remedy| remedy.gain_percent > 0.0 || remedy.saved_bytes > Some(0));
+    remedies
+        .sort_by(|a, b| b.gain_percent.total_cmp(&a.gain_percent).then(b.saved_bytes.cmp(&a.saved_bytes)));
     for remedy in &mut remedies {
         let diff = remedy.edits.as_ref().map(|edits| edits.diff(binaries.project.root()));
         remedy.evidence.extend(matches!(diff, Some(None)).then(words::outside_project));

@@ -1,6 +1,6 @@
 //! What each remedy says: its action, its evidence, and a sketch in the program's language.
 
-use fieldprof_profile::{Source, without_parameters};
+use fieldprof_profile::{Site, Source, bytes, without_parameters};
 use fieldprof_source::Dependence;
 use fieldprof_types::Language;
 
@@ -22,13 +22,22 @@ pub(super) fn no_patch(why: &Dependence) -> String {
     format!("There is no patch, because {why}.")
 }
 
+/// `24 to 16 bytes, 31 MiB`
+fn saving(advice: &Advice) -> Option<String> {
+    let saved = advice.saved_bytes.filter(|&saved| saved > 0)?;
+    Some(format!("{} to {} bytes, {}", advice.size_before, advice.size_after, bytes(saved)))
+}
+
 pub(super) fn layout_action(kind: RemedyKind, advice: &Advice) -> String {
     let (name, moved) = (&advice.type_name, list(advice.moves.iter().map(|it| &it.member)));
     match (kind, &advice.split) {
         (RemedyKind::Split, Some(split)) => {
             format!("Move {} out of {name}, behind a pointer.", list(&split.cold))
         }
-        (RemedyKind::Shrink, _) => format!("Fill the holes in {name} by moving {moved}."),
+        (RemedyKind::Shrink, _) => {
+            let saving = saving(advice).map(|it| format!(": {it}")).unwrap_or_default();
+            format!("Fill the holes in {name} by moving {moved}{saving}.")
+        }
         (RemedyKind::Pad, _) if advice.moves.is_empty() => format!("Give each {name} its own cache lines."),
         (RemedyKind::Pad, _) => format!("Keep {moved} off the line that other threads use in {name}."),
         _ => format!("Move {moved} in {name}, next to the members that are used at the same time."),
@@ -59,8 +68,15 @@ pub(super) fn layout_evidence(kind: RemedyKind, advice: &Advice) -> Vec<String> 
             )
         }
     };
+    let on_heap =
+        advice.live_objects.zip(advice.saved_bytes).filter(|it| it.0 > 0 && advice.size_after < before);
+    let on_heap = on_heap.filter(|_| kind != RemedyKind::Split).map(|(objects, saved)| match saved {
+        0 => format!("That saves nothing on the heap, since the allocator rounds its {objects} objects up as before."),
+        _ => format!("Its {objects} objects at the heap's peak would take {} less, after the allocator's size classes.", bytes(saved)),
+    });
     [fact]
         .into_iter()
+        .chain(on_heap)
         .chain(advice.warnings.iter().filter(|_| kind != RemedyKind::Split).map(ToString::to_string))
         .collect()
 }
@@ -215,14 +231,19 @@ for (i = hash & mask; slots[i].node; i = (i + 1) & mask)
     .into()
 }
 
-pub(super) fn pool_action(ty: &str) -> String {
-    format!("Allocate each {ty} from a pool, so that those which are used in turn are neighbours.")
+pub(super) fn pool_action(ty: &str, site: Option<&Site>) -> String {
+    let place = site.map(|site| format!(" of {}", site.short())).unwrap_or_default();
+    format!("Allocate each {ty}{place} from a pool, so that those which are used in turn are neighbours.")
 }
 
-pub(super) fn pool_evidence(percent: f64, size: u64) -> Vec<String> {
-    vec![format!(
+/// `strangers` is the share of their neighbours that come from other sites.
+pub(super) fn pool_evidence(percent: f64, size: u64, strangers: Option<f64>) -> Vec<String> {
+    let fact = format!(
         "They take {size} bytes each, lie among other allocations, and wait for {percent:.0}% of the samples."
-    )]
+    );
+    let scatter =
+        strangers.map(|it| format!("{:.0}% of the blocks next to them come from other sites.", 100.0 * it));
+    [fact].into_iter().chain(scatter).collect()
 }
 
 pub(super) fn pool_sketch(language: Language) -> String {

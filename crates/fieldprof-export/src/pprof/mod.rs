@@ -4,7 +4,7 @@ mod message;
 
 use std::io::{self, BufWriter, Write};
 
-use fieldprof_profile::{Counts, Profile, Row, Source};
+use fieldprof_profile::{Counts, Heap, Profile, Row, Source, Stock};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use hashbrown::HashMap;
@@ -26,8 +26,9 @@ pub fn write_pprof(
     let mut builder = Builder::default();
     builder.text("");
     let columns = columns(profile);
-    for column in &columns {
-        let (name, unit) = (builder.text(&column.name), builder.text(column.unit));
+    let of_heap = if profile.heap.is_some() { &HEAP_COLUMNS[..] } else { &[] };
+    for (name, unit) in columns.iter().map(|it| (&*it.name, it.unit)).chain(of_heap.iter().copied()) {
+        let (name, unit) = (builder.text(name), builder.text(unit));
         builder.message.sample_types.push(message::ValueType { name, unit });
     }
     builder.message.default_sample_type = builder.message.sample_types.first().map_or(0, |first| first.name);
@@ -49,15 +50,31 @@ pub fn write_pprof(
         let location_ids =
             stack.iter().rev().map(|(name, part)| builder.location(name, source(*part))).collect();
         let value = |column: &Column| if column.event == row.event { (column.value)(&row.counts) } else { 0 };
-        let values = columns.iter().map(value).map(signed).collect();
+        let values = columns.iter().map(value).map(signed).chain(of_heap.iter().map(|_| 0)).collect();
         let labels = builder.labels(&namer, row, labels);
-        // Protobuf messages add up when they follow one another, so no sample need be kept.
-        let samples = vec![message::Sample { location_ids, values, labels }];
-        out.write_all(&message::Profile { samples, ..Default::default() }.encode_to_vec())?;
+        write_sample(&mut out, message::Sample { location_ids, values, labels })?;
+    }
+    for (heap, stock) in
+        profile.heap.iter().flat_map(|heap| heap.stocks.iter().map(move |stock| (heap, stock)))
+    {
+        write_sample(&mut out, builder.stock(heap, stock, columns.len(), labels))?;
     }
     out.write_all(&builder.message.encode_to_vec())?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)
 }
+
+/// Protobuf messages add up when they follow one another, so no sample need be kept.
+fn write_sample(out: &mut impl Write, sample: message::Sample) -> io::Result<()> {
+    out.write_all(&message::Profile { samples: vec![sample], ..Default::default() }.encode_to_vec())
+}
+
+/// As Go's heap profiles name them. What is in use is as at the peak.
+const HEAP_COLUMNS: [(&str, &str); 4] = [
+    ("alloc_objects", "count"),
+    ("alloc_space", "bytes"),
+    ("inuse_objects", "count"),
+    ("inuse_space", "bytes"),
+];
 
 struct Column {
     event: usize,
@@ -123,6 +140,26 @@ impl Builder {
         })
     }
 
+    /// The type is the leaf, under the site and its callers. So many columns come before the heap's.
+    fn stock(&mut self, heap: &Heap, stock: &Stock, before: usize, labels: &Labels) -> message::Sample {
+        let (site, it) = (&stock.kind.site, stock.amounts);
+        let leaves = [
+            (heap.type_of(stock).map_or("(unknown)", |ty| &ty.name), None),
+            (&site.function, site.source.as_ref()),
+        ];
+        let frames = leaves.into_iter().chain(stock.kind.callers.iter().map(|caller| (&**caller, None)));
+        let figures =
+            [it.allocations, it.allocated_bytes, it.blocks, it.bytes].map(|figure| figure.round() as i64);
+        message::Sample {
+            location_ids: frames.map(|(name, source)| self.location(name, source)).collect(),
+            values: std::iter::repeat_n(0, before).chain(figures).collect(),
+            labels: labels
+                .iter()
+                .map(|(key, text)| message::Label { key: self.text(key), text: self.text(text) })
+                .collect(),
+        }
+    }
+
     fn labels(&mut self, namer: &Namer, row: &Row, labels: &Labels) -> Vec<message::Label> {
         let mut all = labels.clone();
         for (key, frame) in [
@@ -131,6 +168,7 @@ impl Builder {
             ("source", StackPart::Source),
             ("owner", StackPart::Owner),
             ("cause", StackPart::Cause),
+            ("site", StackPart::Site),
         ] {
             if let Some(name) = namer.name(row, frame) {
                 all.entry(key.to_owned()).or_insert(name);

@@ -23,6 +23,11 @@ const LINKED: [(&str, usize); 9] = [
     ("std::_Fwd_list_base<", 0),
 ];
 
+/// Whether a type with this name is only bytes, for an object of its first type argument.
+pub fn is_raw_storage(name: &str) -> bool {
+    RAW_STORAGE.iter().any(|template| name.starts_with(template)) && is_whole_template(name)
+}
+
 fn element_of(binary: &dyn Binary, hop: &Hop, template: &str) -> Option<TypeId> {
     binary.types().get(hop.container).name.as_ref().filter(|name| name.starts_with(template))?;
     Some(binary.types().resolve(binary.template_argument(hop.container, 0)?))

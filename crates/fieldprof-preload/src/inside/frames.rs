@@ -94,7 +94,8 @@ pub unsafe fn rule_at(header: usize, address: usize) -> Option<Rule> {
     own.encoded(common.encoding)?;
     let distance = Some((address - start) as u64).filter(|&it| Some(it) < own.encoded(common.encoding))?;
     own.skip_block();
-    let unknown = Rule { base: u64::MAX, size: 0, return_address: Saved::Unchanged, frame_pointer: Saved::Unchanged };
+    let unknown =
+        Rule { base: u64::MAX, size: 0, return_address: Saved::Unchanged, frame_pointer: Saved::Unchanged };
     let first = common.run(shared, shared_end, unknown, u64::MAX)?;
     common.run(own, end, first, distance).filter(|rule| matches!(rule.base, STACK_POINTER | FRAME_POINTER))
 }
@@ -108,7 +109,8 @@ fn search(header: usize, address: usize) -> Option<(usize, Cursor)> {
     // SAFETY: the sorted table follows, and is aligned like the header.
     let table = unsafe { core::slice::from_raw_parts(cursor.0 as *const [i32; 2], count as usize) };
     let place = |offset: i32| header.wrapping_add_signed(offset as isize);
-    let &[start, description] = table.get(table.partition_point(|it| place(it[0]) <= address).checked_sub(1)?)?;
+    let &[start, description] =
+        table.get(table.partition_point(|it| place(it[0]) <= address).checked_sub(1)?)?;
     Some((place(start), Cursor(place(description))))
 }
 
@@ -119,7 +121,8 @@ impl Common {
         let mut letters = *cursor;
         while cursor.read::<u8>() != 0 {}
         (version == 1 && letters.read::<u8>() == b'z').then_some(())?;
-        let (code_unit, data_unit, return_register) = (cursor.unsigned(), cursor.signed(), cursor.read::<u8>().into());
+        let (code_unit, data_unit, return_register) =
+            (cursor.unsigned(), cursor.signed(), cursor.read::<u8>().into());
         let (mut data, mut encoding) = (*cursor, 0);
         cursor.skip_block();
         data.unsigned();
@@ -139,7 +142,8 @@ impl Common {
     fn run(&self, mut code: Cursor, end: usize, first: Rule, distance: u64) -> Option<Rule> {
         let (mut rule, mut remembered, mut depth, mut place) = (first, [first; 4], 0_usize, 0_u64);
         let below = |units: i64| Saved::Below(units.wrapping_mul(self.data_unit).wrapping_neg() as u64);
-        let at_first = |register| if register == FRAME_POINTER { first.frame_pointer } else { first.return_address };
+        let at_first =
+            |register| if register == FRAME_POINTER { first.frame_pointer } else { first.return_address };
         while code.0 < end && place.wrapping_mul(self.code_unit) <= distance {
             let (operation, mut change) = (code.read::<u8>(), None);
             let low = u64::from(operation & 0x3f);

@@ -25,13 +25,17 @@ pub struct Gates([Gate; 1 << INDEX_BITS]);
 
 impl Gates {
     pub const fn new() -> Self {
-        Self([const { Gate { left: AtomicU32::new(0), thinning: AtomicU8::new(0), picks: AtomicU8::new(0) } }; _])
+        Self(
+            [const { Gate { left: AtomicU32::new(0), thinning: AtomicU8::new(0), picks: AtomicU8::new(0) } };
+                _],
+        )
     }
 
     /// The stack pointer tells threads apart, and most callers of one wrapper.
     #[inline(always)]
     pub fn of(&self, caller: Caller) -> &Gate {
-        &self.0[(((caller.address ^ caller.stack) as u64).wrapping_mul(GOLDEN_RATIO) >> (64 - INDEX_BITS)) as usize]
+        &self.0[(((caller.address ^ caller.stack) as u64).wrapping_mul(GOLDEN_RATIO) >> (64 - INDEX_BITS))
+            as usize]
     }
 }
 
@@ -53,7 +57,8 @@ impl Gate {
         let thinning = if picks < FIRST_ONES { 0 } else { thinning.min(26) };
         self.picks.store(picks.saturating_add(1), Relaxed);
         self.thinning.store(thinning, Relaxed);
-        let left = if thinning == 0 { 0 } else { (exponential(seed) * (1_u32 << thinning) as f32) as u32 + 1 };
+        let left =
+            if thinning == 0 { 0 } else { (exponential(seed) * (1_u32 << thinning) as f32) as u32 + 1 };
         self.left.store(left, Relaxed);
         drawn_with
     }
@@ -80,7 +85,8 @@ mod tests {
         for (size, thinning) in [(24, 5), (48, 9), (1000, 8), (1, 4)] {
             let gates = Gates::new();
             let gate = gates.of(Caller { stack: 0, frame: 0, address: 0 });
-            let picks = (0..BLOCKS).filter(|&seed| !gate.lets_pass(size) && gate.draw(thinning, seed) == thinning);
+            let picks =
+                (0..BLOCKS).filter(|&seed| !gate.lets_pass(size) && gate.draw(thinning, seed) == thinning);
             let expected = BLOCKS as f64 * (1.0 - (-(size as f64) / f64::from(1 << thinning)).exp());
             let ratio = picks.count() as f64 / expected;
             assert!((0.98..1.02).contains(&ratio), "{size} bytes: {ratio}");

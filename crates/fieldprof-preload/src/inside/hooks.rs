@@ -108,7 +108,14 @@ unsafe extern "C" fn realloc() {
     pass_caller!(resize)
 }
 
-unsafe extern "C" fn resize(old: usize, size: usize, _: usize, stack: usize, frame: usize, address: usize) -> usize {
+unsafe extern "C" fn resize(
+    old: usize,
+    size: usize,
+    _: usize,
+    stack: usize,
+    frame: usize,
+    address: usize,
+) -> usize {
     let (caller, is_marked) = (Caller { stack, frame, address }, marks::has(old));
     is_marked.then(|| session::freed(old));
     // SAFETY: the program's own call, passed on.
@@ -130,7 +137,11 @@ unsafe extern "C" fn free(block: usize, second: usize, third: usize) -> usize {
         unsafe { FREE.call([block, 0, 0]) }
     }
     // SAFETY: as above.
-    unsafe { FREE.known().filter(|_| !marks::has(block)).map_or_else(|| slowly(block), |it| it(block, second, third)) }
+    unsafe {
+        FREE.known()
+            .filter(|_| !marks::has(block))
+            .map_or_else(|| slowly(block), |it| it(block, second, third))
+    }
 }
 
 #[cfg_attr(preloaded, unsafe(no_mangle))]

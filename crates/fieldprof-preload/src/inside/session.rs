@@ -69,8 +69,8 @@ fn prepare(setting: &[u8]) -> Option<()> {
     // SAFETY: `STATE` has whole pages to itself, and zeros are its first value.
     unsafe { system::advise(&raw const STATE as usize, size_of::<State>(), Advice::ZeroInChildren) }?;
     let is_recent = stack::prepare();
-    let [allocator, library] =
-        [c"malloc", c"gnu_get_libc_version"].map(|it| system::next_symbol(it).map_or(0, |it| it.as_ptr() as usize));
+    let [allocator, library] = [c"malloc", c"gnu_get_libc_version"]
+        .map(|it| system::next_symbol(it).map_or(0, |it| it.as_ptr() as usize));
     let uses_glibc = if stack::are_in_one_binary(allocator, library) { greeting::USES_GLIBC } else { 0 };
     FLAGS.store(if is_recent { uses_glibc } else { greeting::HAS_OLD_LIBRARY }, Relaxed);
     SETTING.iter().zip(setting).for_each(|(kept, &byte)| kept.store(byte, Relaxed));
@@ -84,7 +84,8 @@ fn link() -> Option<usize> {
     let mut bytes = [flags; greeting::LENGTH];
     bytes.iter_mut().zip(&SETTING[WORD..]).for_each(|(byte, secret)| *byte = secret.load(Relaxed));
     bytes[WORD..][..8].copy_from_slice(&ticks().to_ne_bytes());
-    let file = (flags & greeting::HAS_OLD_LIBRARY == 0).then(|| system::sealed_file(size_of::<Ring>())).flatten();
+    let file =
+        (flags & greeting::HAS_OLD_LIBRARY == 0).then(|| system::sealed_file(size_of::<Ring>())).flatten();
     let ring = file.as_ref().and_then(|file| system::map(size_of::<Ring>(), Some(file)));
     // SAFETY: a child forgets the ring along with `STATE`.
     ring.and_then(|ring| unsafe { system::advise(ring, size_of::<Ring>(), Advice::AbsentInChildren) });
@@ -128,7 +129,9 @@ pub fn allocated(address: usize, size: usize, caller: Caller) -> Option<()> {
     if told.load(Acquire) != stack {
         let parts = frames.as_chunks().0.iter().take(count.div_ceil(3)).copied().map(Event::Frames);
         let first = reserve(ring, parts.len() as u64 + 1)?;
-        (first..).zip(parts.chain([Event::Stack { ticks, stack }])).for_each(|(at, event)| ring.put(at, event));
+        (first..)
+            .zip(parts.chain([Event::Stack { ticks, stack }]))
+            .for_each(|(at, event)| ring.put(at, event));
         told.store(stack, Release);
     }
     marks::set(address).or_else(|| give_up(ring))?;

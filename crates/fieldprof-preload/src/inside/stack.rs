@@ -32,14 +32,17 @@ struct Object {
 
 /// False if the C library is too old.
 pub fn prepare() -> bool {
-    system::next_symbol(c"_dl_find_object").map(|it| FIND_OBJECT.store(it.as_ptr() as usize, Relaxed)).is_some()
+    system::next_symbol(c"_dl_find_object")
+        .map(|it| FIND_OBJECT.store(it.as_ptr() as usize, Relaxed))
+        .is_some()
 }
 
 fn object_at(address: usize) -> Option<Object> {
     type Find = Option<unsafe extern "C" fn(*const c_void, *mut Object) -> c_int>;
     let mut object = Object::default();
     // SAFETY: that is the function's type. It takes any address, and writes only `object`.
-    let result = unsafe { core::mem::transmute::<usize, Find>(FIND_OBJECT.load(Relaxed))?(address as _, &mut object) };
+    let result =
+        unsafe { core::mem::transmute::<usize, Find>(FIND_OBJECT.load(Relaxed))?(address as _, &mut object) };
     (result == 0).then_some(object)
 }
 
@@ -62,7 +65,8 @@ fn look_up(return_address: usize) -> Option<u64> {
         Saved::Below(bytes @ 8..) if bytes <= rule.size || rule.base == FRAME_POINTER => bytes.min(LOST),
         _ => LOST,
     };
-    let return_at = Some(packed(rule.return_address)).filter(|&it| it != 0 && it != LOST && rule.size < LOST)?;
+    let return_at =
+        Some(packed(rule.return_address)).filter(|&it| it != 0 && it != LOST && rule.size < LOST)?;
     let base = if rule.base == FRAME_POINTER { BY_FRAME_POINTER } else { 0 };
     Some(base | packed(rule.frame_pointer) << (2 * BITS) | return_at << BITS | rule.size)
 }
@@ -89,7 +93,8 @@ fn caller_of(callee: Caller) -> Option<Caller> {
     let stack = (if rule & BY_FRAME_POINTER == 0 { callee.stack } else { callee.frame }).wrapping_add(size);
     let room = Some(stack.wrapping_sub(callee.stack)).filter(|&room| room < LOST as usize)?;
     // SAFETY: within the frame of a function that is running on this thread.
-    let read = |below: usize| (below <= room).then(|| unsafe { ((stack - below) as *const usize).read_unaligned() });
+    let read =
+        |below: usize| (below <= room).then(|| unsafe { ((stack - below) as *const usize).read_unaligned() });
     let frame = if frame_at == 0 { callee.frame } else { read(frame_at).unwrap_or(0) };
     Some(Caller { stack, frame, address: plain(read(return_at)?) }).filter(|caller| caller.address != 0)
 }

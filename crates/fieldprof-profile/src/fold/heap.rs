@@ -31,7 +31,11 @@ impl Allocations {
 impl Fold<'_> {
     pub(super) fn follow_heap(&mut self, &HeapRecord { time, pid, ref news }: &HeapRecord) {
         let site = |&address: &u64| self.site(CpuMode::User, pid, address.wrapping_sub(1));
-        let sites = if let News::Stack { frames, .. } = news { frames.iter().map(site).collect() } else { Box::default() };
+        let sites = if let News::Stack { frames, .. } = news {
+            frames.iter().map(site).collect()
+        } else {
+            Box::default()
+        };
         let heap = self.heap.get_or_insert_default();
         match news {
             &News::Stack { stack, .. } => drop(heap.stacks.insert(stack, sites)),
@@ -40,7 +44,9 @@ impl Fold<'_> {
                 heap.last_run = run.number;
                 heap.runs.insert(run.number, (pid, run.clone(), Vec::new()));
             }
-            News::Totals(totals) => heap.runs.get_mut(&heap.last_run).into_iter().for_each(|run| run.2.push(*totals)),
+            News::Totals(totals) => {
+                heap.runs.get_mut(&heap.last_run).into_iter().for_each(|run| run.2.push(*totals))
+            }
             News::Gap { why, program } => heap.gaps.push((*why, program.clone())),
         }
     }

@@ -139,7 +139,8 @@ impl<'f> Fold<'f> {
             tally::add_counters(counts, sample, &mut self.counters);
         }
         let blocks = self.heap.as_mut().map(|heap| heap.blocks_of(sample)).unwrap_or_default();
-        self.witnesses.add(sample, place, self.architecture.sampling(), blocks, || self.processes.space(sample.pid));
+        self.witnesses
+            .add(sample, place, self.architecture.sampling(), blocks, || self.processes.space(sample.pid));
         if let Some(spool) = &mut self.spool {
             spool.add(sample, place, &self.processes);
         }

@@ -36,14 +36,18 @@ pub(super) fn describe<'f>(fold: &'f Fold, sites: impl Iterator<Item = SiteId>) 
     for site in sites.collect::<hashbrown::HashSet<_>>() {
         let Spot::In(file, offset) = fold.sites.spot(site) else { continue };
         let located = fold.binaries.get(file).locate(offset).ok();
-        let (entry, address) = located.map_or((None, offset), |(program, address)| (Some(program.entry_of(address)), address));
+        let (entry, address) =
+            located.map_or((None, offset), |(program, address)| (Some(program.entry_of(address)), address));
         functions.entry((file, entry)).or_default().insert((address, site));
     }
     let of_function = |((file, entry), calls): ((FileId, Option<u64>), BTreeSet<(u64, SiteId)>)| {
         let binary = fold.binaries.get(file);
         let (build, function) = (binary.build(), binary.opened_program().map(|it| &**it).zip(entry));
         let returns = Vec::from_iter(calls.iter().map(|call| call.0 + 1));
-        let mut uses = function.map(|(program, entry)| program.uses_of_results(entry, &returns)).unwrap_or_default().into_iter();
+        let mut uses = function
+            .map(|(program, entry)| program.uses_of_results(entry, &returns))
+            .unwrap_or_default()
+            .into_iter();
         let is_shared = function.is_some_and(|(program, entry)| !program.readings(entry, &[]).is_described());
         let program = function.map(|it| it.0);
         let call = |(address, site)| {
@@ -57,13 +61,16 @@ pub(super) fn describe<'f>(fold: &'f Fold, sites: impl Iterator<Item = SiteId>) 
 
 fn levels(program: Option<&Program>, address: u64, binary: &str, is_system: bool) -> Vec<Level> {
     let symbol = || {
-        let code = program.and_then(|program| program.function_at(address)).filter(|it| !it.name.starts_with("0x"));
+        let code =
+            program.and_then(|program| program.function_at(address)).filter(|it| !it.name.starts_with("0x"));
         code.map_or_else(|| format!("{binary}+{address:#x}").into(), |code| code.name)
     };
     let level = |frame: Option<SourceFrame>| {
         let place = frame.as_ref().and_then(|it| it.place.clone());
         let function = frame.as_ref().and_then(|it| it.function.clone()).unwrap_or_else(symbol);
-        let by_name = ["std::", "operator new", "__gnu_cxx::", "__rust", "_start"].iter().any(|it| function.starts_with(it));
+        let by_name = ["std::", "operator new", "__gnu_cxx::", "__rust", "_start"]
+            .iter()
+            .any(|it| function.starts_with(it));
         let author = match &place {
             _ if is_system => Author::System,
             Some(place) => Author::of_file(&place.file),

@@ -82,7 +82,9 @@ fn tail_offset(debug: &DebugInfo, outermost: TypeId) -> Option<u64> {
     for _ in 0..MOST_DEPTH {
         match &debug.get(ty).kind {
             Kind::Array { count: None | Some(0 | 1), .. } => return Some(offset),
-            Kind::Aggregate(aggregate) if aggregate.has_run_time_size => return Some(offset.saturating_add(aggregate.run_time_offset().unwrap_or(0))),
+            Kind::Aggregate(aggregate) if aggregate.has_run_time_size => {
+                return Some(offset.saturating_add(aggregate.run_time_offset().unwrap_or(0)));
+            }
             Kind::Aggregate(aggregate) if aggregate.keyword != Keyword::Union => {
                 let last = aggregate.members.last()?;
                 (ty, offset) = (debug.resolve(last.ty), offset.saturating_add(last.offset()));
@@ -96,7 +98,8 @@ fn tail_offset(debug: &DebugInfo, outermost: TypeId) -> Option<u64> {
 fn starts(debug: &DebugInfo, ty: TypeId) -> impl Iterator<Item = (TypeId, Role)> {
     let first = move |&(ty, _): &(TypeId, Role)| match &debug.get(ty).kind {
         Kind::Aggregate(aggregate) => {
-            let member = aggregate.members.iter().take_while(|it| it.bit_offset == 0).max_by_key(|it| it.bit_size)?;
+            let member =
+                aggregate.members.iter().take_while(|it| it.bit_offset == 0).max_by_key(|it| it.bit_size)?;
             Some((innermost_element(debug, member.ty), member.role))
         }
         _ => None,

@@ -21,7 +21,9 @@ pub(crate) use self::touches::{Touch, Touches};
 use self::typing::{Element, Typed, Verdict};
 use crate::binaries::is_system_library;
 use crate::fold::{Allocations, Fold};
-use crate::{Amounts, Form, Heap, HeapType, Process, Run, Stock, StockKind, Profile, Profiler, Row, Site, charge};
+use crate::{
+    Amounts, Form, Heap, HeapType, Process, Profile, Profiler, Row, Run, Site, Stock, StockKind, charge,
+};
 
 /// The type and site of each stack's blocks.
 pub(crate) struct Census<'f> {
@@ -44,7 +46,13 @@ impl<'f> Census<'f> {
             (stack, typing::judge(&calls, sizes.get(&stack).copied().unwrap_or_default()))
         };
         let verdicts = Vec::from_iter(&allocations.stacks).into_par_iter().map(judge).collect::<Vec<_>>();
-        Some(Self { fold, allocations, sizes, verdicts: verdicts.into_iter().collect(), neighbours: HashMap::new() })
+        Some(Self {
+            fold,
+            allocations,
+            sizes,
+            verdicts: verdicts.into_iter().collect(),
+            neighbours: HashMap::new(),
+        })
     }
 
     fn debug(&self, file: FileId) -> Option<&'f DebugInfo> {
@@ -54,19 +62,23 @@ impl<'f> Census<'f> {
     /// Gives each tally's row its site. Returns the further rows of each, for other sites.
     pub fn split(&mut self, tallies: &[Touches], rows: Vec<&mut Row>) -> Vec<Vec<Row>> {
         self.type_by_samples(tallies, &rows);
-        let sites: HashMap<_, _> = self.verdicts.iter().map(|(&stack, it)| (stack, it.site.clone())).collect();
+        let sites: HashMap<_, _> =
+            self.verdicts.iter().map(|(&stack, it)| (stack, it.site.clone())).collect();
         let identity = |(file, ty): (FileId, TypeId)| Some(self.debug(file)?.identity(ty));
         let mut makers: HashMap<u64, Option<&Arc<Site>>> = HashMap::new();
         for verdict in self.verdicts.values() {
             if let Some(Typed { element: Element::Described(file, ty), .. }) = verdict.typed
-                && let Some(debug) = self.debug(file).filter(|debug| matches!(debug.get(ty).kind, Kind::Aggregate(_)))
+                && let Some(debug) =
+                    self.debug(file).filter(|debug| matches!(debug.get(ty).kind, Kind::Aggregate(_)))
             {
                 let sole = makers.entry(debug.identity(ty)).or_insert(Some(&verdict.site));
                 sole.take_if(|site| **site != verdict.site);
             }
         }
         let spreader = Spreader::new(&sites, tallies);
-        let split = |(tally, row): (&Touches, &mut Row)| spreader.split(tally, row, tally.ty.and_then(identity).and_then(|it| *makers.get(&it)?));
+        let split = |(tally, row): (&Touches, &mut Row)| {
+            spreader.split(tally, row, tally.ty.and_then(identity).and_then(|it| *makers.get(&it)?))
+        };
         let more = tallies.iter().zip(rows).map(split).collect();
         self.neighbours = sites.values().map(|site| (site.clone(), spreader.neighbours(site))).collect();
         more
@@ -81,8 +93,16 @@ impl<'f> Census<'f> {
             let Some(debug) = self.debug(file) else { continue };
             for touch in tally.all {
                 let &Touch::Known { block, offset, .. } = touch else { continue };
-                let Some(&sizes) = self.sizes.get(&block.stack).filter(|_| self.verdicts.get(&block.stack).is_some_and(|it| it.typed.is_none())) else { continue };
-                let form = fit::grade(debug, ty, sizes).filter(|it| !matches!(it, fit::Grade::Prefix | fit::Grade::Bytes)).map(fit::Grade::form);
+                let Some(&sizes) = self
+                    .sizes
+                    .get(&block.stack)
+                    .filter(|_| self.verdicts.get(&block.stack).is_some_and(|it| it.typed.is_none()))
+                else {
+                    continue;
+                };
+                let form = fit::grade(debug, ty, sizes)
+                    .filter(|it| !matches!(it, fit::Grade::Prefix | fit::Grade::Bytes))
+                    .map(fit::Grade::form);
                 let within = if form == Some(Form::Array) { offset % debug.get(ty).size } else { offset };
                 if !hit.is_indexed {
                     let vote = form.filter(|_| within == hit.member.offset).map(|form| (file, ty, form));
@@ -91,9 +111,14 @@ impl<'f> Census<'f> {
             }
         }
         for (stack, votes) in votes {
-            let identity = |&(file, ty, _): &(FileId, TypeId, Form)| self.debug(file).map(|debug| debug.identity(ty));
+            let identity =
+                |&(file, ty, _): &(FileId, TypeId, Form)| self.debug(file).map(|debug| debug.identity(ty));
             let Some(best) = votes.iter().max_by_key(|it| it.1).and_then(|it| *it.0) else { continue };
-            let agreeing: u32 = votes.iter().filter(|it| it.0.as_ref().map(identity) == Some(identity(&best))).map(|it| it.1).sum();
+            let agreeing: u32 = votes
+                .iter()
+                .filter(|it| it.0.as_ref().map(identity) == Some(identity(&best)))
+                .map(|it| it.1)
+                .sum();
             if agreeing >= LEAST_SAMPLES && 10 * agreeing >= 9 * votes.values().sum::<u32>() {
                 let typed = Typed { element: Element::Described(best.0, best.1), form: best.2, header: 0 };
                 self.verdicts.entry(stack).and_modify(|verdict| verdict.typed = Some(typed));
@@ -101,15 +126,29 @@ impl<'f> Census<'f> {
         }
     }
 
-    pub fn into_heap<'p>(mut self, profile: &Profile, programs: impl Fn(usize) -> Option<&'p Program>, profiler: &Profiler) -> Heap {
+    pub fn into_heap<'p>(
+        mut self,
+        profile: &Profile,
+        programs: impl Fn(usize) -> Option<&'p Program>,
+        profiler: &Profiler,
+    ) -> Heap {
         let touched = waste::Touched::find(profile, programs);
         let elements = self.verdicts.values().filter_map(|verdict| Some(verdict.typed?.element));
-        let elements = Vec::from_iter(elements.collect::<std::collections::BTreeSet<_>>());
-        let mut described: Vec<_> = elements.into_par_iter().map(|it| (self.describe(it, touched.as_ref()), it)).collect();
+        let payloads = elements.clone().filter_map(|element| match element {
+            Element::Described(file, ty) => {
+                Some(Element::Described(file, waste::payload(self.debug(file)?, ty)?.0))
+            }
+            Element::Character(_) => None,
+        });
+        let elements = Vec::from_iter(elements.chain(payloads).collect::<std::collections::BTreeSet<_>>());
+        let mut described: Vec<_> =
+            elements.into_par_iter().map(|it| (self.describe(it, touched.as_ref()), it)).collect();
         described.sort_by(|a, b| (&a.0.name, a.0.identity).cmp(&(&b.0.name, b.0.identity)));
         let (mut heap, mut numbers) = (Heap::default(), HashMap::new());
         for (ty, element) in described {
-            let is_known = |last: &HeapType| last.name == ty.name && (last.identity == ty.identity || ty.layout.is_none());
+            let is_known = |last: &HeapType| {
+                last.name == ty.name && (last.identity == ty.identity || ty.layout.is_none())
+            };
             (!heap.types.last().is_some_and(is_known)).then(|| heap.types.push(ty));
             numbers.insert(element, heap.types.len() - 1);
         }
@@ -118,7 +157,8 @@ impl<'f> Census<'f> {
             for totals in all {
                 let Some(verdict) = self.verdicts.get(&totals.stack) else { continue };
                 let ty = verdict.typed.map(|typed| numbers[&typed.element]);
-                let (own_neighbours, other_neighbours) = self.neighbours.remove(&verdict.site).unwrap_or_default();
+                let (own_neighbours, other_neighbours) =
+                    self.neighbours.remove(&verdict.site).unwrap_or_default();
                 let objects = objects(totals, verdict.typed, ty.map_or(1, |ty| heap.types[ty].size));
                 let kind = StockKind {
                     ty,
@@ -129,10 +169,18 @@ impl<'f> Census<'f> {
                     uses_glibc: run.uses_glibc,
                     callers: if profiler.detail.callers { verdict.callers.clone() } else { Box::default() },
                 };
-                heap.stocks.push(Stock { kind, amounts: Amounts { objects, own_neighbours, other_neighbours, ..amounts(totals) } });
+                heap.stocks.push(Stock {
+                    kind,
+                    amounts: Amounts { objects, own_neighbours, other_neighbours, ..amounts(totals) },
+                });
             }
             let peak_bytes = all.iter().map(|totals| totals.at_peak.bytes).sum::<f64>().round() as u64;
-            heap.runs.push(Run { process, nanoseconds: run.nanoseconds, peak_after: run.peak_after, peak_bytes });
+            heap.runs.push(Run {
+                process,
+                nanoseconds: run.nanoseconds,
+                peak_after: run.peak_after,
+                peak_bytes,
+            });
         }
         heap.narrow(&profiler.filter);
         heap.combine();
@@ -143,16 +191,24 @@ impl<'f> Census<'f> {
         let (file, ty, debug) = match element {
             Element::Described(file, ty) if let Some(debug) = self.debug(file) => (file, ty, debug),
             Element::Described(..) => return HeapType::default(),
-            Element::Character(name) => return HeapType { name: name.into(), size: 1, ..HeapType::default() },
+            Element::Character(name) => {
+                return HeapType { name: name.into(), size: 1, ..HeapType::default() };
+            }
         };
         let layout = matches!(debug.get(ty).kind, Kind::Aggregate(_)).then(|| debug.layout(ty)).flatten();
+        let payload = waste::payload(debug, ty);
+        // The library's layout shows only bytes there.
+        let hidden = payload.filter(|it| it.1).and_then(|it| debug.layout(it.0));
+        let cold = |touched: &waste::Touched| Some(touched.cold(hidden.as_ref().or(layout.as_ref())?));
         HeapType {
             name: debug.name(ty),
             identity: debug.identity(ty),
             size: debug.get(ty).size,
-            is_library: crate::owner::is_library(debug, ty) || is_system_library(&self.fold.binaries.get(file).build().path),
-            hole_bytes: layout.as_ref().map_or(0, waste::hole_bytes),
-            cold: touched.zip(layout.as_ref()).map(|(touched, layout)| touched.cold(layout)),
+            is_library: crate::owner::is_library(debug, ty)
+                || is_system_library(&self.fold.binaries.get(file).build().path),
+            payload: payload.map(|it| debug.identity(it.0)),
+            hole_bytes: layout.iter().chain(&hidden).map(waste::hole_bytes).sum(),
+            cold: touched.and_then(cold),
             layout,
         }
     }

@@ -24,7 +24,11 @@ const REACH: u64 = 16;
 /// Where one sample's access went, by the numbers of stacks.
 #[derive(Clone, Copy)]
 pub(crate) enum Touch {
-    Known { block: Block, offset: u64, neighbours: [Option<u32>; 2] },
+    Known {
+        block: Block,
+        offset: u64,
+        neighbours: [Option<u32>; 2],
+    },
     /// Among blocks of which the recorder has heard of only some. These are the nearest on both sides.
     Between([Option<u32>; 2]),
     Elsewhere,
@@ -41,11 +45,18 @@ impl Touch {
             let spacing = (block.size.max(32) as f64 * f64::from(block.weight) / f64::from(WHOLE)) as u64;
             block.start.abs_diff(address) <= spacing.saturating_mul(REACH).saturating_add(block.size)
         };
-        let stacks = |below: Option<usize>, address| [at(below), at(Some(above))].map(|it| it.filter(|it| is_near(it, address)).map(|it| it.stack));
+        let stacks = |below: Option<usize>, address| {
+            [at(below), at(Some(above))].map(|it| it.filter(|it| is_near(it, address)).map(|it| it.stack))
+        };
         Some(match at(above.checked_sub(1)).filter(|block| address - block.start < block.size) {
-            Some(&block) => Self::Known { block, offset: address - block.start, neighbours: stacks(above.checked_sub(2), block.start) },
+            Some(&block) => Self::Known {
+                block,
+                offset: address - block.start,
+                neighbours: stacks(above.checked_sub(2), block.start),
+            },
             None => {
-                let is_thinned = |it: Option<&Block>| it.is_some_and(|it| it.weight > WHOLE && is_near(&it, address));
+                let is_thinned =
+                    |it: Option<&Block>| it.is_some_and(|it| it.weight > WHOLE && is_near(&it, address));
                 let is_among = is_thinned(at(above.checked_sub(1))) || is_thinned(at(Some(above)));
                 if is_among { Self::Between(stacks(above.checked_sub(1), address)) } else { Self::Elsewhere }
             }
@@ -79,10 +90,14 @@ impl<'a> Spreader<'a> {
         let (neighbours, unheard, by_code, by_type) = Default::default();
         let mut spreader = Self { sites, neighbours, unheard, by_code, by_type };
         let known = || {
-            tallies.iter().flat_map(|tally| tally.all.iter().map(move |touch| (tally, touch))).filter_map(|(tally, touch)| match touch {
-                Touch::Known { block, neighbours, .. } => Some((tally, sites.get(&block.stack)?, block.weight, neighbours)),
-                _ => None,
-            })
+            tallies.iter().flat_map(|tally| tally.all.iter().map(move |touch| (tally, touch))).filter_map(
+                |(tally, touch)| match touch {
+                    Touch::Known { block, neighbours, .. } => {
+                        Some((tally, sites.get(&block.stack)?, block.weight, neighbours))
+                    }
+                    _ => None,
+                },
+            )
         };
         for (_, site, _, neighbours) in known() {
             let (own, all) = spreader.neighbours.entry(site).or_default();
@@ -91,13 +106,16 @@ impl<'a> Spreader<'a> {
         }
         for (tally, site, weight, _) in known().filter(|it| it.2 > WHOLE) {
             // Those that lie together are known by their neighbours, so they count only where no others do.
-            let share = (f64::from(weight) / f64::from(WHOLE) - 1.0) * if spreader.lies_together(site) { 1e-6 } else { 1.0 };
+            let share = (f64::from(weight) / f64::from(WHOLE) - 1.0)
+                * if spreader.lies_together(site) { 1e-6 } else { 1.0 };
             *spreader.unheard.entry(tally.code).or_default().entry(Some(site.clone())).or_default() += share;
         }
         for tally in tallies {
             for (site, share) in spreader.own_shares(tally) {
                 *spreader.by_code.entry(tally.code).or_default().entry(site.clone()).or_default() += share;
-                tally.ty.into_iter().for_each(|ty| *spreader.by_type.entry(ty).or_default().entry(site.clone()).or_default() += share);
+                tally.ty.into_iter().for_each(|ty| {
+                    *spreader.by_type.entry(ty).or_default().entry(site.clone()).or_default() += share
+                });
             }
         }
         spreader
@@ -114,13 +132,16 @@ impl<'a> Spreader<'a> {
 
     fn own_shares(&self, tally: &Touches) -> Shares {
         let mut shares = Shares::new();
-        let mut add = |site: Option<&Arc<Site>>, share: f64| *shares.entry(site.cloned()).or_default() += share;
+        let mut add =
+            |site: Option<&Arc<Site>>, share: f64| *shares.entry(site.cloned()).or_default() += share;
         for touch in tally.all {
             match *touch {
                 Touch::Known { block, .. } => add(self.sites.get(&block.stack), 1.0),
                 Touch::Between(stacks) => {
                     let [below, above] = stacks.map(|stack| self.sites.get(&stack?));
-                    let agreed = below.or(above).filter(|&it| above.is_none_or(|above| above == it) && self.lies_together(it));
+                    let agreed = below
+                        .or(above)
+                        .filter(|&it| above.is_none_or(|above| above == it) && self.lies_together(it));
                     match self.unheard.get(&tally.code).filter(|_| agreed.is_none()) {
                         Some(all) => {
                             let sum: f64 = all.values().sum();
@@ -138,14 +159,23 @@ impl<'a> Spreader<'a> {
     /// Leaves the row with its first site, and returns rows for the others. `sole` is the one site that makes its type, if there is just one.
     pub fn split(&self, tally: &Touches, row: &mut Row, sole: Option<&Arc<Site>>) -> Vec<Row> {
         let own = Some(self.own_shares(tally)).filter(|it| !it.is_empty());
-        let borrowed = || self.by_code.get(&tally.code).or_else(|| self.by_type.get(&tally.ty?)).filter(|_| tally.is_pointed_to);
+        let borrowed = || {
+            self.by_code
+                .get(&tally.code)
+                .or_else(|| self.by_type.get(&tally.ty?))
+                .filter(|_| tally.is_pointed_to)
+        };
         let Some(shares) = own.as_ref().or_else(borrowed) else {
             row.site = sole.filter(|_| tally.is_pointed_to).cloned();
             return Vec::new();
         };
         let (samples, sum) = (row.counts.samples, shares.values().sum::<f64>());
         // The start differs between rows, so that rounding favours no site.
-        let mut reached = (row.address.wrapping_add(row.counts.period).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / (1 << 24) as f64 * 0.98 + 0.01;
+        let mut reached = (row.address.wrapping_add(row.counts.period).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            >> 40) as f64
+            / (1 << 24) as f64
+            * 0.98
+            + 0.01;
         let mut rows = Vec::new();
         for (site, share) in shares {
             let before = reached as u64;

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use fieldprof_flow::Role;
 use fieldprof_image::FileId;
 use fieldprof_perfdata::heap::Sizes;
 use fieldprof_types::{Author, DebugInfo, Kind, Language, TypeGraph, TypeId, innermost_element};
@@ -75,20 +76,36 @@ pub(super) fn judge(calls: &[&Call], sizes: Sizes) -> Verdict {
     // Below the function that knows the struct, all are wrappers.
     let knowing = by_use.filter(|it| it.grade < Grade::Numbers).map(|it| it.height);
     let levels = calls.iter().enumerate().skip(knowing.unwrap_or(0)).flat_map(|(height, call)| {
-        let returns_it = height < holders.len() && call.usage.as_ref().is_some_and(|it| it.returned.is_some());
+        let returns_it =
+            height < holders.len() && call.usage.as_ref().is_some_and(|it| it.returned.is_some());
         let is_wrapper = move |depth: usize, level: &Level| match depth + 1 == call.levels.len() {
             true => returns_it && Some(height) != knowing && returns_bytes(call, level).unwrap_or(true),
             false => height < holders.len() && returns_bytes(call, level) == Some(true),
         };
-        let wrappers = call.levels.iter().enumerate().take_while(move |(depth, it)| it.author != Author::User || is_wrapper(*depth, it)).count();
-        call.levels.iter().enumerate().map(move |(depth, level)| (level, depth < wrappers && is_wrapper(depth, level)))
+        let wrappers = call
+            .levels
+            .iter()
+            .enumerate()
+            .take_while(move |(depth, it)| it.author != Author::User || is_wrapper(*depth, it))
+            .count();
+        call.levels
+            .iter()
+            .enumerate()
+            .map(move |(depth, level)| (level, depth < wrappers && is_wrapper(depth, level)))
     });
     let levels = Vec::from_iter(levels);
     let chosen = (0..levels.len()).min_by_key(|&at| (levels[at].0.author, levels[at].1));
     Verdict {
         typed,
-        site: chosen.map_or_else(|| Arc::new(Site { function: "(unknown)".into(), source: None }), |at| levels[at].0.site.clone()),
-        callers: levels.iter().skip(chosen.map_or(0, |at| at + 1)).map(|it| it.0.site.function.clone()).collect(),
+        site: chosen.map_or_else(
+            || Arc::new(Site { function: "(unknown)".into(), source: None }),
+            |at| levels[at].0.site.clone(),
+        ),
+        callers: levels
+            .iter()
+            .skip(chosen.map_or(0, |at| at + 1))
+            .map(|it| it.0.site.function.clone())
+            .collect(),
     }
 }
 
@@ -114,15 +131,30 @@ fn best(holders: &[&Call], sizes: Sizes) -> Option<Candidate> {
     let (mut all, mut header) = (Vec::new(), 0_i64);
     for (height, call) in holders.iter().enumerate() {
         let usage = call.usage.as_ref()?;
-        for (debug, role) in debug_of(call).filter(|_| !call.is_shared).into_iter().flat_map(|debug| usage.roles.iter().map(move |it| (debug, it))) {
+        let debug = debug_of(call).filter(|_| !call.is_shared);
+        let candidate = |role: &Role| {
+            let (debug, header) = (debug?, u64::try_from(header + role.start).ok()?);
             let ty = innermost_element(debug, role.ty);
-            let has_cookie = (1..=LONGEST_COOKIE).contains(&role.start) && debug.language_of(ty) == Language::Cpp;
-            let start = u64::try_from(header + role.start).ok().filter(|_| role.start == 0 || has_cookie);
-            let grade = start.and_then(|start| fit::after_header(sizes, start)).and_then(|left| match has_cookie {
-                true => (fit::is_array_of(debug.get(ty).size, left) && role.is_named).then_some(Grade::Prefix),
-                false => fit::grade(debug, ty, left),
-            });
-            all.extend(grade.zip(start).map(|(grade, header)| Candidate { grade, height, ty, header, is_named: role.is_named }));
+            let grade = fit::grade(debug, ty, fit::after_header(sizes, header)?);
+            Some(Candidate { grade: grade?, height, ty, header, is_named: role.is_named })
+        };
+        let after_cookie = |role: &Role| {
+            let (debug, header) = (debug?, u64::try_from(header + role.start).ok()?);
+            let is_array = fit::is_array_of(debug.get(role.ty).size, fit::after_header(sizes, header)?);
+            let is_made_by_new =
+                (1..=LONGEST_COOKIE).contains(&role.start) && debug.language_of(role.ty) == Language::Cpp;
+            (is_array && is_made_by_new && role.is_named).then_some(Candidate {
+                grade: Grade::Array,
+                height,
+                ty: role.ty,
+                header,
+                is_named: true,
+            })
+        };
+        let before = all.len();
+        all.extend(usage.roles.iter().filter(|role| role.start == 0).filter_map(candidate));
+        if all[before..].iter().all(|it| it.grade >= Grade::Numbers) {
+            all.extend(usage.roles.iter().filter_map(after_cookie));
         }
         header += i64::from(usage.returned.unwrap_or(0));
     }
@@ -133,10 +165,10 @@ fn best(holders: &[&Call], sizes: Sizes) -> Option<Candidate> {
     let debug = debug_of(holders[all[0].height])?;
     let rivals = all.clone();
     all.retain(|it| !rivals.iter().any(|other| fit::is_cast_to(debug, it.ty, other.ty)));
-    let covers_all = |all: &[Candidate]| all.iter().find(|it| all.iter().all(|other| fit::begins_with(debug, it.ty, other.ty))).copied();
-    let chosen = covers_all(&all).or_else(|| covers_all(&Vec::from_iter(all.iter().copied().filter(|it| it.is_named))))?;
-    let has_cookie = chosen.grade == Grade::Prefix && chosen.header > holders[..chosen.height].iter().filter_map(|it| it.usage.as_ref()?.returned).sum::<i32>() as u64;
-    Some(Candidate { grade: if has_cookie { Grade::Array } else { chosen.grade }, ..chosen })
+    let covers_all = |all: &[Candidate]| {
+        all.iter().find(|it| all.iter().all(|other| fit::begins_with(debug, it.ty, other.ty))).copied()
+    };
+    covers_all(&all).or_else(|| covers_all(&Vec::from_iter(all.iter().copied().filter(|it| it.is_named))))
 }
 
 /// What the library's own functions say, if the block is one of theirs. The inner `None` is a type that is not known.
@@ -145,20 +177,24 @@ fn by_library(calls: &[&Call], sizes: Sizes) -> Option<Option<Typed>> {
     let mut is_container = false;
     for (call, level) in levels.take_while(|(_, level)| level.author != Author::User) {
         let function = &*level.site.function;
-        if let Some(&(_, name)) = TEXTS.iter().find(|it| function.trim_start_matches(['<', '_']).trim_start_matches("GI___").starts_with(it.0)) {
+        if let Some(&(_, name)) = TEXTS
+            .iter()
+            .find(|it| function.trim_start_matches(['<', '_']).trim_start_matches("GI___").starts_with(it.0))
+        {
             return Some(Some(Typed { element: Element::Character(name), form: Form::Array, header: 0 }));
         }
         let Some((debug, frame)) = debug_of(call).zip(level.frame.as_ref()) else { continue };
-        let (ty, form) = match RUST_CONTAINERS.iter().find(|it| function.trim_start_matches('<').starts_with(it.0)) {
-            Some(&(_, form)) => {
-                is_container = true;
-                (frame.first_type_argument, form)
-            }
-            None if function.starts_with("std::") || function.starts_with("__gnu_cxx::") => {
-                (result_of(debug, level).filter(|_| function.ends_with("::allocate")), Form::Array)
-            }
-            None => continue,
-        };
+        let (ty, form) =
+            match RUST_CONTAINERS.iter().find(|it| function.trim_start_matches('<').starts_with(it.0)) {
+                Some(&(_, form)) => {
+                    is_container = true;
+                    (frame.first_type_argument, form)
+                }
+                None if function.starts_with("std::") || function.starts_with("__gnu_cxx::") => {
+                    (result_of(debug, level).filter(|_| function.ends_with("::allocate")), Form::Array)
+                }
+                None => continue,
+            };
         // Code that several types share has the name of just one, and its caller knows better.
         let Some(ty) = ty.filter(|_| !call.is_shared).map(|ty| debug.resolve(ty)) else { continue };
         let size = debug.get(ty).size;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fieldprof_flow::{Analysis, Target};
+use fieldprof_flow::{Analysis, Target, is_raw_storage};
 use fieldprof_program::Program;
-use fieldprof_types::{DebugInfo, Layout, LayoutMember, TypeGraph};
+use fieldprof_types::{DebugInfo, Kind, Layout, LayoutMember, Role, TypeGraph, TypeId};
 use hashbrown::{HashMap, HashSet};
 
-use crate::owner::levels;
+use crate::owner::{is_library, levels};
 use crate::{Cold, Profile};
 
 /// The hottest loops and functions that together have this share of the typed samples are the hot code.
@@ -31,6 +31,28 @@ pub(super) fn hole_bytes(layout: &Layout) -> u64 {
     layout.members.iter().filter_map(within).fold(own, u64::saturating_add).min(layout.size)
 }
 
+/// The program's own struct that a library's type holds as its largest part, and whether it lies in raw storage.
+pub(super) fn payload(debug: &DebugInfo, holder: TypeId) -> Option<(TypeId, bool)> {
+    const MOST_DEPTH: usize = 12;
+    let (mut ty, mut is_hidden) = (holder, false);
+    for _ in 0..MOST_DEPTH {
+        let described = debug.get(ty);
+        let Kind::Aggregate(aggregate) = &described.kind else { return None };
+        if !is_library(debug, ty) {
+            return (ty != holder).then_some((ty, is_hidden));
+        } else if described.name.as_deref().is_some_and(is_raw_storage) {
+            (ty, is_hidden) = (debug.resolve(debug.template_argument(ty, 0)?), true);
+        } else {
+            // A node's links come first, and may be larger than what follows them.
+            let own = aggregate.members.iter().filter(|it| {
+                it.role != Role::Base || aggregate.members.iter().all(|it| it.role == Role::Base)
+            });
+            ty = debug.resolve(own.max_by_key(|member| member.bit_size)?.ty);
+        }
+    }
+    None
+}
+
 /// By a type's identity, the bytes of it that hot code reads or writes.
 pub(super) struct Touched(HashMap<u64, HashSet<Range<u64>>>);
 
@@ -40,9 +62,14 @@ impl Touched {
         let mut regions: BTreeMap<(usize, u64, Option<u32>), u64> = BTreeMap::new();
         let analysis = |build, entry| programs(build)?.analyse(entry).ok();
         for row in profile.rows.iter().filter(|row| row.hit().is_some()) {
-            let Some((build, analysis)) = row.build.and_then(|build| Some((build, analysis(build, row.function_entry)?))) else { continue };
+            let Some((build, analysis)) =
+                row.build.and_then(|build| Some((build, analysis(build, row.function_entry)?)))
+            else {
+                continue;
+            };
             let block = analysis.blocks.iter().find(|block| block.range.contains(&row.address));
-            *regions.entry((build, row.function_entry, block.and_then(|it| it.loop_header))).or_default() += row.counts.samples;
+            *regions.entry((build, row.function_entry, block.and_then(|it| it.loop_header))).or_default() +=
+                row.counts.samples;
         }
         let all = Some(regions.values().sum::<u64>()).filter(|&all| all >= LEAST_SAMPLES)?;
         let mut regions = Vec::from_iter(regions);
@@ -72,8 +99,15 @@ impl Touched {
     fn add(&mut self, debug: &DebugInfo, target: &Target, width: u64) {
         let mut offset = target.member.offset;
         for level in levels(debug, target.ty, &target.member.indexes) {
-            offset %= if offset > 0 && level.member.bit_size > 0 { debug.get(level.container).size.max(1) } else { u64::MAX };
-            self.0.entry(debug.identity(level.container)).or_default().insert(offset..offset.saturating_add(width));
+            offset %= if offset > 0 && level.member.bit_size > 0 {
+                debug.get(level.container).size.max(1)
+            } else {
+                u64::MAX
+            };
+            self.0
+                .entry(debug.identity(level.container))
+                .or_default()
+                .insert(offset..offset.saturating_add(width));
             offset = offset.saturating_sub(level.member.offset());
         }
     }
@@ -85,11 +119,13 @@ impl Touched {
     }
 
     fn is_used_within(&self, layout: &Layout) -> bool {
-        self.0.contains_key(&layout.identity) || layout.members.iter().filter_map(|it| it.nested.as_deref()).any(|it| self.is_used_within(it))
+        self.0.contains_key(&layout.identity)
+            || layout.members.iter().filter_map(|it| it.nested.as_deref()).any(|it| self.is_used_within(it))
     }
 
     fn add_cold(&self, layout: &Layout, from_outside: &[Range<u64>], path: &str, cold: &mut Cold) {
-        let ranges = Vec::from_iter(self.0.get(&layout.identity).into_iter().flatten().chain(from_outside).cloned());
+        let ranges =
+            Vec::from_iter(self.0.get(&layout.identity).into_iter().flatten().chain(from_outside).cloned());
         if layout.overlaps() {
             let is_cold = ranges.is_empty() && !self.is_used_within(layout);
             cold.bytes += if is_cold { layout.size - hole_bytes(layout) } else { 0 };
@@ -101,12 +137,19 @@ impl Touched {
             let (start, end) = (member.offset(), member.end());
             let inside = ranges.iter().filter(|it| it.start < end && start < it.end);
             let inside = Vec::from_iter(inside.map(|it| it.start.saturating_sub(start)..it.end - start));
-            let name = member.name.as_deref().map_or_else(|| path.trim_end_matches('.').to_owned(), |name| format!("{path}{name}"));
+            let name = member
+                .name
+                .as_deref()
+                .map_or_else(|| path.trim_end_matches('.').to_owned(), |name| format!("{path}{name}"));
             let nested = member.nested.as_deref();
             if inside.is_empty() && !nested.is_some_and(|it| self.is_used_within(it)) {
                 let holes = nested.map_or(0, |it| hole_bytes(it).saturating_mul(count(member)));
                 cold.bytes += (end - start.max(counted_to).min(end)).saturating_sub(holes);
-                cold.members.push(if member.name.is_some() { name } else { format!("{path}{}", member.label()) });
+                cold.members.push(if member.name.is_some() {
+                    name
+                } else {
+                    format!("{path}{}", member.label())
+                });
                 counted_to = end;
             } else if let Some(nested) = nested.filter(|_| member.array.is_none()) {
                 self.add_cold(nested, &inside, &if name.is_empty() { name } else { name + "." }, cold);

@@ -64,7 +64,8 @@ impl Counts {
     }
 
     fn figures(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self { samples, period, loads, stores, exact, constant_skid, approximate, memory, counters } = self;
+        let Self { samples, period, loads, stores, exact, constant_skid, approximate, memory, counters } =
+            self;
         let own = [samples, period, loads, stores, exact, constant_skid, approximate];
         own.into_iter().chain(counters).chain(memory.iter_mut().flat_map(|memory| memory.figures()))
     }
@@ -112,8 +113,11 @@ fn read_levels<'de, D: Deserializer<'de>>(stored: D) -> Result<[u64; Level::ALL.
 
 impl Memory {
     fn figures(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self { latency, latency_samples, levels, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked } = self;
-        [latency, latency_samples, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked].into_iter().chain(levels)
+        let Self { latency, latency_samples, levels, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked } =
+            self;
+        [latency, latency_samples, tlb_misses, snoop_hitm, snoop_peer, snoop_hits, locked]
+            .into_iter()
+            .chain(levels)
     }
 
     fn add(&mut self, other: &Self) {

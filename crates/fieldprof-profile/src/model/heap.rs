@@ -42,6 +42,9 @@ pub struct HeapType {
     pub identity: u64,
     pub size: u64,
     pub is_library: bool,
+    /// For a library's node or box, the identity of the program's own struct within it. That is among the heap's types too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub payload: Option<u64>,
     /// In one object, at any depth, with the padding.
     pub hole_bytes: u64,
     /// The members of one object that hot code never touches. `None` if there are too few samples to say.
@@ -66,11 +69,21 @@ pub struct Site {
     pub source: Option<Source>,
 }
 
+impl std::fmt::Display for Site {
+    /// As `new_node (/src/tree.c:12)`.
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.function)?;
+        self.source.iter().try_for_each(|source| write!(out, " ({}:{})", source.file, source.line))
+    }
+}
+
 impl Site {
     /// As `new_node (tree.c:12)`.
     pub fn short(&self) -> String {
         let function = crate::without_parameters(&self.function);
-        self.source.as_ref().map_or_else(|| function.to_owned(), |source| format!("{function} ({})", source.short()))
+        self.source
+            .as_ref()
+            .map_or_else(|| function.to_owned(), |source| format!("{function} ({})", source.short()))
     }
 }
 
@@ -151,8 +164,32 @@ impl<'a> std::iter::Sum<&'a Stock> for Amounts {
 
 impl Amounts {
     fn parts(&mut self) -> [&mut f64; 11] {
-        let Self { objects, blocks, bytes, rounding, variance, allocations, allocated_bytes, lived, never_freed, own_neighbours, other_neighbours } = self;
-        [objects, blocks, bytes, rounding, variance, allocations, allocated_bytes, lived, never_freed, own_neighbours, other_neighbours]
+        let Self {
+            objects,
+            blocks,
+            bytes,
+            rounding,
+            variance,
+            allocations,
+            allocated_bytes,
+            lived,
+            never_freed,
+            own_neighbours,
+            other_neighbours,
+        } = self;
+        [
+            objects,
+            blocks,
+            bytes,
+            rounding,
+            variance,
+            allocations,
+            allocated_bytes,
+            lived,
+            never_freed,
+            own_neighbours,
+            other_neighbours,
+        ]
     }
 
     /// The true bytes lie within so many of `bytes`, 19 times in 20.
@@ -178,7 +215,8 @@ impl Stock {
         match self.kind.block_size.filter(|_| self.amounts.blocks > 0.0) {
             Some(size) => {
                 let each = (self.amounts.objects / self.amounts.blocks).round() as u64;
-                self.amounts.blocks * (footprint(size) - footprint(size.saturating_sub(each.saturating_mul(less))))
+                self.amounts.blocks
+                    * (footprint(size) - footprint(size.saturating_sub(each.saturating_mul(less))))
             }
             // Blocks of many sizes cross the classes as often as not.
             None => self.amounts.objects * less as f64,
@@ -195,24 +233,38 @@ impl Heap {
         self.stocks.iter().sum()
     }
 
-    /// The stocks of the type with this identity.
+    pub fn typed(&self) -> Amounts {
+        self.stocks.iter().filter(|stock| stock.kind.ty.is_some()).sum()
+    }
+
+    /// The stocks of the type with this identity, and of the library's types that hold it.
     pub fn stocks_of(&self, identity: u64) -> impl Iterator<Item = &Stock> + Clone {
-        self.stocks.iter().filter(move |stock| self.type_of(stock).is_some_and(|ty| ty.identity == identity))
+        self.stocks.iter().filter(move |stock| {
+            self.type_of(stock).is_some_and(|ty| ty.identity == identity || ty.payload == Some(identity))
+        })
     }
 
     /// Sums stocks by a key, leaving out those without one. The most bytes come first.
-    pub fn group<'a, K: Ord>(stocks: impl IntoIterator<Item = &'a Stock>, key: impl Fn(&'a Stock) -> Option<K>) -> Vec<(K, Amounts, Vec<&'a Stock>)> {
+    pub fn group<'a, K: Ord>(
+        stocks: impl IntoIterator<Item = &'a Stock>,
+        key: impl Fn(&'a Stock) -> Option<K>,
+    ) -> Vec<(K, Amounts, Vec<&'a Stock>)> {
         let mut groups: BTreeMap<K, Vec<&Stock>> = BTreeMap::new();
         for (key, stock) in stocks.into_iter().filter_map(|stock| Some((key(stock)?, stock))) {
             groups.entry(key).or_default().push(stock);
         }
-        let mut groups = Vec::from_iter(groups.into_iter().map(|(key, all)| (key, all.iter().copied().sum::<Amounts>(), all)));
-        groups.sort_by(|a, b| b.1.bytes.total_cmp(&a.1.bytes).then(b.1.allocated_bytes.total_cmp(&a.1.allocated_bytes)));
+        let mut groups = Vec::from_iter(
+            groups.into_iter().map(|(key, all)| (key, all.iter().copied().sum::<Amounts>(), all)),
+        );
+        groups.sort_by(|a, b| {
+            b.1.bytes.total_cmp(&a.1.bytes).then(b.1.allocated_bytes.total_cmp(&a.1.allocated_bytes))
+        });
         groups
     }
 
     pub(crate) fn add(&mut self, other: Self) {
-        let mut places: hashbrown::HashMap<_, _> = self.types.iter().map(|ty| (ty.name.clone(), ty.identity)).zip(0..).collect();
+        let mut places: hashbrown::HashMap<_, _> =
+            self.types.iter().map(|ty| (ty.name.clone(), ty.identity)).zip(0..).collect();
         let place = |ty: HeapType| {
             *places.entry((ty.name.clone(), ty.identity)).or_insert_with(|| {
                 self.types.push(ty);
@@ -220,7 +272,10 @@ impl Heap {
             })
         };
         let types = Vec::from_iter(other.types.into_iter().map(place));
-        let renumbered = |stock: Stock| Stock { kind: StockKind { ty: stock.kind.ty.map(|ty| types[ty]), ..stock.kind }, ..stock };
+        let renumbered = |stock: Stock| Stock {
+            kind: StockKind { ty: stock.kind.ty.map(|ty| types[ty]), ..stock.kind },
+            ..stock
+        };
         self.stocks.extend(other.stocks.into_iter().map(renumbered));
         self.runs.extend(other.runs);
     }
@@ -228,7 +283,9 @@ impl Heap {
     /// Sums the stocks of equal kinds.
     pub(crate) fn combine(&mut self) {
         self.stocks.sort_by(|a, b| a.kind.cmp(&b.kind));
-        self.stocks.dedup_by(|stock, kept| (stock.kind == kept.kind).then(|| kept.amounts += stock.amounts).is_some());
+        self.stocks.dedup_by(|stock, kept| {
+            (stock.kind == kept.kind).then(|| kept.amounts += stock.amounts).is_some()
+        });
     }
 
     pub(crate) fn narrow(&mut self, filter: &super::Filter) {

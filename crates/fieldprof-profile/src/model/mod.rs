@@ -249,7 +249,8 @@ impl Profile {
             self.events.get(row.event).is_some_and(|event| row.counts.counters.len() <= event.counters.len())
                 && row.build.is_none_or(|build| build < self.builds.len())
                 && (self.type_of(row).is_some() || self.reason_of(row).is_some())
-        }) && self.types.iter().filter_map(|ty| ty.layout.as_ref()).all(Layout::is_within_limits) && self.heap.iter().all(Heap::is_consistent)
+        }) && self.types.iter().filter_map(|ty| ty.layout.as_ref()).all(Layout::is_within_limits)
+            && self.heap.iter().all(Heap::is_consistent)
     }
 }
 

@@ -87,8 +87,10 @@ pub(super) fn find_causes(fold: &Fold, header: &Header, caches: Caches, tallies:
     };
     let sightings: Vec<_> = fold.witnesses.kept.par_iter().filter_map(sight).collect();
     if fold.heap.is_some() {
-        let seen = fold.witnesses.kept.iter().filter(|witness| positions.contains_key(&(witness.tally as usize)));
-        seen.zip(&sightings).for_each(|(witness, (at, all))| sites::note(fold, witness, all, &mut tallies[*at]));
+        let seen =
+            fold.witnesses.kept.iter().filter(|witness| positions.contains_key(&(witness.tally as usize)));
+        seen.zip(&sightings)
+            .for_each(|(witness, (at, all))| sites::note(fold, witness, all, &mut tallies[*at]));
     }
     let judge = Judge::new(sightings.iter().filter_map(|(_, of_drafts)| of_drafts[0].as_ref()), caches);
 

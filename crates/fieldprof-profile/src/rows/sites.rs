@@ -22,7 +22,9 @@ fn follows_own_kind(fold: &Fold, draft: &Draft) -> Option<bool> {
 /// Notes where one sample went, for each access that it may stand for.
 pub(super) fn note(fold: &Fold, witness: &Witness, sightings: &[Option<Sighting>], drafts: &mut Drafts) {
     for (draft, sighting) in drafts.iter_mut().zip(sightings) {
-        let touch = |it: &Sighting| Touch::of(witness, it, it.is_content && follows_own_kind(fold, draft) == Some(true));
+        let touch = |it: &Sighting| {
+            Touch::of(witness, it, it.is_content && follows_own_kind(fold, draft) == Some(true))
+        };
         let touch = sighting.as_ref().and_then(touch);
         draft.touches.extend(touch);
     }

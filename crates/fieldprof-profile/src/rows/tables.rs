@@ -78,7 +78,11 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
             _ => row.subject = Subject::Unknown(reason.unwrap_or(0)),
         }
         repeats.extend(row.build.filter(|_| has_repeat).map(|build| (build, row.function_entry)));
-        of_other_sites.extend(draft.other_sites.drain(..).map(|(site, counts)| Row { site, counts, ..draft.row.clone() }));
+        of_other_sites.extend(draft.other_sites.drain(..).map(|(site, counts)| Row {
+            site,
+            counts,
+            ..draft.row.clone()
+        }));
     }
     repeats.sort_unstable();
     repeats.dedup();

@@ -125,7 +125,10 @@ impl<'a> Planner<'a> {
         if is_trace && members.len() > 1 {
             return Err(Error::Usage("an Arm SPE event cannot be part of a group".into()).into());
         } else if is_trace && self.options.heap {
-            return Err(Error::Usage("--heap cannot go with Arm SPE, whose samples come too late to meet their blocks".into()).into());
+            return Err(Error::Usage(
+                "--heap cannot go with Arm SPE, whose samples come too late to meet their blocks".into(),
+            )
+            .into());
         }
         let is_read = !is_trace
             && members.iter().any(|member| member.modifiers.read_group || x86_64::only_counts(member));

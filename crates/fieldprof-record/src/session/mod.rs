@@ -55,7 +55,8 @@ pub fn record(options: &Options, mut tell: impl FnMut(Notice)) -> Result<Outcome
     // The command is forked first, so as to inherit none of our changes to signals and limits.
     let heap = options.heap.then(|| heap::Preparation::new(options)).transpose();
     let heap = heap.map_err(Error::system("cannot open a socket to follow allocations"))?;
-    let held = command::hold(options, heap.as_ref().map_or(&[], |it| &it.environment)).map_err(unstartable)?;
+    let held =
+        command::hold(options, heap.as_ref().map_or(&[], |it| &it.environment)).map_err(unstartable)?;
     let signals = Signals::catch().map_err(Error::system("cannot catch signals"))?;
     let symbols = plan.wants_kernel().then(kernel::Symbols::read);
     if let Some(None) = symbols {
@@ -256,7 +257,10 @@ impl Session {
                 tell(Notice::Warning(format!("cannot count lost samples and CPU time: {error}")));
                 Vec::new()
             });
-            let result = self.drain(true).and_then(|()| self.finish_heap(tell)).and_then(|()| self.write_totals(&totals));
+            let result = self
+                .drain(true)
+                .and_then(|()| self.finish_heap(tell))
+                .and_then(|()| self.write_totals(&totals));
             stop = result.map_or_else(Stop::WriteFailed, |()| stop);
         }
         drop((self.short_tasks, self.counters));

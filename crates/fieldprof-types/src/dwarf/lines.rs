@@ -186,7 +186,12 @@ impl<'a> Dwarf<'a> {
     pub(super) fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
         let (mut place, calls) = (self.innermost_line(address), self.calls_at(address));
         if calls.is_empty() {
-            return Vec::from_iter(place.map(|place| SourceFrame { function: None, place: Some(place), result: crate::TypeId::VOID, first_type_argument: None }));
+            return Vec::from_iter(place.map(|place| SourceFrame {
+                function: None,
+                place: Some(place),
+                result: crate::TypeId::VOID,
+                first_type_argument: None,
+            }));
         }
         let frame = |entry: Entry<'_, '_>| {
             let origin = entry.follow(gimli::DW_AT_abstract_origin).unwrap_or(entry);
@@ -195,12 +200,16 @@ impl<'a> Dwarf<'a> {
             let caller = entry
                 .has(gimli::DW_AT_call_file)
                 .then(|| entry.place(gimli::DW_AT_call_file, gimli::DW_AT_call_line));
-            let argument = |it: Entry<'_, '_>| Some(it.children().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?.ty());
+            let argument = |it: Entry<'_, '_>| {
+                Some(it.children().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?.ty())
+            };
             SourceFrame {
                 function,
                 place: std::mem::replace(&mut place, caller.flatten()),
                 result: entry.inherited_type(),
-                first_type_argument: (origin.language() == Language::Rust).then(|| origin.origins().find_map(argument)).flatten(),
+                first_type_argument: (origin.language() == Language::Rust)
+                    .then(|| origin.origins().find_map(argument))
+                    .flatten(),
             }
         };
         calls.into_iter().map(frame).collect()

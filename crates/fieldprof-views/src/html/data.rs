@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::advice::Advice;
 use super::figures::{Figures, Sites};
+use super::heap::Heap;
 use super::members::{self, Member};
 use super::owners::{Owner, owners};
 use super::parts::{ByEvent, Drawings, drawings, pictured_events, shown};
@@ -40,6 +41,7 @@ pub struct Page {
     types: Vec<Type>,
     remedies: Vec<Remedy>,
     sharing: Sharing,
+    heap: Option<Heap>,
     /// For each event.
     owners: Vec<Vec<Owner>>,
     headlines: Vec<Option<String>>,
@@ -125,6 +127,8 @@ impl Page {
                 aliases: aliases.remove(&ty.identity).unwrap_or_default(),
                 ..Type::new(ty, &tree, &mut sites, members < MEMBERS_IN_FULL)
             });
+            let stock = profile.heap.as_ref().and_then(|heap| crate::heap::text::stock(heap, ty.identity));
+            types.last_mut().into_iter().zip(stock).for_each(|(ty, stock)| ty.facts.push(shown(stock)));
             members += types.last().map_or(0, |ty| ty.members.len());
         }
 
@@ -164,6 +168,7 @@ impl Page {
             unknown: reasons.map(reason).collect(),
             types,
             sharing,
+            heap: Heap::of(profile),
             owners: owners(profile),
             headlines: (0..profile.events.len().min(16))
                 .map(|event| crate::locality::headline(profile, event))

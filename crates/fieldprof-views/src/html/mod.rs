@@ -3,6 +3,7 @@
 mod advice;
 mod data;
 mod figures;
+mod heap;
 mod members;
 mod owners;
 mod parts;
@@ -24,6 +25,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/ranking.js"),
     include_str!("page/picture.js"),
     include_str!("page/type.js"),
+    include_str!("page/heap.js"),
     include_str!("page/overview.js"),
     include_str!("page/app.js"),
 );

@@ -1,7 +1,7 @@
 //! Layouts as JSON and CSV. A type appears once for each event, since events are never summed.
 
 use anyhow::Result;
-use fieldprof_profile::{Event, Profile, Row};
+use fieldprof_profile::{Event, Heap, Profile, Row};
 use fieldprof_types::{Language, Layout, LayoutMember, Role};
 use serde::Serialize;
 
@@ -304,8 +304,22 @@ fn convert<'a>(
     })
 }
 
-pub fn print_json(chosen: &[Chosen], events: &[Event], options: &Options) -> Result<()> {
-    json::print_list("types", &Vec::from_iter(convert(chosen, events, options)))
+pub fn print_json(chosen: &[Chosen], events: &[Event], heap: Option<&Heap>, options: &Options) -> Result<()> {
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        heap: Option<crate::heap::data::Figures>,
+        #[serde(flatten)]
+        ty: TypeData<'a>,
+    }
+    let entries = chosen.chunks(1).flat_map(|one| {
+        let figures = |heap: &Heap| {
+            crate::heap::data::Figures::new(&heap.stocks_of(one[0].layout.identity).sum(), heap.total().bytes)
+        };
+        let heap = heap.map(figures);
+        convert(one, events, options).map(move |ty| Entry { heap, ty })
+    });
+    json::print_list("types", &Vec::from_iter(entries))
 }
 
 /// A row for each member that is not expanded, so that a type's rows add up to its samples.

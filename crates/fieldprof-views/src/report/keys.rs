@@ -1,6 +1,6 @@
 //! What rows can be told apart by.
 
-use fieldprof_profile::{Context, Profile, Row};
+use fieldprof_profile::{Context, Profile, Row, Site};
 
 use crate::output::json::Hex;
 
@@ -19,6 +19,7 @@ pub enum Key {
     Owner,
     Cause,
     Caller,
+    Site,
     Variable,
     Element,
     #[value(alias = "srcline", alias = "line")]
@@ -56,6 +57,13 @@ pub enum Field {
     Path,
     Cause,
     Caller,
+    Site,
+    #[strum(serialize = "site_function")]
+    SiteFunction,
+    #[strum(serialize = "site_file")]
+    SiteFile,
+    #[strum(serialize = "site_line")]
+    SiteLine,
     Variable,
     Element,
     Address,
@@ -86,6 +94,7 @@ impl Key {
             Self::Owner => &[Owner, OwnerType, Path],
             Self::Cause => &[Cause],
             Self::Caller => &[Caller],
+            Self::Site => &[Site, SiteFunction, SiteFile, SiteLine],
             Self::Variable => &[Variable, Type],
             Self::Element => &[Variable, Element, Type],
             Self::Source => &[File, Line],
@@ -126,6 +135,11 @@ pub enum Value<'a> {
     Text(&'a str),
     Number(u64),
     Address(Hex),
+    Site(#[serde(serialize_with = "as_text")] &'a Site),
+}
+
+fn as_text<S: serde::Serializer>(site: &Site, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(site)
 }
 
 impl<'a> From<Option<&'a str>> for Value<'a> {
@@ -149,6 +163,7 @@ impl Value<'_> {
             Self::Text(text) => text.to_owned(),
             Self::Number(number) => number.to_string(),
             Self::Address(address) => address.to_string(),
+            Self::Site(site) => site.to_string(),
         }
     }
 }
@@ -174,6 +189,12 @@ impl Field {
             Self::Path => row.owner.as_ref().map(|owner| &*owner.path).into(),
             Self::Cause => Value::Text(row.locality.cause.key()),
             Self::Caller => row.callers.first().map(|caller| &**caller).into(),
+            Self::Site => row.site.as_deref().map_or(Value::Missing, Value::Site),
+            Self::SiteFunction => row.site.as_ref().map(|site| &*site.function).into(),
+            Self::SiteFile => row.site.as_ref().and_then(|site| Some(&*site.source.as_ref()?.file)).into(),
+            Self::SiteLine => {
+                Value::number(row.site.as_ref().and_then(|site| Some(site.source.as_ref()?.line)))
+            }
             Self::Variable => row.hit().and_then(|hit| hit.variable.as_deref()).into(),
             Self::Element => Value::number(row.hit().and_then(|hit| hit.element)),
             Self::Address => Value::Address(Hex(row.address)),

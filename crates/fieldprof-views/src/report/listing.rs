@@ -39,7 +39,7 @@ impl<'a> Listing<'_, 'a> {
     fn shown(&self, depth: usize) -> impl Iterator<Item = Field> {
         let fields = &self.levels[depth];
         let is_implied = move |&field: &Field| match field {
-            Field::Line | Field::Path => true,
+            Field::Line | Field::Path | Field::SiteFunction | Field::SiteFile | Field::SiteLine => true,
             Field::Binary => fields.len() > 1 && (self.has_one_binary || !self.is_flat()),
             _ => false,
         };
@@ -129,6 +129,7 @@ impl<'a> Listing<'_, 'a> {
             Field::Member => row.hit().map_or("", |hit| hit.label()).to_owned(),
             Field::File => row.place().1.map(|source| source.short()).unwrap_or_default(),
             Field::Owner if row.owner.is_none() => "(no owner)".to_owned(),
+            Field::Site => row.site.as_ref().map_or_else(|| "(no site)".to_owned(), |site| site.short()),
             Field::Caller if row.callers.is_empty() => "(unknown)".to_owned(),
             Field::Function if row.function.is_none() => "(unknown)".to_owned(),
             _ => field.value(self.view.profile, row).text(),

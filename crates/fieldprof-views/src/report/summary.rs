@@ -47,6 +47,11 @@ pub fn render<'a>(view: &View<'a>, rows: &[&'a Row], input_options: &str) -> Str
             .insert(0, "~ is approximate: a neighbouring access or branch may be what stalled".to_owned());
     }
 
+    let heap = view.profile.heap.as_ref().filter(|heap| !heap.stocks.is_empty());
+    summary.remarks.extend(
+        heap.map(|it| format!("{}; see `fieldprof heap{input_options}`", crate::heap::text::headline(it))),
+    );
+
     let width = terminal::width().map_or(WIDEST, |width| width.min(WIDEST));
     let mut text = format!("{}\n{}", header::render(view.profile), summary.table.render_within(Some(width)));
     let next = next_step(view, &typed, input_options);

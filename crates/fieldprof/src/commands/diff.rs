@@ -53,6 +53,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if events.len() < before.events.len().max(after.events.len()) {
         output::warn("events that only one of the profiles has are left out");
     }
-    fieldprof_views::diff::print(events, args.all, args.format)?;
+    if before.heap.is_some() != after.heap.is_some() {
+        output::warn("only one of the profiles has its heap, and following it costs time; record both alike");
+    }
+    let heaps = before.heap.as_ref().zip(after.heap.as_ref()).map(Into::into);
+    fieldprof_views::diff::print(events, heaps, args.all, args.format)?;
     Ok(ExitCode::SUCCESS)
 }

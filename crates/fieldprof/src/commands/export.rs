@@ -76,6 +76,7 @@ const FRAMES: &[(&str, StackPart)] = &[
     ("stack", StackPart::Stack),
     ("owner", StackPart::Owner),
     ("cause", StackPart::Cause),
+    ("site", StackPart::Site),
 ];
 const WITH_CALLERS: &[StackPart] = &[StackPart::Stack, StackPart::Type, StackPart::Field];
 const FOLDED_FRAMES: &[StackPart] = &[StackPart::Type, StackPart::Field, StackPart::Function];

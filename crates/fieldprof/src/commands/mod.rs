@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 pub mod explain;
 pub mod export;
+pub mod heap;
 pub mod html;
 pub mod info;
 pub mod layout;
@@ -24,6 +25,7 @@ pub enum Command {
     Record(record::Args),
     Report(report::Args),
     Layout(layout::Args),
+    Heap(heap::Args),
     Annotate(annotate::Args),
     Explain(explain::Args),
     Scan(scan::Args),
@@ -39,6 +41,8 @@ pub enum Command {
     Export(export::Args),
     Completions(completions::Args),
     Man(man::Args),
+    #[command(hide = true)]
+    Measure(trial::Measure),
 }
 
 impl Command {
@@ -47,6 +51,7 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Report(args) => report::run(args),
             Self::Layout(args) => layout::run(args),
+            Self::Heap(args) => heap::run(args),
             Self::Annotate(args) => annotate::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Scan(args) => scan::run(args),
@@ -62,6 +67,7 @@ impl Command {
             Self::Export(args) => export::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::Measure(args) => trial::measure(args),
         }
     }
 }

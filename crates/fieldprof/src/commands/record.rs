@@ -123,7 +123,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         let view = if options.heap { "heap" } else { "report" };
         let next = match options.output.to_string_lossy() {
-            _ if (count == Some(0) && !options.heap) || !options.output.is_file() || is_piped => String::new(),
+            _ if (count == Some(0) && !options.heap) || !options.output.is_file() || is_piped => {
+                String::new()
+            }
             name if name == "perf.data" => format!("; next: fieldprof {view}"),
             name => format!("; next: fieldprof {view} -i {}", text::shell_word(&name)),
         };

@@ -87,6 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let report = Report { by: &args.by, hierarchy: args.hierarchy, lines: args.lines, format: args.format };
     let loaded = args.input.load(report.detail())?;
     let profile = &loaded.profile;
+    anyhow::ensure!(profile.heap.is_some() || !args.by.contains(&Key::Site), super::heap::NOT_FOLLOWED);
     let types = input::types_named(profile, &args.types)?;
     let is_chosen = |row: &&fieldprof_profile::Row| {
         types.is_empty() || row.hit().is_some_and(|hit| types.contains(&hit.ty))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use fieldprof_advice::Remedy;
 use fieldprof_source::{Patch, Project};
-use fieldprof_trial::{Change, Edit, FIRST_RUNS, Lab, Plan, Step, Verdict};
+use fieldprof_trial::{Change, Edit, FIRST_RUNS, Lab, Plan, Step};
 use fieldprof_views::output::progress::{self, Progress};
 use fieldprof_views::output::{self, Format};
 use fieldprof_views::trial::{Report, Trial};
@@ -21,6 +21,7 @@ const EXAMPLE: &str = "\
 Examples:
   fieldprof try -- ./server                                      Try the settings that need no build
   fieldprof try --build make --test 'make check' -- ./server     Try source patches too
+  fieldprof try --build make --memory -- ./server                Try the patches that save memory
   fieldprof try --build make --patch mine.patch -- ./server      Measure a change of your own";
 
 const MOST_TRIALS: usize = 4;
@@ -45,6 +46,9 @@ pub struct Args {
     /// Try this unified diff instead of the remedies; may be repeated
     #[arg(long, value_name = "FILE", requires = "build")]
     patch: Vec<PathBuf>,
+    /// Go for less memory at the peak, instead of less time
+    #[arg(long, requires = "build")]
+    memory: bool,
     /// The most runs of each build for one change
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(3..))]
     runs: u16,
@@ -60,6 +64,18 @@ pub struct Args {
     /// The command to make faster. It has to do the same work each time, and end by itself
     #[arg(trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
+}
+
+/// What `try` runs each command under
+#[derive(clap::Args)]
+pub struct Measure {
+    file: PathBuf,
+    program: OsString,
+    arguments: Vec<OsString>,
+}
+
+pub fn measure(args: Measure) -> Result<ExitCode> {
+    fieldprof_trial::measure(&args.file, &args.program, &args.arguments).map(|()| ExitCode::SUCCESS)
 }
 
 /// A change, as it is tried and as it is shown.
@@ -83,7 +99,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let destination = saves.then(|| Output::claim(&args.output, kind, &[])).transpose()?;
     let own: Vec<_> = args.patch.iter().map(|path| own_patch(path)).collect::<Result<_>>()?;
     let Args { build, test, command, budget, .. } = args;
-    let plan = Plan { command, build, test, input: standard_input(), most_pairs: args.runs.into(), budget };
+    let fieldprof = std::env::current_exe().context("cannot find fieldprof itself")?;
+    let (meter, is_for_memory) = (vec![fieldprof.into(), "measure".into()], args.memory);
+    let plan = Plan {
+        meter,
+        is_for_memory,
+        command,
+        build,
+        test,
+        input: standard_input(),
+        most_pairs: args.runs.into(),
+        budget,
+    };
     // Several winners are measured once more, together.
     let most_trials = if saves { MOST_TRIALS + 1 } else { own.len().max(1) };
     let most_runs = FIRST_RUNS + 2 * plan.most_pairs * most_trials;
@@ -91,10 +118,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let (project, progress) = (Project::current(), Progress::start("Copying"));
     let mut lab = Lab::open(&plan, project.root(), &show)?;
-    let mut report = Report::default();
+    let mut report = Report { is_for_memory, ..Report::default() };
     let candidates = if own.is_empty() {
         drop(progress);
-        let remedies = remedies(&mut lab, &project, plan.build.is_some(), &mut report)?;
+        let remedies = remedies(&mut lab, &project, &plan, &mut report)?;
         remedies.into_iter().map(candidate).collect()
     } else {
         own
@@ -111,11 +138,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (count, mut tried) = (candidates.len(), Vec::new());
     for (number, mut candidate) in candidates.into_iter().enumerate() {
         output::note(format_args!("trying {} of {count}: {}", number + 1, candidate.trial.action));
-        measure(&mut lab, &mut candidate)?;
+        try_out(&mut lab, &mut candidate)?;
         tried.push(candidate);
     }
     report.trials = tried.iter().map(|it| it.trial.clone()).collect();
-    let best = if args.patch.is_empty() { combine(&mut lab, tried)? } else { None };
+    let best = if args.patch.is_empty() { combine(&mut lab, tried, is_for_memory)? } else { None };
     (report.output_varies, report.runs) = (lab.output_varies(), lab.runs);
     let diff = best.as_ref().and_then(|best| best.edits.diff(lab.folder())).filter(|diff| !diff.is_empty());
     report.combined = best.map(|best| best.trial);
@@ -123,7 +150,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     // The verdicts took long to get, so a file that cannot be written must not cost them.
     let saved = diff.zip(destination).zip(report.combined.as_ref()).map(|((diff, destination), best)| {
-        let title = format!("{PATCH_TITLE}: {}.\n\n", fieldprof_views::trial::summary(best));
+        let title = format!("{PATCH_TITLE}: {}.\n\n", fieldprof_views::trial::summary(best, is_for_memory));
         destination.write(|out| Ok(out.write_all(&[title.as_bytes(), &diff].concat())?))
     });
     report.saved = matches!(saved, Some(Ok(()))).then(|| args.output.to_string_lossy().into_owned());
@@ -158,20 +185,30 @@ fn show(step: Step) {
 }
 
 /// Records the command. Returns the remedies to try, and leaves the others in the report.
-fn remedies(lab: &mut Lab, project: &Project, builds: bool, report: &mut Report) -> Result<Vec<Remedy>> {
-    let (fieldprof, progress) =
-        (std::env::current_exe().context("cannot find fieldprof itself")?, Progress::start("Recording"));
+fn remedies(lab: &mut Lab, project: &Project, plan: &Plan, report: &mut Report) -> Result<Vec<Remedy>> {
+    let (builds, progress) = (plan.build.is_some(), Progress::start("Recording"));
     let recorder = |path: &Path| {
         // Gains are shares of time, and loops in callers are found by stacks. Only the timer gives both.
-        let options = ["record", "-q", "-e", "cpu-clock", "-o"].map(Into::into);
-        [vec![fieldprof.into()], options.into(), vec![path.into(), "--".into()]].concat()
+        let options =
+            ["record", "-q", "-e", "cpu-clock"].into_iter().chain(plan.is_for_memory.then_some("--heap"));
+        [
+            vec![plan.meter[0].clone()],
+            options.map(Into::into).collect(),
+            vec!["-o".into(), path.into(), "--".into()],
+        ]
+        .concat()
     };
     let mut input = Input { inputs: vec![lab.record(recorder)?], ..Input::default() };
     input.search.symfs = Some(lab.root());
     drop(progress);
     let (loaded, watch) =
         super::sharing::watch(&input, super::advise::detail()).context("cannot profile the command")?;
-    let remedies = super::advise::advice(&project.copied_to(lab.folder()), &loaded, &watch, &[])?.remedies;
+    let mut remedies =
+        super::advise::advice(&project.copied_to(lab.folder()), &loaded, &watch, &[])?.remedies;
+    if plan.is_for_memory {
+        remedies.retain(|remedy| remedy.saved_bytes > Some(0));
+        remedies.sort_by_key(|remedy| std::cmp::Reverse(remedy.saved_bytes));
+    }
     // A build that writes outside the copy would put a patched program in the user's way.
     let is_built_here = |remedy: &Remedy| {
         let path = remedy.build.map(|build| Path::new(&loaded.profile.builds[build].path));
@@ -190,7 +227,7 @@ fn remedies(lab: &mut Lab, project: &Project, builds: bool, report: &mut Report)
             );
         }
         match is_ready
-            && (remedy.gain_percent >= LEAST_GAIN || promising.is_empty())
+            && (remedy.gain_percent >= LEAST_GAIN || plan.is_for_memory || promising.is_empty())
             && promising.len() < MOST_TRIALS
         {
             true => promising.push(remedy),
@@ -201,7 +238,7 @@ fn remedies(lab: &mut Lab, project: &Project, builds: bool, report: &mut Report)
     Ok(promising)
 }
 
-fn measure(lab: &mut Lab, candidate: &mut Candidate) -> Result<()> {
+fn try_out(lab: &mut Lab, candidate: &mut Candidate) -> Result<()> {
     let files = candidate.edits.changed_files().map(|(path, contents)| Edit::File(path.to_owned(), contents));
     let edits = files.chain(candidate.diff.clone().map(Edit::Diff)).collect();
     let outcome =
@@ -211,9 +248,10 @@ fn measure(lab: &mut Lab, candidate: &mut Candidate) -> Result<()> {
 }
 
 /// All the winners as one change, measured; or else the best of them alone.
-fn combine(lab: &mut Lab, mut tried: Vec<Candidate>) -> Result<Option<Candidate>> {
-    tried.retain(|it| it.trial.verdict == Verdict::Faster);
-    tried.sort_by(|a, b| b.trial.speedup.unwrap_or(0.0).total_cmp(&a.trial.speedup.unwrap_or(0.0)));
+fn combine(lab: &mut Lab, mut tried: Vec<Candidate>, is_for_memory: bool) -> Result<Option<Candidate>> {
+    let merit = |it: &Trial| if is_for_memory { it.memory_ratio() } else { it.speedup }.unwrap_or(0.0);
+    tried.retain(|it| it.trial.wins(is_for_memory));
+    tried.sort_by(|a, b| merit(&b.trial).total_cmp(&merit(&a.trial)));
     let mut edits = Patch::default();
     tried.retain(|it| edits.join(&it.edits));
     if tried.len() > 1 {
@@ -224,8 +262,9 @@ fn combine(lab: &mut Lab, mut tried: Vec<Candidate>) -> Result<Option<Candidate>
         let mut all =
             Candidate { trial: Trial::together(tried.iter().map(|it| &it.trial), patch), edits, diff: None };
         output::note("trying the winners together");
-        measure(lab, &mut all)?;
-        if all.trial.verdict == Verdict::Faster && all.trial.high >= tried[0].trial.speedup {
+        try_out(lab, &mut all)?;
+        let at_best = if is_for_memory { all.trial.memory_ratio() } else { all.trial.high };
+        if all.trial.wins(is_for_memory) && at_best >= Some(merit(&tried[0].trial)) {
             return Ok(Some(all));
         }
     }

@@ -58,13 +58,29 @@ impl Input {
 
     /// Reads and merges the inputs, showing progress, and prints the profile's warnings.
     pub fn load(&self, detail: Detail) -> Result<Loaded> {
+        self.with_samples(self.read(detail, None)?)
+    }
+
+    pub fn load_even_if_empty(&self, detail: Detail) -> Result<Loaded> {
         self.read(detail, None)
     }
 
     /// Like [`Self::load`], and shows each sample that is charged to an access, with the position
     /// of its recording. Saved profiles have no samples to show.
     pub fn visit(&self, detail: Detail, mut visit: impl FnMut(usize, &Resolved)) -> Result<Loaded> {
-        self.read(detail, Some(&mut visit))
+        self.with_samples(self.read(detail, Some(&mut visit))?)
+    }
+
+    fn with_samples(&self, loaded: Loaded) -> Result<Loaded> {
+        if loaded.profile.rows.is_empty() {
+            ensure!(
+                loaded.profile.filtered > 0,
+                "{} has no samples; record a program that runs for longer, or raise the rate with `record -F`",
+                files::name(&files::expand(&self.inputs)?[0])
+            );
+            output::warn(self.filters.why_nothing_is_left());
+        }
+        Ok(loaded)
     }
 
     /// The options that make another command read the same, each after a space.
@@ -115,14 +131,6 @@ impl Input {
         let loaded = Loaded::merge(paths.iter().enumerate().map(|(position, path)| read(position, path)))?;
         drop(progress);
         print_warnings(&loaded.profile.warnings);
-        if loaded.profile.rows.is_empty() {
-            ensure!(
-                loaded.profile.filtered > 0,
-                "{} has no samples; record a program that runs for longer, or raise the rate with `record -F`",
-                files::name(&paths[0])
-            );
-            output::warn(self.filters.why_nothing_is_left());
-        }
         Ok(loaded)
     }
 

@@ -28,14 +28,18 @@ pub(crate) fn made_by(trace: &Trace, call: &Call, writes_through_first: bool) ->
 pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use {
     // Each with how far beyond the call's result it points.
     let mut copies = Vec::from_iter(made.into_iter().map(|symbol| (symbol, 0_i32)));
-    let is_merge = |&it: &Symbol| matches!(cx.trace.symbols.definition(it), Definition::Merge { .. } | Definition::Select { .. });
+    let is_merge = |&it: &Symbol| {
+        matches!(cx.trace.symbols.definition(it), Definition::Merge { .. } | Definition::Select { .. })
+    };
     let merges = Vec::from_iter(cx.trace.symbols.all().filter(is_merge));
     let distance = |copies: &[(Symbol, i32)], value: Value| {
         Some(copies.iter().find(|copy| copy.0 == value.symbol)?.1.wrapping_add(value.offset))
     };
     while copies.len() < MOST_COPIES && cx.code.effort.spend(merges.len()) {
         let fresh = merges.iter().filter(|&&merge| copies.iter().all(|copy| copy.0 != merge));
-        let copy = |&merge: &Symbol| Some((merge, sources(cx.code, cx.trace, merge).iter().find_map(|it| distance(&copies, it.0))?));
+        let copy = |&merge: &Symbol| {
+            Some((merge, sources(cx.code, cx.trace, merge).iter().find_map(|it| distance(&copies, it.0))?))
+        };
         let Some(next) = fresh.filter_map(copy).next() else { break };
         copies.push(next);
     }

@@ -36,7 +36,8 @@ impl Clock {
     /// The time now. Ticks near this moment are converted best.
     pub fn read(&mut self) -> u64 {
         let (first, last) = (self.first, Reading::now());
-        self.nanoseconds_per_tick = (last.time - first.time) as f64 / last.ticks.wrapping_sub(first.ticks).max(1) as f64;
+        self.nanoseconds_per_tick =
+            (last.time - first.time) as f64 / last.ticks.wrapping_sub(first.ticks).max(1) as f64;
         self.last = last;
         last.time
     }

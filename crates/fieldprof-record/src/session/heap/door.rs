@@ -46,7 +46,10 @@ impl Door {
     pub fn environment(&self, library: &Path) -> Vec<(OsString, OsString)> {
         let mut preload = OsString::from(library);
         preload.extend(std::env::var_os("LD_PRELOAD").into_iter().flat_map(|others| [":".into(), others]));
-        vec![("LD_PRELOAD".into(), preload), (OsStr::from_bytes(VARIABLE.to_bytes()).into(), (&self.setting).into())]
+        vec![
+            ("LD_PRELOAD".into(), preload),
+            (OsStr::from_bytes(VARIABLE.to_bytes()).into(), (&self.setting).into()),
+        ]
     }
 
     /// Those that have arrived, oldest first.
@@ -66,7 +69,8 @@ impl Door {
 }
 
 fn receive(connection: &OwnedFd, secret: &[u8]) -> Result<Option<Greeting>, Errno> {
-    let (mut bytes, mut space) = ([0; greeting::LENGTH], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let (mut bytes, mut space) =
+        ([0; greeting::LENGTH], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     net::recvmsg(connection, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
     if bytes[..WORD] != *secret {

@@ -10,8 +10,16 @@ use hashbrown::HashMap;
 /// No more programs are looked into.
 const MOST_PROGRAMS: usize = 256;
 /// A program that defines one of these has an allocator within it.
-const ALLOCATORS: [&str; 8] =
-    ["malloc", "mi_malloc", "mi_malloc_aligned", "je_malloc", "_rjem_malloc", "_rjem_mallocx", "tc_malloc", "sn_rust_alloc"];
+const ALLOCATORS: [&str; 8] = [
+    "malloc",
+    "mi_malloc",
+    "mi_malloc_aligned",
+    "je_malloc",
+    "_rjem_malloc",
+    "_rjem_mallocx",
+    "tc_malloc",
+    "sn_rust_alloc",
+];
 
 #[derive(Default)]
 pub struct Gaps {
@@ -41,7 +49,8 @@ impl Gaps {
 }
 
 fn by_file(image: &Image, was_silent: bool) -> Option<Gap> {
-    let defines = |name: &&str| image.symbol_named(name).is_some_and(|it| !it.is_import && image.is_code(it.address));
+    let defines =
+        |name: &&str| image.symbol_named(name).is_some_and(|it| !it.is_import && image.is_code(it.address));
     if image.section(".go.buildinfo").is_some() {
         Some(Gap::Go)
     } else if was_silent && image.section(".interp").is_none() {

@@ -64,19 +64,22 @@ impl Ledger {
     /// Whether the stack is new, and so has got this number.
     pub fn add_stack(&mut self, hash: u64, stack: u32) -> bool {
         let is_new = self.by_hash.try_insert(hash, self.accounts.len() as u32).is_ok();
-        let totals = Totals { stack, sizes: Sizes { least: u64::MAX, ..Sizes::default() }, ..Totals::default() };
+        let totals =
+            Totals { stack, sizes: Sizes { least: u64::MAX, ..Sizes::default() }, ..Totals::default() };
         self.accounts.extend(is_new.then_some(Account { totals, peak: self.peaks }));
         is_new
     }
 
     pub fn allocate(&mut self, time: u64, address: u64, size: u64, thinning: u8, hash: u64) {
         let Some(&account) = self.by_hash.get(&hash) else { return };
-        let chance = if thinning == 0 { 1.0 } else { -(-(size.max(1) as f64) / (1_u64 << thinning) as f64).exp_m1() };
+        let chance =
+            if thinning == 0 { 1.0 } else { -(-(size.max(1) as f64) / (1_u64 << thinning) as f64).exp_m1() };
         let totals = &mut self.accounts[account as usize].totals;
         let Sizes { least, most, step } = totals.sizes;
         let step = if least == u64::MAX { 0 } else { greatest_divisor(step, size.abs_diff(least)) };
         totals.sizes = Sizes { least: least.min(size), most: most.max(size), step };
-        let entry = Entry { size, stack: totals.stack, account, weight: (f64::from(WHOLE) / chance).round() as u32 };
+        let entry =
+            Entry { size, stack: totals.stack, account, weight: (f64::from(WHOLE) / chance).round() as u32 };
         totals.allocations += entry.blocks();
         totals.allocated_bytes += entry.blocks() * size as f64;
         self.insert(time, address, entry);
@@ -102,7 +105,9 @@ impl Ledger {
     }
 
     pub fn keep(&mut self, time: u64, address: u64) {
-        if let Some((_, entry)) = self.freed[(address >> 4) as usize % self.freed.len()].take_if(|it| it.0 == address) {
+        if let Some((_, entry)) =
+            self.freed[(address >> 4) as usize % self.freed.len()].take_if(|it| it.0 == address)
+        {
             self.insert(time, address, entry);
         }
     }
@@ -126,16 +131,23 @@ impl Ledger {
     /// Those of each stack that has allocated, as if the run ended now.
     pub fn totals(&self, time: u64) -> impl Iterator<Item = Totals> {
         let seconds = time.saturating_sub(self.start) as f64 / 1e9;
-        self.accounts.iter().filter(|it| it.totals.allocations > 0.0).map(move |&Account { totals, peak }| Totals {
-            at_peak: if peak == self.peaks { totals.at_peak } else { totals.at_end },
-            lived: totals.lived + totals.at_end.blocks * seconds,
-            ..totals
+        self.accounts.iter().filter(|it| it.totals.allocations > 0.0).map(move |&Account { totals, peak }| {
+            Totals {
+                at_peak: if peak == self.peaks { totals.at_peak } else { totals.at_end },
+                lived: totals.lived + totals.at_end.blocks * seconds,
+                ..totals
+            }
         })
     }
 
     /// The block that holds an address, if we know of one, and our nearest ones on both sides.
     pub fn around(&self, address: u64) -> impl Iterator<Item = Block> {
-        let block = |(&start, entry): (&u64, &Entry)| Block { start, size: entry.size, stack: entry.stack, weight: entry.weight };
+        let block = |(&start, entry): (&u64, &Entry)| Block {
+            start,
+            size: entry.size,
+            stack: entry.stack,
+            weight: entry.weight,
+        };
         let mut below = self.blocks.range(..=address).rev().map(block);
         let nearest = below.next();
         let holds = nearest.is_some_and(|it| address - it.start <= it.size);

@@ -15,7 +15,9 @@ use rustix::fs::StatVfsMountFlags;
 
 /// The system's own folders come first, since a command that changes its user can read them too.
 pub fn install() -> Option<PathBuf> {
-    ["/tmp".into(), std::env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()].iter().find_map(|it| install_in(it))
+    ["/tmp".into(), std::env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()]
+        .iter()
+        .find_map(|it| install_in(it))
 }
 
 fn install_in(parent: &Path) -> Option<PathBuf> {

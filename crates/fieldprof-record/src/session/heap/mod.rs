@@ -49,7 +49,8 @@ impl Preparation {
         let named = options.processes.iter().chain(&options.threads).map(|id| format!("process {id}"));
         let others = options.wants_cpus().then(|| "each other process".into());
         named.chain(others).for_each(|name| gaps.add(Gap::Running, name));
-        let command = options.command.first().filter(|_| options.processes.is_empty() && options.threads.is_empty());
+        let command =
+            options.command.first().filter(|_| options.processes.is_empty() && options.threads.is_empty());
         let library = command.and_then(|command| {
             library::install().or_else(|| {
                 gaps.add(Gap::NoLibrary, command);
@@ -64,7 +65,13 @@ impl Preparation {
         let time = clock.read();
         let first = command.filter(|_| !self.environment.is_empty()).map(|pid| pid as i32);
         let first = first.map(|pid| (pid, Process::new(pid, String::new(), Ledger::new(time), &mut outbox)));
-        let family = Family { processes: first.into_iter().collect(), unclaimed: HashMap::new(), gaps: self.gaps, clock, outbox };
+        let family = Family {
+            processes: first.into_iter().collect(),
+            unclaimed: HashMap::new(),
+            gaps: self.gaps,
+            clock,
+            outbox,
+        };
         Follower { door: self.door, decoder: RawDecoder::new(header), family, now: time, is_busy: true }
     }
 }
@@ -135,17 +142,23 @@ impl Family {
             Record::Sample(sample) => self.look_up(time, sample)?,
             Record::Comm(comm) if comm.exec && self.processes.contains_key(&comm.pid) => {
                 self.end(comm.pid, time);
-                let mut process = Process::new(comm.pid, comm.name.into(), Ledger::new(time), &mut self.outbox);
+                let mut process =
+                    Process::new(comm.pid, comm.name.into(), Ledger::new(time), &mut self.outbox);
                 process.is_new_program = true;
                 self.processes.insert(comm.pid, process);
             }
-            Record::Mmap(mmap) => _ = self.processes.get_mut(&mmap.pid)?.program.get_or_insert_with(|| mmap.path.into()),
-            Record::Fork(task) if task.pid == task.parent_pid => self.processes.get_mut(&task.pid)?.threads += 1,
+            Record::Mmap(mmap) => {
+                _ = self.processes.get_mut(&mmap.pid)?.program.get_or_insert_with(|| mmap.path.into())
+            }
+            Record::Fork(task) if task.pid == task.parent_pid => {
+                self.processes.get_mut(&task.pid)?.threads += 1
+            }
             Record::Fork(task) => {
                 self.end(task.pid, time);
                 self.advance(task.parent_pid, time);
                 let parent = self.processes.get(&task.parent_pid)?;
-                let mut child = Process::new(task.pid, parent.name.clone(), parent.ledger.forked(time), &mut self.outbox);
+                let mut child =
+                    Process::new(task.pid, parent.name.clone(), parent.ledger.forked(time), &mut self.outbox);
                 child.program = parent.program.clone();
                 self.processes.insert(task.pid, child);
             }
@@ -179,7 +192,8 @@ impl Family {
     fn end(&mut self, pid: i32, time: u64) {
         self.advance(pid, time);
         let Some(mut process) = self.processes.remove(&pid) else { return };
-        let has_given_up = process.ring.as_ref().is_some_and(|ring| ring.orders.0.has_ended.swap(1, Relaxed) != 0);
+        let has_given_up =
+            process.ring.as_ref().is_some_and(|ring| ring.orders.0.has_ended.swap(1, Relaxed) != 0);
         process.advance(time, true, &self.clock, &mut self.outbox);
         process.report(time, &mut self.outbox);
         let Some(program) = process.program else { return };
@@ -196,10 +210,12 @@ impl Family {
         process.ring.as_ref().is_none_or(|ring| ring.orders.0.has_ended.load(Relaxed) == 0).then_some(())?;
         let registers = sample.registers().filter(|_| sample.event.is_timer());
         let values = registers.into_iter().flat_map(|it| it.values.iter()).chain(sample.data_address);
-        let mut addresses = Vec::from_iter(values.map(|it| it << 8 >> 8).filter(|&it| (LEAST..1 << 48).contains(&it)));
+        let mut addresses =
+            Vec::from_iter(values.map(|it| it << 8 >> 8).filter(|&it| (LEAST..1 << 48).contains(&it)));
         addresses.sort_unstable();
         addresses.dedup();
-        let mut blocks = Vec::from_iter(addresses.into_iter().flat_map(|address| process.ledger.around(address)));
+        let mut blocks =
+            Vec::from_iter(addresses.into_iter().flat_map(|address| process.ledger.around(address)));
         blocks.sort_unstable();
         blocks.dedup();
         let news = (!blocks.is_empty()).then_some(News::Blocks { tid: sample.tid, blocks })?;

@@ -91,7 +91,10 @@ impl Process {
         let head = ring.head.0.load(Relaxed);
         let events = head.saturating_sub(std::mem::replace(&mut self.steered_at, head));
         let thinning = self.budget.thinning(time, events, self.ledger.blocks());
-        for (order, value) in [(&ring.orders.0.thinning, thinning), (&ring.orders.0.shortening, budget::shortening(self.ledger.stacks()))] {
+        for (order, value) in [
+            (&ring.orders.0.thinning, thinning),
+            (&ring.orders.0.shortening, budget::shortening(self.ledger.stacks())),
+        ] {
             // Each store takes the line from every thread of the process.
             (order.load(Relaxed) != value).then(|| order.store(value, Relaxed));
         }
@@ -112,7 +115,9 @@ impl Process {
         }
         let time = time.min(limit);
         match event {
-            Event::Allocated { address, size, thinning, stack, .. } => self.ledger.allocate(time, address, size, thinning, stack),
+            Event::Allocated { address, size, thinning, stack, .. } => {
+                self.ledger.allocate(time, address, size, thinning, stack)
+            }
             Event::Freed { address, .. } => self.ledger.free(time, address),
             Event::Kept { address, .. } => self.ledger.keep(time, address),
             Event::Frames(frames) => {
@@ -122,7 +127,11 @@ impl Process {
                 let (stack, frames) = (outbox.stacks, std::mem::take(&mut self.frames));
                 if self.ledger.add_stack(hash, stack) {
                     outbox.stacks += 1;
-                    outbox.records.push(HeapRecord { time, pid: self.pid, news: News::Stack { stack, frames } });
+                    outbox.records.push(HeapRecord {
+                        time,
+                        pid: self.pid,
+                        news: News::Stack { stack, frames },
+                    });
                 }
             }
         }

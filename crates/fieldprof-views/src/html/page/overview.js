@@ -73,6 +73,7 @@ function summaryView() {
     profile.warnings.map((warning) => make("p", { class: "callout" }, prose(warning))),
     profile.owners[shown.event]?.length > 0 && [make("h2", {}, "Whose data it is"), ownerTable(profile.owners[shown.event])],
     members.length > 0 && [make("h2", {}, "Hottest members"), table(["Type", "Member", "Hottest line", ...shares], hottestFirst(members).slice(0, 15).map(memberRow))],
+    profile.heap && heapView(profile.heap),
     profile.remedies.length > 0 && [make("h2", {}, "Remedies"), table(["Kind", "Change", "Where", "#Expected gain"], profile.remedies.map(remedyRow))],
     advised.length > 0 && [make("h2", {}, "Advice"), table(["Type", "Change", "#Expected gain"], advised.map(adviceRow))],
     unknown.length > 0 && [make("h2", {}, "Samples without a type"), unknown.map(reasonCard)],
