@@ -86,4 +86,14 @@ CASE void handle(struct event *e) {
 //= handle_other: struct event+0 kind; struct event+8 as.{key.code|resize.width}
 CASE long handle_other(struct event *e) { return e->kind == EVENT_OTHER ? e->as.key.code : 0; }
 
+struct codec { int (*scanners[3])(void); long unit; };
+struct table_codec { struct codec base; unsigned char classes[256]; int (*is_name)(int); };
+struct user_codec { struct table_codec table; void *user; };
+struct user_codec a_codec;
+
+//= class_of: struct table_codec+32 classes[]
+CASE int class_of(const struct codec *codec, unsigned char byte) { return ((const struct table_codec *)codec)->classes[byte]; }
+//= is_name: struct table_codec+288 is_name
+CASE int is_name(const struct codec *codec, int byte) { return ((const struct table_codec *)codec)->is_name(byte) + 1; }
+
 int main(void) { return 0; }

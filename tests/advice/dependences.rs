@@ -27,6 +27,8 @@ const C_CASES: &[(&str, &str)] = &[
     ("", "T @x = {0}, @y = {.c = 1, .a = 2}, @z[3] = {0}; void @f(T **all, int n) { memset(all, 0, 8 * n); }"),
     ("", "int @c(const void *p, const void *q) { return ((T *)p)->b - ((T *)q)->b; } void @f(T *p) { qsort(p, 9, sizeof *p, @c); }"),
     ("", "void *@g(void *p) { ((T *)p)->a++; return 0; } void @f(T *p, pthread_t *t) { pthread_create(t, 0, @g, p); }"),
+    ("", "static void *@u(const void *p) { return (void *)p; } T *@f(const T *p) { return @u(p); } int @g(const char *s) { return *(char *)@u(s); }"),
+    ("all", "static void *@u(const void *p) { return (void *)p; } int @f(const T *p) { return ((char *)@u(p))[9]; }"),
     ("", "T *@f(long *b) { return (T *)((char *)b - offsetof(T, b)); }"),
     ("", "void @z(void *p, size_t n) { memset(p, 0, n); } void @f(T *p, int *q) { @z(p, sizeof *p); @z(q, sizeof *q); }"),
     ("", "void @f(T *p, FILE *out) { fwrite(&p->b, sizeof p->b, 1, out); fscanf(out, \"%ld\", &p->c); printf(\"%p\", p); }"),

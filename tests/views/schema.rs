@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-use fieldprof_test_support::{Sandbox, testdata, tool};
+use fieldprof_test_support::{Sandbox, record_or_skip, testdata, tool};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, SERVER};
 use crate::habits::commands;
 
-const RUNS: [&str; 23] = [
+const RUNS: [&str; 27] = [
     "report",
     "report --by type",
     "report --by field --lines",
@@ -31,6 +31,10 @@ const RUNS: [&str; 23] = [
     "sharing",
     "sharing -i shared.data",
     "diff perf.data next.data",
+    "heap -i heap.data",
+    "report --by site -i heap.data",
+    "layout item -i heap.data",
+    "diff heap.data heap.data",
     "check rules.toml --binary server",
 ];
 
@@ -75,6 +79,9 @@ fn every_command_prints_what_the_schema_describes() {
     fixture::build(&sandbox, "server.c", "next", &["-DNEXT_RELEASE"]);
     fixture::record(&sandbox, "next", "next.data", &SERVER);
     fixture::record_contention(&sandbox, "shared.data");
+    sandbox.run("gcc", &["-O2", "-g", testdata("heap/waste.c").to_str().unwrap(), "-o", "waste"]);
+    let mut record = sandbox.fieldprof(&["record", "--heap", "-o", "heap.data", "./waste"]);
+    let Some(()) = record_or_skip(&mut record) else { return };
     sandbox.write("rules.toml", "[[type]]\nname = \"conn\"\nmax_size = 64\n");
     sandbox.write("notes.patch", "--- /dev/null\n+++ b/notes\n@@ -0,0 +1 @@\n+new\n");
     let address = sandbox.json(&["report", "--by", "instruction"])["rows"][0]["address"].take();

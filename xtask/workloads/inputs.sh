@@ -32,3 +32,13 @@ dictionary() { # A JSON object with so many words, each of which refers to two o
   generate "n = $1"'; for (i = 0; i < n; i++)
     printf "%s\"w%x\": {\"uses\": %d, \"see\": [\"w%x\", \"w%x\"]}\n", i ? "," : "{", i, pick(100), pick(n), pick(n); print "}"'
 }
+
+readings() { # A JSON array with so many objects, each with a name and eight numbers.
+  generate "n = $1"'; for (i = 0; i < n; i++) { printf "%s{\"station\": \"s%x\", \"values\": [", i ? "," : "[", pick(n)
+    for (j = 0; j < 8; j++) printf "%s%d", j ? ", " : "", pick(1000); print "]}" } print "]"'
+}
+
+settings() { # A libconfig file with a list of so many groups, each with a name and eight numbers.
+  generate "n = $1"'; for (i = 0; i < n; i++) { printf "%s{ name = \"h%x\"; ports = [", i ? "," : "hosts = (", pick(n)
+    for (j = 0; j < 8; j++) printf "%s%d", j ? ", " : "", pick(65536); print "]; }" } print ");"'
+}

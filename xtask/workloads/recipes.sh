@@ -3,8 +3,8 @@
 
 from_debian() { # A source package as src/, with a folder of projects/ that builds and tests it.
   (debian_source "$1")
-  mv "$1"-*/ src
-  rm -rf "$1"_* src/.pc
+  mv "${1%/*}"-*/ src
+  rm -rf "${1%/*}"_* src/.pc
   cp -r "$here"/projects/{make,"$2"}/. .
 }
 
@@ -103,6 +103,18 @@ recipe_redis() { # C: reading many keys of a large database
   rm -rf src/deps/jemalloc
   lookups 2000000 3000 >commands
   run_with commands
+}
+
+recipe_cjson() { # C: parsing a large document into a tree, and walking it
+  from_debian cjson/bookworm cjson
+  readings 200000 >readings.json
+  run_with readings.json
+}
+
+recipe_libconfig() { # C: parsing a large configuration into a tree, and walking it
+  from_debian libconfig libconfig
+  settings 100000 >hosts.cfg
+  run_with hosts.cfg
 }
 
 recipe_ninja() { # C++: planning a large build

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 pub const VARIABLE: &CStr = c"FIELDPROF_HEAP";
 pub const WORD: usize = 32;
 pub const DEEPEST: usize = 21;
-pub const SLOTS: u64 = 1 << 18;
+pub const SLOTS: u64 = 1 << 17;
 
 /// A process sends the secret, its ticks and one byte of these, with the memory of its [`Ring`] if it has one.
 pub mod greeting {

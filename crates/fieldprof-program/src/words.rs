@@ -150,10 +150,7 @@ fn rule(basis: &Basis, ty: &str, type_name: impl Fn(&TypeId) -> String) -> Strin
         Basis::Asserted => format!("the interface is read here, and only one that holds a {ty} leads on"),
         Basis::Prefix => format!("the pointer's typedef stands beside {ty}, whose bytes follow its members"),
         Basis::Extension { base } => {
-            format!(
-                "of the structs that begin with {}, only {ty} fits the accesses for this tag",
-                type_name(base)
-            )
+            format!("of the structs that begin with {}, only {ty} fits the accesses here", type_name(base))
         }
         Basis::Suspended => {
             format!(

@@ -135,15 +135,18 @@ impl<'a> Code<'a> {
         let home = named
             .map_or(wanted.first().cloned(), |it| self.project.locate(Path::new(&**it)))
             .ok_or(Lack::NoSource)?;
-        let is_lost = |file: &&Arc<str>| {
-            let path = Path::new(&***file);
-            has_ending(path, &c::UNITS)
+        let is_at_hand = |file: &str| self.project.locate(Path::new(file)).is_some();
+        let is_lost = |unit: &[Arc<str>], file: &str| {
+            // Generated code names itself in `#line`, by a path that held where it was generated.
+            let is_itself = |other: &Arc<str>| {
+                Path::new(&**other).file_name() == Path::new(file).file_name() && is_at_hand(other)
+            };
+            has_ending(Path::new(file), &c::UNITS)
                 && Author::of_file(file) == Author::User
-                && self.project.locate(path).is_none()
+                && !unit.iter().any(is_itself)
         };
-        let mut users =
-            self.units().iter().filter(|unit| named.is_some_and(|it| unit.contains(it))).flatten();
-        if let Some(lost) = users.find(is_lost) {
+        let mut users = self.units().iter().filter(|unit| named.is_some_and(|it| unit.contains(it)));
+        if let Some(lost) = users.find_map(|unit| unit.iter().find(|file| is_lost(unit, file))) {
             return Err(Lack::Unreadable(lost.clone()));
         }
         wanted.insert(home.clone());

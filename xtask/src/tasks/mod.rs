@@ -8,6 +8,7 @@ pub mod fleet;
 pub mod fuzz;
 pub mod generated;
 pub mod guest;
+pub mod heap;
 pub mod packages;
 pub mod pahole;
 pub mod speedups;
@@ -22,6 +23,7 @@ pub enum Task {
     Guest(guest::Args),
     Speedups(speedups::Args),
     Workloads(workloads::Args),
+    Heap(heap::Args),
     Fleet(fleet::Args),
     Deb(deb::Args),
     Packages(packages::Args),
@@ -39,6 +41,7 @@ impl Task {
             Self::Guest(args) => guest::run(args),
             Self::Speedups(args) => speedups::run(args),
             Self::Workloads(args) => workloads::run(args),
+            Self::Heap(args) => heap::run(args),
             Self::Fleet(args) => fleet::run(args),
             Self::Deb(args) => deb::run(args),
             Self::Packages(args) => packages::run(args),

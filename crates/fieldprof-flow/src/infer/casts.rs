@@ -25,8 +25,6 @@ const MOST_EXTENSIONS: usize = 64;
 struct Tag {
     read: u32,
     values: u64,
-    /// Whether it lies in the object itself, and not beside the pointer to the object.
-    is_own: bool,
 }
 
 /// Whether a choice rests on no evidence from the path of the access itself.
@@ -80,9 +78,7 @@ pub(crate) fn reconsider(
 
     let mut rivals =
         Vec::from_iter(candidates.iter().copied().filter(|it| it.closeness >= Closeness::Elsewhere));
-    if tags.iter().any(|tag| tag.is_own) {
-        rivals.extend(extensions(cx, candidates));
-    }
+    rivals.extend(extensions(cx, candidates));
     let is_companion = |&&other: &&u32| {
         let is_on_path = cx.code.graph.dominates(other, probe.at) || cx.code.graph.dominates(probe.at, other);
         let has_same_tags = tags.iter().all(|tag| values_at(cx, tag.read, other) == Some(tag.values));
@@ -102,6 +98,12 @@ pub(crate) fn reconsider(
         !is_refuted(rival.claim.ty)
             && fits(rival, probe.at, 0).is_some()
             && companions.iter().all(|&&other| fits(rival, other, distance(other)).is_some())
+    });
+    // Of extensions that extend each other, the shortest is all that the access shows.
+    let fitting = Vec::from_iter(rivals.iter().filter_map(|rival| fits(rival, probe.at, 0)));
+    rivals.retain(|rival| {
+        let encloses = |outer: Fit| fitting.iter().any(|inner| cx.fitter.narrowed(&outer, inner).is_some());
+        !matches!(rival.rule, Rule::Extension { .. }) || !fits(rival, probe.at, 0).is_some_and(encloses)
     });
     rivals.iter_mut().for_each(|rival| rival.closeness = Closeness::Possible);
     match rivals[..] {
@@ -135,7 +137,7 @@ fn tags(cx: &Inference<'_>, pointer: Symbol, at: u32) -> Vec<Tag> {
             reads.filter(move |&read| read != at && is_small(read) && cx.code.graph.dominates(read, at));
         reads.take(2 * MOST_TAGS).filter_map(move |read| {
             let values = values_at(cx, read, at).filter(|&values| values != cx.guards.all_tried(read))?;
-            Some(Tag { read, values, is_own: object == pointer })
+            Some(Tag { read, values })
         })
     };
     [pointer].into_iter().chain(holder).flat_map(of_object).take(MOST_TAGS).collect()

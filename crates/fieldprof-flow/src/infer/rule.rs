@@ -53,7 +53,7 @@ pub(crate) enum Rule {
     Stride,
     /// The value is kept in a coroutine's frame, and just one of the coroutine's variables fits its uses.
     Suspended,
-    /// A tag of this type is tested, and just one struct that begins with it fits what follows.
+    /// The access lies beyond this type, and just one struct that begins with it fits.
     Extension { base: TypeId },
     /// A variable without a location points to a struct that embeds this type.
     Container { inner: TypeId },

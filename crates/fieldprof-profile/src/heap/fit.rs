@@ -121,3 +121,18 @@ pub(super) fn is_cast_to(debug: &DebugInfo, ty: TypeId, other: TypeId) -> bool {
     matches!(&debug.get(ty).kind, Kind::Aggregate(it) if it.keyword == Keyword::Union
         && it.members.iter().any(|arm| debug.identity(arm.ty) == debug.identity(other)))
 }
+
+/// Whether a type is another, or has it as a part.
+pub(super) fn holds(debug: &DebugInfo, outer: TypeId, identity: u64) -> bool {
+    const MOST_PARTS: usize = 512;
+    let mut parts = vec![outer];
+    for _ in 0..MOST_PARTS {
+        let Some(part) = parts.pop() else { return false };
+        if debug.identity(part) == identity {
+            return true;
+        } else if let Kind::Aggregate(aggregate) = &debug.get(part).kind {
+            parts.extend(aggregate.members.iter().map(|member| innermost_element(debug, member.ty)));
+        }
+    }
+    true
+}

@@ -2,11 +2,11 @@
 
 mod calls;
 mod fit;
+mod sampled;
 mod touches;
 mod typing;
 mod waste;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fieldprof_image::FileId;
@@ -61,7 +61,7 @@ impl<'f> Census<'f> {
 
     /// Gives each tally's row its site. Returns the further rows of each, for other sites.
     pub fn split(&mut self, tallies: &[Touches], rows: Vec<&mut Row>) -> Vec<Vec<Row>> {
-        self.type_by_samples(tallies, &rows);
+        sampled::revise(self, tallies, &rows);
         let sites: HashMap<_, _> =
             self.verdicts.iter().map(|(&stack, it)| (stack, it.site.clone())).collect();
         let identity = |(file, ty): (FileId, TypeId)| Some(self.debug(file)?.identity(ty));
@@ -82,48 +82,6 @@ impl<'f> Census<'f> {
         let more = tallies.iter().zip(rows).map(split).collect();
         self.neighbours = sites.values().map(|site| (site.clone(), spreader.neighbours(site))).collect();
         more
-    }
-
-    /// A block that is kept in a `void *` gets its type only where it is read again.
-    fn type_by_samples(&mut self, tallies: &[Touches], rows: &[&mut Row]) {
-        const LEAST_SAMPLES: u32 = 3;
-        let mut votes: BTreeMap<u32, BTreeMap<Option<(FileId, TypeId, Form)>, u32>> = BTreeMap::new();
-        for (tally, row) in tallies.iter().zip(rows) {
-            let Some(((file, ty), hit)) = tally.ty.zip(row.hit()) else { continue };
-            let Some(debug) = self.debug(file) else { continue };
-            for touch in tally.all {
-                let &Touch::Known { block, offset, .. } = touch else { continue };
-                let Some(&sizes) = self
-                    .sizes
-                    .get(&block.stack)
-                    .filter(|_| self.verdicts.get(&block.stack).is_some_and(|it| it.typed.is_none()))
-                else {
-                    continue;
-                };
-                let form = fit::grade(debug, ty, sizes)
-                    .filter(|it| !matches!(it, fit::Grade::Prefix | fit::Grade::Bytes))
-                    .map(fit::Grade::form);
-                let within = if form == Some(Form::Array) { offset % debug.get(ty).size } else { offset };
-                if !hit.is_indexed {
-                    let vote = form.filter(|_| within == hit.member.offset).map(|form| (file, ty, form));
-                    *votes.entry(block.stack).or_default().entry(vote).or_default() += 1;
-                }
-            }
-        }
-        for (stack, votes) in votes {
-            let identity =
-                |&(file, ty, _): &(FileId, TypeId, Form)| self.debug(file).map(|debug| debug.identity(ty));
-            let Some(best) = votes.iter().max_by_key(|it| it.1).and_then(|it| *it.0) else { continue };
-            let agreeing: u32 = votes
-                .iter()
-                .filter(|it| it.0.as_ref().map(identity) == Some(identity(&best)))
-                .map(|it| it.1)
-                .sum();
-            if agreeing >= LEAST_SAMPLES && 10 * agreeing >= 9 * votes.values().sum::<u32>() {
-                let typed = Typed { element: Element::Described(best.0, best.1), form: best.2, header: 0 };
-                self.verdicts.entry(stack).and_modify(|verdict| verdict.typed = Some(typed));
-            }
-        }
     }
 
     pub fn into_heap<'p>(

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use fieldprof_flow::Role;
 use fieldprof_image::FileId;
 use fieldprof_perfdata::heap::Sizes;
+use fieldprof_types::declaration::without_keyword;
 use fieldprof_types::{Author, DebugInfo, Kind, Language, TypeGraph, TypeId, innermost_element};
 
 use super::calls::{Call, Level};
@@ -75,26 +76,29 @@ pub(super) fn judge(calls: &[&Call], sizes: Sizes) -> Verdict {
     });
     // Below the function that knows the struct, all are wrappers.
     let knowing = by_use.filter(|it| it.grade < Grade::Numbers).map(|it| it.height);
-    let levels = calls.iter().enumerate().skip(knowing.unwrap_or(0)).flat_map(|(height, call)| {
-        let returns_it =
-            height < holders.len() && call.usage.as_ref().is_some_and(|it| it.returned.is_some());
-        let is_wrapper = move |depth: usize, level: &Level| match depth + 1 == call.levels.len() {
-            true => returns_it && Some(height) != knowing && returns_bytes(call, level).unwrap_or(true),
-            false => height < holders.len() && returns_bytes(call, level) == Some(true),
-        };
-        let wrappers = call
-            .levels
+    let element = match typed {
+        Some(Typed { element: Element::Described(file, ty), form: Form::Array, .. }) => calls
             .iter()
-            .enumerate()
-            .take_while(move |(depth, it)| it.author != Author::User || is_wrapper(*depth, it))
-            .count();
-        call.levels
-            .iter()
-            .enumerate()
-            .map(move |(depth, level)| (level, depth < wrappers && is_wrapper(depth, level)))
-    });
-    let levels = Vec::from_iter(levels);
-    let chosen = (0..levels.len()).min_by_key(|&at| (levels[at].0.author, levels[at].1));
+            .find(|call| call.file == file)
+            .and_then(|call| debug_of(call))
+            .map(|debug| debug.name(ty)),
+        _ => None,
+    };
+    let mut levels = Vec::new();
+    for (height, call) in calls.iter().enumerate().skip(knowing.unwrap_or(0)) {
+        let is_holder = height < holders.len();
+        let returns_it = is_holder && call.usage.as_ref().is_some_and(|it| it.returned.is_some());
+        let real = call.levels.len() - 1;
+        let wraps =
+            returns_it && Some(height) != knowing && returns_bytes(call, &call.levels[real]).unwrap_or(true);
+        for (depth, level) in call.levels.iter().enumerate() {
+            let is_inlined_wrapper = is_holder && depth < real && returns_bytes(call, level) == Some(true);
+            let is_container = element.as_ref().is_some_and(|it| is_container_of(&level.site.function, it));
+            levels.push((level, wraps || is_inlined_wrapper || is_container));
+        }
+    }
+    let chosen = (0..levels.len())
+        .min_by_key(|&at| (levels[at].0.author, levels[at].1, levels[at].0.site.source.is_none()));
     Verdict {
         typed,
         site: chosen.map_or_else(
@@ -107,6 +111,12 @@ pub(super) fn judge(calls: &[&Call], sizes: Sizes) -> Verdict {
             .map(|it| it.0.site.function.clone())
             .collect(),
     }
+}
+
+/// Whether a function is a method of a generic type for this element, such as `vec<Clause>::push`.
+fn is_container_of(function: &str, element: &str) -> bool {
+    let class = function.rsplit_once(">::").and_then(|(class, _)| class.split_once('<'));
+    class.is_some_and(|(_, arguments)| arguments.starts_with(without_keyword(element)) || arguments == "T")
 }
 
 fn debug_of<'f>(call: &Call<'f>) -> Option<&'f DebugInfo> {
@@ -136,7 +146,22 @@ fn best(holders: &[&Call], sizes: Sizes) -> Option<Candidate> {
             let (debug, header) = (debug?, u64::try_from(header + role.start).ok()?);
             let ty = innermost_element(debug, role.ty);
             let grade = fit::grade(debug, ty, fit::after_header(sizes, header)?);
-            Some(Candidate { grade: grade?, height, ty, header, is_named: role.is_named })
+            // A wrapper's own header, and its way of filling the block, say nothing of what the block is for.
+            let is_wrappers = match usage.returned {
+                Some(1..) => grade > Some(Grade::FlexibleTail),
+                Some(_) => {
+                    grade == Some(Grade::Numbers)
+                        && call.levels.last().and_then(|it| returns_bytes(call, it)) == Some(true)
+                }
+                None => false,
+            };
+            Some(Candidate {
+                grade: grade.filter(|_| !is_wrappers)?,
+                height,
+                ty,
+                header,
+                is_named: role.is_named,
+            })
         };
         let after_cookie = |role: &Role| {
             let (debug, header) = (debug?, u64::try_from(header + role.start).ok()?);
@@ -196,7 +221,11 @@ fn by_library(calls: &[&Call], sizes: Sizes) -> Option<Option<Typed>> {
                 None => continue,
             };
         // Code that several types share has the name of just one, and its caller knows better.
-        let Some(ty) = ty.filter(|_| !call.is_shared).map(|ty| debug.resolve(ty)) else { continue };
+        let Some(ty) =
+            ty.map(|ty| debug.resolve(ty)).filter(|&ty| !call.is_shared || debug.get(ty).size == 1)
+        else {
+            continue;
+        };
         let size = debug.get(ty).size;
         let form = match form {
             Form::Table => fit::is_table_of(size, sizes).then_some(form),

@@ -11,9 +11,11 @@ use hashbrown::{HashMap, HashSet};
 use crate::owner::{is_library, levels};
 use crate::{Cold, Profile};
 
-/// The hottest loops and functions that together have this share of the typed samples are the hot code.
-const HOT_SHARE: f64 = 0.9;
+/// A loop or function is hot for a type if it has this share of the type's samples.
+const HOT_SHARE: f64 = 0.1;
+/// A type with fewer samples goes by the hottest code that has this share of all typed samples.
 const LEAST_SAMPLES: u64 = 20;
+const MOST_SHARE: f64 = 0.8;
 
 fn count(member: &LayoutMember) -> u64 {
     member.array.map_or(1, |array| array.count)
@@ -59,37 +61,61 @@ pub(super) struct Touched(HashMap<u64, HashSet<Range<u64>>>);
 impl Touched {
     /// `None` if there are too few samples to say what is hot.
     pub fn find<'p>(profile: &Profile, programs: impl Fn(usize) -> Option<&'p Program>) -> Option<Self> {
-        let mut regions: BTreeMap<(usize, u64, Option<u32>), u64> = BTreeMap::new();
+        let mut regions: BTreeMap<(usize, u64, Option<u32>), HashMap<u64, u64>> = BTreeMap::new();
+        let mut by_type: HashMap<u64, u64> = HashMap::new();
         let analysis = |build, entry| programs(build)?.analyse(entry).ok();
-        for row in profile.rows.iter().filter(|row| row.hit().is_some()) {
-            let Some((build, analysis)) =
-                row.build.and_then(|build| Some((build, analysis(build, row.function_entry)?)))
+        for (row, ty) in profile.rows.iter().filter_map(|row| Some((row, profile.type_of(row)?.identity))) {
+            let Some((build, code)) = row.build.and_then(|it| Some((it, analysis(it, row.function_entry)?)))
             else {
                 continue;
             };
-            let block = analysis.blocks.iter().find(|block| block.range.contains(&row.address));
-            *regions.entry((build, row.function_entry, block.and_then(|it| it.loop_header))).or_default() +=
+            let header = code
+                .blocks
+                .iter()
+                .find(|block| block.range.contains(&row.address))
+                .and_then(|it| it.loop_header);
+            *regions.entry((build, row.function_entry, header)).or_default().entry(ty).or_default() +=
                 row.counts.samples;
+            *by_type.entry(ty).or_default() += row.counts.samples;
         }
-        let all = Some(regions.values().sum::<u64>()).filter(|&all| all >= LEAST_SAMPLES)?;
+        let all = Some(by_type.values().sum::<u64>()).filter(|&all| all >= LEAST_SAMPLES)?;
         let mut regions = Vec::from_iter(regions);
-        regions.sort_by_key(|region| std::cmp::Reverse(region.1));
-        let (mut touched, mut covered) = (Self(HashMap::new()), 0);
-        for ((build, entry, header), samples) in regions {
-            if covered as f64 >= HOT_SHARE * all as f64 {
-                break;
-            }
-            covered += samples;
-            touched.add_region(programs(build)?.debug()?, analysis(build, entry)?.as_ref(), header);
+        regions.sort_by_cached_key(|region| std::cmp::Reverse(region.1.values().sum::<u64>()));
+        let (mut touched, mut covered, mut covered_by_type) =
+            (Self(HashMap::new()), 0, HashMap::<u64, u64>::new());
+        for ((build, entry, header), own) in regions {
+            let of = |counts: &HashMap<u64, u64>, ty| counts.get(&ty).copied().unwrap_or(0) as f64;
+            let is_hot_for = |ty| match of(&by_type, ty) {
+                whole if whole < LEAST_SAMPLES as f64 => (covered as f64) < MOST_SHARE * all as f64,
+                whole => {
+                    of(&own, ty) >= HOT_SHARE * whole
+                        || (own.contains_key(&ty) && of(&covered_by_type, ty) < MOST_SHARE * whole)
+                }
+            };
+            touched.add_region(
+                programs(build)?.debug()?,
+                analysis(build, entry)?.as_ref(),
+                header,
+                is_hot_for,
+            );
+            covered += own.values().sum::<u64>();
+            own.into_iter().for_each(|(ty, samples)| *covered_by_type.entry(ty).or_default() += samples);
         }
         Some(touched)
     }
 
-    fn add_region(&mut self, debug: &DebugInfo, analysis: &Analysis, header: Option<u32>) {
+    fn add_region(
+        &mut self,
+        debug: &DebugInfo,
+        analysis: &Analysis,
+        header: Option<u32>,
+        is_hot_for: impl Fn(u64) -> bool,
+    ) {
         let calls = analysis.routine_calls.iter().map(|call| &call.access);
         let accesses = analysis.accesses.iter().chain(calls);
         for access in accesses.filter(|it| analysis.blocks[it.block as usize].loop_header == header) {
-            for target in access.target.as_ref().ok().into_iter().chain(access.source.as_deref()) {
+            let targets = access.target.as_ref().ok().into_iter().chain(access.source.as_deref());
+            for target in targets.filter(|it| is_hot_for(debug.identity(it.ty))) {
                 self.add(debug, target, access.width.max(1).into());
             }
         }

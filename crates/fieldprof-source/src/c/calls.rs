@@ -272,6 +272,13 @@ impl Walker<'_> {
             }
             _ => {}
         }
+        // Otherwise each caller would seem to get what any other has passed.
+        let is_cast = self.tables.functions.get(name).is_some_and(|all| all.iter().all(|it| it.is_cast));
+        if let (Some(ty), [only]) =
+            (known.as_ref().filter(|ty| is_cast && ty.is_bytes() && ty.depth() == 1), &values[..])
+        {
+            return Some(self.cast(only.clone(), ty, node));
+        }
         let has_pointer = values.iter().any(|value| value.ty.is_bytes() && value.ty.depth() > 0);
         self.pass(name, &mut values, list);
         let result = self.kept_in(&known?, &format!("{name}/"));

@@ -78,6 +78,8 @@ pub(super) struct Function {
     pub result: Ty,
     pub parameters: Vec<Ty>,
     pub is_defined: bool,
+    /// Whether all it does is return its one parameter, perhaps with a cast.
+    pub is_cast: bool,
 }
 
 #[derive(Default)]

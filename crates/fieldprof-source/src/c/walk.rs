@@ -361,6 +361,7 @@ impl<'a> Walker<'a> {
                 result,
                 parameters: types,
                 is_defined,
+                is_cast: matches!(&parameters[..], [(Some(only), _)] if only_result(node).is_some_and(|it| self.parsed.text(it) == self.parsed.text(*only))),
             });
         }
         parameters
@@ -399,7 +400,8 @@ impl<'a> Walker<'a> {
         let parameters = self.parameters_in(declarator.and_then(|it| it.field("parameters")), &name);
         let result = self.ty(declarator.and_then(|it| it.part("trailing_return_type")?.named_child(0)));
         let types = parameters.iter().map(|parameter| parameter.1.clone()).collect();
-        let function = Function { result: result.clone(), parameters: types, is_defined: true };
+        let function =
+            Function { result: result.clone(), parameters: types, is_defined: true, is_cast: false };
         self.tables.functions.insert(name.as_str().into(), vec![function]);
         self.body(node, &name, parameters, &result);
         name
@@ -424,6 +426,13 @@ impl<'a> Walker<'a> {
         });
         self.result = outer;
     }
+}
+
+/// What a function of one `return` statement returns, without a cast.
+fn only_result(function: Node) -> Option<Node> {
+    let [statement] = function.field("body")?.parts()[..] else { return None };
+    let value = statement.named_child(0).filter(|_| statement.kind() == "return_statement")?;
+    if value.kind() == "cast_expression" { value.field("value") } else { Some(value) }
 }
 
 pub(super) fn anonymous(at: At) -> String {

@@ -136,8 +136,11 @@ fn table(rows: &[TypeRow], options: &Options) -> Table {
         ]));
     };
     let is_whole = options.lists_sites || !options.types.is_empty();
-    let earns_room =
-        |it: &Figures| it.percent >= NOTEWORTHY || options.limit.is_some() || !options.types.is_empty();
+    let earns_room = |it: &Figures| {
+        it.percent >= NOTEWORTHY
+            || (options.limit.is_some() && it.live_bytes > 0)
+            || !options.types.is_empty()
+    };
     let most = options.limit.unwrap_or(if is_whole { usize::MAX } else { MOST_TYPES });
     let shown = rows.iter().take(most).take_while(|row| earns_room(&row.figures)).count();
     for row in &rows[..shown] {

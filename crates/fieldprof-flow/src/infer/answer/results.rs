@@ -1,6 +1,7 @@
 //! What a function does with the pointer that a call gives it. That tells the type of an allocation.
 
-use fieldprof_types::TypeGraph;
+use fieldprof_isa::Register;
+use fieldprof_types::{Kind, TypeGraph, TypeId};
 
 use crate::answer::{Role, Use};
 use crate::infer::claim::{Candidate, Closeness, Referent};
@@ -35,12 +36,23 @@ pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use 
     let distance = |copies: &[(Symbol, i32)], value: Value| {
         Some(copies.iter().find(|copy| copy.0 == value.symbol)?.1.wrapping_add(value.offset))
     };
-    while copies.len() < MOST_COPIES && cx.code.effort.spend(merges.len()) {
+    while copies.len() < MOST_COPIES && cx.code.effort.spend(merges.len() + cx.trace.calls.len()) {
         let fresh = merges.iter().filter(|&&merge| copies.iter().all(|copy| copy.0 != merge));
         let copy = |&merge: &Symbol| {
             Some((merge, sources(cx.code, cx.trace, merge).iter().find_map(|it| distance(&copies, it.0))?))
         };
-        let Some(next) = fresh.filter_map(copy).next() else { break };
+        let handed_back = |other: &Call| {
+            let beyond =
+                distance(&copies, *other.arguments.first()?).filter(|_| returns_its_argument(cx, other))?;
+            made_by(cx.trace, other, false)
+                .into_iter()
+                .find(|&it| copies.iter().all(|copy| copy.0 != it))
+                .map(|it| (it, beyond))
+        };
+        let Some(next) = fresh.filter_map(copy).chain(cx.trace.calls.iter().filter_map(handed_back)).next()
+        else {
+            break;
+        };
         copies.push(next);
     }
     let mut roles = Vec::new();
@@ -60,5 +72,24 @@ pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use 
         roles.extend(all.filter_map(role));
     }
     let returned = cx.trace.returns.iter().find_map(|(_, values)| distance(&copies, *values.first()?));
-    Use { roles, returned }
+    let is_tail = |other: &&Call| {
+        !cx.code.body.operations[other.at as usize].traits.is_call && returns_its_argument(cx, other)
+    };
+    let by_tail_call =
+        || cx.trace.calls.iter().filter(is_tail).find_map(|it| distance(&copies, *it.arguments.first()?));
+    Use { roles, returned: returned.or_else(by_tail_call) }
+}
+
+/// As `memset` does, and any function that takes a `void *` first and returns one probably does.
+fn returns_its_argument(cx: &Inference<'_>, call: &Call) -> bool {
+    const FILLERS: [&str; 5] = ["memset", "memcpy", "memmove", "strcpy", "strncpy"];
+    let Some(callee) = cx.code.callees.get(&call.at) else { return false };
+    let is_void = |all: &[(Register, TypeId)], register| {
+        all.iter().any(|it| it.0 == register && cx.types.get(it.1).kind == Kind::Void)
+    };
+    callee.name.is_some_and(|name| FILLERS.contains(&name.trim_start_matches("__").trim_end_matches("_chk")))
+        || callee.passing.as_ref().is_some_and(|it| {
+            is_void(&it.arguments, call.convention.arguments[0])
+                && is_void(&it.results, call.convention.results[0])
+        })
 }

@@ -3,11 +3,11 @@
 use fieldprof_preload::protocol::DEEPEST;
 
 /// So many allocations and frees are followed one by one, however fast they come.
-const CREDIT: f64 = 400_000.0;
+const CREDIT: f64 = 250_000.0;
 /// Beyond that, so many in each second. Each costs the process about a tenth of a microsecond.
-const PER_SECOND: f64 = 300_000.0;
+const PER_SECOND: f64 = 100_000.0;
 /// With each so many more, half as many bytes are picked.
-const PER_HALVING: f64 = 60_000.0;
+const PER_HALVING: f64 = 25_000.0;
 /// With more blocks than this in memory, each half as many again halves the bytes that are picked.
 const BLOCKS: usize = 1 << 20;
 /// One byte in 64 is the first step that spares the smallest blocks.
@@ -51,9 +51,9 @@ mod tests {
     #[test]
     fn a_burst_is_thinned_and_a_calm_is_exact_again() {
         let mut budget = Budget::default();
-        assert_eq!(budget.thinning(1, 300_000, 0), 0);
-        assert_eq!(budget.thinning(2, 250_000, 0), LEAST_THINNING + 2);
-        assert_eq!(budget.thinning(1_000_000_000, 1000, 0), 0);
+        assert_eq!(budget.thinning(1, 200_000, 0), 0);
+        assert_eq!(budget.thinning(2, 110_000, 0), LEAST_THINNING + 2);
+        assert_eq!(budget.thinning(2_000_000_000, 1000, 0), 0);
         assert_eq!(budget.thinning(9_000_000_000, 0, 2 * BLOCKS), LEAST_THINNING + 8);
     }
 }

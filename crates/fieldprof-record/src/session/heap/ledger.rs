@@ -2,7 +2,8 @@
 
 use fieldprof_perfdata::heap::{Block, Live, Sizes, Totals, WHOLE, footprint};
 use hashbrown::HashMap;
-use imbl::OrdMap;
+use imbl::GenericOrdMap;
+use imbl::shared_ptr::RcK;
 
 /// An estimate makes a new peak only if it exceeds the last by so many standard deviations.
 /// Otherwise the peak of a heap that holds steady would be its luckiest estimate.
@@ -30,7 +31,7 @@ struct Account {
 #[derive(Default)]
 pub struct Ledger {
     /// By address. A forked child starts with its parent's, which costs nothing until either changes.
-    blocks: OrdMap<u64, Entry>,
+    blocks: GenericOrdMap<u64, Entry, RcK>,
     accounts: Vec<Account>,
     by_hash: HashMap<u64, u32>,
     /// The last few that were freed, in case a resizing has failed.
