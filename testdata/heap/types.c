@@ -96,11 +96,11 @@ int main(int count, char **words) {
     kept = new_text(1 + i % 20);
     kept = new_secret(i);
     kept = new_line();
-    kept = strdup(words[0] + strlen(words[0]) - 4); //= char, 1000, 5000
+    kept = strdup(words[0] + strlen(words[0]) - 4); //= char, 5000, 5000
     grow(&holder, i + 1);
   }
   hide(&holder, 77776 + count);
-  long *numbers = calloc(COUNT * count, sizeof *numbers); //= long, 1000, 8000
+  long *numbers = calloc(COUNT * count, sizeof *numbers); //= long*, 1000, 8000
   for (int i = 0; i < COUNT; i++) numbers[i] = nodes->key * i;
   kept = numbers;
   return 0;

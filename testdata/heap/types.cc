@@ -27,7 +27,7 @@ KEPT void add(std::vector<Order> &orders, long price) {
     orders.push_back({true, price, false}); //= Order, 1024, 24576
 }
 KEPT void add(std::map<long, Order> &orders, long price) {
-    orders[price].price = price; //= *_node<std::pair<*Order>*, 1000, 64000
+    orders[price].price = price; //= *_node<*<*Order>*, 1000, 64000
 }
 KEPT void add(std::list<Order> &orders, long price) {
     orders.push_back({true, price, false}); //= *_node<Order*, 1000, 40000

@@ -43,11 +43,13 @@ fn it_outlives_a_killed_recorder_and_so_do_the_programs_that_it_starts() {
 #[test]
 fn the_users_own_preloaded_library_stays() {
     let Some(sandbox) = recorded("reuse.c", &["true"]) else { return };
-    sandbox.write("own.c", "int getpid(void) { return 4242; }");
+    // Its constructor runs before ours, and leaves `dlsym` a message to free.
+    let own = "#include <dlfcn.h>\nint rand(void) { return 4242; }\n\
+        __attribute__((constructor)) static void seek(void) { dlsym(0, \"no\"); dlsym(0, \"nor\"); }";
+    sandbox.write("own.c", own);
     sandbox.run("gcc", &["-shared", "-fPIC", "own.c", "-o", "own.so"]);
-    sandbox
-        .write("pid.c", "#include <stdio.h>\n#include <unistd.h>\nint main() { printf(\"%d\", getpid()); }");
-    sandbox.run("gcc", &["pid.c", "-o", "pid"]);
-    let mut command = sandbox.fieldprof(&["record", "--heap", "./pid"]);
+    sandbox.write("a.c", "#include <stdio.h>\n#include <stdlib.h>\nint main() { printf(\"%d\", rand()); }");
+    sandbox.run("gcc", &["a.c"]);
+    let mut command = sandbox.fieldprof(&["record", "--heap", "./a.out"]);
     assert_eq!(stdout(command.env("LD_PRELOAD", sandbox.path("own.so"))), "4242");
 }

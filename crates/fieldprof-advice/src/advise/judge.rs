@@ -55,7 +55,7 @@ impl Case<'_> {
     /// The advice, and whether it is to change anything.
     pub fn judge(&self) -> (Advice, bool) {
         let (layout, mut advice) = (self.layout, self.as_it_is());
-        let may_save = self.stocks.as_ref().is_some_and(|it| it.is_worthwhile(layout, 0));
+        let may_save = self.stocks.as_ref().is_some_and(Stocks::are_large);
         let too_few =
             (advice.samples < LEAST_SAMPLES && !may_save).then_some(Verdict::TooFewSamples(advice.samples));
         if let Some(why) = rules::obstacle(layout).or(too_few) {
@@ -247,8 +247,7 @@ impl Case<'_> {
         let is_free = self.library().is_none()
             && model.workload.conflicts.is_empty()
             && self.layout.language != Language::Rust;
-        let Some(stocks) = self.stocks.as_ref().filter(|it| is_free && it.is_worthwhile(self.layout, 0))
-        else {
+        let Some(stocks) = self.stocks.as_ref().filter(|it| is_free && it.are_large()) else {
             return for_time;
         };
         let plan = smallest(model.shape);

@@ -34,13 +34,21 @@ impl<'a> Stocks<'a> {
     }
 
     pub fn is_worthwhile(&self, layout: &Layout, size_after: u64) -> bool {
-        self.saving(layout, size_after) as f64 >= (LEAST_SHARE * self.whole_heap).max(LEAST_BYTES)
+        self.saving(layout, size_after) as f64 >= least(self.whole_heap)
     }
+
+    pub fn are_large(&self) -> bool {
+        self.stocks.iter().map(|it| it.1.amounts.footprint()).sum::<f64>() >= least(self.whole_heap)
+    }
+}
+
+fn least(whole_heap: f64) -> f64 {
+    (LEAST_SHARE * whole_heap).max(LEAST_BYTES)
 }
 
 /// The program's own types that take enough of the heap for their holes to matter, each by its name and identity.
 pub(super) fn large_types(heap: &Heap) -> Vec<(&str, u64)> {
-    let least = (LEAST_SHARE * heap.total().footprint()).max(LEAST_BYTES);
+    let least = least(heap.total().footprint());
     let own = |stock: &Stock| {
         let ty = heap.type_of(stock)?;
         heap.types.iter().find(|it| it.identity == ty.payload.unwrap_or(ty.identity))

@@ -14,13 +14,12 @@ type Function = unsafe extern "C" fn(usize, usize, usize) -> usize;
 
 struct Hidden {
     address: AtomicUsize,
-    is_sought: AtomicBool,
     name: &'static CStr,
 }
 
 impl Hidden {
     const fn new(name: &'static CStr) -> Self {
-        Self { address: AtomicUsize::new(0), is_sought: AtomicBool::new(false), name }
+        Self { address: AtomicUsize::new(0), name }
     }
 
     #[inline(always)]
@@ -29,20 +28,27 @@ impl Hidden {
         unsafe { core::mem::transmute(self.address.load(Relaxed)) }
     }
 
-    fn find(&self) -> Option<Function> {
-        // An old `dlsym` calls `calloc`, and copes with getting nothing. No second thread starts without `calloc`.
-        let is_recursing = || self.is_sought.swap(true, Relaxed) && self.name == c"calloc";
-        if self.known().is_none() && !is_recursing() {
-            self.address.store(system::next_symbol(self.name)?.as_ptr() as usize, Relaxed);
-        }
-        self.known()
-    }
-
     /// # Safety
     /// The arguments must be the program's own.
     unsafe fn call(&self, [first, second, third]: [usize; 3]) -> usize {
+        find_all();
         // SAFETY: left to the caller.
-        self.find().map_or(0, |function| unsafe { function(first, second, third) })
+        self.known().map_or(0, |function| unsafe { function(first, second, third) })
+    }
+}
+
+/// All at the first call, because `dlsym` would later call `free` for the message of an earlier failure.
+///
+/// An old `dlsym` calls `calloc`, and copes with getting nothing. No second thread starts without `calloc`.
+fn find_all() {
+    static IS_SOUGHT: AtomicBool = AtomicBool::new(false);
+    if !IS_SOUGHT.load(Relaxed) {
+        IS_SOUGHT.store(true, Relaxed);
+        for hidden in [&FREE, &REALLOC, &DLCLOSE].iter().chain(ALLOCATING) {
+            hidden
+                .address
+                .store(system::next_symbol(hidden.name).map_or(0, |it| it.as_ptr() as usize), Relaxed);
+        }
     }
 }
 
@@ -163,6 +169,6 @@ extern "C" fn __asan_default_options() -> *const c_char {
 static AT_START: extern "C" fn() = at_start;
 
 extern "C" fn at_start() {
-    ALLOCATING.iter().chain(&[&REALLOC, &FREE, &DLCLOSE]).for_each(|hidden| _ = hidden.find());
+    find_all();
     session::ring();
 }

@@ -14,6 +14,10 @@ use crate::binaries::is_system_library;
 use crate::fold::{Fold, SiteId, Spot};
 use crate::{Site, Source};
 
+/// How the languages' own functions begin, for those that have no source line.
+const SYSTEM_NAMES: [&str; 8] =
+    ["std::", "operator new", "__gnu_cxx::", "core::", "alloc::", "hashbrown::", "__rust", "_start"];
+
 pub(super) struct Call<'f> {
     pub file: FileId,
     /// `None` if the binary is not at hand.
@@ -68,9 +72,7 @@ fn levels(program: Option<&Program>, address: u64, binary: &str, is_system: bool
     let level = |frame: Option<SourceFrame>| {
         let place = frame.as_ref().and_then(|it| it.place.clone());
         let function = frame.as_ref().and_then(|it| it.function.clone()).unwrap_or_else(symbol);
-        let by_name = ["std::", "operator new", "__gnu_cxx::", "__rust", "_start"]
-            .iter()
-            .any(|it| function.starts_with(it));
+        let by_name = SYSTEM_NAMES.iter().any(|it| function.trim_start_matches('<').starts_with(it));
         let author = match &place {
             _ if is_system => Author::System,
             Some(place) => Author::of_file(&place.file),

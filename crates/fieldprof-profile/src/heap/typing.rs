@@ -27,11 +27,13 @@ const RUST_CONTAINERS: [(&str, Form); 4] = [
     ("hashbrown::raw::RawTable<", Form::Table),
 ];
 /// Libraries come with these compiled and without their types.
-const TEXTS: [(&str, &str); 6] = [
+const TEXTS: [(&str, &str); 8] = [
     ("alloc::string::String", "u8"),
     ("alloc::fmt::format", "u8"),
     ("std::__cxx11::basic_string<char,", "char"),
     ("std::__cxx11::basic_string<char>", "char"),
+    ("std::__1::basic_string<char,", "char"),
+    ("std::__1::basic_string<char>", "char"),
     ("std::string::", "char"),
     ("strdup", "char"),
 ];

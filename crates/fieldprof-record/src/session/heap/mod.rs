@@ -147,7 +147,7 @@ impl Family {
                 process.is_new_program = true;
                 self.processes.insert(comm.pid, process);
             }
-            Record::Mmap(mmap) => {
+            Record::Mmap(mmap) if mmap.executable && mmap.path.is_absolute() => {
                 _ = self.processes.get_mut(&mmap.pid)?.program.get_or_insert_with(|| mmap.path.into())
             }
             Record::Fork(task) if task.pid == task.parent_pid => {
