@@ -199,6 +199,25 @@ fn one_member_moves_with_its_comments_access_and_initialisers() {
 }
 
 #[test]
+fn lists_of_values_follow_their_members() {
+    let source = "struct entry { long key; char name[200]; short marks[2]; long hits; };
+const struct entry table[] = {
+  {1, \"one\", {2, 3}, 4},
+};
+";
+    let Some(sandbox) = recorded("gcc", source, &[Loop::new("struct entry", "sum += o->key + o->hits")])
+    else {
+        return;
+    };
+    apply_patch(&sandbox, &["entry"]);
+    let source = std::fs::read_to_string(sandbox.path("program.c")).unwrap();
+    assert!(
+        source.contains("{1, 4, \"one\", {2, 3}},") && source.contains("long key; long hits; char name"),
+        "{source}"
+    );
+}
+
+#[test]
 fn without_the_source_no_order_is_advised() {
     let declaration = "struct far { long a; char x[200]; long b; };";
     let Some(sandbox) = recorded("gcc", declaration, &[Loop::new("struct far", "sum += o->a + o->b")]) else {

@@ -38,6 +38,12 @@ const C_CASES: &[(&str, &str)] = &[
         @k = t; @k = s; @k = n; return i ? ((T *)@k)->b : ((struct @s *)@k)->x + *(long *)@k; }"),
     ("", "void @f(T *p) { __typeof__(*p) copy = *p; __typeof__(p->b) n = 1; __typeof__(p) q = (__typeof__(p))&copy; }"),
     ("first 2", "T @x = {1, 2};"),
+    ("", "T @x = {1, 2, 3, 4}, @y[] = {{1, 2, 3, 4}, {5, 6, 7, 8}}; T @f(long n) { return (T){n, -n, 0, 1}; }"),
+    ("first 4", "T @f(long n) { T x = {n++, n++, 3, 4}; return x; }"),
+    ("first 4", "T @x = {1, /* b */ 2, 3, 4};"),
+    ("first 4", "#define @TWO 1, 2\nT @x = {@TWO, 3, 4};"),
+    ("first 4", "#define @ALL(x) {x, 2, 3, 4}\nT @x = @ALL(1);"),
+    ("first 4", "T @x = {1, 2,\n#ifdef @ON\n9,\n#endif\n3, 4};"),
     ("first 2", "void @f(T *p) { __typeof__(*p) x = {1, 2}; }"),
     ("first 3", "struct @o { T *all; }; void @f(struct @o *o) { __typeof__((o->all)[0]) x = {1, 2, 3}; }"),
     ("first 1", "struct @k { long key; }; int @c(const void *p, const void *q) { return ((struct @k *)q)->key; }

@@ -129,6 +129,13 @@ fn a_scattered_list_gets_an_array_or_a_pool() {
 }
 
 #[test]
+fn the_allocators_own_list_gets_no_container() {
+    let Some(case) = Case::new("frees.c", ("", "")) else { return };
+    assert_eq!(case.remedy("container"), None);
+    assert!(case.sandbox.text(&["report"]).contains("waits for memory"));
+}
+
+#[test]
 fn a_struct_within_a_generic_element_is_split() {
     let Some(case) = Case::new("roads.rs", ("", "")) else { return };
     assert_eq!(case.leading("split")["type"], "roads::Road");

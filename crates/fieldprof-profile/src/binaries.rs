@@ -163,8 +163,3 @@ impl Binaries {
         self.by_file[file.index()].as_ref().expect("a file is entered with its first site")
     }
 }
-
-/// The types and code of such a binary, as libc's `malloc_chunk`, are not the program's to change.
-pub(crate) fn is_system_library(path: &str) -> bool {
-    (path.starts_with("/usr/lib") || path.starts_with("/lib")) && path.contains(".so")
-}

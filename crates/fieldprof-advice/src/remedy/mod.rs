@@ -189,7 +189,14 @@ pub(crate) fn remedies(
     let mut remedies = layout::remedies(advised, findings, profile, contended);
     remedies.extend(prefetch::remedies(&waits, binaries));
     let heap = profile.heap.as_ref().filter(|heap| !heap.stocks.is_empty());
-    remedies.extend(container::remedies(&waits, binaries, heap.is_none().then_some(watch)));
+    // A C library's own lists, such as the allocator's, are no containers of the program.
+    let is_librarys = |wait: &Wait| {
+        wait.language() == Language::C
+            && wait.row.via.is_none()
+            && wait.row.build.is_some_and(|it| profile.builds[it].is_system_library())
+    };
+    let own = Vec::from_iter(waits.iter().copied().filter(|wait| !is_librarys(wait)));
+    remedies.extend(container::remedies(&own, binaries, heap.is_none().then_some(watch)));
     remedies.extend(heap.into_iter().flat_map(|heap| pool::of_sites(&waits, heap)));
     // Time in the kernel has no samples, but is part of the run.
     let unsampled =

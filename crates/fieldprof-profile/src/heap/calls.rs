@@ -10,7 +10,6 @@ use fieldprof_types::{Author, SourceFrame};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use crate::binaries::is_system_library;
 use crate::fold::{Fold, SiteId, Spot};
 use crate::{Site, Source};
 
@@ -55,7 +54,7 @@ pub(super) fn describe<'f>(fold: &'f Fold, sites: impl Iterator<Item = SiteId>) 
         let is_shared = function.is_some_and(|(program, entry)| !program.readings(entry, &[]).is_described());
         let program = function.map(|it| it.0);
         let call = |(address, site)| {
-            let levels = levels(program, address, build.name(), is_system_library(&build.path));
+            let levels = levels(program, address, build.name(), build.is_system_library());
             (site, Call { file, program, levels, usage: uses.next().flatten(), is_shared })
         };
         Vec::from_iter(calls.into_iter().map(call))

@@ -19,7 +19,6 @@ use rayon::prelude::*;
 use self::touches::Spreader;
 pub(crate) use self::touches::{Touch, Touches};
 use self::typing::{Element, Typed, Verdict};
-use crate::binaries::is_system_library;
 use crate::fold::{Allocations, Fold};
 use crate::{
     Amounts, Form, Heap, HeapType, Process, Profile, Profiler, Row, Run, Site, Stock, StockKind, charge,
@@ -163,7 +162,7 @@ impl<'f> Census<'f> {
             identity: debug.identity(ty),
             size: debug.get(ty).size,
             is_library: crate::owner::is_library(debug, ty)
-                || is_system_library(&self.fold.binaries.get(file).build().path),
+                || self.fold.binaries.get(file).build().is_system_library(),
             payload: payload.map(|it| debug.identity(it.0)),
             hole_bytes: layout.iter().chain(&hidden).map(waste::hole_bytes).sum(),
             cold: touched.and_then(cold),

@@ -121,6 +121,11 @@ impl Build {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(&self.path)
     }
+
+    /// The types and code of such a binary, as libc's `malloc_chunk`, are not the program's to change.
+    pub fn is_system_library(&self) -> bool {
+        (self.path.starts_with("/usr/lib") || self.path.starts_with("/lib")) && self.path.contains(".so")
+    }
 }
 
 /// A type, told from others by its name and structure together.

@@ -11,7 +11,6 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Draft, Made};
-use crate::binaries::is_system_library;
 use crate::fold::Fold;
 use crate::model::combined;
 use crate::untyped::Untyped;
@@ -90,7 +89,7 @@ pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>
     let binaries: Vec<_> = builds.keys.iter().map(|&file| fold.binaries.get(file).clone()).collect();
     let describe = |&(file, ty): &(FileId, TypeId)| {
         let mut described = profiled_type(debug(file)?, ty, detail);
-        described.is_library |= is_system_library(&fold.binaries.get(file).build().path);
+        described.is_library |= fold.binaries.get(file).build().is_system_library();
         Some(described)
     };
     let profile = Profile {

@@ -122,6 +122,9 @@ impl Walker<'_> {
             }
             count = if is_designated(part) { count } else { count.max(next) };
         }
+        if let Some(fillings) = super::lists::fillings(self.parsed, list, &fields).filter(|_| count > 1) {
+            return self.note(&ty.name, list, Deed::Filled(fillings));
+        }
         self.note(
             &ty.name,
             list,

@@ -65,6 +65,8 @@ pub(super) enum Deed {
         count: usize,
         needs_aggregate: bool,
     },
+    /// A list has a value for each member, and a patch can put those in another order.
+    Filled(Vec<Filling>),
     Designated(Vec<Name>),
     /// A comparison of all members in order is asked of the compiler.
     Compared,
@@ -83,4 +85,12 @@ pub(super) struct Initialiser {
     pub has_effects: bool,
     /// Its text in a constructor's list, unless a macro makes it.
     pub text: Option<std::ops::Range<usize>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Filling {
+    pub member: Name,
+    pub text: std::ops::Range<usize>,
+    /// Whether it has braces or quotes, and so fills just one member even if that has parts.
+    pub is_closed: bool,
 }

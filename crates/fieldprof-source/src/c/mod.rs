@@ -9,6 +9,7 @@ mod container;
 mod declarator;
 mod deduced;
 mod events;
+mod lists;
 mod macros;
 mod members;
 mod parsed;
@@ -47,6 +48,7 @@ pub(crate) struct Extras {
     /// Just after `struct` or `class`.
     keyword_end: usize,
     is_cpp: bool,
+    has_list_of_values: bool,
     initialiser_lists: Vec<(Arc<File>, construction::ListTexts)>,
 }
 
@@ -94,10 +96,14 @@ impl Index {
                 hold: Hold::Everything,
             });
         }
-        let lists = construction::initialiser_lists(self, layout, &name).into_iter();
+        let values = lists::movable(self, layout, &name);
+        let has_list_of_values =
+            !values.is_empty() || dependences.iter().any(|it| it.reliance == Reliance::Positional);
+        let lists = construction::initialiser_lists(self, layout, &name).into_iter().chain(values);
         let extras = Extras {
             keyword_end: keyword.end,
             is_cpp: parsed.is_cpp,
+            has_list_of_values,
             initialiser_lists: lists.map(|(file, list)| (self.files[file].file.clone(), list)).collect(),
         };
         Some(Definition::new(body, whole, Dialect::C(extras), dependences))
@@ -134,10 +140,9 @@ impl Extras {
                 lists.replace(file, place.clone(), &file.bytes[text.clone()]);
             }
         }
-        let is_listed = definition.dependences.iter().any(|it| it.reliance == Reliance::Positional);
         let declare = |slot: &Slot| match slot {
             // A list of values passes over bitfields that have no name.
-            &Slot::Padding { bytes, .. } if is_listed => {
+            &Slot::Padding { bytes, .. } if self.has_list_of_values => {
                 let runs = [("char", ":8", bytes % 8), ("long long", ":64", bytes / 8)]
                     .into_iter()
                     .filter(|it| it.2 > 0);

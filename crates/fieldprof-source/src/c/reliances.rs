@@ -3,9 +3,9 @@
 use fieldprof_types::{DebugInfo, Layout, TypeGraph};
 use hashbrown::{HashMap, HashSet};
 
-use super::Index;
 use super::events::{ANY, Deed, Event, HEAP, Length, MATCHED};
 use super::tables::{At, FUNCTION, Name, Ty};
+use super::{Index, lists};
 use crate::definition::member_named;
 use crate::dependence::{Dependence, Hold, Reliance};
 
@@ -189,6 +189,11 @@ impl Search<'_> {
                 &Deed::Listed { count: count @ 1.., needs_aggregate } if is_aggregate || !needs_aggregate => {
                     let bases = self.layout.members.iter().take_while(|it| it.is_base()).count();
                     Some((Reliance::Positional, Hold::First(count.saturating_add(bases))))
+                }
+                Deed::Filled(all)
+                    if subject != record || !lists::are_movable(self.index, self.layout, record, all) =>
+                {
+                    Some((Reliance::Positional, Hold::First(all.len())))
                 }
                 Deed::Designated(names) => {
                     for pair in names.windows(2) {

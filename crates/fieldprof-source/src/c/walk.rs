@@ -220,7 +220,10 @@ impl<'a> Walker<'a> {
                 declared(base.clone(), &declarator)
             };
             if let Some(name) = declarator.name.filter(|_| self.registers()) {
-                self.tables.typedefs.insert(self.name(name).into(), ty);
+                let (new, old) = (ty.name.clone(), self.tables.typedefs.insert(self.name(name).into(), ty));
+                self.tables.confusable.extend(
+                    old.filter(|old| old.name != new).into_iter().flat_map(|old| [old.name, new.clone()]),
+                );
             }
         }
     }
@@ -273,17 +276,10 @@ impl<'a> Walker<'a> {
         self.give(value, &target);
         let names =
             value.below().filter(|it| ["identifier", "field_identifier", "this"].contains(&it.kind()));
-        let effects = [
-            "call_expression",
-            "update_expression",
-            "assignment_expression",
-            "new_expression",
-            "lambda_expression",
-        ];
         Initialiser {
             member: self.name(member).into(),
             reads: names.map(|name| self.name(name).into()).collect(),
-            has_effects: value.below().any(|it| effects.contains(&it.kind())),
+            has_effects: has_effects(value),
             text: whole.filter(|&it| self.parsed.owns_its_text(it)).map(|it| self.parsed.origin(it)),
         }
     }
@@ -454,4 +450,15 @@ fn declared(base: Ty, declarator: &Declarator) -> Ty {
         arrays: base.arrays.saturating_add(arrays),
         ..base
     }
+}
+
+pub(super) fn has_effects(value: Node) -> bool {
+    let effects = [
+        "call_expression",
+        "update_expression",
+        "assignment_expression",
+        "new_expression",
+        "lambda_expression",
+    ];
+    value.below().any(|it| effects.contains(&it.kind()))
 }
