@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,10 @@ CHURN = Path(__file__).parents[2] / "testdata/heap/churn.c"
 LARGE = 5.0
 
 
-def table(titles: str, rows: Sequence[Sequence[object]]) -> None:
+def table(titles: str, rows: Iterable[Sequence[object]]) -> None:
     print(f"| {titles} |\n|" + "---|" * (titles.count("|") + 1))
     for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |")
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)
 
 
@@ -58,13 +58,14 @@ def overheads(tool: str, folder: Path, scratch: Path, rounds: int, command: list
 
 
 def speed(tool: str, names: list[str], scratch: Path, rounds: int) -> None:
-    rows = []
-    for name in names:
-        extra = overheads(tool, WORKLOADS / name, scratch, rounds, command_of(WORKLOADS / name))
-        heap = heap_of(tool, scratch)
-        typed = f"{100 * heap['typed_bytes'] / heap['live_bytes']:.1f}%"
-        rows.append([name, f"{heap['allocations'] / 1e6:.1f} M", *extra, typed])
-    table("Workload | Allocations | `record` | `record --heap` | heaptrack | Typed", rows)
+    def rows() -> Iterator[list[str]]:
+        for name in names:
+            extra = overheads(tool, WORKLOADS / name, scratch, rounds, command_of(WORKLOADS / name))
+            heap = heap_of(tool, scratch)
+            typed = f"{100 * heap['typed_bytes'] / heap['live_bytes']:.1f}%"
+            yield [name, f"{heap['allocations'] / 1e6:.1f} M", *extra, typed]
+
+    table("Workload | Allocations | `record` | `record --heap` | heaptrack | Typed", rows())
 
 
 def bounds(tool: str, scratch: Path, rounds: int) -> None:

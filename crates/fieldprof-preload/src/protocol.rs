@@ -58,12 +58,25 @@ pub struct Orders {
     pub has_ended: AtomicU32,
 }
 
+#[repr(C)]
+pub struct Written {
+    /// The next position to hand out.
+    pub head: AtomicU64,
+    /// About how many allocations have been told of.
+    pub picks: AtomicU64,
+}
+
+/// How many chances to be picked a block has. The smallest would else stand for too many others.
+#[inline(always)]
+pub fn chances(size: u64) -> u64 {
+    size | 16
+}
+
 /// Any thread writes, and the recorder reads. All zeros are an empty ring.
 #[repr(C)]
 pub struct Ring {
     pub orders: Apart<Orders>,
-    /// The next position to hand out.
-    pub head: Apart<AtomicU64>,
+    pub written: Apart<Written>,
     /// The first position that the recorder has not read.
     pub tail: Apart<AtomicU64>,
     slots: [[AtomicU64; 4]; SLOTS as usize],

@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     )?;
     for part in args.part.as_ref().map_or(Part::value_variants(), std::slice::from_ref) {
         let (name, usual) = match part {
-            Part::Speed => ("speed", "lua_graph cjson libconfig ninja leveldb serde_json"),
+            Part::Speed => ("speed", "lua_graph cjson libconfig ninja serde_json"),
             Part::Bounds => ("bounds", ""),
             Part::Dhat => ("dhat", "lua_graph cjson libconfig ninja serde_json"),
             Part::Savings => ("savings", "cjson libconfig"),

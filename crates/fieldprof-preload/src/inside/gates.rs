@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32};
 
 use super::GOLDEN_RATIO;
 use super::machine::Caller;
+use crate::protocol::chances;
 
 const INDEX_BITS: u32 = 12;
 /// A call's first allocations are all told of, so that a rare one is never missed.
@@ -43,8 +44,8 @@ impl Gate {
     /// Whether an allocation goes untold.
     #[inline(always)]
     pub fn lets_pass(&self, size: usize) -> bool {
-        let left = self.left.load(Relaxed);
-        (size < left as usize).then(|| self.left.store(left - size as u32, Relaxed)).is_some()
+        let (left, size) = (self.left.load(Relaxed), chances(size as u64));
+        (size < left.into()).then(|| self.left.store(left - size as u32, Relaxed)).is_some()
     }
 
     pub fn open(&self) {
@@ -87,7 +88,7 @@ mod tests {
             let gate = gates.of(Caller { stack: 0, frame: 0, address: 0 });
             let picks =
                 (0..BLOCKS).filter(|&seed| !gate.lets_pass(size) && gate.draw(thinning, seed) == thinning);
-            let expected = BLOCKS as f64 * (1.0 - (-(size as f64) / f64::from(1 << thinning)).exp());
+            let expected = BLOCKS as f64 * (1.0 - (-(chances(size as u64) as f64) / f64::from(1 << thinning)).exp());
             let ratio = picks.count() as f64 / expected;
             assert!((0.98..1.02).contains(&ratio), "{size} bytes: {ratio}");
         }

@@ -95,7 +95,7 @@ fn link() -> Option<usize> {
 /// The first of some positions in the ring, once they are free.
 #[inline]
 fn reserve(ring: &Ring, count: u64) -> Option<u64> {
-    let first = ring.head.0.fetch_add(count, Relaxed);
+    let first = ring.written.0.head.fetch_add(count, Relaxed);
     let (mut tail, mut naps) = (ring.tail.0.load(Acquire), 0);
     while (first + count).saturating_sub(tail) > SLOTS {
         if naps == MOST_NAPS || ring.orders.0.has_ended.load(Relaxed) != 0 {
@@ -137,6 +137,8 @@ pub fn allocated(address: usize, size: usize, caller: Caller) -> Option<()> {
     marks::set(address).or_else(|| give_up(ring))?;
     let (address, size) = (plain(address) as u64, size as u64);
     ring.put(reserve(ring, 1)?, Event::Allocated { ticks, address, size, thinning, stack });
+    let picks = &ring.written.0.picks;
+    picks.store(picks.load(Relaxed) + 1, Relaxed);
     Some(())
 }
 

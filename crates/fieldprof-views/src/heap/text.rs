@@ -70,10 +70,10 @@ pub(super) fn render(heap: &Heap, rows: &[TypeRow], options: &Options) -> String
     };
     let all = Figures::new(&total, total.bytes);
     let (rounding, allocations) = (bytes(all.rounding_bytes), counted(all.allocations, "allocation"));
-    let title = headline(heap);
+    let (title, about) = (headline(heap), if all.error_bytes > 0 { "about " } else { "" });
     let mut text = wrap(&title, 0).replacen("Heap at its peak", &Style::Bold.paint("Heap at its peak"), 1);
     text += &wrap(
-        &format!("{when} The allocator's rounding adds {rounding}. There were {allocations} in all."),
+        &format!("{when} The allocator's rounding adds {rounding}. There were {about}{allocations} in all."),
         0,
     );
     text += &format!(

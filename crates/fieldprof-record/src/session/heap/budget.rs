@@ -2,12 +2,12 @@
 
 use fieldprof_preload::protocol::DEEPEST;
 
-/// So many allocations and frees are followed one by one, however fast they come.
-const CREDIT: f64 = 250_000.0;
-/// Beyond that, so many in each second. Each costs the process about a tenth of a microsecond.
-const PER_SECOND: f64 = 100_000.0;
+/// So many allocations are followed one by one, however fast they come.
+const CREDIT: f64 = 50_000.0;
+/// Beyond that, so many in each second. With its end, each costs the process about 0.3 microseconds.
+const PER_SECOND: f64 = 40_000.0;
 /// With each so many more, half as many bytes are picked.
-const PER_HALVING: f64 = 25_000.0;
+const PER_HALVING: f64 = 8_000.0;
 /// With more blocks than this in memory, each half as many again halves the bytes that are picked.
 const BLOCKS: usize = 1 << 20;
 /// One byte in 64 is the first step that spares the smallest blocks.
@@ -21,11 +21,12 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Counts the events since the last time, and gives the thinning from now on.
-    pub fn thinning(&mut self, time: u64, events: u64, blocks: usize) -> u32 {
+    /// Counts the picks since the last time, and gives the thinning from now on.
+    pub fn thinning(&mut self, time: u64, picks: u64, blocks: usize) -> u32 {
         let earned = time.saturating_sub(std::mem::replace(&mut self.time, time)) as f64 / 1e9 * PER_SECOND;
-        let most = CREDIT + f64::from(MOST_THINNING) * PER_HALVING;
-        self.spent = ((self.spent - earned).max(0.0) + events as f64).min(most);
+        // A burst that we have seen late says nothing of what the next step will pick.
+        let most = (self.spent.max(CREDIT) + PER_HALVING).min(CREDIT + f64::from(MOST_THINNING) * PER_HALVING);
+        self.spent = ((self.spent - earned).max(0.0) + picks as f64).min(most);
         let for_time = (self.spent >= CREDIT).then(|| ((self.spent - CREDIT) / PER_HALVING) as u32);
         let for_memory = blocks.checked_sub(BLOCKS).map(|more| (more / (BLOCKS / 8)) as u32);
         for_time.max(for_memory).map_or(0, |steps| (LEAST_THINNING + steps).min(MOST_THINNING))
@@ -51,8 +52,8 @@ mod tests {
     #[test]
     fn a_burst_is_thinned_and_a_calm_is_exact_again() {
         let mut budget = Budget::default();
-        assert_eq!(budget.thinning(1, 200_000, 0), 0);
-        assert_eq!(budget.thinning(2, 110_000, 0), LEAST_THINNING + 2);
+        assert_eq!(budget.thinning(1, 45_000, 0), 0);
+        assert_eq!(budget.thinning(2, 90_000, 0), LEAST_THINNING + 1);
         assert_eq!(budget.thinning(2_000_000_000, 1000, 0), 0);
         assert_eq!(budget.thinning(9_000_000_000, 0, 2 * BLOCKS), LEAST_THINNING + 8);
     }

@@ -32,8 +32,8 @@ pub struct Process {
     pub ring: Option<HeapRing>,
     number: u32,
     position: u64,
-    /// The position when the budget was last consulted.
-    steered_at: u64,
+    /// The ring's count when the budget was last consulted.
+    picks: u64,
     budget: Budget,
     frames: Vec<u64>,
     /// When its totals are next written, in case we are killed.
@@ -57,7 +57,7 @@ impl Process {
             ring: None,
             number: outbox.runs,
             position: 0,
-            steered_at: 0,
+            picks: 0,
             budget: Budget::default(),
             frames: Vec::new(),
         }
@@ -68,7 +68,7 @@ impl Process {
         /// Room is handed back, and the budget consulted, after so many events.
         const BATCH: u64 = 4096;
         let Some(ring) = self.ring.take() else { return };
-        let end = ring.head.0.load(Acquire).min(self.position + SLOTS);
+        let end = ring.written.0.head.load(Acquire).min(self.position + SLOTS);
         while self.position < end {
             match ring.get(self.position) {
                 Some(event) if self.apply(event, limit, clock, outbox) => {}
@@ -88,9 +88,9 @@ impl Process {
 
     /// It goes by what the process has written, since we may be well behind that.
     fn steer(&mut self, ring: &HeapRing, time: u64) {
-        let head = ring.head.0.load(Relaxed);
-        let events = head.saturating_sub(std::mem::replace(&mut self.steered_at, head));
-        let thinning = self.budget.thinning(time, events, self.ledger.blocks());
+        let all = ring.written.0.picks.load(Relaxed);
+        let picks = all.saturating_sub(std::mem::replace(&mut self.picks, all));
+        let thinning = self.budget.thinning(time, picks, self.ledger.blocks());
         for (order, value) in [
             (&ring.orders.0.thinning, thinning),
             (&ring.orders.0.shortening, budget::shortening(self.ledger.stacks())),
@@ -139,7 +139,7 @@ impl Process {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.ring.as_ref().is_some_and(|ring| ring.head.0.load(Relaxed) > self.position + SLOTS / 256)
+        self.ring.as_ref().is_some_and(|ring| ring.written.0.head.load(Relaxed) > self.position + SLOTS / 256)
     }
 
     /// Writes its totals after one second, and then each time its age has doubled.
