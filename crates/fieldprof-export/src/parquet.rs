@@ -139,7 +139,14 @@ fn records(profile: &Profile) -> Vec<Record<'_>> {
             Subject::Hit(hit) => Ok((hit.ty, hit.member.offset, &hit.member.field)),
             Subject::Unknown(reason) => Err(*reason),
         };
-        Some((row.build, row.address, subject, row.owner.as_ref().map(|it| &it.name), row.locality.cause))
+        Some((
+            row.build,
+            row.address,
+            subject,
+            row.owner.as_ref().map(|it| &it.name),
+            row.locality.cause,
+            &row.site,
+        ))
     });
     let mut records = Vec::with_capacity(groups.len());
     for group in groups {

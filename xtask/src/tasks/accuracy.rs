@@ -8,7 +8,7 @@ use crate::shell;
 
 const PROGRAMS: &str = "lua lua_o3 sqlite sqlite_clang re2 git leveldb \
     mujs jsoncpp redis nginx tcc yaml_cpp libuv pugixml ninja libyaml libpng cadical expat capnproto \
-    lua_arm64 sqlite_arm64 sqlite_clang_arm64 re2_arm64";
+    box2d xz lua_arm64 sqlite_arm64 sqlite_clang_arm64 re2_arm64";
 const COLUMNS: [(&str, &str); 7] = [
     ("program", "Program"),
     ("field_accesses", "Member accesses"),

@@ -88,7 +88,8 @@ mod tests {
             let gate = gates.of(Caller { stack: 0, frame: 0, address: 0 });
             let picks =
                 (0..BLOCKS).filter(|&seed| !gate.lets_pass(size) && gate.draw(thinning, seed) == thinning);
-            let expected = BLOCKS as f64 * (1.0 - (-(chances(size as u64) as f64) / f64::from(1 << thinning)).exp());
+            let expected =
+                BLOCKS as f64 * (1.0 - (-(chances(size as u64) as f64) / f64::from(1 << thinning)).exp());
             let ratio = picks.count() as f64 / expected;
             assert!((0.98..1.02).contains(&ratio), "{size} bytes: {ratio}");
         }

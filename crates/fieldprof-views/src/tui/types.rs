@@ -103,6 +103,7 @@ impl<'a> Screen<'a> for Types {
             data.rows_by_type[id as usize].iter().copied().filter(|row| row.event == data.event),
         );
         facts.extend(picture::facts(ty.size, ty.layout.as_ref(), data.profile.cache_line.bytes()));
+        facts.extend(data.profile.heap.as_ref().and_then(|heap| crate::heap::text::stock(heap, ty.identity)));
         vec![line(&*ty.name, Tone::Strong), line(facts.join(" · "), Tone::Quiet)]
     }
 

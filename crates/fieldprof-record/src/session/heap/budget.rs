@@ -25,7 +25,8 @@ impl Budget {
     pub fn thinning(&mut self, time: u64, picks: u64, blocks: usize) -> u32 {
         let earned = time.saturating_sub(std::mem::replace(&mut self.time, time)) as f64 / 1e9 * PER_SECOND;
         // A burst that we have seen late says nothing of what the next step will pick.
-        let most = (self.spent.max(CREDIT) + PER_HALVING).min(CREDIT + f64::from(MOST_THINNING) * PER_HALVING);
+        let most =
+            (self.spent.max(CREDIT) + PER_HALVING).min(CREDIT + f64::from(MOST_THINNING) * PER_HALVING);
         self.spent = ((self.spent - earned).max(0.0) + picks as f64).min(most);
         let for_time = (self.spent >= CREDIT).then(|| ((self.spent - CREDIT) / PER_HALVING) as u32);
         let for_memory = blocks.checked_sub(BLOCKS).map(|more| (more / (BLOCKS / 8)) as u32);

@@ -74,8 +74,11 @@ impl Ledger {
 
     pub fn allocate(&mut self, time: u64, address: u64, size: u64, thinning: u8, hash: u64) {
         let Some(&account) = self.by_hash.get(&hash) else { return };
-        let chance =
-            if thinning == 0 { 1.0 } else { -(-(chances(size) as f64) / (1_u64 << thinning) as f64).exp_m1() };
+        let chance = if thinning == 0 {
+            1.0
+        } else {
+            -(-(chances(size) as f64) / (1_u64 << thinning) as f64).exp_m1()
+        };
         let totals = &mut self.accounts[account as usize].totals;
         let Sizes { least, most, step } = totals.sizes;
         let step = if least == u64::MAX { 0 } else { greatest_divisor(step, size.abs_diff(least)) };
