@@ -83,6 +83,22 @@ KEPT void pass_through(int count) {
   free(gone);
 }
 
+struct chunk { struct chunk *next; size_t used; };
+struct entry { long key; char *name; };
+
+// These sizes are multiples of their headers' by chance.
+KEPT struct chunk *new_chunk(struct chunk *next) {
+  struct chunk *chunk = malloc(256); //= struct chunk, 1000, 256000
+  chunk->next = next;
+  return chunk;
+}
+
+KEPT struct entry *new_entry(const char *name) {
+  struct entry *entry = malloc(sizeof *entry + strlen(name) + 1); //= struct entry, 1000, 32000
+  entry->name = strcpy((char *)(entry + 1), name);
+  return entry;
+}
+
 void *volatile kept;
 
 int main(int count, char **words) {
@@ -96,6 +112,8 @@ int main(int count, char **words) {
     kept = new_text(1 + i % 20);
     kept = new_secret(i);
     kept = new_line();
+    kept = new_chunk(kept);
+    kept = new_entry("fifteen letters");
     kept = strdup(words[0] + strlen(words[0]) - 4); //= char, 5000, 5000
     grow(&holder, i + 1);
   }

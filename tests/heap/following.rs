@@ -131,3 +131,12 @@ fn perf_reads_the_file_and_a_pipe_holds_the_same() {
     sandbox.write("piped.data", piped.stdout);
     assert_eq!(row_of(&sandbox.json(&["heap", "-i", "piped.data"]), "struct counter")["allocations"], 4000);
 }
+
+#[test]
+fn a_recording_that_is_cut_short_says_so_of_its_heap() {
+    let Some(sandbox) = recorded("reuse.c", &["./program"]) else { return };
+    let whole = std::fs::read(sandbox.path("perf.data")).unwrap();
+    sandbox.write("half.data", &whole[..whole.len() / 2]);
+    let output = sandbox.fieldprof(&["heap", "-i", "half.data"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("the heap is incomplete"));
+}

@@ -91,3 +91,10 @@ fn pprof_and_the_page_have_the_heap() {
     std::fs::File::open(sandbox.path("page.html")).unwrap().read_to_string(&mut page).unwrap();
     assert!(page.contains(r#""name":"struct label""#) && page.contains("Heap at its peak: 10 MiB"));
 }
+
+#[test]
+fn a_type_gets_advice_though_its_binary_has_no_samples() {
+    let Some(sandbox) = recorded("waste.c", &["./program"]) else { return };
+    let advised = sandbox.json(&["advise", "item", "--dso", "libc.so.6"]);
+    assert_eq!(remedy(&advised, "shrink")["type"], "struct item");
+}

@@ -294,6 +294,17 @@ pub struct Use {
     pub roles: Vec<Role>,
     /// If the function returns it, the bytes that it adds first.
     pub returned: Option<i32>,
+    pub reach: Reach,
+}
+
+/// Where a function reads and writes through a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Nowhere,
+    /// Only at constant offsets, of which this is the largest.
+    Fixed(i32),
+    /// It indexes the pointer, or steps it.
+    Anywhere,
 }
 
 /// The pointer is used as that of an object.

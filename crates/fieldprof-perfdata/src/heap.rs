@@ -235,7 +235,7 @@ impl std::fmt::Display for Gap {
             Self::OwnAllocator => "has a private allocator, whose blocks cannot be followed; build it with the system's malloc",
             Self::NotLoaded => "did not load the library that follows allocations; it may be set-user-ID, or have been started without LD_PRELOAD or FIELDPROF_HEAP",
             Self::OldLibrary => "does not run on glibc 2.35 or later, so its allocations cannot be followed",
-            Self::Limit => "has a limit on memory or file size that leaves no room to follow its allocations; see `ulimit -v` and `ulimit -f`",
+            Self::Limit => "has a limit on memory, open files or file size that leaves no room to follow its allocations; see `ulimit -v`, `ulimit -n` and `ulimit -f`",
             Self::GaveUp => "was followed for only part of its run, since the recorder was held up or memory ran out; record again",
             Self::NoLibrary => "cannot have its allocations followed, since no temporary folder can hold a library; name one in TMPDIR that allows programs and has no space or colon in its path",
         })

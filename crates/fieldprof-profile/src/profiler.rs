@@ -148,6 +148,9 @@ impl Profiler {
         profile
             .warnings
             .extend(warnings::about_heap(&profile, fold.heap.as_ref().map_or(&[], |heap| &heap.gaps)));
+        profile
+            .warnings
+            .extend(profile.heap.as_ref().and_then(|_| warnings::about_cut_heap(&summary.warnings)));
         profile.warnings.extend(warnings::about_binaries(&profile, &made.binaries));
         profile.warnings.extend(warnings::about_repeats(&profile, &made.samples_loads, &made.repeats));
         let programs = made.binaries.iter().map(|binary| binary.opened_program().cloned()).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fieldprof_flow::Reason;
 use fieldprof_image::Backing;
+use fieldprof_perfdata::Warning;
 use fieldprof_perfdata::heap::Gap;
 use fieldprof_types::Language;
 
@@ -98,6 +99,14 @@ pub(crate) fn about_heap(profile: &Profile, gaps: &[(Gap, PathBuf)]) -> Vec<Stri
         ));
     }
     warnings
+}
+
+pub(crate) fn about_cut_heap(of_file: &[Warning]) -> Option<String> {
+    let is_cut =
+        of_file.iter().any(|it| matches!(it, Warning::Unfinished | Warning::Truncated | Warning::Damaged));
+    is_cut.then(|| {
+        "the heap is incomplete too: a process that was still running counts only as it was at some earlier time, or not at all".into()
+    })
 }
 
 /// `repeats` lists, by build and entry, the functions that hold a `rep` string instruction.

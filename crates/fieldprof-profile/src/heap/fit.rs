@@ -1,5 +1,6 @@
 //! Whether blocks of some sizes can hold a type, and how.
 
+use fieldprof_flow::Reach;
 use fieldprof_perfdata::heap::Sizes;
 use fieldprof_types::{DebugInfo, Keyword, Kind, Language, Role, TypeGraph, TypeId, innermost_element};
 
@@ -53,7 +54,7 @@ pub(super) fn is_table_of(size: u64, sizes: Sizes) -> bool {
 }
 
 /// `ty` is resolved, and no array.
-pub(super) fn grade(debug: &DebugInfo, ty: TypeId, sizes: Sizes) -> Option<Grade> {
+pub(super) fn grade(debug: &DebugInfo, ty: TypeId, sizes: Sizes, reach: Reach) -> Option<Grade> {
     let (described, Sizes { least, most, .. }) = (debug.get(ty), sizes);
     let size = described.size;
     let Kind::Aggregate(aggregate) = &described.kind else {
@@ -73,7 +74,18 @@ pub(super) fn grade(debug: &DebugInfo, ty: TypeId, sizes: Sizes) -> Option<Grade
         return None;
     }
     let is_plain = aggregate.keyword != Keyword::Union && aggregate.language != Language::Rust;
-    is_array_of(size, sizes).then_some(Grade::Array).or((least >= size && is_plain).then_some(Grade::Prefix))
+    // A size may be a multiple by chance: that of a larger struct, or of a header and what follows it.
+    let is_small = least == most && most / size <= FEW;
+    let is_array = match reach {
+        _ if !is_array_of(size, sizes) => false,
+        Reach::Anywhere => true,
+        _ if !is_plain => true,
+        Reach::Fixed(offset) if is_small => u64::try_from(offset).is_ok_and(|it| it >= size),
+        Reach::Fixed(_) => least != most,
+        Reach::Nowhere if is_small => return None,
+        Reach::Nowhere => true,
+    };
+    is_array.then_some(Grade::Array).or((least >= size && is_plain).then_some(Grade::Prefix))
 }
 
 /// Where the array at a struct's end starts, if it has no elements or one.

@@ -58,6 +58,14 @@ impl<'f> Census<'f> {
         charge::program(self.fold, file)?.debug()
     }
 
+    /// Those that describe the types of blocks. They may have no samples.
+    pub fn files(&self) -> impl Iterator<Item = FileId> {
+        self.verdicts.values().filter_map(|verdict| match verdict.typed?.element {
+            Element::Described(file, _) => Some(file),
+            Element::Character(_) => None,
+        })
+    }
+
     /// Gives each tally's row its site. Returns the further rows of each, for other sites.
     pub fn split(&mut self, tallies: &[Touches], rows: Vec<&mut Row>) -> Vec<Vec<Row>> {
         sampled::revise(self, tallies, &rows);

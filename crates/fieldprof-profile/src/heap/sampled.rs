@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use fieldprof_flow::Reach;
 use fieldprof_image::FileId;
 use fieldprof_types::{Kind, TypeGraph, TypeId};
 
@@ -48,10 +49,13 @@ pub(super) fn revise(census: &mut Census, tallies: &[Touches], rows: &[&mut Row]
 
 fn agreed(census: &Census, stack: u32, seen: &[Seen]) -> Option<Typed> {
     let sizes = *census.sizes.get(&stack)?;
+    let reach =
+        |size| if seen.iter().any(|it| it.offset >= size) { Reach::Anywhere } else { Reach::Fixed(0) };
     let vote = |&Seen { file, ty, hit, offset }: &Seen| {
         let debug = census.debug(file)?;
-        let form =
-            fit::grade(debug, ty, sizes).filter(|it| !matches!(it, Grade::Prefix | Grade::Bytes))?.form();
+        let form = fit::grade(debug, ty, sizes, reach(debug.get(ty).size))
+            .filter(|it| !matches!(it, Grade::Prefix | Grade::Bytes))?
+            .form();
         let within = if form == Form::Array { offset % debug.get(ty).size } else { offset };
         let is_there = within == hit.member.offset || (hit.is_indexed && within > hit.member.offset);
         is_there

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fieldprof_flow::Role;
+use fieldprof_flow::{Reach, Role};
 use fieldprof_image::FileId;
 use fieldprof_perfdata::heap::Sizes;
 use fieldprof_types::declaration::without_keyword;
@@ -144,10 +144,19 @@ fn best(holders: &[&Call], sizes: Sizes) -> Option<Candidate> {
     for (height, call) in holders.iter().enumerate() {
         let usage = call.usage.as_ref()?;
         let debug = debug_of(call).filter(|_| !call.is_shared);
+        // A wrapper that does not know the type may reach into the block for ends of its own.
+        let reach = |ty| {
+            let uses =
+                holders.iter().enumerate().filter_map(|(at, it)| Some((at, it.file, it.usage.as_ref()?)));
+            let knowing = uses.filter(|(at, file, it)| {
+                *at >= height || (*file == call.file && it.roles.iter().any(|role| role.ty == ty))
+            });
+            knowing.map(|it| it.2.reach).max().unwrap_or(Reach::Nowhere)
+        };
         let candidate = |role: &Role| {
             let (debug, header) = (debug?, u64::try_from(header + role.start).ok()?);
             let ty = innermost_element(debug, role.ty);
-            let grade = fit::grade(debug, ty, fit::after_header(sizes, header)?);
+            let grade = fit::grade(debug, ty, fit::after_header(sizes, header)?, reach(role.ty));
             // A wrapper's own header, and its way of filling the block, say nothing of what the block is for.
             let is_wrappers = match usage.returned {
                 Some(1..) => grade > Some(Grade::FlexibleTail),

@@ -91,7 +91,8 @@ pub(crate) fn make(fold: &Fold, header: &Header, profiler: &Profiler, line: Cach
     let mut census = Census::new(fold);
     census.iter_mut().for_each(|census| sites::split(census, &mut tallies));
     let drafts = tallies.par_iter_mut().filter_map(|drafts| finish(fold, &mut drafts[0], profiler)).collect();
-    let mut made = tables::assemble(fold, header, drafts, profiler.detail);
+    let of_heap = census.iter().flat_map(Census::files);
+    let mut made = tables::assemble(fold, header, drafts, of_heap, profiler.detail);
     made.profile.recount();
     let programs = |build: usize| made.binaries[build].opened_program().map(|it| &**it);
     made.profile.heap = census.map(|census| census.into_heap(&made.profile, programs, profiler));

@@ -37,15 +37,22 @@ impl<K: Copy + Ord + Hash + Send + Sync> Numbering<K> {
     }
 }
 
-pub(super) fn assemble(fold: &Fold, header: &Header, mut drafts: Vec<&mut Draft>, detail: Detail) -> Made {
+pub(super) fn assemble(
+    fold: &Fold,
+    header: &Header,
+    mut drafts: Vec<&mut Draft>,
+    other_files: impl Iterator<Item = FileId>,
+    detail: Detail,
+) -> Made {
     let debug = |file: FileId| charge::program(fold, file).and_then(|program| program.debug());
     let named = |some: &[&mut Draft]| {
         some.iter().map(|draft| (draft.row.event, draft.file, draft.subject)).collect::<HashSet<_>>()
     };
     let named: Vec<_> = drafts.par_chunks(1024).flat_map_iter(named).collect();
     let events = Numbering::new(named.iter().map(|&(event, ..)| event), |event| event);
-    let builds =
-        Numbering::new(named.iter().filter_map(|&(_, file, _)| file), |file| fold.binaries.get(file).build());
+    let builds = Numbering::new(named.iter().filter_map(|&(_, file, _)| file).chain(other_files), |file| {
+        fold.binaries.get(file).build()
+    });
     let reason = |draft: &Draft| Some((draft.subject.err()?, draft.candidates.clone()));
     // The hint for a reason is in the language of its hottest instruction.
     let mut hottest = BTreeMap::new();

@@ -4,6 +4,7 @@ use tree_sitter::Node;
 
 use super::declarator::template_arguments;
 use super::events::{ANY, Deed, HEAP, MATCHED};
+use super::parsed::INCLUDED;
 use super::routines::{self, Routine};
 use super::tables::{FUNCTION, Name, Ty, UNKNOWN};
 use super::values::Value;
@@ -17,6 +18,9 @@ const RANGES: [&str; 9] =
 impl Walker<'_> {
     /// Notes that an expression or a list of them gives something its value.
     pub fn give(&mut self, node: Node, target: &Value) {
+        if self.parsed.text(node).contains(INCLUDED) {
+            self.list_all_within(&target.ty, node);
+        }
         match node.kind() {
             "initializer_list" => self.nested(node, |this| this.list(node, target)),
             "argument_list" if !self.tables.is_object(&target.ty) || target.ty.depth() > 0 => {
@@ -26,6 +30,18 @@ impl Walker<'_> {
             _ => {
                 let value = self.value(node);
                 self.flow(&value, target, node);
+            }
+        }
+    }
+
+    /// For values that cannot be seen.
+    fn list_all_within(&mut self, ty: &Ty, node: Node) {
+        let (mut pending, mut seen) = (self.tables.held(ty), hashbrown::HashSet::new());
+        while let Some(name) = pending.pop() {
+            if seen.insert(name.clone()) {
+                let fields = self.tables.records_named(&name).iter().flat_map(|it| &it.fields);
+                pending.extend(fields.flat_map(|field| self.tables.held(&field.1)));
+                self.note(&name, node, Deed::Listed { count: usize::MAX, needs_aggregate: true });
             }
         }
     }
@@ -51,12 +67,15 @@ impl Walker<'_> {
 
     fn list(&mut self, list: Node, target: &Value) {
         let (ty, parts) = (&target.ty, list.parts());
-        if *ty.name == *UNKNOWN && ty.pointers == 0 {
+        if (*ty.name == *UNKNOWN || self.is_unexpanded(&ty.name)) && ty.pointers == 0 {
             let count = if parts.iter().all(|part| is_designated(*part)) { 0 } else { longest(list) };
             self.note(ANY, list, Deed::Listed { count, needs_aggregate: true });
         }
         if ty.arrays > 0 {
             let element = Value { ty: ty.element(), ..target.clone() };
+            let goes_on = |pair: &[Node]| pair[0].fields("designator").len() > 1 && !is_designated(pair[1]);
+            let count = if parts.windows(2).any(goes_on) { usize::MAX } else { 0 };
+            self.note(&ty.name, list, Deed::Listed { count, needs_aggregate: false });
             for part in
                 parts.iter().map(|part| part.field("value").filter(|_| is_designated(*part)).unwrap_or(*part))
             {
@@ -92,7 +111,7 @@ impl Walker<'_> {
         let (fields, skipped): (Vec<_>, _) =
             (bases.chain(record.fields.iter().cloned()).collect(), record.bases.len());
         let (mut next, mut count, mut named) = (0, 0, Vec::new());
-        for &part in &parts {
+        for (position, &part) in parts.iter().enumerate() {
             let designators = part.fields("designator");
             let path: Vec<_> =
                 designators.iter().map(|it| self.name(it.named_child(0).unwrap_or(*it))).collect();
@@ -104,7 +123,11 @@ impl Walker<'_> {
             let (name, own) = fields.get(next).cloned().unwrap_or_default();
             let mut field =
                 if name.is_empty() { Value::of(self.tables.resolve(&own)) } else { self.member(ty, &name) };
+            let goes_on = parts.get(position + 1).is_some_and(|it| !is_designated(*it));
             for (designator, name) in designators.iter().zip(&path).skip(usize::from(!name.is_empty())) {
+                // In `{.inner.a = 1, 2}`, the next value is for the inner object too.
+                let count = if goes_on { usize::MAX } else { 0 };
+                self.note(&field.ty.name, part, Deed::Listed { count, needs_aggregate: false });
                 let is_index = designator.kind() == "subscript_designator";
                 field = if is_index { Value::of(field.ty.element()) } else { self.member(&field.ty, name) };
             }
@@ -136,6 +159,11 @@ impl Walker<'_> {
         if self.parsed.is_cpp && named.len() > 1 {
             self.note(&ty.name, list, Deed::Designated(named));
         }
+    }
+
+    /// Whether a type's name is a macro of some other file, which may define it before it includes this one.
+    fn is_unexpanded(&self, name: &str) -> bool {
+        self.tables.macros.contains(name) && self.tables.records_named(name).is_empty()
     }
 
     /// A value without braces of its own may be the first of several that fill an object.

@@ -8,22 +8,53 @@ use super::construction::ListTexts;
 use super::events::{Deed, Filling};
 use super::parsed::Parsed;
 use super::tables::{Name, Ty};
-use super::walk::has_effects;
 use crate::syntax::Walk;
 
-/// `None` unless a list is written out with its type, and has one value without effects for each field.
+/// What can be worked out in any order. In C++, even a name may run a conversion.
+const INERT: [&str; 12] = [
+    "initializer_list",
+    "number_literal",
+    "char_literal",
+    "character",
+    "string_literal",
+    "string_content",
+    "escape_sequence",
+    "true",
+    "false",
+    "null",
+    "unary_expression",
+    "parenthesized_expression",
+];
+const INERT_IN_C: [&str; 6] = [
+    "identifier",
+    "binary_expression",
+    "cast_expression",
+    "type_descriptor",
+    "primitive_type",
+    "abstract_pointer_declarator",
+];
+
+/// `None` unless a list is written out beside its type, and has one inert value for each field.
 pub(super) fn fillings(parsed: &Parsed, list: Node, fields: &[(Name, Ty)]) -> Option<Vec<Filling>> {
-    let (values, text) = (list.parts(), &parsed.file.bytes[parsed.origin(list)]);
-    let holder = list.above().find(|it| !it.kind().starts_with("initializer_"))?;
+    let values = list.parts();
+    let holder =
+        list.above().find(|it| !it.kind().starts_with("initializer_") && it.kind() != "init_declarator")?;
+    // A type that a macro names may differ each time the file is included.
+    let ty = holder
+        .field("type")
+        .filter(|_| ["declaration", "compound_literal_expression"].contains(&holder.kind()));
+    parsed.written(ty.map(|it| it.field("name").unwrap_or(it))?)?;
+    let text = &parsed.file.bytes[parsed.origin(list)];
     // A comment would stay behind, and a directive may hide values.
     let is_plain = !text.contains(&b'#') && !text.windows(2).any(|it| it == b"/*" || it == b"//");
-    let is_whole = ["init_declarator", "compound_literal_expression"].contains(&holder.kind())
-        && values.len() == fields.len()
-        && !has_effects(list)
-        && list.below().all(|it| !["compound_literal_expression", "field_expression"].contains(&it.kind()));
+    let is_inert = |part: Node| match part.kind() {
+        "identifier" if parsed.text(part).starts_with("__") => false,
+        "pointer_expression" => !parsed.is_cpp && parsed.text(part).starts_with('&'),
+        kind => INERT.contains(&kind) || (!parsed.is_cpp && INERT_IN_C.contains(&kind)),
+    };
+    let is_whole = values.len() == fields.len() && list.below().filter(Node::is_named).all(is_inert);
     let filling = |(value, (member, _)): (&Node, &(Name, Ty))| {
-        let is_one = !["initializer_pair", "parameter_pack_expansion"].contains(&value.kind());
-        (is_one && parsed.owns_its_text(*value)).then(|| Filling {
+        parsed.owns_its_text(*value).then(|| Filling {
             member: member.clone(),
             text: parsed.origin(*value),
             is_closed: ["initializer_list", "string_literal"].contains(&value.kind()),

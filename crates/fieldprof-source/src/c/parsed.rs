@@ -17,6 +17,8 @@ pub(crate) const UNITS: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "cp"];
 /// Words that the grammars do not know, and that change no meaning that matters here.
 const NOISE: [&str; 7] =
     ["_Complex", "__complex__", "__extension__", "__restrict", "__restrict__", "__volatile__", "__inline__"];
+/// Stands for the values that an `#include` puts into an initialiser.
+pub(super) const INCLUDED: &str = "__included";
 const ANNOTATIONS: [&str; 5] = ["__attribute__", "__attribute", "__declspec", "_Alignas", "alignas"];
 
 pub(super) struct Parsed {
@@ -67,9 +69,11 @@ impl Parsed {
             origins.push((expanded.len() as u32, origin.start as u32..origin.end as u32));
             expanded.extend([text, if [";", "{", "}"].contains(&text) { "\n" } else { " " }]);
         };
+        let mut last = [""; 2];
         for line in lines {
             match line {
                 Line::Code(tokens) => {
+                    tokens.iter().for_each(|token| last = [last[1], &token.text]);
                     plain(expander.expand(tokens, 0)?)
                         .iter()
                         .for_each(|it| write(&it.text, it.origin.clone()));
@@ -82,6 +86,8 @@ impl Parsed {
                         "elif" | "elifdef" | "elifndef" => "\n#elif 1\n".to_owned(),
                         kept @ ("else" | "endif") => format!("\n#{kept}\n"),
                         "define" | "undef" => format!("\n#define {}\n", word(2)),
+                        "include" if last[1] == "=" => format!("{INCLUDED} "),
+                        "include" if last[1] == "," || last == ["=", "{"] => format!("{INCLUDED} ,"),
                         // Such a line could change what the members after it mean.
                         "include" | "pragma" => "\n#define __barrier\n".to_owned(),
                         _ => continue,

@@ -86,8 +86,9 @@ pub(super) struct Function {
 pub(super) struct Tables {
     pub records: HashMap<Name, Vec<Record>>,
     pub typedefs: HashMap<Name, Ty>,
-    /// The types that one alias stands for in different places.
+    /// Names that are an alias of another type somewhere, and the types that one alias stands for in different places.
     pub confusable: hashbrown::HashSet<Name>,
+    pub macros: hashbrown::HashSet<Name>,
     pub functions: HashMap<Name, Vec<Function>>,
     pub globals: HashMap<Name, Ty>,
     /// The records that have a field of each name.

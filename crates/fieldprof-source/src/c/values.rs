@@ -205,8 +205,8 @@ impl Walker<'_> {
             }
             "compound_literal_expression" | "new_expression" => {
                 let ty = self.ty(node.field("type"));
-                let ty =
-                    Ty { arrays: u8::from(node.field("declarator").is_some()), ..self.tables.resolve(&ty) };
+                let mut ty = self.tables.resolve(&ty);
+                ty.arrays = ty.arrays.saturating_add(node.field("declarator").is_some().into());
                 let value = node.field("value").or(node.field("arguments"));
                 value.into_iter().for_each(|value| self.give(value, &Value::of(ty.clone())));
                 Value::of(if node.kind() == "new_expression" { Ty { arrays: 0, ..ty }.pointer() } else { ty })

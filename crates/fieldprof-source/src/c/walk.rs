@@ -79,6 +79,10 @@ impl<'a> Walker<'a> {
             match node.kind() {
                 "function_definition" => self.function(node),
                 "declaration" | "field_declaration" => self.declaration(node),
+                "preproc_def" => self
+                    .tables
+                    .macros
+                    .extend(node.field("name").map(|name| self.parsed.text(name).trim().into())),
                 "type_definition" | "alias_declaration" => self.typedef(node),
                 "struct_specifier" | "union_specifier" | "class_specifier" | "enum_specifier" => {
                     drop(self.ty(Some(node)))
@@ -220,10 +224,12 @@ impl<'a> Walker<'a> {
                 declared(base.clone(), &declarator)
             };
             if let Some(name) = declarator.name.filter(|_| self.registers()) {
-                let (new, old) = (ty.name.clone(), self.tables.typedefs.insert(self.name(name).into(), ty));
-                self.tables.confusable.extend(
-                    old.filter(|old| old.name != new).into_iter().flat_map(|old| [old.name, new.clone()]),
-                );
+                let (name, new) = (Name::from(self.name(name)), ty.name.clone());
+                let old = self.tables.typedefs.insert(name.clone(), ty).map(|old| old.name);
+                self.tables
+                    .confusable
+                    .extend(old.filter(|old| *old != new).into_iter().flat_map(|old| [old, new.clone()]));
+                self.tables.confusable.extend((name != new).then_some(name));
             }
         }
     }
@@ -452,7 +458,7 @@ fn declared(base: Ty, declarator: &Declarator) -> Ty {
     }
 }
 
-pub(super) fn has_effects(value: Node) -> bool {
+fn has_effects(value: Node) -> bool {
     let effects = [
         "call_expression",
         "update_expression",

@@ -3,7 +3,7 @@
 use fieldprof_isa::Register;
 use fieldprof_types::{Kind, TypeGraph, TypeId};
 
-use crate::answer::{Role, Use};
+use crate::answer::{Reach, Role, Use};
 use crate::infer::claim::{Candidate, Closeness, Referent};
 use crate::infer::inference::Inference;
 use crate::infer::order::sources;
@@ -77,7 +77,34 @@ pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use 
     };
     let by_tail_call =
         || cx.trace.calls.iter().filter(is_tail).find_map(|it| distance(&copies, *it.arguments.first()?));
-    Use { roles, returned: returned.or_else(by_tail_call) }
+    let is_stepped = |&(copy, beyond): &(Symbol, i32)| {
+        is_merge(&copy)
+            && sources(cx.code, cx.trace, copy)
+                .iter()
+                .filter_map(|it| distance(&copies, it.0))
+                .any(|it| it != beyond)
+    };
+    let reach_of = |address: &Value| match distance(&copies, *address) {
+        Some(offset) => Reach::Fixed(offset),
+        None if cx
+            .trace
+            .symbols
+            .terms(address.symbol)
+            .iter()
+            .any(|term| copies.iter().any(|copy| copy.0 == term.0)) =>
+        {
+            Reach::Anywhere
+        }
+        None => Reach::Nowhere,
+    };
+    let reach = cx
+        .trace
+        .addresses
+        .iter()
+        .map(reach_of)
+        .chain(copies.iter().any(is_stepped).then_some(Reach::Anywhere))
+        .max();
+    Use { roles, returned: returned.or_else(by_tail_call), reach: reach.unwrap_or(Reach::Nowhere) }
 }
 
 /// As `memset` does, and any function that takes a `void *` first and returns one probably does.
