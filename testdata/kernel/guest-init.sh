@@ -28,7 +28,7 @@ done >/dev/null
 wait
 END
 fieldprof record -a -g -F 4999 -o /out/perf.data -- sh /load "$rounds"
-fieldprof record -F 4999 -o /out/program.data -- /bin/guest
+fieldprof record --heap -F 4999 -o /out/program.data -- /bin/guest
 # The guest reads its own recordings, and one from the host's architecture.
 fieldprof report -i /out/program.data --by field --format json >/out/program.json
 fieldprof report -i /host/perf.data --symfs /host --by field --format json >/out/host.json

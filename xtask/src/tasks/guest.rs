@@ -73,6 +73,7 @@ pub fn run(args: Args) -> Result<()> {
     let program = |more: &str| tool(&format!("report -i program.data --symfs initramfs {more}"));
     shell::run(&mut program(""))?;
     check_program(&json(&mut program("--by owner,field,caller --format json"))?)?;
+    check_heap(&json(&mut tool("heap -i program.data --symfs initramfs --format json"))?)?;
 
     let of_host =
         json(&mut tool(&format!("report -i initramfs/host/perf.data --symfs initramfs/host {BY_FIELD}")))?;
@@ -118,10 +119,21 @@ fn check_kernel(report: &Value) -> Result<()> {
     Ok(())
 }
 
+/// Bytes of the program's nodes.
+const NODES: u64 = 16 << 20;
+
+fn check_heap(heap: &Value) -> Result<()> {
+    let largest = &heap["rows"][0];
+    let is_right = largest["type"] == "struct node" && largest["live_bytes"] == NODES;
+    ensure!(
+        is_right && largest["sites"][0]["function"] == "main",
+        "the heap's largest type is wrong: {largest}"
+    );
+    Ok(())
+}
+
 /// Owners and callers show that stacks are unwound, and the footprint that registers give addresses.
 fn check_program(report: &Value) -> Result<()> {
-    /// Bytes of the program's nodes.
-    const NODES: u64 = 16 << 20;
     let row = |field: &str| {
         rows(report).find(|row| row["field"] == field).with_context(|| format!("no row is of {field}"))
     };
