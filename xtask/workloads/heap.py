@@ -73,7 +73,9 @@ def bounds(tool: str, scratch: Path, rounds: int) -> None:
     rows = []
     for millions in (10, 100, 400):
         peak = scratch / "peak"
-        run(["time", "-f", "%M", "-o", str(peak), *recorder(tool, scratch, "--heap"), "./churn", str(millions)], scratch)
+        run(
+            ["time", "-f", "%M", "-o", str(peak), *recorder(tool, scratch, "--heap"), "./churn", str(millions)], scratch
+        )
         heap, size = heap_of(tool, scratch), (scratch / "perf.data").stat().st_size
         per_second = size / heap["processes"][0]["duration_ns"] * 1e9
         rows.append([f"{millions} M", int(peak.read_text()) >> 10, f"{size / 2**20:.1f}", f"{per_second / 2**20:.1f}"])

@@ -24,6 +24,8 @@ use crate::trace::{Definition, Symbol, Terms, Trace, Value};
 use crate::types::{Types, reported_type};
 
 type Accesses<K> = HashMap<K, Vec<u32>>;
+/// A struct and an offset in it, and the union there and its arm.
+type Arm = (TypeId, u64, TypeId, Via);
 
 pub(crate) struct Inference<'a> {
     pub code: &'a Code<'a>,
@@ -36,8 +38,7 @@ pub(crate) struct Inference<'a> {
     pub guards: Guards<'a>,
     pub has_opaque_local: OnceCell<bool>,
     is_coroutine: OnceCell<bool>,
-    /// By a struct and an offset in it, and by the union there and its arm.
-    pub named_tags: RefCell<HashMap<(TypeId, u64, TypeId, Via), Option<Variant>>>,
+    pub named_tags: RefCell<HashMap<Arm, Option<Variant>>>,
     /// The Go types that the function may test an interface for, by the word that stands for each.
     pub dynamic_types: OnceCell<Vec<(u64, TypeId)>>,
     /// The instructions that read or write an address, and those at any distance from a symbol.

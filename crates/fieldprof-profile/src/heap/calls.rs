@@ -17,6 +17,9 @@ use crate::{Site, Source};
 const SYSTEM_NAMES: [&str; 8] =
     ["std::", "operator new", "__gnu_cxx::", "core::", "alloc::", "hashbrown::", "__rust", "_start"];
 
+/// A binary, and the entry of a function if that binary is at hand.
+type Function = (FileId, Option<u64>);
+
 pub(super) struct Call<'f> {
     pub file: FileId,
     /// `None` if the binary is not at hand.
@@ -35,7 +38,7 @@ pub(super) struct Level {
 }
 
 pub(super) fn describe<'f>(fold: &'f Fold, sites: impl Iterator<Item = SiteId>) -> HashMap<SiteId, Call<'f>> {
-    let mut functions: BTreeMap<(FileId, Option<u64>), BTreeSet<(u64, SiteId)>> = BTreeMap::new();
+    let mut functions: BTreeMap<Function, BTreeSet<(u64, SiteId)>> = BTreeMap::new();
     for site in sites.collect::<hashbrown::HashSet<_>>() {
         let Spot::In(file, offset) = fold.sites.spot(site) else { continue };
         let located = fold.binaries.get(file).locate(offset).ok();
@@ -43,7 +46,7 @@ pub(super) fn describe<'f>(fold: &'f Fold, sites: impl Iterator<Item = SiteId>) 
             located.map_or((None, offset), |(program, address)| (Some(program.entry_of(address)), address));
         functions.entry((file, entry)).or_default().insert((address, site));
     }
-    let of_function = |((file, entry), calls): ((FileId, Option<u64>), BTreeSet<(u64, SiteId)>)| {
+    let of_function = |((file, entry), calls): (Function, BTreeSet<(u64, SiteId)>)| {
         let binary = fold.binaries.get(file);
         let (build, function) = (binary.build(), binary.opened_program().map(|it| &**it).zip(entry));
         let returns = Vec::from_iter(calls.iter().map(|call| call.0 + 1));

@@ -40,11 +40,14 @@ impl<'f> Census<'f> {
         let calls = calls::describe(fold, allocations.stacks.values().flatten().copied());
         let totals = allocations.runs.values().flat_map(|run| &run.2);
         let sizes: HashMap<_, _> = totals.map(|totals| (totals.stack, totals.sizes)).collect();
-        let judge = |(&stack, sites): (&u32, &Box<[_]>)| {
+        let judge = |stack: u32, sites: &[_]| {
             let calls = Vec::from_iter(sites.iter().map_while(|site| calls.get(site)));
             (stack, typing::judge(&calls, sizes.get(&stack).copied().unwrap_or_default()))
         };
-        let verdicts = Vec::from_iter(&allocations.stacks).into_par_iter().map(judge).collect::<Vec<_>>();
+        let verdicts = Vec::from_iter(&allocations.stacks)
+            .into_par_iter()
+            .map(|(&stack, sites)| judge(stack, sites))
+            .collect::<Vec<_>>();
         Some(Self {
             fold,
             allocations,
