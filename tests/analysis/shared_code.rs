@@ -1,7 +1,5 @@
 //! Functions that a compiler or linker has folded into one, and coroutines.
 
-use std::collections::BTreeSet;
-
 use fieldprof_flow::Reason;
 use fieldprof_program::Program;
 use fieldprof_test_support::{Sandbox, tool};
@@ -66,11 +64,10 @@ fn a_coroutines_frame_is_not_its_first_parameter() {
             program.function_entries().into_iter().flat_map(|at| program.analyse(at)).collect();
         let accesses = analyses.iter().flat_map(|analysis| &analysis.accesses);
         let named = accesses.filter_map(|it| Some((it.is_store, spell(&program, it.target.as_ref().ok()?))));
-        let of_config = named.filter(|(_, member)| member.starts_with("Config+"));
+        let mut of_config = named.filter(|(_, member)| member.starts_with("Config+"));
         assert!(
             analyses.iter().any(|analysis| analysis.accesses.iter().filter(|it| it.is_store).count() > 2)
         );
-        let step = (false, "Config+56 step".to_owned());
-        assert_eq!(BTreeSet::from_iter(of_config), [step].into(), "{compiler}");
+        assert_eq!(of_config.find(|it| *it != (false, "Config+56 step".to_owned())), None, "{compiler}");
     }
 }

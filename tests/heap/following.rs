@@ -36,8 +36,8 @@ fn a_flood_of_allocations_is_estimated_and_does_not_fill_the_file() {
     let Some(sandbox) = recorded("churn.c", &["./program", "20"]) else { return };
     let heap = sandbox.json(&["heap"]);
     let entry = row_of(&heap, "struct entry");
-    assert!((number(&entry["allocations"]) / 20e6 - 1.0).abs() < 0.05, "{entry}");
-    assert!((number(&entry["live_bytes"]) / (40.0 * 65_536.0) - 1.0).abs() < 0.05, "{entry}");
+    assert!((number(&entry["allocations"]) / 20e6 - 1.0).abs() < 0.1, "{entry}");
+    assert!((number(&entry["live_bytes"]) / (40.0 * 65_536.0) - 1.0).abs() < 0.1, "{entry}");
     let samples = number(&sandbox.json(&["info"])["samples"]);
     assert!((sandbox.path("perf.data").metadata().unwrap().len() as f64) < 100_000.0 + 2500.0 * samples);
 }

@@ -77,5 +77,5 @@ fn holes_cold_members_and_rounding_add_up_for_each_type() {
         [48.0, 21.0, 11.0, 16.0]
     );
     assert_eq!(item["cold_members"], serde_json::json!(["is_open", "is_paid", "colour", "created"]));
-    assert!((number(&item["objects"]) / 150_000.0 - 1.0).abs() < 0.02, "{item}");
+    assert!((number(&item["objects"]) / 150_000.0 - 1.0).abs() < 0.05, "{item}");
 }

@@ -143,7 +143,7 @@ fn info_describes_a_saved_profile_too() {
 #[test]
 fn sixty_four_threads_lose_nothing() {
     let Some(sandbox) = sandbox() else { return };
-    record(&sandbox, "-e cpu-clock ./spin 15 64");
+    record(&sandbox, "-e cpu-clock ./spin 40 64");
     let info = sandbox.json(&["info"]);
     assert_eq!((number(&info["threads"]), number(&info["lost"])), (64, 0));
 }

@@ -136,8 +136,9 @@ impl<'a> Inference<'a> {
                 !value.symbol.is_fixed() && claim.offset.abs_diff(value.offset.into()).is_multiple_of(size)
             };
             let overlaps = |other: &Candidate| {
-                let is_computed =
-                    other.closeness == Closeness::Defined && other.claim.strides.iter().eq([size]);
+                let is_computed = (other.closeness == Closeness::Defined
+                    || matches!(other.rule, Rule::Merged { .. }))
+                    && other.claim.strides.iter().eq([size]);
                 other.claim.ty == claim.ty
                     && (is_computed || is_unbiased(&other.claim))
                     && !other.claim.offset.abs_diff(claim.offset).is_multiple_of(size)
