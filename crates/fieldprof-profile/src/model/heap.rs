@@ -127,7 +127,7 @@ pub struct Stock {
 }
 
 /// Figures that add up. They are estimates if `variance` is above 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(derive_more::AddAssign, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Amounts {
     /// These are as at the peak. Blocks without a type count as one object each.
@@ -148,12 +148,6 @@ pub struct Amounts {
     pub other_neighbours: f64,
 }
 
-impl std::ops::AddAssign for Amounts {
-    fn add_assign(&mut self, mut other: Self) {
-        self.parts().into_iter().zip(other.parts()).for_each(|(sum, more)| *sum += *more);
-    }
-}
-
 impl<'a> std::iter::Sum<&'a Stock> for Amounts {
     fn sum<I: Iterator<Item = &'a Stock>>(stocks: I) -> Self {
         let mut sum = Self::default();
@@ -163,35 +157,6 @@ impl<'a> std::iter::Sum<&'a Stock> for Amounts {
 }
 
 impl Amounts {
-    fn parts(&mut self) -> [&mut f64; 11] {
-        let Self {
-            objects,
-            blocks,
-            bytes,
-            rounding,
-            variance,
-            allocations,
-            allocated_bytes,
-            lived,
-            never_freed,
-            own_neighbours,
-            other_neighbours,
-        } = self;
-        [
-            objects,
-            blocks,
-            bytes,
-            rounding,
-            variance,
-            allocations,
-            allocated_bytes,
-            lived,
-            never_freed,
-            own_neighbours,
-            other_neighbours,
-        ]
-    }
-
     /// The true bytes lie within so many of `bytes`, 19 times in 20.
     pub fn error(&self) -> f64 {
         1.96 * self.variance.max(0.0).sqrt()
