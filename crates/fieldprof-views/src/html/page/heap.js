@@ -1,6 +1,6 @@
 // The heap at its peak: a bar for each type, parted into what is used and what is wasted.
 
-const heapParts = [["used", "the rest"], ["cold", "cold members"], ["holes", "holes and padding"], ["rounding", "the allocator's rounding"]];
+const heapParts = [["used", "data"], ["cold", "cold data"], ["holes", "holes and padding"], ["rounding", "the allocator's rounding"]];
 
 function heapView({ headline, types }) {
   const whole = (type) => type.parts.reduce((sum, bytes) => sum + bytes, 0);
