@@ -74,8 +74,9 @@ impl Walker<'_> {
         if ty.arrays > 0 {
             let element = Value { ty: ty.element(), ..target.clone() };
             let goes_on = |pair: &[Node]| pair[0].fields("designator").len() > 1 && !is_designated(pair[1]);
-            let count = if parts.windows(2).any(goes_on) { usize::MAX } else { 0 };
-            self.note(&ty.name, list, Deed::Listed { count, needs_aggregate: false });
+            if parts.windows(2).any(goes_on) {
+                self.note(&ty.name, list, Deed::Listed { count: usize::MAX, needs_aggregate: false });
+            }
             for part in
                 parts.iter().map(|part| part.field("value").filter(|_| is_designated(*part)).unwrap_or(*part))
             {
@@ -126,8 +127,13 @@ impl Walker<'_> {
             let goes_on = parts.get(position + 1).is_some_and(|it| !is_designated(*it));
             for (designator, name) in designators.iter().zip(&path).skip(usize::from(!name.is_empty())) {
                 // In `{.inner.a = 1, 2}`, the next value is for the inner object too.
-                let count = if goes_on { usize::MAX } else { 0 };
-                self.note(&field.ty.name, part, Deed::Listed { count, needs_aggregate: false });
+                if goes_on {
+                    self.note(
+                        &field.ty.name,
+                        part,
+                        Deed::Listed { count: usize::MAX, needs_aggregate: false },
+                    );
+                }
                 let is_index = designator.kind() == "subscript_designator";
                 field = if is_index { Value::of(field.ty.element()) } else { self.member(&field.ty, name) };
             }
@@ -145,7 +151,9 @@ impl Walker<'_> {
             }
             count = if is_designated(part) { count } else { count.max(next) };
         }
-        if let Some(fillings) = super::lists::fillings(self.parsed, list, &fields).filter(|_| count > 1) {
+        if count > 1
+            && let Some(fillings) = super::lists::fillings(self.parsed, list, &fields)
+        {
             return self.note(&ty.name, list, Deed::Filled(fillings));
         }
         self.note(

@@ -29,13 +29,7 @@ pub(crate) fn made_by(trace: &Trace, call: &Call, writes_through_first: bool) ->
 pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use {
     // Each with how far beyond the call's result it points.
     let mut copies = Vec::from_iter(made.into_iter().map(|symbol| (symbol, 0_i32)));
-    let is_merge = |&it: &Symbol| {
-        matches!(cx.trace.symbols.definition(it), Definition::Merge { .. } | Definition::Select { .. })
-    };
-    let merges = Vec::from_iter(cx.trace.symbols.all().filter(is_merge));
-    let distance = |copies: &[(Symbol, i32)], value: Value| {
-        Some(copies.iter().find(|copy| copy.0 == value.symbol)?.1.wrapping_add(value.offset))
-    };
+    let merges = Vec::from_iter(cx.trace.symbols.all().filter(|&it| is_merge(cx, it)));
     while copies.len() < MOST_COPIES && cx.code.effort.spend(merges.len() + cx.trace.calls.len()) {
         let fresh = merges.iter().filter(|&&merge| copies.iter().all(|copy| copy.0 != merge));
         let copy = |&merge: &Symbol| {
@@ -77,34 +71,36 @@ pub(crate) fn use_of(cx: &Inference<'_>, call: &Call, made: Vec<Symbol>) -> Use 
     };
     let by_tail_call =
         || cx.trace.calls.iter().filter(is_tail).find_map(|it| distance(&copies, *it.arguments.first()?));
+    Use { roles, returned: returned.or_else(by_tail_call), reach: reach(cx, &copies) }
+}
+
+fn is_merge(cx: &Inference<'_>, symbol: Symbol) -> bool {
+    matches!(cx.trace.symbols.definition(symbol), Definition::Merge { .. } | Definition::Select { .. })
+}
+
+/// How far beyond the call's result a value points, if it is made from one of the copies.
+fn distance(copies: &[(Symbol, i32)], value: Value) -> Option<i32> {
+    Some(copies.iter().find(|copy| copy.0 == value.symbol)?.1.wrapping_add(value.offset))
+}
+
+fn reach(cx: &Inference<'_>, copies: &[(Symbol, i32)]) -> Reach {
     let is_stepped = |&(copy, beyond): &(Symbol, i32)| {
-        is_merge(&copy)
+        is_merge(cx, copy)
             && sources(cx.code, cx.trace, copy)
                 .iter()
-                .filter_map(|it| distance(&copies, it.0))
+                .filter_map(|it| distance(copies, it.0))
                 .any(|it| it != beyond)
     };
-    let reach_of = |address: &Value| match distance(&copies, *address) {
+    if copies.iter().any(is_stepped) {
+        return Reach::Anywhere;
+    }
+    let is_copy = |term: &(Symbol, i32)| copies.iter().any(|copy| copy.0 == term.0);
+    let of_address = |address: &Value| match distance(copies, *address) {
         Some(offset) => Reach::Fixed(offset),
-        None if cx
-            .trace
-            .symbols
-            .terms(address.symbol)
-            .iter()
-            .any(|term| copies.iter().any(|copy| copy.0 == term.0)) =>
-        {
-            Reach::Anywhere
-        }
+        None if cx.trace.symbols.terms(address.symbol).iter().any(is_copy) => Reach::Anywhere,
         None => Reach::Nowhere,
     };
-    let reach = cx
-        .trace
-        .addresses
-        .iter()
-        .map(reach_of)
-        .chain(copies.iter().any(is_stepped).then_some(Reach::Anywhere))
-        .max();
-    Use { roles, returned: returned.or_else(by_tail_call), reach: reach.unwrap_or(Reach::Nowhere) }
+    cx.trace.addresses.iter().map(of_address).max().unwrap_or(Reach::Nowhere)
 }
 
 /// As `memset` does, and any function that takes a `void *` first and returns one probably does.
